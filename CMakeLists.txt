@@ -1,0 +1,39 @@
+cmake_minimum_required(VERSION 3.25)
+project(Hone VERSION 0.1.0 LANGUAGES CXX)
+
+option(HONE_TESTS "Build the tests" ON)
+option(HONE_WERROR "Treat warnings as errors" OFF)
+set(HONE_ONEDNN_PREFIX "" CACHE PATH "Where oneDNN 3 is installed; builds the benchmark if set")
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+
+find_program(CCACHE ccache)
+if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${CMAKE_COMMAND} -E env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} ${CCACHE})
+endif()
+
+# Aggregates are filled by name throughout, and members left out take their declared defaults.
+add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers
+                    $<$<BOOL:${HONE_WERROR}>:-Werror>)
+
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(SQLite3 3.37 REQUIRED)
+pkg_check_modules(GRPC REQUIRED IMPORTED_TARGET grpc++ protobuf)
+
+include(cmake/embed.cmake)
+include(cmake/layers.cmake)
+
+add_subdirectory(base)
+add_subdirectory(schema)
+add_subdirectory(kernels)

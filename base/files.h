@@ -1,0 +1,63 @@
+// Owners for file descriptors and scratch folders, and whole-file reading and writing.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+
+namespace hone {
+
+using Path = std::filesystem::path;
+
+class Descriptor {
+ public:
+  Descriptor() = default;
+  explicit Descriptor(int fd) : fd_(fd) {}
+  Descriptor(Descriptor&& other) noexcept : fd_(std::exchange(other.fd_, -1)) {}
+  Descriptor& operator=(Descriptor&& other) noexcept {
+    std::swap(fd_, other.fd_);
+    return *this;
+  }
+  ~Descriptor();
+
+  int get() const { return fd_; }
+  explicit operator bool() const { return fd_ >= 0; }
+
+ private:
+  int fd_ = -1;
+};
+
+// A new folder that only this user can enter, removed with all in it on destruction.
+class ScratchFolder {
+ public:
+  ScratchFolder();
+  explicit ScratchFolder(const Path& parent);
+  ScratchFolder(const ScratchFolder&) = delete;
+  ScratchFolder& operator=(const ScratchFolder&) = delete;
+  ~ScratchFolder();
+
+  const Path& path() const { return path_; }
+
+ private:
+  Path path_;
+};
+
+// Rejects, as bad input, a file that cannot be read or holds more than `limit` bytes.
+std::string read_file(const Path& path, size_t limit);
+
+// The contents of a small file that need not exist, such as one under /sys.
+std::optional<std::string> read_if_present(const Path& path);
+
+// Makes missing folders. A regular file is replaced in one step, so a failure keeps the old one.
+void write_file(const Path& path, std::string_view bytes);
+
+// An unnamed file in memory, to collect a child's output, and the first `limit` bytes of one.
+Descriptor memory_file();
+std::string contents(const Descriptor& file, size_t limit);
+
+// Empty when the variable is unset or empty.
+std::optional<std::string> environment_variable(const char* name);
+
+}  // namespace hone

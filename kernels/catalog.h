@@ -1,0 +1,49 @@
+// All the kernels that Hone can make for one workload on one target.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "kernels/family.h"
+
+namespace hone {
+
+class Catalog {
+ public:
+  struct Entry {
+    const Family* family;
+    Space space;
+  };
+
+  // Holds the `families` that serve the workload, or only the one named `only` if that is not
+  // empty. Rejects a choice that leaves none, with each family's reason.
+  Catalog(const Workload& workload, const Target& target, const std::string& only = "",
+          const Families& families = all_families());
+
+  const std::vector<Entry>& entries() const { return entries_; }
+  // Null if the family is not in the catalog.
+  const Entry* find(const std::string& family) const;
+
+  // Valid and distinct: each family's default, the most promising first, then the other guesses.
+  const std::vector<Candidate>& starting_points() const { return starting_points_; }
+  const Candidate& default_candidate() const { return starting_points_.front(); }
+
+  bool contains(const Candidate& candidate) const;
+  Program generate(const Candidate& candidate) const;
+  // Whether `program_id` names what `candidate` generates today.
+  bool is_current(const Candidate& candidate, const std::string& program_id) const;
+
+  // The valid config nearest to `base` that has the values of `settings`. Rejects unknown knobs and
+  // values, and settings that no valid config has.
+  Candidate with_settings(const Candidate& base, const Config& settings) const;
+
+ private:
+  void choose_starting_points();
+
+  Workload workload_;
+  Target target_;
+  std::vector<Entry> entries_;
+  std::vector<Candidate> starting_points_;
+};
+
+}  // namespace hone

@@ -1,0 +1,43 @@
+// Compiled kernels on disk, shared by all of a user's processes and bounded in size.
+//
+// An entry is named by a digest of the compiler, the flags and the code, and appears whole or not
+// at all. Whoever uses one holds a shared lock on it, and eviction passes over what is locked, so
+// a library cannot vanish between being built and being loaded.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <optional>
+
+#include "kernels/cpu/compiler.h"
+
+namespace hone::cpu {
+
+// A shared library that stays at `path` while this object lives.
+struct Library {
+  Path path;
+  Descriptor lock;
+};
+
+// Thread-safe.
+class CompileCache {
+ public:
+  CompileCache(Compiler compiler, const Path& folder, int64_t limit_bytes);
+  // In $HONE_CACHE_DIR, or else hone/ in the user's cache folder, up to $HONE_CACHE_MB or 256 MiB.
+  CompileCache();
+
+  const Compiler& compiler() const { return compiler_; }
+
+  // Empty if `keep_waiting` gave up. Throws CompileError.
+  std::optional<Library> build(const Code& code, const KeepWaiting& keep_waiting = {});
+
+ private:
+  void evict() const;
+
+  Compiler compiler_;
+  Path folder_;
+  int64_t limit_bytes_;
+  std::atomic<int64_t> added_bytes_;  // Since this process last evicted.
+};
+
+}  // namespace hone::cpu

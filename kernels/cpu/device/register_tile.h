@@ -1,0 +1,127 @@
+// The micro-kernel that every family shares: a block of sums that lives in registers.
+//
+//                    a panel of packed weights
+//                    +---- Columns ----+
+//                    |                 |  depth
+//                    +-----------------+
+//          +-------+ +-----------------+
+//    Rows  | input | |      sums       |    each step: load one row of the panel as vectors,
+//          +-------+ +-----------------+    broadcast one input for each row, multiply and add
+//            depth
+//
+// A panel is dense: a row for each step of the reduction, rounded up to whole vectors with zeros.
+// The inputs are only broadcast, so they can have any strides.
+#pragma once
+
+#include "kernels/cpu/device/epilogue.h"
+
+namespace {
+
+constexpr Index kTileRows = ROWS_PER_TILE;
+constexpr Index kPanelColumns = VECTORS_PER_TILE * kLanes;
+constexpr int kUnroll = UNROLL;
+
+// Fetches the weights that come next into L2 while the present ones are multiplied. The `Sharers`
+// tiles that use one panel each fetch their share of the next, so that memory is never idle.
+template <Index Sharers>
+struct Lookahead {
+  const char* next;
+
+  // For the tile numbered `sharer`, when the next `floats` weights start at `weights`.
+  HONE_INLINE static Lookahead share(const float* weights, Index floats, Index sharer) {
+    return {reinterpret_cast<const char*>(weights + floats / Sharers * sharer)};
+  }
+
+  template <Index Floats>
+  HONE_INLINE void advance() {
+    if constexpr (PREFETCH != 0) {
+      constexpr Index kBytes = ceil_div(Floats * 4, Sharers);
+      HONE_UNROLL for (Index at = 0; at < kBytes; at += 64) __builtin_prefetch(next + at, 0, 2);
+      next += kBytes;
+    }
+  }
+};
+
+template <Index Rows, Index Columns>
+struct RegisterTile {
+  static constexpr Index kVectors = ceil_div(Columns, kLanes);
+  static constexpr Index kWidth = kVectors * kLanes;
+
+  Vec sums[Rows][kVectors];
+
+  HONE_INLINE RegisterTile() {
+    for_each([](Vec& sum, Index, Index) __attribute__((always_inline)) { sum = Vec{}; });
+  }
+
+  // Calls visit(sum, row, column) for each vector.
+  template <class Visit>
+  HONE_INLINE void for_each(Visit visit) {
+    HONE_UNROLL for (Index row = 0; row < Rows; ++row) {
+      HONE_UNROLL for (Index v = 0; v < kVectors; ++v) visit(sums[row][v], row, v * kLanes);
+    }
+  }
+
+  template <Index RowStride, Index DepthStride, class Ahead>
+  HONE_INLINE void accumulate(const float* input, const float* panel, Index depth, Ahead& ahead) {
+#pragma GCC unroll kUnroll
+    for (Index step = 0; step < depth; ++step, input += DepthStride, panel += kWidth) {
+      ahead.template advance<kWidth>();
+      Vec weights[kVectors];
+      HONE_UNROLL for (Index v = 0; v < kVectors; ++v) weights[v] = load(panel + v * kLanes);
+      HONE_UNROLL for (Index row = 0; row < Rows; ++row) {
+        const Vec value = splat(input[row * RowStride]);
+        HONE_UNROLL for (Index v = 0; v < kVectors; ++v) {
+          sums[row][v] = multiply_add(value, weights[v], sums[row][v]);
+        }
+      }
+    }
+  }
+
+  // Writes the first `rows` rows at offset `at`. A reduction cut into blocks keeps its partial sums
+  // in the output: all blocks but the `first` add to them, and the `last` applies the epilogue.
+  template <Index RowStride>
+  HONE_INLINE void write(const Output output, Index at, Index channel, bool first, bool last,
+                         Index rows = Rows) {
+    if (!first) {
+      for_each([&](Vec& sum, Index row, Index column) __attribute__((always_inline)) {
+        if (row >= rows) return;
+        sum += load(output.values + at + row * RowStride + column, lanes_at<Columns>(column));
+      });
+    }
+    if (last) {
+      for_each([&](Vec& sum, Index row, Index column) __attribute__((always_inline)) {
+        if (row >= rows) return;
+        sum = finish(sum, output, at + row * RowStride + column, channel + column,
+                     lanes_at<Columns>(column));
+      });
+    }
+    for_each([&](Vec& sum, Index row, Index column) __attribute__((always_inline)) {
+      if (row >= rows) return;
+      store(output.values + at + row * RowStride + column, sum, lanes_at<Columns>(column));
+    });
+  }
+};
+
+// The packed width of the panel that starts at `column` of `Columns`.
+template <Index Columns>
+constexpr Index panel_width(Index column) {
+  return Columns % kPanelColumns == 0 ? kPanelColumns
+                                      : min(kPanelColumns, round_up(Columns, kLanes) - column);
+}
+
+// Calls Body<rows, columns>::run for the tile at (`row`, `column`) of a `Rows` by `Columns` matrix.
+// Ragged edges get tiles of their exact size, so they compute nothing in vain.
+template <template <Index, Index> class Body, Index Rows, Index Columns, class... Arguments>
+HONE_INLINE void run_tile(Index row, Index column, const Arguments&... arguments) {
+  constexpr Index kRows = min(Rows, kTileRows);
+  constexpr Index kColumns = min(Columns, kPanelColumns);
+  constexpr Index kLastRows = (Rows - 1) % kTileRows + 1;
+  constexpr Index kLastColumns = (Columns - 1) % kPanelColumns + 1;
+  const bool low = kLastRows != kRows && row + kRows > Rows;
+  const bool narrow = kLastColumns != kColumns && column + kColumns > Columns;
+  const auto run = low ? (narrow ? Body<kLastRows, kLastColumns>::run : Body<kLastRows, kColumns>::run)
+                       : (narrow ? Body<kRows, kLastColumns>::run : Body<kRows, kColumns>::run);
+  run(arguments...);
+}
+
+}  // namespace

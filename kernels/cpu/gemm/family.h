@@ -1,0 +1,10 @@
+#pragma once
+
+#include "kernels/family.h"
+
+namespace hone::cpu {
+
+// Packed f32 GEMM, which also serves pointwise convolutions. The algorithm is in device.cc.
+const Family& gemm_family();
+
+}  // namespace hone::cpu

@@ -1,0 +1,51 @@
+#include "kernels/cpu/guarded_buffer.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <new>
+
+#include "base/numbers.h"
+#include "kernels/test_case.h"
+
+namespace hone::cpu {
+namespace {
+
+// Wide enough that running a few rows past a tensor does not land in its neighbour.
+constexpr int64_t kUnmappedBytes = 1 << 20;
+constexpr int64_t kPoisonBytes = 4096;
+
+uint32_t* words_at(std::byte* address) { return reinterpret_cast<uint32_t*>(address); }
+
+}  // namespace
+
+void GuardedBuffer::Unmap::operator()(std::byte* mapping) const { munmap(mapping, bytes); }
+
+GuardedBuffer::GuardedBuffer(int64_t bytes) : size_(bytes), mapping_(nullptr, {0}) {
+  const int64_t accessible = round_up(bytes + 2 * kPoisonBytes, sysconf(_SC_PAGESIZE));
+  const size_t total = accessible + 2 * kUnmappedBytes;
+  void* mapping = mmap(nullptr, total, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mapping == MAP_FAILED) throw std::bad_alloc();
+  mapping_ = {static_cast<std::byte*>(mapping), Unmap{total}};
+  begin_ = mapping_.get() + kUnmappedBytes;
+  end_ = begin_ + accessible;
+  if (mprotect(begin_, accessible, PROT_READ | PROT_WRITE) != 0) throw std::bad_alloc();
+  reset(Placement::aligned);
+}
+
+void GuardedBuffer::reset(Placement placement) {
+  std::fill(words_at(begin_), words_at(end_), kPoison);
+  data_ = begin_ + kPoisonBytes;
+  if (placement == Placement::misaligned) data_ += sizeof(float);
+  if (placement == Placement::at_the_end) data_ = end_ - round_up(static_cast<int64_t>(size_), 4);
+}
+
+bool GuardedBuffer::guards_are_intact() const {
+  const auto is_poison = [](uint32_t word) { return word == kPoison; };
+  std::byte* after = data_ + round_up(static_cast<int64_t>(size_), 4);
+  return std::all_of(words_at(begin_), words_at(data_), is_poison) &&
+         std::all_of(words_at(after), words_at(end_), is_poison);
+}
+
+}  // namespace hone::cpu

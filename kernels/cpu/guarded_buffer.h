@@ -1,0 +1,45 @@
+// Memory that notices a kernel straying outside it:
+//
+//   | unmapped page | poison | the buffer | poison | unmapped page |
+//
+// A near write changes the poison, a near read puts NaN in the result, and anything further faults.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+
+namespace hone::cpu {
+
+enum class Placement {
+  aligned,     // To a cache line.
+  misaligned,  // To a float and nothing wider.
+  at_the_end,  // Against the unmapped page, so that even a read that is thrown away faults.
+};
+
+class GuardedBuffer {
+ public:
+  // Starts out aligned and poisoned. Throws std::bad_alloc.
+  explicit GuardedBuffer(int64_t bytes);
+
+  // Moves the buffer and poisons it, guards and all.
+  void reset(Placement placement);
+  bool guards_are_intact() const;
+
+  std::byte* data() const { return data_; }
+  size_t size() const { return size_; }
+
+ private:
+  struct Unmap {
+    size_t bytes;
+    void operator()(std::byte* mapping) const;
+  };
+
+  size_t size_;
+  std::unique_ptr<std::byte, Unmap> mapping_;
+  std::byte* begin_ = nullptr;  // Of the accessible pages.
+  std::byte* end_ = nullptr;
+  std::byte* data_ = nullptr;
+};
+
+}  // namespace hone::cpu

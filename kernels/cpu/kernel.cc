@@ -1,0 +1,119 @@
+#include "kernels/cpu/kernel.h"
+
+#include <dlfcn.h>
+
+#include <cstring>
+
+#include "kernels/cpu/host.h"
+
+namespace hone::cpu {
+namespace {
+
+// The OpenMP runtime's threads outlive any one kernel, so its code must never be unloaded.
+void keep_thread_runtime(void* library) {
+  Dl_info info{};
+  void* symbol = dlsym(library, "omp_get_num_threads");
+  if (symbol != nullptr && dladdr(symbol, &info) != 0) {
+    dlopen(info.dli_fname, RTLD_NOW | RTLD_NOLOAD | RTLD_NODELETE);
+  }
+}
+
+#if defined(__x86_64__)
+// The plain instruction is ordered line by line, and so far slower.
+[[gnu::target("clflushopt")]] void evict(const GuardedBuffer& buffer) {
+  static const bool unordered = host_has("clflushopt");
+  for (size_t at = 0; at < buffer.size(); at += 64) {
+    if (unordered) {
+      __builtin_ia32_clflushopt(buffer.data() + at);
+    } else {
+      __builtin_ia32_clflush(buffer.data() + at);
+    }
+  }
+  __builtin_ia32_mfence();
+}
+#else
+void evict(const GuardedBuffer&) { fail("cache=cold needs an x86-64 processor"); }
+#endif
+
+}  // namespace
+
+Tensors::Tensors(const Workload& workload) {
+  for (const Tensor& tensor : tensors_of(workload)) buffers_.emplace(tensor.role, tensor.bytes());
+}
+
+void Tensors::fill(const TensorData& inputs, Placement placement) {
+  for (auto& [role, buffer] : buffers_) {
+    buffer.reset(placement);
+    if (role != Role::output) std::memcpy(buffer.data(), inputs.at(role).data(), buffer.size());
+  }
+}
+
+std::span<const float> Tensors::output() const {
+  const GuardedBuffer& buffer = buffers_.at(Role::output);
+  return {reinterpret_cast<const float*>(buffer.data()), buffer.size() / sizeof(float)};
+}
+
+Kernel::Kernel(const Program& program, const Path& library, const Tensors& tensors)
+    : library_(nullptr, dlclose) {
+  for (const std::string& feature : program.code.features) {
+    if (!host_has(feature)) fail("this processor lacks {}, which the kernel uses", feature);
+  }
+  library_.reset(dlopen(library.c_str(), RTLD_NOW | RTLD_LOCAL));
+  if (!library_) fail("the kernel does not load: {}", dlerror());
+  keep_thread_runtime(library_.get());
+
+  for (const Buffer& buffer : program.buffers) {
+    if (buffer.role == Role::packed || buffer.role == Role::workspace) {
+      buffers_[buffer.name] = {buffer.role, &own_.emplace(buffer.name, buffer.bytes).first->second};
+      continue;
+    }
+    const auto tensor = tensors.buffers().find(buffer.role);
+    if (tensor == tensors.buffers().end() || std::ssize(tensor->second) != buffer.bytes) {
+      fail("the Program's buffer {} does not fit its workload", buffer.name);
+    }
+    buffers_[buffer.name] = {buffer.role, &tensor->second};
+  }
+  pack_ = resolve(program.pack);
+  run_ = resolve(program.run);
+}
+
+std::vector<Kernel::Call> Kernel::resolve(const std::vector<Launch>& launches) const {
+  std::vector<Call> calls;
+  for (const Launch& launch : launches) {
+    void* entry = dlsym(library_.get(), launch.entry.c_str());
+    if (entry == nullptr) fail("the kernel has no entry {}", launch.entry);
+    Call& call = calls.emplace_back(Call{reinterpret_cast<void (*)(void* const*)>(entry)});
+    for (const std::string& argument : launch.arguments) {
+      call.buffers.push_back(argument.empty() ? nullptr : buffers_.at(argument).buffer);
+    }
+  }
+  return calls;
+}
+
+void Kernel::prepare() {
+  for (std::vector<Call>* calls : {&pack_, &run_}) {
+    for (Call& each : *calls) {
+      each.arguments.clear();
+      for (const GuardedBuffer* buffer : each.buffers) {
+        each.arguments.push_back(buffer == nullptr ? nullptr : buffer->data());
+      }
+    }
+  }
+  for (auto& [name, buffer] : own_) buffer.reset(Placement::aligned);
+  call(pack_);
+}
+
+void Kernel::evict_weights() const {
+  for (const auto& [name, named] : buffers_) {
+    if (named.role == Role::packed || named.role == Role::weights) evict(*named.buffer);
+  }
+}
+
+std::string Kernel::overrun_buffer() const {
+  for (const auto& [name, named] : buffers_) {
+    if (!named.buffer->guards_are_intact()) return name;
+  }
+  return "";
+}
+
+}  // namespace hone::cpu

@@ -1,0 +1,188 @@
+#include "kernels/cpu/tiling.h"
+
+#include <algorithm>
+#include <array>
+#include <set>
+
+namespace hone::cpu {
+namespace {
+
+constexpr int64_t kMostRows = 16;
+constexpr int64_t kMostVectors = 8;
+constexpr int64_t kMostBlock = 256;
+
+constexpr std::array<std::pair<const char*, int64_t Tiling::*>, 8> kMembers = {{
+    {"rows_per_tile", &Tiling::rows_per_tile},
+    {"vectors_per_tile", &Tiling::vectors_per_tile},
+    {"row_threads", &Tiling::row_threads},
+    {"column_threads", &Tiling::column_threads},
+    {"row_block", &Tiling::row_block},
+    {"column_block", &Tiling::column_block},
+    {"unroll", &Tiling::unroll},
+    {"prefetch", &Tiling::prefetch},
+}};
+
+std::vector<int64_t> up_to(int64_t most) {
+  std::vector<int64_t> values;
+  for (int64_t value = 1; value <= most; ++value) values.push_back(value);
+  return values;
+}
+
+std::vector<int64_t> thread_counts(int64_t threads) {
+  std::vector<int64_t> counts;
+  for (const int64_t count : up_to(threads)) {
+    if (threads % count == 0 || (count & (count - 1)) == 0) counts.push_back(count);
+  }
+  return counts;
+}
+
+// A block size that evens out like the one below it would only repeat that kernel.
+bool is_distinct_block(int64_t block, const std::vector<int64_t>& sizes, int64_t units) {
+  const auto at = std::find(sizes.begin(), sizes.end(), block);
+  return at == sizes.begin() || ceil_div(units, *(at - 1)) != ceil_div(units, block);
+}
+
+// One step of a register tile, on a core that starts two multiply-adds or two loads a cycle and
+// finishes a multiply-add in four. A load takes a little of the other resources even when hidden.
+double tile_cycles(int64_t rows, int64_t vectors) {
+  if (rows == 0 || vectors == 0) return 0;
+  const auto products = static_cast<double>(rows * vectors);
+  const auto loads = static_cast<double>(rows + vectors);
+  return std::max({products / 2, loads / 2, 4.0}) + 0.05 * loads + 0.1 * static_cast<double>(vectors);
+}
+
+}  // namespace
+
+Tiling Tiling::of(const Config& config) {
+  Tiling tiling;
+  for (const auto& [knob, member] : kMembers) tiling.*member = number(config, knob);
+  return tiling;
+}
+
+Config Tiling::config() const {
+  Config config;
+  for (const auto& [knob, member] : kMembers) config[knob] = this->*member;
+  return config;
+}
+
+Tiler::Tiler(const Grid& grid, const Target& target)
+    : grid_(grid), isa_(&isa_named(target.isa)), threads_(target.threads) {}
+
+bool Tiler::fits_registers(int64_t rows, int64_t vectors) const {
+  return rows * vectors + (rows > 1 ? vectors : 0) + 1 <= isa_->registers;
+}
+
+int64_t Tiler::own_row_units(const Tiling& tiling) const {
+  const int64_t units = grid_.row_units(tiling.rows_per_tile);
+  return std::min(units, ceil_div(grid_.runs * units, tiling.row_threads));
+}
+
+int64_t Tiler::own_panels(const Tiling& tiling) const {
+  const int64_t panels = grid_.panels(panel_columns(tiling));
+  return std::min(panels, ceil_div(grid_.groups * panels, tiling.column_threads));
+}
+
+Tiling Tiler::balanced(Tiling tiling) const {
+  tiling.row_block = even_block(own_row_units(tiling), tiling.row_block);
+  tiling.column_block = even_block(own_panels(tiling), tiling.column_block);
+  return tiling;
+}
+
+Space Tiler::space(std::vector<Knob> knobs, std::vector<Constraint> constraints) const {
+  const std::vector<int64_t> row_blocks = ladder(1, std::min(kMostBlock, grid_.row_units(1)));
+  const std::vector<int64_t> column_blocks = ladder(1, std::min(kMostBlock, grid_.panels(lanes())));
+  knobs.insert(
+      knobs.begin(),
+      {number_knob("rows_per_tile", up_to(std::min(kMostRows, grid_.rows))),
+       number_knob("vectors_per_tile", up_to(std::min(kMostVectors, grid_.panels(lanes())))),
+       number_knob("row_threads", thread_counts(threads_)),
+       number_knob("column_threads", thread_counts(threads_)), number_knob("row_block", row_blocks),
+       number_knob("column_block", column_blocks), number_knob("unroll", {1, 2, 4}),
+       number_knob("prefetch", {0, 1})});
+  const Tiler self = *this;
+  constraints.insert(
+      constraints.begin(),
+      {constraint({"rows_per_tile", "vectors_per_tile"},
+                  "the sums, a row of weights and one input must fit the vector registers",
+                  [self](int64_t rows, int64_t vectors) { return self.fits_registers(rows, vectors); }),
+       constraint({"row_threads", "column_threads"}, "the split must not exceed the target's threads",
+                  [self](int64_t rows, int64_t columns) { return rows * columns <= self.threads_; }),
+       constraint({"rows_per_tile", "row_threads"}, "every thread must have rows",
+                  [self](int64_t rows, int64_t threads) {
+                    return threads <= self.grid_.runs * self.grid_.row_units(rows);
+                  }),
+       constraint({"vectors_per_tile", "column_threads"}, "every thread must have columns",
+                  [self](int64_t vectors, int64_t threads) {
+                    return threads <= self.grid_.groups * self.grid_.panels(vectors * self.lanes());
+                  }),
+       constraint({"rows_per_tile", "row_threads", "row_block"},
+                  "a row block must cut a thread's rows otherwise than the next smaller one",
+                  [self, row_blocks](int64_t rows, int64_t threads, int64_t block) {
+                    const Tiling tiling{.rows_per_tile = rows, .row_threads = threads};
+                    return is_distinct_block(block, row_blocks, self.own_row_units(tiling));
+                  }),
+       constraint({"vectors_per_tile", "column_threads", "column_block"},
+                  "a column block must cut a thread's columns otherwise than the next smaller one",
+                  [self, column_blocks](int64_t vectors, int64_t threads, int64_t block) {
+                    const Tiling tiling{.vectors_per_tile = vectors, .column_threads = threads};
+                    return is_distinct_block(block, column_blocks, self.own_panels(tiling));
+                  })});
+  return {std::move(knobs), std::move(constraints)};
+}
+
+double Tiler::cycles_per_step(const Tiling& tiling) const {
+  const int64_t rows = tiling.rows_per_tile;
+  const int64_t vectors = tiling.vectors_per_tile;
+  const int64_t all_vectors = grid_.panels(lanes());
+  const auto across = [&](int64_t height) {
+    const int64_t whole = all_vectors / vectors;
+    return static_cast<double>(whole) * tile_cycles(height, vectors) +
+           tile_cycles(height, all_vectors % vectors);
+  };
+  const int64_t whole = grid_.rows / rows;
+  const double matrix = static_cast<double>(whole) * across(rows) + across(grid_.rows % rows);
+  const int64_t copies = grid_.runs * std::max<int64_t>(grid_.lines, 1) * grid_.groups;
+
+  const auto busiest = [](int64_t units, int64_t threads) {
+    return static_cast<double>(ceil_div(units, threads)) / static_cast<double>(units);
+  };
+  return matrix * static_cast<double>(copies) *
+         busiest(grid_.runs * grid_.row_units(rows), tiling.row_threads) *
+         busiest(grid_.groups * grid_.panels(panel_columns(tiling)), tiling.column_threads);
+}
+
+std::vector<Tiling> Tiler::candidates() const {
+  std::set<std::pair<int64_t, int64_t>> splits = {{1, 1}};
+  for (const int64_t count : thread_counts(threads_)) {
+    if (threads_ % count == 0) splits.emplace(count, threads_ / count);
+  }
+  std::vector<Tiling> tilings;
+  for (const auto& [row_threads, column_threads] : splits) {
+    for (const int64_t vectors : up_to(std::min(kMostVectors, grid_.panels(lanes())))) {
+      Tiling best{1, vectors, row_threads, column_threads};
+      for (Tiling other = best; other.rows_per_tile <= std::min(kMostRows, grid_.rows) &&
+                                fits_registers(other.rows_per_tile, vectors);
+           ++other.rows_per_tile) {
+        if (cycles_per_step(other) < cycles_per_step(best)) best = other;
+      }
+      tilings.push_back(best);
+    }
+  }
+  return tilings;
+}
+
+std::vector<int64_t> ladder(int64_t least, int64_t most) {
+  std::set<int64_t> values = {most};
+  for (int64_t power = 1; power < most; power *= 2) {
+    for (const int64_t value : {power, power * 3 / 2}) {
+      if (value >= least && value < most) values.insert(value);
+    }
+  }
+  return {values.begin(), values.end()};
+}
+
+Knob loop_order_knob() { return {"loop_order", {"rows_outer", "columns_outer"}}; }
+
+bool rows_are_outer(const Config& config) { return to_text(config.at("loop_order")) == "rows_outer"; }
+
+}  // namespace hone::cpu

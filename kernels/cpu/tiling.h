@@ -1,0 +1,106 @@
+// The knobs that every CPU family shares, with their constraints and a model for guessing them.
+// They describe how device/blocks.h and device/register_tile.h cut up a matrix of outputs.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "base/numbers.h"
+#include "kernels/cpu/isa.h"
+#include "kernels/space.h"
+#include "schema/target.h"
+
+namespace hone::cpu {
+
+// A family's output seen as a matrix.
+struct Grid {
+  int64_t rows = 1;        // That register tiles cut up, in one run or line.
+  int64_t runs = 1;        // Independent sets of rows: batches, or planes of an image.
+  int64_t lines = 0;       // If not 0, a run has so many lines of `rows`, and blocks count lines.
+  int64_t columns = 1;     // In one group.
+  int64_t groups = 1;
+
+  // What `row_block` and `column_block` count, in one run or group.
+  int64_t row_units(int64_t rows_per_tile) const {
+    return lines > 0 ? lines : ceil_div(rows, rows_per_tile);
+  }
+  int64_t panels(int64_t panel_columns) const { return ceil_div(columns, panel_columns); }
+};
+
+// The shared knobs' values, and what follows from them.
+struct Tiling {
+  int64_t rows_per_tile = 1;
+  int64_t vectors_per_tile = 1;
+  int64_t row_threads = 1;
+  int64_t column_threads = 1;
+  int64_t row_block = 1;
+  int64_t column_block = 1;
+  int64_t unroll = 1;
+  int64_t prefetch = 0;
+
+  static Tiling of(const Config& config);
+  Config config() const;
+  int64_t threads() const { return row_threads * column_threads; }
+};
+
+class Tiler {
+ public:
+  Tiler(const Grid& grid, const Target& target);
+
+  int64_t lanes() const { return isa_->lanes; }
+  int64_t panel_columns(const Tiling& tiling) const { return tiling.vectors_per_tile * lanes(); }
+
+  // The shared knobs and constraints, with a family's own after them.
+  Space space(std::vector<Knob> knobs, std::vector<Constraint> constraints = {}) const;
+
+  // The best register tile of each width for each way to split all the threads, and for one thread.
+  // The blocks are left for the family to choose.
+  std::vector<Tiling> candidates() const;
+
+  // How long the slowest thread's register tiles take for each step of the reduction.
+  double cycles_per_step(const Tiling& tiling) const;
+
+  // The most that one thread has of a run or group.
+  int64_t own_row_units(const Tiling& tiling) const;
+  int64_t own_panels(const Tiling& tiling) const;
+
+  // `tiling` with its blocks evened out: 10 units in blocks of 8 are better cut 5 and 5.
+  Tiling balanced(Tiling tiling) const;
+
+ private:
+  bool fits_registers(int64_t rows, int64_t vectors) const;
+
+  Grid grid_;
+  const Isa* isa_;
+  int64_t threads_;
+};
+
+// 1, 2, 3, 4, 6, 8, 12 and so on from `least`, ending with `most`.
+std::vector<int64_t> ladder(int64_t least, int64_t most);
+
+// The size of the blocks when `total` is cut evenly into the fewest of at most `limit`.
+inline int64_t even_block(int64_t total, int64_t limit) {
+  return ceil_div(total, ceil_div(total, limit));
+}
+
+// The same for a reduction, in whole cache lines.
+inline int64_t even_depth(int64_t total, int64_t limit) {
+  return std::min(total, round_up(even_block(total, limit), 16));
+}
+
+// A stride, in floats, that is not a multiple of a large power of two, so that rows which are used
+// together do not compete for one set of the cache.
+inline int64_t spread_stride(int64_t floats) { return floats % 128 == 0 ? floats + 16 : floats; }
+
+// What it costs to wake the other threads and wait for them.
+inline double fork_cycles(const Tiling& tiling) { return tiling.threads() > 1 ? 6000 : 0; }
+
+inline int64_t number(const Config& config, const std::string& knob) {
+  return std::get<int64_t>(config.at(knob));
+}
+
+// Whether blocks of rows or blocks of columns make the outer loop.
+Knob loop_order_knob();
+bool rows_are_outer(const Config& config);
+
+}  // namespace hone::cpu

@@ -1,0 +1,37 @@
+// Decides whether a CPU kernel is right. It runs the kernel in this process, so a caller that must
+// survive a crash or a hang uses it from a runner.
+#pragma once
+
+#include "kernels/cpu/kernel.h"
+#include "kernels/test_case.h"
+
+namespace hone::cpu {
+
+// Keeps one workload's inputs and reference result across kernels.
+class Verifier {
+ public:
+  // Throws if the machine has too little memory for the workload.
+  explicit Verifier(const Workload& workload);
+
+  // What kernels must be loaded against.
+  const Tensors& tensors() const { return tensors_; }
+
+  // Runs the kernel on poisoned outputs and scratch, once for each placement of the tensors. The
+  // runs must stay in bounds, keep their inputs, match the reference and agree bit for bit. Leaves
+  // the tensors aligned, which is where every verified kernel is bound and can be timed.
+  Outcome verify(Kernel& kernel, double max_error);
+
+  // Judges what the last run left, for instance after many timed ones.
+  Outcome inspect(const Kernel& kernel, double max_error) const;
+
+ private:
+  std::string damage(const Kernel& kernel) const;
+
+  TestCase test_;
+  Tensors tensors_;
+};
+
+// Throws, naming `what`, unless `bytes` more fit in this machine's memory.
+void require_memory(int64_t bytes, const char* what);
+
+}  // namespace hone::cpu

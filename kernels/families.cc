@@ -1,0 +1,17 @@
+#include "kernels/cpu/direct/family.h"
+#include "kernels/cpu/gemm/family.h"
+#include "kernels/cpu/winograd/family.h"
+#include "kernels/family.h"
+
+namespace hone {
+
+const Families& all_families() {
+  static const Families families = {
+      &cpu::gemm_family(),
+      &cpu::direct_family(),
+      &cpu::winograd_family(),
+  };
+  return families;
+}
+
+}  // namespace hone

@@ -1,0 +1,49 @@
+// A Family is one algorithm on one kind of back end. To add one, give it a folder with its space
+// beside its device source, and a line in kernels/families.cc.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "kernels/space.h"
+#include "schema/trial.h"
+
+namespace hone {
+
+// A config that a family expects to do well, before anything is measured.
+struct Guess {
+  Config config;
+  double cycles = 0;  // A rough estimate, used only to order guesses, across families too.
+};
+
+// Stateless. The methods after `refusal` are only called for workloads that the family serves.
+class Family {
+ public:
+  virtual ~Family() = default;
+
+  // Unique among the families of a back end.
+  virtual std::string name() const = 0;
+  virtual Backend backend() const = 0;
+
+  // Empty if the family serves `workload`; else what it needs, as in "a 3x3 filter".
+  virtual std::optional<std::string> refusal(const Workload& workload) const = 0;
+
+  // Never empty.
+  virtual Space space(const Workload& workload, const Target& target) const = 0;
+
+  // One or more, and unlike each other. Each stands for the nearest valid config. The one with the
+  // fewest cycles is the family's default, and search starts from them all.
+  virtual std::vector<Guess> guesses(const Workload& workload, const Target& target) const = 0;
+
+  // `config` is in the space. Equal arguments give equal Programs.
+  virtual Program generate(const Workload& workload, const Target& target,
+                           const Config& config) const = 0;
+};
+
+using Families = std::vector<const Family*>;
+
+// Every family of this release.
+const Families& all_families();
+
+}  // namespace hone

@@ -1,0 +1,18 @@
+// Answers "which kernel?" from the store. The server and the command line share it, so a query
+// gives the same answer with or without a server.
+#pragma once
+
+#include "kernels/family.h"
+#include "schema/answer.h"
+#include "schema/store/store.h"
+
+namespace hone {
+
+// The fastest finalist within the query's error bound, from the other cache mode if need be; or
+// else the default.
+Answer look_up(const Store& store, const Query& query, const Families& families = all_families());
+
+// Rejects a bound that is not a positive number below 1.
+void validate_max_error(double max_error);
+
+}  // namespace hone

@@ -1,0 +1,28 @@
+// A question to the database, "which kernel for this workload?", and its answer.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "schema/trial.h"
+
+namespace hone {
+
+enum class Match { exact, fallback };
+constexpr auto names_of(Match) { return words("exact", "default"); }
+
+struct Query {
+  Problem problem;
+  double max_error = kDefaultMaxError;
+  std::string family;  // Empty for any.
+};
+
+struct Answer {
+  Problem problem;  // With the cache mode that the kernel was measured in.
+  Match match = Match::fallback;
+  bool stale = false;  // This release would generate other code for the same config.
+  Finalist kernel;     // Its figures are set only for an exact match.
+  std::string note;    // What the user should know about a less than perfect answer.
+};
+
+}  // namespace hone

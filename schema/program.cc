@@ -1,0 +1,152 @@
+#include "schema/program.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "schema/workload_text.h"
+
+namespace hone {
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr std::string_view kNameLetters =
+    "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_";
+
+Json code_json(const Code& code) {
+  Json constants = Json::object();
+  for (const auto& constant : code.constants) {
+    std::visit([&](const auto& value) { constants[constant.first] = value; }, constant.second);
+  }
+  return {{"kind", "source"},
+          {"main_file", code.main_file},
+          {"files", code.files},
+          {"constants", constants},
+          {"features", code.features}};
+}
+
+Json launches_json(const std::vector<Launch>& launches) {
+  Json list = Json::array();
+  for (const Launch& launch : launches) {
+    list.push_back({{"entry", launch.entry},
+                    {"arguments", launch.arguments},
+                    {"grid", launch.grid},
+                    {"group", launch.group},
+                    {"shared_bytes", launch.shared_bytes}});
+  }
+  return list;
+}
+
+std::string identifier(const std::string& text) {
+  if (!is_identifier(text)) reject("the Program has a bad name '{}'", printable(text));
+  return text;
+}
+
+void check_file_name(const std::string& path) {
+  for (const std::string& part : split(path, '/')) {
+    const std::vector<std::string> pieces = split(part, '.');
+    if (!std::all_of(pieces.begin(), pieces.end(), is_identifier)) {
+      reject("the Program has a bad file name '{}'", printable(path));
+    }
+  }
+}
+
+Code parse_code(const Json& json) {
+  if (json.at("kind") != "source") reject("the Program's code is not of the kind 'source'");
+  Code code;
+  json.at("main_file").get_to(code.main_file);
+  json.at("files").get_to(code.files);
+  for (const auto& [path, text] : code.files) check_file_name(path);
+  if (!code.files.contains(code.main_file)) reject("the Program lacks its main file");
+  for (const auto& [key, value] : json.at("constants").items()) {
+    code.constants[identifier(key)] = value.is_array() ? Constant(value.get<std::vector<double>>())
+                                                       : Constant(value.get<int64_t>());
+  }
+  for (const Json& feature : json.at("features")) code.features.push_back(identifier(feature));
+  return code;
+}
+
+std::vector<Launch> parse_launches(const Json& json, const std::vector<Buffer>& buffers) {
+  std::vector<Launch> launches;
+  for (const Json& item : json) {
+    launches.push_back({identifier(item.at("entry")), item.at("arguments"), item.at("grid"),
+                        item.at("group"), item.at("shared_bytes")});
+    for (const std::string& argument : launches.back().arguments) {
+      const auto named = [&](const Buffer& buffer) { return buffer.name == argument; };
+      if (!argument.empty() && std::none_of(buffers.begin(), buffers.end(), named)) {
+        reject("the Program passes an unknown buffer '{}'", printable(argument));
+      }
+    }
+  }
+  return launches;
+}
+
+}  // namespace
+
+std::string Program::id() const { return digest(to_json_text(*this)); }
+
+int64_t Program::bytes(Role role) const {
+  for (const Buffer& buffer : buffers) {
+    if (buffer.role == role) return buffer.bytes;
+  }
+  return 0;
+}
+
+std::string to_json_text(const Program& program) {
+  Json buffers = Json::array();
+  for (const Buffer& buffer : program.buffers) {
+    buffers.push_back({{"name", buffer.name}, {"role", name(buffer.role)}, {"bytes", buffer.bytes}});
+  }
+  const Json json = {{"version", kProgramVersion},
+                     {"backend", name(program.backend)},
+                     {"code", code_json(program.code)},
+                     {"buffers", buffers},
+                     {"pack", launches_json(program.pack)},
+                     {"run", launches_json(program.run)},
+                     {"verify", {{"workload", to_text(program.workload)}}}};
+  return json.dump();
+}
+
+Program parse_program(std::string_view text) try {
+  const Json json = Json::parse(text);
+  if (json.at("version") != kProgramVersion) {
+    reject("the Program has version {}, but this release runs version {}",
+           json.at("version").dump(), kProgramVersion);
+  }
+  Program program;
+  program.backend = parse_enum<Backend>("backend", json.at("backend").get<std::string>());
+  program.code = parse_code(json.at("code"));
+  for (const Json& item : json.at("buffers")) {
+    program.buffers.push_back({identifier(item.at("name")),
+                               parse_enum<Role>("role", item.at("role").get<std::string>()),
+                               item.at("bytes")});
+    if (program.buffers.back().bytes < 0) reject("the Program has a buffer of negative size");
+  }
+  program.pack = parse_launches(json.at("pack"), program.buffers);
+  program.run = parse_launches(json.at("run"), program.buffers);
+  program.workload = parse_workload(json.at("verify").at("workload").get<std::string>());
+  return program;
+} catch (const Json::exception& error) {
+  reject("the Program is malformed: {}", printable(error.what(), 200));
+}
+
+std::string constants_header(const Code& code) {
+  std::string text = "// The shape and the config that this kernel is specialised for.\n#pragma once\n";
+  for (const auto& [key, value] : code.constants) {
+    if (const auto* number = std::get_if<int64_t>(&value)) {
+      text += fmt::format("#define {} {}L\n", key, *number);
+    } else {
+      text += fmt::format("#define {} {:#.17g}\n", key, fmt::join(std::get<1>(value), ", "));
+    }
+  }
+  return text;
+}
+
+bool is_identifier(std::string_view text) {
+  return !text.empty() && (text[0] < '0' || text[0] > '9') &&
+         text.find_first_not_of(kNameLetters) == std::string_view::npos;
+}
+
+}  // namespace hone

@@ -1,0 +1,79 @@
+// A Program is one candidate kernel as plain data. The coordinator generates it and any worker can
+// run it, knowing nothing of the family that it came from. See docs/architecture.md.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "schema/target.h"
+#include "schema/tensor.h"
+
+namespace hone {
+
+// Raised whenever a worker of the previous version would misread a Program.
+constexpr int kProgramVersion = 1;
+
+// Numbers only, so that nothing from a request can reach a kernel as text.
+using Constant = std::variant<int64_t, std::vector<double>>;
+
+// Source files, specialised by constants that they see as macros of the header "constants.h".
+struct Code {
+  std::string main_file;
+  std::map<std::string, std::string> files;
+  std::map<std::string, Constant> constants;
+  std::vector<std::string> features;  // Of the instruction set; the code may use all of them.
+
+  bool operator==(const Code&) const = default;
+};
+
+struct Buffer {
+  std::string name;
+  Role role = Role::input;
+  int64_t bytes = 0;
+
+  bool operator==(const Buffer&) const = default;
+};
+
+// One call of a kernel. On a CPU, `entry` is `extern "C" void entry(void* const* arguments)`, and
+// the launch geometry is empty.
+struct Launch {
+  std::string entry;
+  std::vector<std::string> arguments;  // Names of buffers; an empty name passes null.
+  std::vector<int64_t> grid;
+  std::vector<int64_t> group;
+  int64_t shared_bytes = 0;
+
+  bool operator==(const Launch&) const = default;
+};
+
+struct Program {
+  Backend backend = Backend::cpu;
+  Code code;
+  std::vector<Buffer> buffers;
+  std::vector<Launch> pack;  // Once, outside the timing.
+  std::vector<Launch> run;   // All that a reported time covers.
+  Workload workload;         // What the output is verified against.
+
+  // A digest of all of the above.
+  std::string id() const;
+  // The size of the first buffer with this role, or 0.
+  int64_t bytes(Role role) const;
+  bool operator==(const Program&) const = default;
+};
+
+std::string to_json_text(const Program& program);
+
+// Rejects another version, and names that could escape a build folder or pass for code.
+Program parse_program(std::string_view json);
+
+// The text of "constants.h".
+std::string constants_header(const Code& code);
+
+// Whether `text` can name something in C.
+bool is_identifier(std::string_view text);
+
+}  // namespace hone

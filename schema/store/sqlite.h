@@ -1,0 +1,58 @@
+// Owners for SQLite's handles. Every failure is thrown with the file's name and SQLite's reason.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+struct sqlite3;
+struct sqlite3_stmt;
+
+namespace hone::sql {
+
+using Value = std::variant<std::monostate, int64_t, double, std::string>;
+
+// A cursor over a statement's rows, which must not outlive its connection.
+class Rows {
+ public:
+  // Moves to the next row; false when there is none.
+  bool next();
+  // Each of these reads the next column of the row. NULL reads as 0 or empty.
+  int64_t integer();
+  double real();
+  std::optional<double> optional_real();
+  std::string text();
+
+ private:
+  friend class Connection;
+  explicit Rows(sqlite3_stmt* statement);
+
+  std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> statement_;
+  int column_ = 0;
+};
+
+class Connection {
+ public:
+  enum class Mode { read, write };
+  Connection(const std::string& path, Mode mode);
+
+  Rows query(std::string_view sql, const std::vector<Value>& parameters = {}) const;
+  // The first column of the first row, which must exist.
+  int64_t scalar(std::string_view sql, const std::vector<Value>& parameters = {}) const;
+  void execute(std::string_view sql, const std::vector<Value>& parameters = {});
+  int64_t last_row_id() const;
+  // Runs several statements that take no parameters.
+  void script(const std::string& sql);
+  // Commits all that `changes` does, or nothing if it throws.
+  void transaction(const std::function<void()>& changes);
+
+ private:
+  std::unique_ptr<sqlite3, int (*)(sqlite3*)> handle_;
+};
+
+}  // namespace hone::sql

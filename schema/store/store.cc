@@ -1,0 +1,70 @@
+#include "schema/store/store.h"
+
+#include "schema/store/columns.h"
+#include "schema/store/migrate.h"
+#include "schema/workload_text.h"
+
+namespace hone {
+
+using Mode = sql::Connection::Mode;
+
+Store Store::open_for_writing(const Path& path) {
+  // Closing a writing connection can checkpoint, so a file that we may refuse is first only read.
+  // A journal left by a crash is the exception: only a writer can roll it back.
+  const std::string file = std::filesystem::absolute(path);
+  if (std::filesystem::exists(file) && !std::filesystem::exists(file + "-journal")) {
+    checked_format(sql::Connection(file, Mode::read), path, migrations().size());
+  }
+  sql::Connection db(file, Mode::write);
+  migrate(db, path, migrations());
+  db.script("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;");
+  return Store(std::move(db));
+}
+
+Store Store::open_for_reading(const Path& path) {
+  if (std::filesystem::is_directory(path)) reject("{} is a folder, not a database", path.string());
+  if (std::filesystem::exists(path)) {
+    sql::Connection db(std::filesystem::absolute(path), Mode::read);
+    const size_t format = checked_format(db, path, migrations().size());
+    if (format == migrations().size()) return Store(std::move(db));
+    if (format > 0) {
+      fail("{} has the older format {}; `hone tune` or `hone-server` upgrades it", path.string(),
+           format);
+    }
+  }
+  sql::Connection empty(":memory:", Mode::write);
+  migrate(empty, path, migrations());
+  return Store(std::move(empty));
+}
+
+void Store::settle() {
+  try {
+    db_.script("PRAGMA busy_timeout = 200; PRAGMA journal_mode = DELETE;");
+  } catch (const Error&) {
+    // The log stays beside the file, and the next connection takes it up.
+  }
+}
+
+int64_t Store::intern(const Workload& workload) {
+  const std::string text = to_text(workload);
+  db_.execute("INSERT INTO workloads (text) VALUES (?) ON CONFLICT DO NOTHING", {text});
+  return db_.scalar("SELECT id FROM workloads WHERE text = ?", {text});
+}
+
+int64_t Store::intern(const Target& target) {
+  db_.execute(
+      "INSERT INTO targets (name, backend, model, core, isa, threads, emulated, l2_bytes) "
+      "VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
+      {target.name(), name(target.backend), target.model, target.core, target.isa,
+       int64_t{target.threads}, int64_t{target.emulated ? 1 : 0}, target.l2_bytes});
+  return db_.scalar("SELECT id FROM targets WHERE name = ?", {target.name()});
+}
+
+std::vector<Target> Store::targets() const {
+  sql::Rows rows = db_.query(fmt::format("SELECT {} FROM targets ORDER BY id DESC", kTargetColumns));
+  std::vector<Target> targets;
+  while (rows.next()) targets.push_back(read_target(rows));
+  return targets;
+}
+
+}  // namespace hone

@@ -1,0 +1,69 @@
+// The database of jobs, trials and finalists. See docs/database.md.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/files.h"
+#include "schema/job.h"
+#include "schema/store/sqlite.h"
+#include "schema/trial.h"
+
+namespace hone {
+
+// Empty fields match everything.
+struct TrialFilter {
+  std::optional<Workload> workload;
+  std::string target;
+  std::optional<Cache> cache;
+  int64_t job = 0;
+  int64_t after_id = 0;
+  int64_t limit = 1000;
+};
+
+// Not thread-safe. Each change is on disk when its call returns, or has not happened if it throws.
+class Store {
+ public:
+  // Creates or migrates the file. The caller holds its ServerLock.
+  static Store open_for_writing(const Path& path);
+  // Never changes the file. A missing one reads as empty.
+  static Store open_for_reading(const Path& path);
+
+  // Returns the job's id.
+  int64_t add_job(const JobRecord& job);
+  // Stores the state, the message and the items' failures.
+  void finish_job(const JobRecord& job);
+  // Marks as failed the jobs that an earlier server left running.
+  void fail_running_jobs(const std::string& message);
+  std::optional<JobRecord> job(int64_t id) const;
+  // Newest first, from below `before_id` unless that is 0.
+  std::vector<JobRecord> jobs(int64_t before_id, int64_t limit) const;
+
+  void add_trial(const Trial& trial);
+  // Oldest first.
+  std::vector<Trial> trials(const TrialFilter& filter) const;
+
+  // Stores the trials of one finals and makes `finalists` the problem's only ones.
+  void add_finals(const Problem& problem, const std::vector<Trial>& trials,
+                  const std::vector<Finalist>& finalists);
+  // Fastest first.
+  std::vector<Finalist> finalists(const Problem& problem) const;
+
+  // Those that jobs have named, most recently added first.
+  std::vector<Target> targets() const;
+
+  // Folds the write-ahead log into the file, which then opens alone and from a read-only folder.
+  // Does nothing while another process is reading.
+  void settle();
+
+ private:
+  explicit Store(sql::Connection db) : db_(std::move(db)) {}
+  int64_t intern(const Workload& workload);
+  int64_t intern(const Target& target);
+  void insert(const Trial& trial);
+
+  sql::Connection db_;
+};
+
+}  // namespace hone

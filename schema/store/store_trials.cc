@@ -1,0 +1,115 @@
+#include "schema/store/columns.h"
+#include "schema/store/store.h"
+#include "schema/workload_text.h"
+
+namespace hone {
+namespace {
+
+sql::Value null_unless(bool present, double value) {
+  return present ? sql::Value(value) : sql::Value();
+}
+
+Trial read_trial(sql::Rows& row) {
+  return {row.integer(),
+          row.integer(),
+          {parse_workload(row.text()), read_target(row), parse_enum<Cache>("cache", row.text())},
+          parse_enum<Phase>("phase", row.text()),
+          {row.text(), parse_config(row.text())},
+          row.text(),
+          row.text(),
+          {parse_enum<Status>("status", row.text()), row.text(), row.real(), row.real(),
+           row.optional_real(), row.real()},
+          row.text(),
+          row.text(),
+          row.integer()};
+}
+
+}  // namespace
+
+void Store::insert(const Trial& trial) {
+  const Outcome& outcome = trial.outcome;
+  db_.execute(
+      "INSERT INTO trials (job_id, workload_id, target_id, cache, phase, family, config, "
+      "program_id, status, reason, time_us, spread, error, yardstick_id, yardstick_us, worker, "
+      "toolchain, created_ms) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+      {trial.job, intern(trial.problem.workload), intern(trial.problem.target),
+       name(trial.problem.cache), name(trial.phase), trial.candidate.family,
+       to_text(trial.candidate.config), trial.program_id, name(outcome.status), outcome.reason,
+       null_unless(outcome.ok(), outcome.time_us), null_unless(outcome.ok(), outcome.spread),
+       null_unless(outcome.error.has_value(), outcome.error.value_or(0)), trial.yardstick_id,
+       null_unless(outcome.yardstick_us > 0, outcome.yardstick_us), trial.worker, trial.toolchain,
+       trial.created_ms});
+}
+
+void Store::add_trial(const Trial& trial) {
+  db_.transaction([&] { insert(trial); });
+}
+
+std::vector<Trial> Store::trials(const TrialFilter& filter) const {
+  std::string conditions = "trials.id > ?";
+  std::vector<sql::Value> parameters = {filter.after_id};
+  const auto require = [&](std::string_view column, sql::Value value) {
+    conditions += fmt::format(" AND {} = ?", column);
+    parameters.push_back(std::move(value));
+  };
+  if (filter.workload) require("workloads.text", to_text(*filter.workload));
+  if (!filter.target.empty()) require("targets.name", filter.target);
+  if (filter.cache) require("cache", name(*filter.cache));
+  if (filter.job != 0) require("job_id", filter.job);
+  parameters.emplace_back(filter.limit);
+
+  sql::Rows rows = db_.query(
+      fmt::format("SELECT trials.id, job_id, workloads.text, {}, cache, phase, family, config, "
+                  "program_id, yardstick_id, status, reason, time_us, spread, error, yardstick_us, "
+                  "worker, toolchain, created_ms FROM trials "
+                  "JOIN workloads ON workloads.id = workload_id "
+                  "JOIN targets ON targets.id = target_id WHERE {} ORDER BY trials.id LIMIT ?",
+                  kTargetColumns, conditions),
+      parameters);
+  std::vector<Trial> trials;
+  while (rows.next()) trials.push_back(read_trial(rows));
+  return trials;
+}
+
+void Store::add_finals(const Problem& problem, const std::vector<Trial>& trials,
+                       const std::vector<Finalist>& finalists) {
+  db_.transaction([&] {
+    for (const Trial& trial : trials) insert(trial);
+    const int64_t workload = intern(problem.workload);
+    const int64_t target = intern(problem.target);
+    db_.execute("DELETE FROM finalists WHERE workload_id = ? AND target_id = ? AND cache = ?",
+                {workload, target, name(problem.cache)});
+    for (const Finalist& finalist : finalists) {
+      const std::string program = finalist.program.id();
+      db_.execute("INSERT INTO programs (id, json) VALUES (?, ?) ON CONFLICT DO NOTHING",
+                  {program, to_json_text(finalist.program)});
+      db_.execute(
+          "INSERT INTO finalists (workload_id, target_id, cache, program_id, family, config, "
+          "time_us, spread, error, default_time_us) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+          {workload, target, name(problem.cache), program, finalist.candidate.family,
+           to_text(finalist.candidate.config), finalist.time_us, finalist.spread, finalist.error,
+           null_unless(finalist.default_time_us > 0, finalist.default_time_us)});
+    }
+  });
+}
+
+std::vector<Finalist> Store::finalists(const Problem& problem) const {
+  sql::Rows rows = db_.query(
+      "SELECT family, config, programs.json, time_us, spread, error, default_time_us "
+      "FROM finalists JOIN workloads ON workloads.id = workload_id "
+      "JOIN targets ON targets.id = target_id JOIN programs ON programs.id = program_id "
+      "WHERE workloads.text = ? AND targets.name = ? AND cache = ? ORDER BY time_us",
+      {to_text(problem.workload), problem.target.name(), name(problem.cache)});
+  std::vector<Finalist> finalists;
+  while (rows.next()) {
+    finalists.push_back({{rows.text(), parse_config(rows.text())},
+                         parse_program(rows.text()),
+                         rows.real(),
+                         rows.real(),
+                         rows.real(),
+                         rows.real()});
+  }
+  return finalists;
+}
+
+}  // namespace hone

@@ -1,0 +1,53 @@
+// A Target is what a timing is valid for. Identical machines share one. Compiler and driver
+// versions belong to a trial instead, so that an upgrade orphans nothing.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "base/enum_names.h"
+
+namespace hone {
+
+enum class Backend { cpu, cuda, opencl };
+constexpr auto names_of(Backend) { return words("cpu", "cuda", "opencl"); }
+
+struct Target {
+  Backend backend = Backend::cpu;
+  std::string model;  // As the device calls itself.
+  std::string core;   // The kind of core, which the model of a virtual machine often hides.
+  std::string isa;    // Names the set of instruction-set features that kernels use.
+  int threads = 1;
+  bool emulated = false;
+  // Guides default configs. No part of the name.
+  int64_t l2_bytes = 0;
+
+  // The target's identity, such as "amd-epyc-f26m2-avx512-2t".
+  std::string name() const;
+  Target with_threads(int count) const;
+  // Whether a device that offers this target can measure for `wanted`.
+  bool serves(const Target& wanted) const;
+};
+
+// How a user picks a target.
+struct TargetChoice {
+  std::string target = "cpu";  // A back end or a target's name.
+  std::string isa;             // Empty for the device's widest.
+  int threads = 0;             // 0 for as many as the name says, or else all that the device has.
+};
+
+constexpr int kMaxThreads = 4096;
+
+// The distinct targets that `choice` can mean, given those on offer. An offer of N threads also
+// stands for any fewer. A device's offers are listed widest ISA first.
+std::vector<Target> matching_targets(const TargetChoice& choice, const std::vector<Target>& offers);
+
+// The only one of `matches`, which is not empty. Rejects several, listing their names.
+Target only_target(const TargetChoice& choice, const std::vector<Target>& matches);
+
+// "target cpu with isa avx2 and 4 threads", and "a-2t (cpu), b-4t (cpu)" or "none".
+std::string describe(const TargetChoice& choice);
+std::string describe(const std::vector<Target>& targets);
+
+}  // namespace hone

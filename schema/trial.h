@@ -1,0 +1,88 @@
+// What measuring gives: an Outcome, the Trial that records it, and the Finalists that lookup serves.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "schema/config.h"
+#include "schema/program.h"
+
+namespace hone {
+
+// The bound on max|y - ref| / max|ref| unless the user sets another.
+constexpr double kDefaultMaxError = 1e-4;
+
+// Whether the weights are in the caches when a timed run starts.
+enum class Cache { warm, cold };
+constexpr auto names_of(Cache) { return words("warm", "cold"); }
+
+enum class Status { ok, infeasible, compile_error, wrong_result, crash, timeout };
+constexpr auto names_of(Status) {
+  return words("ok", "infeasible", "compile_error", "wrong_result", "crash", "timeout");
+}
+
+enum class Phase { search, final };
+constexpr auto names_of(Phase) { return words("search", "final"); }
+
+struct Outcome {
+  Status status = Status::ok;
+  std::string reason;  // Why it failed.
+  double time_us = 0;  // The median of the samples, when ok.
+  double spread = 0;   // Their interquartile range over that median.
+  // When ok, and for a wrong result whose only fault is to be over the job's bound.
+  std::optional<double> error;
+  // The time of the yardstick kernel, taken in turns with this one; 0 if there was none.
+  double yardstick_us = 0;
+
+  bool ok() const { return status == Status::ok; }
+};
+
+inline Outcome failure(Status status, std::string_view reason) {
+  return {.status = status, .reason = printable(reason, 4000)};
+}
+
+// What a best is the best for.
+struct Problem {
+  Workload workload;
+  Target target;
+  Cache cache = Cache::warm;
+
+  bool operator==(const Problem& other) const {
+    return workload == other.workload && cache == other.cache &&
+           target.name() == other.target.name();
+  }
+};
+
+struct Candidate {
+  std::string family;
+  Config config;
+
+  bool operator==(const Candidate&) const = default;
+};
+
+struct Trial {
+  int64_t id = 0;
+  int64_t job = 0;
+  Problem problem;
+  Phase phase = Phase::search;
+  Candidate candidate;
+  std::string program_id;
+  std::string yardstick_id;
+  Outcome outcome;
+  std::string worker;
+  std::string toolchain;
+  int64_t created_ms = 0;
+};
+
+// A kernel that kept its place in the last finals of its problem.
+struct Finalist {
+  Candidate candidate;
+  Program program;
+  double time_us = 0;
+  double spread = 0;
+  double error = 0;
+  double default_time_us = 0;  // In the same finals; 0 if the default failed there.
+};
+
+}  // namespace hone

@@ -1,0 +1,119 @@
+// A Workload is an operator with its shape, types, layout and epilogue: all that decides which
+// kernel is right for it, and nothing about the device. See docs/workloads.md.
+#pragma once
+
+#include <cstdint>
+#include <variant>
+#include <vector>
+
+#include "base/enum_names.h"
+
+namespace hone {
+
+enum class Layout { nhwc, nchw };
+enum class StorageA { mk, km };
+enum class StorageB { kn, nk };
+enum class Weights { constant, dynamic };
+enum class DataType { f32, f16, bf16, s8s8, u8s8, u8u8, b1 };
+enum class Element { f32, f16, bf16, s32, s8, u8, b1 };
+enum class Quant { none, tensor, channel, minmax };
+enum class Bits { count_xor, count_and, bipolar, mixed };
+enum class Activation { none, relu, relu6 };
+
+constexpr auto names_of(Layout) { return words("nhwc", "nchw"); }
+constexpr auto names_of(StorageA) { return words("mk", "km"); }
+constexpr auto names_of(StorageB) { return words("kn", "nk"); }
+constexpr auto names_of(Weights) { return words("const", "dynamic"); }
+constexpr auto names_of(DataType) {
+  return words("f32", "f16", "bf16", "s8s8", "u8s8", "u8u8", "b1");
+}
+constexpr auto names_of(Element) { return words("f32", "f16", "bf16", "s32", "s8", "u8", "b1"); }
+constexpr auto names_of(Quant) { return words("none", "tensor", "channel", "minmax"); }
+constexpr auto names_of(Bits) { return words("xor", "and", "bipolar", "mixed"); }
+constexpr auto names_of(Activation) { return words("none", "relu", "relu6"); }
+
+// One spatial axis of a convolution. The defaults describe an axis that is not there.
+struct Axis {
+  int64_t in = 1;
+  int64_t filter = 1;
+  int64_t stride = 1;
+  int64_t dilation = 1;
+  int64_t pad_before = 0;
+  int64_t pad_after = 0;
+  int64_t output_pad = 0;
+
+  // How many inputs the dilated filter spans.
+  int64_t reach() const { return (filter - 1) * dilation + 1; }
+  bool operator==(const Axis&) const = default;
+};
+
+struct Conv {
+  bool transposed = false;
+  int64_t n = 1;
+  int64_t c = 1;
+  int64_t k = 1;
+  int64_t groups = 1;
+  std::vector<Axis> axes;  // One to three, outermost first.
+  Layout layout = Layout::nhwc;
+
+  // Below 1 when the output is empty.
+  int64_t out(const Axis& axis) const;
+  int64_t in_pixels() const;
+  int64_t out_pixels() const;
+  int64_t taps() const;
+  // The same operator with absent outer axes added, so that one loop nest serves every rank.
+  Conv in_three_dimensions() const;
+  bool operator==(const Conv&) const = default;
+};
+
+struct Gemm {
+  int64_t m = 1;
+  int64_t n = 1;
+  int64_t k = 1;
+  int64_t batch = 1;
+  StorageA a = StorageA::mk;
+  StorageB b = StorageB::kn;
+
+  bool operator==(const Gemm&) const = default;
+};
+
+// Applied in this order.
+struct Epilogue {
+  bool bias = false;
+  bool add = false;
+  Activation activation = Activation::none;
+
+  bool operator==(const Epilogue&) const = default;
+};
+
+struct Workload {
+  std::variant<Conv, Gemm> shape;
+  Weights weights = Weights::constant;
+  DataType dtype = DataType::f32;
+  Element out = Element::f32;
+  Quant quant = Quant::none;
+  Bits bits = Bits::count_xor;
+  Epilogue epilogue;
+
+  // Null for the other operator.
+  const Conv* conv() const { return std::get_if<Conv>(&shape); }
+  const Gemm* gemm() const { return std::get_if<Gemm>(&shape); }
+  // Multiply-accumulates in one run of the textbook algorithm.
+  int64_t macs() const;
+  // The most products that one output sums.
+  int64_t reduction_length() const;
+  bool operator==(const Workload&) const = default;
+};
+
+// `count` is how often a model runs the workload. It is no part of the workload's identity.
+struct CountedWorkload {
+  Workload workload;
+  int64_t count = 1;
+};
+
+Element input_element(DataType dtype);
+Element weight_element(DataType dtype);
+Element default_output(DataType dtype);
+bool is_float(Element element);
+
+}  // namespace hone

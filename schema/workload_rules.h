@@ -1,0 +1,23 @@
+// What makes a Workload valid. Text and typed messages both pass through here, so the rest of Hone
+// can multiply a workload's sizes without fear of overflow.
+#pragma once
+
+#include <cstdint>
+
+#include "schema/workload.h"
+
+namespace hone {
+
+constexpr int64_t kMaxSize = (int64_t{1} << 31) - 1;
+constexpr int64_t kMaxStep = 65536;  // For stride, dilation, pad and output_pad.
+constexpr int64_t kMaxTensorBytes = int64_t{16} << 30;
+constexpr int64_t kMaxCount = 1'000'000'000;
+
+// Rejects an invalid workload, naming the key and the cause.
+void validate(const Workload& workload);
+void validate_count(int64_t count);
+
+// Sets the padding that `pad=same` stands for.
+void pad_to_same(Conv& conv);
+
+}  // namespace hone
