@@ -1,2 +1,6 @@
 hone_layer(hone_base error.cc files.cc process.cc signals.cc text.cc)
 target_link_libraries(hone_base PUBLIC fmt::fmt Threads::Threads)
+
+add_library(hone_command_line INTERFACE)
+target_link_libraries(hone_command_line INTERFACE CLI11::CLI11)
+target_compile_definitions(hone_command_line INTERFACE HONE_VERSION="${PROJECT_VERSION}")

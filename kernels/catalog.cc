@@ -26,9 +26,9 @@ void check_setting(const Space& space, const std::string& family, const std::str
 
 }  // namespace
 
-Catalog::Catalog(const Workload& workload, const Target& target, const std::string& only,
-                 const Families& families)
-    : workload_(workload), target_(target) {
+Families Catalog::require_served(const Workload& workload, const Target& target,
+                                 const std::string& only, const Families& families) {
+  Families serving;
   std::vector<std::string> names;
   std::vector<std::string> refusals;
   for (const Family* family : families) {
@@ -38,37 +38,57 @@ Catalog::Catalog(const Workload& workload, const Target& target, const std::stri
     if (const std::optional<std::string> need = family->refusal(workload)) {
       refusals.push_back(fmt::format("{} needs {}", family->name(), *need));
     } else {
-      entries_.push_back({family, family->space(workload, target)});
+      serving.push_back(family);
     }
   }
   if (names.empty()) reject("this release has no {} kernels", name(target.backend));
-  if (entries_.empty() && refusals.empty()) {
+  if (serving.empty() && refusals.empty()) {
     reject("family={} is not one of {}", printable(only), join(names, ", "));
   }
-  if (entries_.empty()) {
+  if (serving.empty()) {
     reject("no kernel for '{}': {}", to_text(workload), join(refusals, "; "));
+  }
+  return serving;
+}
+
+Catalog::Catalog(const Workload& workload, const Target& target, const std::string& only,
+                 const Families& families)
+    : workload_(workload), target_(target) {
+  for (const Family* family : require_served(workload, target, only, families)) {
+    entries_.push_back({family, family->space(workload, target)});
   }
   choose_starting_points();
 }
 
 void Catalog::choose_starting_points() {
-  std::multimap<double, Candidate> by_cycles;
   for (const Entry& entry : entries_) {
     for (const Guess& guess : entry.family->guesses(workload_, target_)) {
       const std::optional<Config> valid = entry.space.nearest(guess.config);
-      if (!valid) fail("the family {} has no config for '{}'", entry.family->name(), to_text(workload_));
-      by_cycles.emplace(guess.cycles, Candidate{entry.family->name(), *valid});
+      if (!valid)
+        fail("the family {} has no config for '{}'", entry.family->name(), to_text(workload_));
+      guesses_.insert({guess.cycles, {{entry.family->name(), *valid}, guess.error}});
     }
   }
   std::set<std::string> has_default;
-  for (const auto& [cycles, candidate] : by_cycles) {
+  for (const auto& [cycles, guess] : guesses_) {
+    const Candidate& candidate = guess.first;
     if (has_default.insert(candidate.family).second) starting_points_.push_back(candidate);
   }
-  for (const auto& [cycles, candidate] : by_cycles) {
+  for (const auto& [cycles, guess] : guesses_) {
+    const Candidate& candidate = guess.first;
     if (std::count(starting_points_.begin(), starting_points_.end(), candidate) == 0) {
       starting_points_.push_back(candidate);
     }
   }
+}
+
+const Candidate& Catalog::default_candidate(double max_error) const {
+  const auto* most_exact = &guesses_.begin()->second;
+  for (const auto& [cycles, guess] : guesses_) {
+    if (guess.second <= max_error) return guess.first;
+    if (guess.second < most_exact->second) most_exact = &guess;
+  }
+  return most_exact->first;
 }
 
 const Catalog::Entry* Catalog::find(const std::string& family) const {

@@ -1,6 +1,7 @@
 // All the kernels that Hone can make for one workload on one target.
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -15,8 +16,12 @@ class Catalog {
     Space space;
   };
 
-  // Holds the `families` that serve the workload, or only the one named `only` if that is not
-  // empty. Rejects a choice that leaves none, with each family's reason.
+  // The `families` that serve the workload, or only the one named `only` if that is not empty.
+  // Rejects a choice that leaves none, with each family's reason.
+  static Families require_served(const Workload& workload, const Target& target,
+                                 const std::string& only, const Families& families);
+
+  // Of the families that require_served() gives.
   Catalog(const Workload& workload, const Target& target, const std::string& only = "",
           const Families& families = all_families());
 
@@ -26,7 +31,8 @@ class Catalog {
 
   // Valid and distinct: each family's default, the most promising first, then the other guesses.
   const std::vector<Candidate>& starting_points() const { return starting_points_; }
-  const Candidate& default_candidate() const { return starting_points_.front(); }
+  // The most promising guess that should meet `max_error`, or else the most exact.
+  const Candidate& default_candidate(double max_error = kDefaultMaxError) const;
 
   bool contains(const Candidate& candidate) const;
   Program generate(const Candidate& candidate) const;
@@ -43,6 +49,7 @@ class Catalog {
   Workload workload_;
   Target target_;
   std::vector<Entry> entries_;
+  std::multimap<double, std::pair<Candidate, double>> guesses_;  // By cycles, with their errors.
   std::vector<Candidate> starting_points_;
 };
 

@@ -1,5 +1,6 @@
 // The matrices of Winograd's minimal filtering, for any back end. With d a run of inputs and g a
-// filter, `tile` outputs are  output * ((filter * g) . (input * d)),  where . multiplies by element.
+// filter, `tile` outputs are  output * ((filter * g) . (input * d)),  where . multiplies by
+// element.
 #pragma once
 
 #include <cstdint>

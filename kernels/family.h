@@ -15,6 +15,8 @@ namespace hone {
 struct Guess {
   Config config;
   double cycles = 0;  // A rough estimate, used only to order guesses, across families too.
+  double error =
+      0;  // A bound that it should meet, if its algorithm is less exact than a plain sum.
 };
 
 // Stateless. The methods after `refusal` are only called for workloads that the family serves.

@@ -1,6 +1,9 @@
 #include "kernels/lookup.h"
 
+#include <algorithm>
+
 #include "kernels/catalog.h"
+#include "kernels/cpu/isa.h"
 
 namespace hone {
 
@@ -22,20 +25,54 @@ Answer look_up(const Store& store, const Query& query, const Families& families)
       answer.kernel = std::move(finalist);
       std::vector<std::string> notes;
       if (cache != asked.cache) {
-        notes.push_back(fmt::format("tuned with {} weights, not {}", name(cache), name(asked.cache)));
+        notes.push_back(
+            fmt::format("tuned with {} weights, not {}", name(cache), name(asked.cache)));
       }
-      if (answer.stale) notes.emplace_back("its family has changed since; `hone tune` renews it");
+      if (answer.stale)
+        notes.emplace_back(
+            "its family has changed since; `hone tune` races it against the new code");
       answer.note = join(notes, "; ");
       return answer;
     }
   }
-  answer.kernel = {catalog.default_candidate(), catalog.generate(catalog.default_candidate())};
+  const Candidate& fallback = catalog.default_candidate(query.max_error);
+  answer.kernel = {fallback, catalog.generate(fallback)};
   answer.note = least_error
                     ? fmt::format("no tuned kernel is within max-error {:g} (the least is {:.2g})",
                                   query.max_error, *least_error)
                     : fmt::format("not tuned for {}", asked.target.name());
   answer.note += ", so this is the default config; `hone tune` searches for a better one";
   return answer;
+}
+
+std::vector<Answer> results_of(const Store& store, const JobRecord& job, const Families& families) {
+  std::vector<Answer> results;
+  for (const JobItem& item : job.items) {
+    const Query query{{item.workload, item.target, job.settings.cache},
+                      job.settings.max_error,
+                      job.settings.family};
+    Answer& answer = results.emplace_back(look_up(store, query, families));
+    if (query.family.empty() || answer.match != Match::exact) continue;
+    const Finalist overall = look_up(store, {query.problem, query.max_error}, families).kernel;
+    if (overall.candidate.family != query.family) {
+      answer.note +=
+          fmt::format("{}the best of all families is {}, at {:.1f} us",
+                      answer.note.empty() ? "" : "; ", overall.candidate.family, overall.time_us);
+    }
+  }
+  return results;
+}
+
+std::vector<Target> stored_targets(const Store& store) {
+  const auto width = [](const Target& target) {
+    const std::vector<cpu::Isa>& isas = cpu::all_isas();
+    return isas.end() - std::find_if(isas.begin(), isas.end(),
+                                     [&](const cpu::Isa& isa) { return isa.name == target.isa; });
+  };
+  std::vector<Target> targets = store.targets();
+  std::stable_sort(targets.begin(), targets.end(),
+                   [&](const Target& a, const Target& b) { return width(a) > width(b); });
+  return targets;
 }
 
 void validate_max_error(double max_error) {

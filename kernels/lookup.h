@@ -12,6 +12,13 @@ namespace hone {
 // else the default.
 Answer look_up(const Store& store, const Query& query, const Families& families = all_families());
 
+// What lookup now gives for each item of a job, within the job's family and error bound.
+std::vector<Answer> results_of(const Store& store, const JobRecord& job,
+                               const Families& families = all_families());
+
+// The targets that the store has jobs for, in the order that matching_targets() expects.
+std::vector<Target> stored_targets(const Store& store);
+
 // Rejects a bound that is not a positive number below 1.
 void validate_max_error(double max_error);
 

@@ -102,7 +102,8 @@ Space::Ranks Space::state_of(const Ranks& ranks) const {
 uint64_t Space::count(Ranks& ranks) {
   if (ranks.size() == knobs_.size()) return 1;
   Ranks state = state_of(ranks);
-  if (const auto known = completions_.find(state); known != completions_.end()) return known->second;
+  if (const auto known = completions_.find(state); known != completions_.end())
+    return known->second;
   const size_t choices = knobs_[ranks.size()].values.size();
   uint64_t total = 0;
   for (ranks.push_back(0); ranks.back() < choices; ++ranks.back()) {
@@ -142,7 +143,8 @@ std::optional<Config> Space::nearest(const Config& wish, const Config& fixed) co
     const std::vector<double>& cost = costs.emplace_back(costs_of(knob, wish, fixed));
     Ranks& order = cheapest_first.emplace_back(cost.size());
     std::iota(order.begin(), order.end(), 0);
-    std::stable_sort(order.begin(), order.end(), [&](size_t a, size_t b) { return cost[a] < cost[b]; });
+    std::stable_sort(order.begin(), order.end(),
+                     [&](size_t a, size_t b) { return cost[a] < cost[b]; });
   }
 
   // Branch and bound. A state that was reached more cheaply before has nothing new below it.

@@ -75,9 +75,9 @@ class Space {
 
   std::vector<Knob> knobs_;
   std::vector<Constraint> constraints_;
-  std::vector<std::vector<size_t>> knobs_read_;   // For each constraint.
-  std::vector<std::vector<size_t>> decided_by_;   // For each knob, the constraints it completes.
-  std::vector<size_t> last_reader_;               // For each knob, the last knob tied to it.
+  std::vector<std::vector<size_t>> knobs_read_;  // For each constraint.
+  std::vector<std::vector<size_t>> decided_by_;  // For each knob, the constraints it completes.
+  std::vector<size_t> last_reader_;              // For each knob, the last knob tied to it.
   std::map<Ranks, uint64_t> completions_;
   uint64_t size_ = 0;
 };

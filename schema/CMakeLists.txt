@@ -1,8 +1,37 @@
 hone_layer(hone_schema
-  config.cc program.cc target.cc tensor.cc
+  address.cc config.cc program.cc target.cc tensor.cc
   workload.cc workload_parse.cc workload_print.cc workload_rules.cc
   store/migrate.cc store/server_lock.cc store/sqlite.cc
   store/store.cc store/store_jobs.cc store/store_trials.cc)
 target_link_libraries(hone_schema PUBLIC hone_base PRIVATE SQLite::SQLite3 nlohmann_json::nlohmann_json)
 file(GLOB migrations CONFIGURE_DEPENDS store/migrations/*.sql)
 hone_embed(hone_schema embedded_migrations ${migrations})
+
+# The protos are a target of their own, so that only code which speaks gRPC links it.
+find_program(PROTOC protoc REQUIRED)
+find_program(GRPC_CPP_PLUGIN grpc_cpp_plugin REQUIRED)
+set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
+file(MAKE_DIRECTORY ${generated})
+set(messages hone/v1/common hone/v1/workload)
+set(services hone/v1/tuner hone/v1/worker hone/internal/local)
+foreach(proto IN LISTS messages services)
+  list(APPEND proto_files ${CMAKE_CURRENT_SOURCE_DIR}/proto/${proto}.proto)
+  list(APPEND proto_sources ${generated}/${proto}.pb.cc)
+  if(proto IN_LIST services)
+    list(APPEND proto_sources ${generated}/${proto}.grpc.pb.cc)
+  endif()
+endforeach()
+add_custom_command(
+  OUTPUT ${proto_sources}
+  COMMAND ${PROTOC} -I${CMAKE_CURRENT_SOURCE_DIR}/proto --cpp_out=${generated}
+          --grpc_out=${generated} --plugin=protoc-gen-grpc=${GRPC_CPP_PLUGIN} ${proto_files}
+  DEPENDS ${proto_files}
+  VERBATIM)
+add_library(hone_protos STATIC ${proto_sources})
+target_include_directories(hone_protos SYSTEM PUBLIC ${generated})
+target_compile_options(hone_protos PRIVATE -w)
+target_link_libraries(hone_protos PUBLIC PkgConfig::GRPC)
+
+add_library(hone_rpc STATIC
+  rpc/channel.cc rpc/convert_tuner.cc rpc/convert_worker.cc rpc/convert_workload.cc)
+target_link_libraries(hone_rpc PUBLIC hone_schema hone_protos)

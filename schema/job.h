@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "schema/trial.h"
+#include "schema/answer.h"
 
 namespace hone {
 
@@ -14,6 +14,11 @@ constexpr auto names_of(Strategy) { return words("auto", "random", "exhaustive")
 
 enum class JobState { running, done, failed, cancelled };
 constexpr auto names_of(JobState) { return words("running", "done", "failed", "cancelled"); }
+
+// The message of a job that its server did not live to finish.
+constexpr const char* kServerStopped =
+    "the server stopped before the job ended; its trials are kept, and tuning again continues from "
+    "them";
 
 struct JobSettings {
   Cache cache = Cache::warm;
@@ -32,6 +37,7 @@ struct JobItem {
   Target target;
   int64_t trials = 0;   // Search trials that this job has stored.
   std::string failure;  // Why no candidate passed, if none did.
+  std::string note;     // Set if the job ended before this item's finals.
 };
 
 struct JobRecord {
@@ -42,6 +48,25 @@ struct JobRecord {
   std::string message;  // What a running job is doing, or why an ended one did not succeed.
   int64_t created_ms = 0;
   int64_t finished_ms = 0;
+
+  int64_t trials() const {
+    int64_t sum = 0;
+    for (const JobItem& item : items) sum += item.trials;
+    return sum;
+  }
+};
+
+struct JobRequest {
+  std::vector<CountedWorkload> workloads;
+  std::vector<TargetChoice> targets;
+  JobSettings settings;
+};
+
+struct JobStatus {
+  JobRecord record;
+  double progress = 0;          // From 0 to 1.
+  double seconds_left = -1;     // An estimate; negative while there is none.
+  std::vector<Answer> results;  // One for each item, once the job has ended.
 };
 
 }  // namespace hone

@@ -20,6 +20,11 @@ struct WorkerInfo {
   int parallel_builds = 1;
 };
 
+struct WorkerStatus {
+  WorkerInfo info;
+  int64_t job = 0;  // That it holds a lease of; 0 when it is idle.
+};
+
 struct LeaseEntry {
   Program program;
   double max_error = kDefaultMaxError;
@@ -40,6 +45,18 @@ struct Lease {
 struct Report {
   size_t entry = 0;
   Outcome outcome;
+};
+
+struct SyncRequest {
+  WorkerInfo worker;
+  uint64_t lease = 0;  // 0 asks for work.
+  std::vector<Report> reports;
+  bool leaving = false;
+};
+
+struct SyncReply {
+  bool keep_lease = false;
+  std::optional<Lease> lease;
 };
 
 }  // namespace hone

@@ -97,7 +97,8 @@ int64_t Program::bytes(Role role) const {
 std::string to_json_text(const Program& program) {
   Json buffers = Json::array();
   for (const Buffer& buffer : program.buffers) {
-    buffers.push_back({{"name", buffer.name}, {"role", name(buffer.role)}, {"bytes", buffer.bytes}});
+    buffers.push_back(
+        {{"name", buffer.name}, {"role", name(buffer.role)}, {"bytes", buffer.bytes}});
   }
   const Json json = {{"version", kProgramVersion},
                      {"backend", name(program.backend)},
@@ -133,7 +134,8 @@ Program parse_program(std::string_view text) try {
 }
 
 std::string constants_header(const Code& code) {
-  std::string text = "// The shape and the config that this kernel is specialised for.\n#pragma once\n";
+  std::string text =
+      "// The shape and the config that this kernel is specialised for.\n#pragma once\n";
   for (const auto& [key, value] : code.constants) {
     if (const auto* number = std::get_if<int64_t>(&value)) {
       text += fmt::format("#define {} {}L\n", key, *number);

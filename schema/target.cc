@@ -72,6 +72,17 @@ Target only_target(const TargetChoice& choice, const std::vector<Target>& matche
   return matches.at(0);
 }
 
+Target resolve_target(const TargetChoice& choice, const std::vector<TargetSource>& sources) {
+  std::vector<Target> known;
+  for (const TargetSource& source : sources) {
+    const std::vector<Target> offers = source();
+    const std::vector<Target> matches = matching_targets(choice, offers);
+    if (!matches.empty()) return only_target(choice, matches);
+    known.insert(known.end(), offers.begin(), offers.end());
+  }
+  reject("there is no {}; known: {}", describe(choice), describe(known));
+}
+
 std::string describe(const TargetChoice& choice) {
   std::vector<std::string> details;
   if (!choice.isa.empty()) details.push_back("isa " + printable(choice.isa));

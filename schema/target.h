@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -45,6 +46,11 @@ std::vector<Target> matching_targets(const TargetChoice& choice, const std::vect
 
 // The only one of `matches`, which is not empty. Rejects several, listing their names.
 Target only_target(const TargetChoice& choice, const std::vector<Target>& matches);
+
+// The target that `choice` means in the first of `sources` that has a match for it. Rejects a
+// choice that has none, listing the targets there are.
+using TargetSource = std::function<std::vector<Target>()>;
+Target resolve_target(const TargetChoice& choice, const std::vector<TargetSource>& sources);
 
 // "target cpu with isa avx2 and 4 threads", and "a-2t (cpu), b-4t (cpu)" or "none".
 std::string describe(const TargetChoice& choice);

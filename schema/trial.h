@@ -1,4 +1,5 @@
-// What measuring gives: an Outcome, the Trial that records it, and the Finalists that lookup serves.
+// What measuring gives: an Outcome, the Trial that records it, and the Finalists that lookup
+// serves.
 #pragma once
 
 #include <cstdint>

@@ -12,13 +12,13 @@ enum class Operator { conv, deconv, gemm };
 constexpr auto names_of(Operator) { return words("conv", "deconv", "gemm"); }
 
 std::vector<std::string_view> keys_of(Operator op) {
-  std::vector<std::string_view> keys = {"n",   "k",     "weights", "dtype",   "out",
+  std::vector<std::string_view> keys = {"n",     "k",    "weights",  "dtype", "out",
                                         "quant", "bits", "epilogue", "count"};
   if (op == Operator::gemm) {
     keys.insert(keys.end(), {"m", "batch", "a", "b"});
   } else {
-    keys.insert(keys.end(),
-                {"c", "groups", "in", "filter", "stride", "dilation", "pad", "output_pad", "layout"});
+    keys.insert(keys.end(), {"c", "groups", "in", "filter", "stride", "dilation", "pad",
+                             "output_pad", "layout"});
   }
   return keys;
 }
@@ -58,7 +58,8 @@ class Fields {
   // `piece` is a part of the value of `key`.
   int64_t number_in(const std::string& key, const std::string& piece) const {
     if (const std::optional<int64_t> value = parse_integer(piece)) return *value;
-    const bool digits = !piece.empty() && piece.find_first_not_of("0123456789") == std::string::npos;
+    const bool digits =
+        !piece.empty() && piece.find_first_not_of("0123456789") == std::string::npos;
     reject("{}={} {}", key, printable(text(key)),
            digits ? "overflows" : fmt::format("needs a whole number, not '{}'", printable(piece)));
   }

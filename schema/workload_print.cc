@@ -11,7 +11,8 @@ void add(std::string& text, std::string_view key, const std::string& value,
   if (value != default_value) text += fmt::format(" {}={}", key, value);
 }
 
-void add(std::string& text, std::string_view key, int64_t value, std::string_view default_value = "") {
+void add(std::string& text, std::string_view key, int64_t value,
+         std::string_view default_value = "") {
   add(text, key, std::to_string(value), default_value);
 }
 

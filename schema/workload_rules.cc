@@ -1,9 +1,11 @@
 #include "schema/workload_rules.h"
 
 #include <algorithm>
+#include <map>
 
 #include "base/numbers.h"
 #include "schema/tensor.h"
+#include "schema/workload_text.h"
 
 namespace hone {
 namespace {
@@ -122,6 +124,18 @@ void validate(const Workload& workload) {
 }
 
 void validate_count(int64_t count) { check_range("count", count, 1, kMaxCount); }
+
+std::vector<CountedWorkload> merged(const std::vector<CountedWorkload>& workloads) {
+  std::vector<CountedWorkload> distinct;
+  std::map<std::string, size_t> places;
+  for (const auto& [workload, count] : workloads) {
+    validate_count(count);
+    const auto [place, is_new] = places.emplace(to_text(workload), distinct.size());
+    if (is_new) distinct.push_back({workload, 0});
+    validate_count(distinct[place->second].count += count);
+  }
+  return distinct;
+}
 
 void pad_to_same(Conv& conv) {
   for (Axis& axis : conv.axes) {

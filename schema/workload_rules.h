@@ -17,6 +17,9 @@ constexpr int64_t kMaxCount = 1'000'000'000;
 void validate(const Workload& workload);
 void validate_count(int64_t count);
 
+// Joins equal workloads at the place of the first, and adds up their counts.
+std::vector<CountedWorkload> merged(const std::vector<CountedWorkload>& workloads);
+
 // Sets the padding that `pad=same` stands for.
 void pad_to_same(Conv& conv);
 

@@ -21,7 +21,8 @@ void add_with_includes(const std::string& path, Code& code) {
   const std::string_view text = embedded_device_sources().at(path);
   if (!code.files.emplace(path, text).second) return;
   constexpr std::string_view kInclude = "#include \"kernels/";
-  for (size_t at = text.find(kInclude); at != std::string_view::npos; at = text.find(kInclude, at + 1)) {
+  for (size_t at = text.find(kInclude); at != std::string_view::npos;
+       at = text.find(kInclude, at + 1)) {
     const size_t begin = text.find('"', at) + 1;
     add_with_includes(std::string(text.substr(begin, text.find('"', begin) - begin)), code);
   }

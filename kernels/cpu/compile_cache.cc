@@ -74,8 +74,10 @@ CompileCache::CompileCache() : CompileCache(Compiler::find(), default_folder(), 
 std::optional<Library> CompileCache::build(const Code& code, const KeepWaiting& keep_waiting) {
   std::vector<std::string> arguments = compile_flags(code.features);
   arguments.insert(arguments.end(), {"-I.", "-shared", "-o", "kernel.so", "./" + code.main_file});
-  std::string key = compiler_.version() + '\0' + join(arguments, " ") + '\0' + constants_header(code);
-  for (const auto& [name, text] : code.files) key.append(1, '\0').append(name).append(1, '\0').append(text);
+  std::string key =
+      compiler_.version() + '\0' + join(arguments, " ") + '\0' + constants_header(code);
+  for (const auto& [name, text] : code.files)
+    key.append(1, '\0').append(name).append(1, '\0').append(text);
   const Path entry = folder_ / (digest(key) + ".so");
 
   while (true) {

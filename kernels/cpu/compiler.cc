@@ -11,7 +11,9 @@ Path compiler_path() {
   for (const char* name : {"g++", "clang++", "c++"}) {
     if (std::optional<Path> path = find_program(name)) return *path;
   }
-  fail("no C++ compiler: none of g++, clang++ and c++ is on PATH; install one, or name it in HONE_CXX");
+  fail(
+      "no C++ compiler: none of g++, clang++ and c++ is on PATH; install one, or name it in "
+      "HONE_CXX");
 }
 
 }  // namespace
@@ -30,9 +32,10 @@ bool Compiler::run(const std::vector<std::string>& arguments, const Path& folder
                    const KeepWaiting& keep_waiting) const {
   // A killed compiler leaves its temporary files behind, so they go where they will be removed.
   const ScratchFolder temporary(folder);
-  Command command{.arguments = {program_, "-pipe"},
-                  .environment = {{"TMPDIR", temporary.path()}, {"LC_ALL", "C"}, {"CCACHE_DISABLE", "1"}},
-                  .folder = folder};
+  Command command{
+      .arguments = {program_, "-pipe"},
+      .environment = {{"TMPDIR", temporary.path()}, {"LC_ALL", "C"}, {"CCACHE_DISABLE", "1"}},
+      .folder = folder};
   command.arguments.insert(command.arguments.end(), arguments.begin(), arguments.end());
   const std::optional<Finished> finished = run_command(command, keep_waiting);
   if (finished && !finished->exit.ok()) {

@@ -32,7 +32,8 @@ std::string field(const std::string& text, std::string_view key) {
 // The first words of a control group's file as numbers, with 0 for "max" and for what is missing.
 std::vector<int64_t> group_limits(const std::string& file) {
   std::vector<int64_t> numbers;
-  for (const std::string& word : split_words(read_if_present("/sys/fs/cgroup/" + file).value_or(""))) {
+  for (const std::string& word :
+       split_words(read_if_present("/sys/fs/cgroup/" + file).value_or(""))) {
     numbers.push_back(parse_integer(word).value_or(0));
   }
   numbers.resize(2);

@@ -10,6 +10,7 @@ namespace {
 constexpr int64_t kMostRows = 16;
 constexpr int64_t kMostVectors = 8;
 constexpr int64_t kMostBlock = 256;
+constexpr int64_t kMacsWorthAThread = 1'000'000;
 
 constexpr std::array<std::pair<const char*, int64_t Tiling::*>, 8> kMembers = {{
     {"rows_per_tile", &Tiling::rows_per_tile},
@@ -48,7 +49,8 @@ double tile_cycles(int64_t rows, int64_t vectors) {
   if (rows == 0 || vectors == 0) return 0;
   const auto products = static_cast<double>(rows * vectors);
   const auto loads = static_cast<double>(rows + vectors);
-  return std::max({products / 2, loads / 2, 4.0}) + 0.05 * loads + 0.1 * static_cast<double>(vectors);
+  return std::max({products / 2, loads / 2, 4.0}) + 0.05 * loads +
+         0.1 * static_cast<double>(vectors);
 }
 
 }  // namespace
@@ -88,7 +90,21 @@ Tiling Tiler::balanced(Tiling tiling) const {
   return tiling;
 }
 
-Space Tiler::space(std::vector<Knob> knobs, std::vector<Constraint> constraints) const {
+int64_t Tiler::least_threads() const {
+  int64_t most = 1;
+  for (const int64_t rows : thread_counts(threads_)) {
+    for (const int64_t columns : thread_counts(threads_)) {
+      if (rows * columns <= threads_ && rows <= grid_.runs * grid_.row_units(1) &&
+          columns <= grid_.groups * grid_.panels(lanes())) {
+        most = std::max(most, rows * columns);
+      }
+    }
+  }
+  return std::clamp<int64_t>(grid_.macs / kMacsWorthAThread, 1, most / 2 + 1);
+}
+
+Space Tiler::space(int64_t least_threads, std::vector<Knob> knobs,
+                   std::vector<Constraint> constraints) const {
   const std::vector<int64_t> row_blocks = ladder(1, std::min(kMostBlock, grid_.row_units(1)));
   const std::vector<int64_t> column_blocks = ladder(1, std::min(kMostBlock, grid_.panels(lanes())));
   knobs.insert(
@@ -102,11 +118,18 @@ Space Tiler::space(std::vector<Knob> knobs, std::vector<Constraint> constraints)
   const Tiler self = *this;
   constraints.insert(
       constraints.begin(),
-      {constraint({"rows_per_tile", "vectors_per_tile"},
-                  "the sums, a row of weights and one input must fit the vector registers",
-                  [self](int64_t rows, int64_t vectors) { return self.fits_registers(rows, vectors); }),
-       constraint({"row_threads", "column_threads"}, "the split must not exceed the target's threads",
-                  [self](int64_t rows, int64_t columns) { return rows * columns <= self.threads_; }),
+      {constraint(
+           {"rows_per_tile", "vectors_per_tile"},
+           "the sums, a row of weights and one input must fit the vector registers",
+           [self](int64_t rows, int64_t vectors) { return self.fits_registers(rows, vectors); }),
+       constraint(
+           {"row_threads", "column_threads"}, "the split must not exceed the target's threads",
+           [self](int64_t rows, int64_t columns) { return rows * columns <= self.threads_; }),
+       constraint({"row_threads", "column_threads"},
+                  "a large workload must use most of the threads",
+                  [least_threads](int64_t rows, int64_t columns) {
+                    return rows * columns >= least_threads;
+                  }),
        constraint({"rows_per_tile", "row_threads"}, "every thread must have rows",
                   [self](int64_t rows, int64_t threads) {
                     return threads <= self.grid_.runs * self.grid_.row_units(rows);
@@ -152,7 +175,8 @@ double Tiler::cycles_per_step(const Tiling& tiling) const {
 }
 
 std::vector<Tiling> Tiler::candidates() const {
-  std::set<std::pair<int64_t, int64_t>> splits = {{1, 1}};
+  std::set<std::pair<int64_t, int64_t>> splits;
+  if (least_threads() == 1) splits.emplace(1, 1);
   for (const int64_t count : thread_counts(threads_)) {
     if (threads_ % count == 0) splits.emplace(count, threads_ / count);
   }
@@ -183,6 +207,8 @@ std::vector<int64_t> ladder(int64_t least, int64_t most) {
 
 Knob loop_order_knob() { return {"loop_order", {"rows_outer", "columns_outer"}}; }
 
-bool rows_are_outer(const Config& config) { return to_text(config.at("loop_order")) == "rows_outer"; }
+bool rows_are_outer(const Config& config) {
+  return to_text(config.at("loop_order")) == "rows_outer";
+}
 
 }  // namespace hone::cpu

@@ -14,11 +14,12 @@ namespace hone::cpu {
 
 // A family's output seen as a matrix.
 struct Grid {
-  int64_t rows = 1;        // That register tiles cut up, in one run or line.
-  int64_t runs = 1;        // Independent sets of rows: batches, or planes of an image.
-  int64_t lines = 0;       // If not 0, a run has so many lines of `rows`, and blocks count lines.
-  int64_t columns = 1;     // In one group.
+  int64_t rows = 1;     // That register tiles cut up, in one run or line.
+  int64_t runs = 1;     // Independent sets of rows: batches, or planes of an image.
+  int64_t lines = 0;    // If not 0, a run has so many lines of `rows`, and blocks count lines.
+  int64_t columns = 1;  // In one group.
   int64_t groups = 1;
+  int64_t macs = 0;
 
   // What `row_block` and `column_block` count, in one run or group.
   int64_t row_units(int64_t rows_per_tile) const {
@@ -50,11 +51,17 @@ class Tiler {
   int64_t lanes() const { return isa_->lanes; }
   int64_t panel_columns(const Tiling& tiling) const { return tiling.vectors_per_tile * lanes(); }
 
-  // The shared knobs and constraints, with a family's own after them.
-  Space space(std::vector<Knob> knobs, std::vector<Constraint> constraints = {}) const;
+  // The shared knobs and constraints, with a family's own after them. Splits of fewer than
+  // `least_threads` are left out.
+  Space space(int64_t least_threads, std::vector<Knob> knobs,
+              std::vector<Constraint> constraints = {}) const;
 
-  // The best register tile of each width for each way to split all the threads, and for one thread.
-  // The blocks are left for the family to choose.
+  // A large workload gains from most of the threads, yet while a neighbour or the hypervisor holds
+  // one of the cores it can time as fast without. So such splits are not offered at all.
+  int64_t least_threads() const;
+
+  // The best register tile of each width for each way to split all the threads, and for one
+  // thread if that is allowed. The blocks are left for the family to choose.
   std::vector<Tiling> candidates() const;
 
   // How long the slowest thread's register tiles take for each step of the reduction.

@@ -38,7 +38,8 @@ Outcome Verifier::verify(Kernel& kernel, double max_error) {
     } else if (const std::string fault = damage(kernel); !fault.empty()) {
       outcome = failure(Status::wrong_result, fault);
     } else if (std::memcmp(first.data(), output.data(), output.size_bytes()) != 0) {
-      outcome = failure(Status::wrong_result, "a second run on the same inputs gave another output");
+      outcome =
+          failure(Status::wrong_result, "a second run on the same inputs gave another output");
     }
     if (!outcome.ok()) {
       tensors_.fill(test_.inputs(), Placement::aligned);

@@ -35,14 +35,16 @@ size_t checked_format(const sql::Connection& db, const std::string& path, size_t
     reject("{} is an SQLite database, but not one of Hone's; it was left untouched", path);
   }
   if (static_cast<size_t>(format) > newest) {
-    fail("{} is from a newer release of Hone (format {}; this one reads up to {}) and was left "
-         "untouched; upgrade Hone to use it",
-         path, format, newest);
+    fail(
+        "{} is from a newer release of Hone (format {}; this one reads up to {}) and was left "
+        "untouched; upgrade Hone to use it",
+        path, format, newest);
   }
   return format;
 }
 
-void migrate(sql::Connection& db, const std::string& path, const std::vector<std::string>& scripts) {
+void migrate(sql::Connection& db, const std::string& path,
+             const std::vector<std::string>& scripts) {
   for (size_t done = checked_format(db, path, scripts.size()); done < scripts.size(); ++done) {
     db.transaction([&] {
       db.script(scripts[done]);

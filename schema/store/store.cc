@@ -61,7 +61,8 @@ int64_t Store::intern(const Target& target) {
 }
 
 std::vector<Target> Store::targets() const {
-  sql::Rows rows = db_.query(fmt::format("SELECT {} FROM targets ORDER BY id DESC", kTargetColumns));
+  sql::Rows rows =
+      db_.query(fmt::format("SELECT {} FROM targets ORDER BY id DESC", kTargetColumns));
   std::vector<Target> targets;
   while (rows.next()) targets.push_back(read_target(rows));
   return targets;

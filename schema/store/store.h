@@ -32,11 +32,12 @@ class Store {
 
   // Returns the job's id.
   int64_t add_job(const JobRecord& job);
-  // Stores the state, the message and the items' failures.
+  // Stores the state, the message and the items' failures and notes.
   void finish_job(const JobRecord& job);
   // Marks as failed the jobs that an earlier server left running.
   void fail_running_jobs(const std::string& message);
-  std::optional<JobRecord> job(int64_t id) const;
+  // Throws `not_found`.
+  JobRecord job(int64_t id) const;
   // Newest first, from below `before_id` unless that is 0.
   std::vector<JobRecord> jobs(int64_t before_id, int64_t limit) const;
 

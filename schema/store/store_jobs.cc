@@ -10,7 +10,8 @@ std::vector<JobItem> items_of(const sql::Connection& db, int64_t job) {
   sql::Rows rows = db.query(
       fmt::format("SELECT workloads.text, count, {}, "
                   "  (SELECT count(*) FROM trials WHERE job_id = item.job_id AND phase = 'search' "
-                  "   AND workload_id = item.workload_id AND target_id = item.target_id), failure "
+                  "   AND workload_id = item.workload_id AND target_id = item.target_id), "
+                  "failure, note "
                   "FROM job_items AS item JOIN workloads ON workloads.id = workload_id "
                   "JOIN targets ON targets.id = target_id WHERE job_id = ? ORDER BY position",
                   kTargetColumns),
@@ -18,7 +19,7 @@ std::vector<JobItem> items_of(const sql::Connection& db, int64_t job) {
   std::vector<JobItem> items;
   while (rows.next()) {
     items.push_back({parse_workload(rows.text()), rows.integer(), read_target(rows), rows.integer(),
-                     rows.text()});
+                     rows.text(), rows.text()});
   }
   return items;
 }
@@ -39,9 +40,9 @@ int64_t Store::add_job(const JobRecord& job) {
     int64_t position = 0;
     for (const JobItem& item : job.items) {
       db_.execute(
-          "INSERT INTO job_items (job_id, position, workload_id, target_id, count, failure) "
-          "VALUES (?, ?, ?, ?, ?, ?)",
-          {id, position++, intern(item.workload), intern(item.target), item.count, item.failure});
+          "INSERT INTO job_items (job_id, position, workload_id, target_id, count) "
+          "VALUES (?, ?, ?, ?, ?)",
+          {id, position++, intern(item.workload), intern(item.target), item.count});
     }
   });
   return id;
@@ -53,8 +54,8 @@ void Store::finish_job(const JobRecord& job) {
                 {name(job.state), job.message, job.finished_ms, job.id});
     int64_t position = 0;
     for (const JobItem& item : job.items) {
-      db_.execute("UPDATE job_items SET failure = ? WHERE job_id = ? AND position = ?",
-                  {item.failure, job.id, position++});
+      db_.execute("UPDATE job_items SET failure = ?, note = ? WHERE job_id = ? AND position = ?",
+                  {item.failure, item.note, job.id, position++});
     }
   });
 }
@@ -65,10 +66,9 @@ void Store::fail_running_jobs(const std::string& message) {
       {message, unix_milliseconds()});
 }
 
-std::optional<JobRecord> Store::job(int64_t id) const {
-  if (id < 1 || id == INT64_MAX) return std::nullopt;
-  std::vector<JobRecord> found = jobs(id + 1, 1);
-  if (found.empty() || found[0].id != id) return std::nullopt;
+JobRecord Store::job(int64_t id) const {
+  std::vector<JobRecord> found = jobs(id == INT64_MAX ? id : id + 1, 1);
+  if (found.empty() || found[0].id != id) fail(ErrorKind::not_found, "there is no job {}", id);
   return std::move(found[0]);
 }
 

@@ -33,10 +33,11 @@ HONE_INLINE void transpose_images(const float* from, Index thread, Sink sink) {
       const Index row = kTall ? unit % kLong * kLanes : across;
       const Index column = kTall ? across : unit % kLong * kLanes;
       const Index rows = lanes_at<Rows>(row);
-      for_each_column<Columns>(from + image + row * Columns + column, rows, lanes_at<Columns>(column),
-                               [&](Index i, Vec values) __attribute__((always_inline)) {
-                                 sink(image + (column + i) * Rows + row, values, rows);
-                               });
+      for_each_column<Columns>(
+          from + image + row * Columns + column, rows,
+          lanes_at<Columns>(column), [&](Index i, Vec values) __attribute__((always_inline)) {
+            sink(image + (column + i) * Rows + row, values, rows);
+          });
     }
   }
 }
@@ -51,7 +52,8 @@ HONE_INLINE void transpose_images(const float* from, Index thread, Sink sink) {
 // Arguments: weights, bias, packed.
 HONE_ENTRY void hone_pack(void* const* arguments) {
   [[maybe_unused]] auto* packed = static_cast<float*>(arguments[2]);
-  if constexpr (PACKING == kOnce) pack_weights(static_cast<const float*>(arguments[0]), packed, 0, 1);
+  if constexpr (PACKING == kOnce)
+    pack_weights(static_cast<const float*>(arguments[0]), packed, 0, 1);
   if constexpr (HAS_BIAS != 0) {
     copy_floats(packed + BIAS_AT, static_cast<const float*>(arguments[1]), OUT_CHANNELS);
     zero_floats(packed + BIAS_AT + OUT_CHANNELS, kLanes);
@@ -87,9 +89,10 @@ HONE_ENTRY void hone_run(void* const* arguments) {
   });
 #if CHANNELS_FIRST
   in_parallel([=](Index thread) {
-    transpose_images<OUT_PIXELS, OUT_CHANNELS>(output.values, thread, [=](Index at, Vec sums, Index lanes) {
-      store(result + at, add_and_activate(sums, residual, at, lanes), lanes);
-    });
+    transpose_images<OUT_PIXELS, OUT_CHANNELS>(
+        output.values, thread, [=](Index at, Vec sums, Index lanes) {
+          store(result + at, add_and_activate(sums, residual, at, lanes), lanes);
+        });
   });
 #endif
 }

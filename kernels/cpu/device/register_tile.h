@@ -50,7 +50,7 @@ struct RegisterTile {
   Vec sums[Rows][kVectors];
 
   HONE_INLINE RegisterTile() {
-    for_each([](Vec& sum, Index, Index) __attribute__((always_inline)) { sum = Vec{}; });
+    for_each([](Vec & sum, Index, Index) __attribute__((always_inline)) { sum = Vec{}; });
   }
 
   // Calls visit(sum, row, column) for each vector.
@@ -83,19 +83,19 @@ struct RegisterTile {
   HONE_INLINE void write(const Output output, Index at, Index channel, bool first, bool last,
                          Index rows = Rows) {
     if (!first) {
-      for_each([&](Vec& sum, Index row, Index column) __attribute__((always_inline)) {
+      for_each([&](Vec & sum, Index row, Index column) __attribute__((always_inline)) {
         if (row >= rows) return;
         sum += load(output.values + at + row * RowStride + column, lanes_at<Columns>(column));
       });
     }
     if (last) {
-      for_each([&](Vec& sum, Index row, Index column) __attribute__((always_inline)) {
+      for_each([&](Vec & sum, Index row, Index column) __attribute__((always_inline)) {
         if (row >= rows) return;
         sum = finish(sum, output, at + row * RowStride + column, channel + column,
                      lanes_at<Columns>(column));
       });
     }
-    for_each([&](Vec& sum, Index row, Index column) __attribute__((always_inline)) {
+    for_each([&](Vec & sum, Index row, Index column) __attribute__((always_inline)) {
       if (row >= rows) return;
       store(output.values + at + row * RowStride + column, sum, lanes_at<Columns>(column));
     });
@@ -119,8 +119,9 @@ HONE_INLINE void run_tile(Index row, Index column, const Arguments&... arguments
   constexpr Index kLastColumns = (Columns - 1) % kPanelColumns + 1;
   const bool low = kLastRows != kRows && row + kRows > Rows;
   const bool narrow = kLastColumns != kColumns && column + kColumns > Columns;
-  const auto run = low ? (narrow ? Body<kLastRows, kLastColumns>::run : Body<kLastRows, kColumns>::run)
-                       : (narrow ? Body<kRows, kLastColumns>::run : Body<kRows, kColumns>::run);
+  const auto run =
+      low ? (narrow ? Body<kLastRows, kLastColumns>::run : Body<kLastRows, kColumns>::run)
+          : (narrow ? Body<kRows, kLastColumns>::run : Body<kRows, kColumns>::run);
   run(arguments...);
 }
 

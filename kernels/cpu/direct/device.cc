@@ -51,7 +51,8 @@ struct Axis {
     return !kTransposed || (out + pad - tap * dilation) % stride == 0;
   }
   constexpr Index source(Index out, Index tap) const {
-    return kTransposed ? (out + pad - tap * dilation) / stride : out * stride + tap * dilation - pad;
+    return kTransposed ? (out + pad - tap * dilation) / stride
+                       : out * stride + tap * dilation - pad;
   }
   constexpr bool reads(Index out, Index tap) const {
     return links(out, tap) && source(out, tap) >= 0 && source(out, tap) < in;
@@ -80,7 +81,8 @@ struct Band {
   if constexpr (PIXEL_STRIDE == IN_CHANNELS) {
     copy_floats(to, from, IN_W * IN_CHANNELS);
   } else {
-    for (Index x = 0; x < IN_W; ++x) copy_floats(to + x * PIXEL_STRIDE, from + x * IN_CHANNELS, IN_CHANNELS);
+    for (Index x = 0; x < IN_W; ++x)
+      copy_floats(to + x * PIXEL_STRIDE, from + x * IN_CHANNELS, IN_CHANNELS);
   }
   zero_floats(to + IN_W * PIXEL_STRIDE, (LINE_PIXELS - MARGIN - IN_W) * PIXEL_STRIDE);
 }
@@ -104,7 +106,8 @@ Band band_of(const float* image, Index z, Range lines, [[maybe_unused]] float* s
 // Where the weights of a panel's channel block start.
 HONE_INLINE Index weights_at(Index group, Index column, Index channel) {
   return ((group * round_up(kGroupOut, kLanes) + column) * kGroupIn +
-          channel * panel_width<kGroupOut>(column)) * kTaps;
+          channel * panel_width<kGroupOut>(column)) *
+         kTaps;
 }
 
 void pack_weights(const float* weights, float* packed, Index part, Index parts) {
@@ -139,8 +142,8 @@ struct Place {
 
 template <Index Rows, Index Columns>
 struct Pixels {
-  __attribute__((noinline)) static void run(const Band& band, const float* weights, const Place& place,
-                                            Ahead ahead, const Output& output) {
+  __attribute__((noinline)) static void run(const Band& band, const float* weights,
+                                            const Place& place, Ahead ahead, const Output& output) {
     const Index depth =
         kGroupIn % DEPTH_BLOCK == 0 ? DEPTH_BLOCK : min(DEPTH_BLOCK, kGroupIn - place.channel);
     const Index y = place.line % OUT_H;
@@ -154,7 +157,8 @@ struct Pixels {
         if (!kWidth.links(place.x, tap)) continue;
         tile.template accumulate<kRowStride, 1>(line + kWidth.source(place.x, tap) * PIXEL_STRIDE,
                                                 weights + (row * FILTER_W + tap) * tap_floats,
-                                                kRowOfTapsIsDense ? FILTER_W * depth : depth, ahead);
+                                                kRowOfTapsIsDense ? FILTER_W * depth : depth,
+                                                ahead);
       }
     }
     const Index channel = place.group * kGroupOut + place.column;
@@ -162,8 +166,8 @@ struct Pixels {
     const Index rows = OUT_W % kPhases == 0 ? Rows : ceil_div(OUT_W - place.x, kPhases);
     tile.template write<kPhases * OUT_CHANNELS>(
         output, (place.line * OUT_W + place.x) * OUT_CHANNELS + channel, channel,
-        kOneChannelBlock || place.channel == 0, kOneChannelBlock || place.channel + depth == kGroupIn,
-        rows);
+        kOneChannelBlock || place.channel == 0,
+        kOneChannelBlock || place.channel + depth == kGroupIn, rows);
   }
 };
 

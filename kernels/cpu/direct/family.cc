@@ -39,7 +39,8 @@ struct Geometry {
              .runs = conv.n * conv.out(depth),
              .lines = conv.out(height),
              .columns = conv.k / conv.groups,
-             .groups = conv.groups},
+             .groups = conv.groups,
+             .macs = Workload{conv}.macs()},
             target};
   }
 
@@ -65,9 +66,12 @@ class DirectFamily : public Family {
 
   Space space(const Workload& workload, const Target& target) const override {
     const Geometry shape(workload);
-    return shape.tiler(target).space(
-        {number_knob("depth_block", ladder(16, shape.conv.c / shape.conv.groups)), loop_order_knob(),
-         shape.needs_margins() ? number_knob("copy_input", {1}) : number_knob("copy_input", {0, 1})});
+    const Tiler tiler = shape.tiler(target);
+    return tiler.space(tiler.least_threads(),
+                       {number_knob("depth_block", ladder(16, shape.conv.c / shape.conv.groups)),
+                        loop_order_knob(),
+                        shape.needs_margins() ? number_knob("copy_input", {1})
+                                              : number_knob("copy_input", {0, 1})});
   }
 
   std::vector<Guess> guesses(const Workload& workload, const Target& target) const override {
@@ -94,8 +98,9 @@ class DirectFamily : public Family {
                              conv.n * conv.in_pixels() * conv.c / tiling.row_threads;
       const int64_t sharing = conv.transposed ? shape.depth.stride * shape.height.stride : 1;
       const int64_t steps_per_tile = steps / sharing + 8;
-      guesses.push_back({config, tiler.cycles_per_step(tiling) * static_cast<double>(steps_per_tile) +
-                                     static_cast<double>(floats) / 16 + fork_cycles(tiling)});
+      guesses.push_back(
+          {config, tiler.cycles_per_step(tiling) * static_cast<double>(steps_per_tile) +
+                       static_cast<double>(floats) / 16 + fork_cycles(tiling)});
     }
     return fastest(guesses, 4);
   }
@@ -115,7 +120,8 @@ class DirectFamily : public Family {
         {.main_file = "kernels/cpu/direct/device.cc",
          .tiling = tiling,
          .constants = {{"TRANSPOSED", conv.transposed},
-                       {"DEPTH_BLOCK", even_depth(conv.c / conv.groups, number(config, "depth_block"))},
+                       {"DEPTH_BLOCK",
+                        even_depth(conv.c / conv.groups, number(config, "depth_block"))},
                        {"ROWS_OUTER", rows_are_outer(config)},
                        {"COPY_INPUT", copy},
                        {"MARGIN", shape.margin},

@@ -5,7 +5,8 @@
 //       for each panel                register tile += A[rows, depth] * B[depth, panel]
 //
 // B is packed as [batch][panel][k][panel width]: once if it is constant, else a block of panels at
-// a time, just before use. A is read where it lies, or from a copy of the block with kinder strides.
+// a time, just before use. A is read where it lies, or from a copy of the block with kinder
+// strides.
 #include "kernels/cpu/device/blocks.h"
 #include "kernels/cpu/device/copy.h"
 #include "kernels/cpu/device/register_tile.h"
@@ -37,7 +38,8 @@ void pack_panels(const float* b, float* packed, Range panels) {
                            [&](Index i, Vec values) { store(to + (k + i) * width, values); });
       }
     } else {
-      for (Index k = 0; k < K; ++k) store(to + k * width, load(b + k * N + column, lanes_at<N>(column)));
+      for (Index k = 0; k < K; ++k)
+        store(to + k * width, load(b + k * N + column, lanes_at<N>(column)));
     }
   }
 }
@@ -63,8 +65,9 @@ void pack_panels(const float* b, float* packed, Range panels) {
 
 template <Index Rows, Index Columns>
 struct Product {
-  __attribute__((noinline)) static void run(const float* a, const float* panel, Index k, Ahead ahead,
-                                            const Output& output, Index at, Index column) {
+  __attribute__((noinline)) static void run(const float* a, const float* panel, Index k,
+                                            Ahead ahead, const Output& output, Index at,
+                                            Index column) {
     const Index depth = K % DEPTH_BLOCK == 0 ? DEPTH_BLOCK : min(DEPTH_BLOCK, K - k);
     RegisterTile<Rows, Columns> tile;
     tile.template accumulate<kRowStride, kDepthStride>(a, panel, depth, ahead);

@@ -21,7 +21,11 @@ Gemm gemm_of(const Workload& workload) {
 }
 
 Tiler tiler_of(const Gemm& gemm, const Target& target) {
-  return {{.rows = gemm.m, .runs = gemm.batch, .columns = gemm.n}, target};
+  return {{.rows = gemm.m,
+           .runs = gemm.batch,
+           .columns = gemm.n,
+           .macs = gemm.batch * gemm.m * gemm.n * gemm.k},
+          target};
 }
 
 class GemmFamily : public Family {
@@ -38,9 +42,10 @@ class GemmFamily : public Family {
 
   Space space(const Workload& workload, const Target& target) const override {
     const Gemm gemm = gemm_of(workload);
-    return tiler_of(gemm, target)
-        .space({number_knob("depth_block", ladder(64, gemm.k)), loop_order_knob(),
-                number_knob("copy_input", {0, 1})});
+    const Tiler tiler = tiler_of(gemm, target);
+    return tiler.space(tiler.least_threads(),
+                       {number_knob("depth_block", ladder(64, gemm.k)), loop_order_knob(),
+                        number_knob("copy_input", {0, 1})});
   }
 
   std::vector<Guess> guesses(const Workload& workload, const Target& target) const override {
@@ -52,8 +57,8 @@ class GemmFamily : public Family {
       // A block of A fills half of L2, and every panel of B passes it once.
       tiling.row_block = std::max<int64_t>(1, target.l2_bytes / 8 / gemm.k / tiling.rows_per_tile);
       tiling.unroll = 2;
-      tiling.prefetch = !dynamic && tiler.own_row_units(tiling) > 1 &&
-                        gemm.n * gemm.k * 4 > target.l2_bytes / 2;
+      tiling.prefetch =
+          !dynamic && tiler.own_row_units(tiling) > 1 && gemm.n * gemm.k * 4 > target.l2_bytes / 2;
       Config config = tiling.config();
       config["depth_block"] = std::min<int64_t>(gemm.k, 1024);
       config["loop_order"] = dynamic ? "columns_outer" : "rows_outer";

@@ -48,7 +48,8 @@ void pack_weights(const float* weights, float* packed, Index part, Index parts) 
       const Index column = panel + at % width;
       Wide filter[kFilter * kFilter] = {};
       for (Index lane = 0; lane < min(kHalf, OUT_CHANNELS - column); ++lane) {
-        const float* from = weights + ((column + lane) * IN_CHANNELS + at / width) * kFilter * kFilter;
+        const float* from =
+            weights + ((column + lane) * IN_CHANNELS + at / width) * kFilter * kFilter;
         for (Index tap = 0; tap < kFilter * kFilter; ++tap) filter[tap][lane] = from[tap];
       }
       for (Index i = 0; i < kSpan; ++i) {
@@ -59,7 +60,8 @@ void pack_weights(const float* weights, float* packed, Index part, Index parts) 
         for (Index j = 0; j < kSpan; ++j) {
           Wide point{};
           HONE_UNROLL for (Index x = 0; x < kFilter; ++x) point += kFilterMatrix.at(j, x) * row[x];
-          *reinterpret_cast<Narrow*>(packed + (panel * kPoints + (i * kSpan + j) * width) * IN_CHANNELS + at) =
+          *reinterpret_cast<Narrow*>(
+              packed + (panel * kPoints + (i * kSpan + j) * width) * IN_CHANNELS + at) =
               __builtin_convertvector(point, Narrow);
         }
       }
@@ -111,16 +113,19 @@ __attribute__((noinline)) void restore_patch(const float* points, Index patch, R
     Vec line[kSpan];
     Vec result[kTile];
     for (Index j = 0; j < kSpan; ++j) {
-      HONE_UNROLL for (Index i = 0; i < kSpan; ++i) line[i] = load(points + (i * kSpan + j) * M_POINT_STRIDE);
+      HONE_UNROLL for (Index i = 0; i < kSpan; ++i) line[i] =
+          load(points + (i * kSpan + j) * M_POINT_STRIDE);
       transform_output(line, result);
       HONE_UNROLL for (Index i = 0; i < kTile; ++i) half[i][j] = result[i];
     }
     for (Index i = 0; i < rows; ++i) {
       transform_output(half[i], result);
-      const Index first = ((corner.image * OUT_H + corner.y + i) * OUT_W + corner.x) * OUT_CHANNELS + column;
+      const Index first =
+          ((corner.image * OUT_H + corner.y + i) * OUT_W + corner.x) * OUT_CHANNELS + column;
       HONE_UNROLL for (Index j = 0; j < kTile; ++j) {
         const Index at = first + j * OUT_CHANNELS;
-        if (j < across) store(output.values + at, finish(result[j], output, at, column, lanes), lanes);
+        if (j < across)
+          store(output.values + at, finish(result[j], output, at, column, lanes), lanes);
       }
     }
   }
@@ -131,7 +136,7 @@ struct Product {
   __attribute__((noinline)) static void run(const float* v, const float* u, Ahead ahead, float* m) {
     RegisterTile<Rows, Columns> tile;
     tile.template accumulate<V_PATCH_STRIDE, 1>(v, u, IN_CHANNELS, ahead);
-    tile.for_each([&](Vec& sum, Index row, Index column) __attribute__((always_inline)) {
+    tile.for_each([&](Vec & sum, Index row, Index column) __attribute__((always_inline)) {
       store(m + row * M_PATCH_STRIDE + column, sum);
     });
   }
@@ -146,7 +151,8 @@ HONE_INLINE void multiply_points(const float* v, const float* weights, float* m,
       for (Index tile = 0; tile < tiles.end - tiles.begin; ++tile) {
         const Index row = tile * kTileRows;
         run_tile<Product, kPatches, round_up(OUT_CHANNELS, kLanes)>(
-            (tiles.begin + tile) * kTileRows, column, v + point * V_POINT_STRIDE + row * V_PATCH_STRIDE, u,
+            (tiles.begin + tile) * kTileRows, column,
+            v + point * V_POINT_STRIDE + row * V_PATCH_STRIDE, u,
             Ahead::share(u + floats, floats, tile),
             m + point * M_POINT_STRIDE + row * M_PATCH_STRIDE + (column - columns.begin));
       }
@@ -164,13 +170,15 @@ void compute(const float* input, const float* weights, const Output& output, flo
   for_each_block<Rows, Columns, true>(thread, [&](Range tiles, Range panels) {
     const Index first = tiles.begin * kTileRows;
     const Index count = min(tiles.end * kTileRows, kPatches) - first;
-    const Range columns = {panels.begin * kPanelColumns, min(panels.end * kPanelColumns, OUT_CHANNELS)};
+    const Range columns = {panels.begin * kPanelColumns,
+                           min(panels.end * kPanelColumns, OUT_CHANNELS)};
     if (transformed != first) {
       transformed = first;
       for (Index i = 0; i < count; ++i) transform_patch(input, first + i, v + i * V_PATCH_STRIDE);
     }
     multiply_points(v, weights, m, tiles, columns);
-    for (Index i = 0; i < count; ++i) restore_patch(m + i * M_PATCH_STRIDE, first + i, columns, output);
+    for (Index i = 0; i < count; ++i)
+      restore_patch(m + i * M_PATCH_STRIDE, first + i, columns, output);
   });
 }
 

@@ -14,12 +14,16 @@ constexpr std::array<int64_t, 3> kTiles = {2, 4, 6};
 
 int64_t points_of(int64_t tile) { return (tile + kFilter - 1) * (tile + kFilter - 1); }
 
+// About three times what deep layers measure.
+double expected_error(int64_t tile) { return tile == 2 ? 3e-6 : tile == 4 ? 2e-5 : 6e-5; }
+
 int64_t patches_of(const Conv& conv, int64_t tile) {
   return conv.n * ceil_div(conv.out(conv.axes[0]), tile) * ceil_div(conv.out(conv.axes[1]), tile);
 }
 
 Tiler tiler_of(const Conv& conv, const Target& target, int64_t tile) {
-  return {{.rows = patches_of(conv, tile), .columns = conv.k}, target};
+  return {{.rows = patches_of(conv, tile), .columns = conv.k, .macs = Workload{conv}.macs()},
+          target};
 }
 
 // An odd number of cache lines, so that the points of a patch fall into different cache sets.
@@ -34,7 +38,8 @@ Guess guess_for(const Workload& workload, const Target& target, int64_t tile, Ti
 
   // Weights that fit L2 stay there beside small blocks. Others pass once for each block, so the
   // blocks are as large as L2 allows.
-  const int64_t tile_bytes = points * tiling.rows_per_tile * (conv.c + tiler.panel_columns(tiling)) * 4;
+  const int64_t tile_bytes =
+      points * tiling.rows_per_tile * (conv.c + tiler.panel_columns(tiling)) * 4;
   const int64_t room = weights_stay ? target.l2_bytes / 4 : target.l2_bytes * 3 / 4;
   tiling.row_block = std::max<int64_t>(1, room / tile_bytes);
   tiling.unroll = 2;
@@ -44,13 +49,16 @@ Guess guess_for(const Workload& workload, const Target& target, int64_t tile, Ti
 
   const int64_t passes = weights_stay ? 0 : ceil_div(tiler.own_row_units(tiling), tiling.row_block);
   const double streaming = static_cast<double>(passes * weight_floats) / 4;
-  const double products = tiler.cycles_per_step(tiling) * static_cast<double>(points * (conv.c + 4));
-  const int64_t vectors = ceil_div(conv.c, tiler.lanes()) +
-                          ceil_div(conv.k, tiler.lanes() * tiling.column_threads);
+  const double products =
+      tiler.cycles_per_step(tiling) * static_cast<double>(points * (conv.c + 4));
+  const int64_t vectors =
+      ceil_div(conv.c, tiler.lanes()) + ceil_div(conv.k, tiler.lanes() * tiling.column_threads);
   int64_t transforms = ceil_div(patches_of(conv, tile), tiling.row_threads) * vectors * points * 6;
   if (workload.weights == Weights::dynamic) transforms += weight_floats * 2;
-  return {config, std::max(products, streaming) + 0.25 * std::min(products, streaming) +
-                      static_cast<double>(transforms) + fork_cycles(tiling)};
+  return {config,
+          std::max(products, streaming) + 0.25 * std::min(products, streaming) +
+              static_cast<double>(transforms) + fork_cycles(tiling),
+          expected_error(tile)};
 }
 
 class WinogradFamily : public Family {
@@ -74,12 +82,14 @@ class WinogradFamily : public Family {
     const Conv& conv = *workload.conv();
     // The smallest tile has the most patches, so its knobs cover those of the others.
     return tiler_of(conv, target, kTiles[0])
-        .space({number_knob("tile", {kTiles.begin(), kTiles.end()})},
-               {constraint({"tile", "rows_per_tile", "row_threads"}, "every thread must have patches",
-                           [conv](int64_t tile, int64_t rows, int64_t threads) {
-                             const int64_t patches = patches_of(conv, tile);
-                             return rows <= patches && threads <= ceil_div(patches, rows);
-                           })});
+        .space(
+            tiler_of(conv, target, kTiles.back()).least_threads(),
+            {number_knob("tile", {kTiles.begin(), kTiles.end()})},
+            {constraint({"tile", "rows_per_tile", "row_threads"}, "every thread must have patches",
+                        [conv](int64_t tile, int64_t rows, int64_t threads) {
+                          const int64_t patches = patches_of(conv, tile);
+                          return rows <= patches && threads <= ceil_div(patches, rows);
+                        })});
   }
 
   std::vector<Guess> guesses(const Workload& workload, const Target& target) const override {

@@ -42,17 +42,19 @@ constexpr Matrix<kTile, kSpan> kOutputMatrix = {{OUTPUT_MATRIX}};
 constexpr unsigned mirrored_pairs(bool of_input) {
   unsigned bits = 0;
   for (Index i = 0; i < kSpan; ++i) {
-    const bool starts = of_input ? kInputMatrix.row_mirrors_next(i) : kOutputMatrix.column_mirrors_next(i);
+    const bool starts =
+        of_input ? kInputMatrix.row_mirrors_next(i) : kOutputMatrix.column_mirrors_next(i);
     if (starts) bits |= 1U << i++;
   }
   return bits;
 }
 
-// The sum of matrix[row][i] * values[i] for i = first, first + step, ... It starts from a term whose
-// factor is 1, if there is one, which saves a multiplication.
+// The sum of matrix[row][i] * values[i] for i = first, first + step, ... It starts from a term
+// whose factor is 1, if there is one, which saves a multiplication.
 template <Index Rows>
-HONE_INLINE Vec weighted_sum(const Matrix<Rows, kSpan>& matrix, Index row, const Vec (&values)[kSpan],
-                             Index first, Index step, unsigned skipped = 0) {
+HONE_INLINE Vec weighted_sum(const Matrix<Rows, kSpan>& matrix, Index row,
+                             const Vec (&values)[kSpan], Index first, Index step,
+                             unsigned skipped = 0) {
   Vec sum{};
   bool started = false;
   HONE_UNROLL for (Index pass = 0; pass < 2; ++pass) {
@@ -90,7 +92,8 @@ HONE_INLINE void transform_output(const Vec (&in)[kSpan], Vec (&out)[kTile]) {
     for_odd[i] = paired ? in[i] - in[(i + 1) % kSpan] : in[i];
   }
   HONE_UNROLL for (Index row = 0; row < kTile; ++row) {
-    out[row] = weighted_sum(kOutputMatrix, row, row % 2 == 0 ? for_even : for_odd, 0, 1, kPairs << 1);
+    out[row] =
+        weighted_sum(kOutputMatrix, row, row % 2 == 0 ? for_even : for_odd, 0, 1, kPairs << 1);
   }
 }
 

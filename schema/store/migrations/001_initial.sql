@@ -36,7 +36,8 @@ CREATE TABLE job_items (
   workload_id INTEGER NOT NULL REFERENCES workloads,
   target_id   INTEGER NOT NULL REFERENCES targets,
   count       INTEGER NOT NULL,
-  failure     TEXT NOT NULL,
+  failure     TEXT NOT NULL DEFAULT '',
+  note        TEXT NOT NULL DEFAULT '',
   PRIMARY KEY (job_id, position)
 ) STRICT;
 

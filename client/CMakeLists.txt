@@ -1,0 +1,12 @@
+hone_layer(hone_client
+  answers.cc checked_kernel.cc file_service.cc inputs.cc local_server.cc npy.cc options.cc
+  output.cc progress.cc remote_service.cc service.cc table.cc
+  commands/jobs.cc commands/kernels.cc commands/listings.cc commands/queries.cc
+  export/library.cc)
+target_link_libraries(hone_client PUBLIC hone_kernels nlohmann_json::nlohmann_json PRIVATE hone_rpc)
+file(GLOB templates CONFIGURE_DEPENDS export/templates/*.in)
+hone_embed(hone_client embedded_templates ${templates})
+
+add_executable(hone main.cc)
+target_link_libraries(hone PRIVATE hone_client hone_command_line)
+add_dependencies(hone hone-server hone-worker)

@@ -1,0 +1,27 @@
+// The commands of `hone`, each returning its exit status. docs/cli.md describes them.
+#pragma once
+
+#include "client/options.h"
+
+namespace hone {
+
+// jobs.cc
+int tune_command(const Options& options);
+int watch_command(const Options& options);
+int cancel_command(const Options& options);
+
+// queries.cc
+int best_command(const Options& options);
+int workloads_command(const Options& options);
+int space_command(const Options& options);
+
+// listings.cc
+int trials_command(const Options& options);
+int jobs_command(const Options& options);
+int workers_command(const Options& options);
+
+// kernels.cc
+int run_command(const Options& options);
+int export_command(const Options& options);
+
+}  // namespace hone

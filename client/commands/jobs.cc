@@ -1,0 +1,141 @@
+#include "base/signals.h"
+#include "client/commands/commands.h"
+#include "client/inputs.h"
+#include "client/output.h"
+#include "client/progress.h"
+#include "client/service.h"
+#include "client/table.h"
+#include "kernels/catalog.h"
+#include "kernels/cpu/host.h"
+#include "kernels/lookup.h"
+#include "schema/store/server_lock.h"
+#include "schema/workload_text.h"
+
+namespace hone {
+namespace {
+
+Json results_json(const JobStatus& status) {
+  Json json = to_json(status);
+  json["results"] = Json::array();
+  for (size_t i = 0; i < status.results.size(); ++i) {
+    const JobItem& item = status.record.items[i];
+    Json result = to_json(status.results[i]);
+    result["count"] = item.count;
+    result["trials"] = item.trials;
+    result.emplace("default_time_us", nullptr);
+    if (!item.failure.empty()) result["failure"] = item.failure;
+    if (!item.note.empty()) result["note"] = item.note;
+    json["results"].push_back(result);
+  }
+  return json;
+}
+
+// The time of all the workloads by their counts, where that is known and means something.
+std::string total_line(const JobStatus& status) {
+  double tuned = 0;
+  double defaults = 0;
+  for (size_t i = 0; i < status.results.size(); ++i) {
+    const Answer& answer = status.results[i];
+    if (answer.kernel.default_time_us == 0 ||
+        answer.problem.target.name() != status.results[0].problem.target.name()) {
+      return "";
+    }
+    const auto count = static_cast<double>(status.record.items[i].count);
+    tuned += count * answer.kernel.time_us;
+    defaults += count * answer.kernel.default_time_us;
+  }
+  if (status.results.size() < 2) return "";
+  return fmt::format("total by count: {}, {:.2f}x the defaults\n", time_text(tuned),
+                     defaults / tuned);
+}
+
+int show_end(const JobStatus& status, const Options& options) {
+  const JobRecord& job = status.record;
+  std::vector<std::string> remarks;
+  for (const JobItem& item : job.items)
+    remarks.push_back(item.failure.empty() ? item.note : "FAILED");
+  print(options.json ? json_text(results_json(status))
+                     : answers_table(status.results, remarks) + total_line(status));
+  for (const JobItem& item : job.items) {
+    if (!item.failure.empty()) remark(fmt::format("{}: {}", to_text(item.workload), item.failure));
+  }
+  if (job.state == JobState::done) return 0;
+  remark(job.state == JobState::cancelled
+             ? fmt::format("job {} was cancelled; tuning again continues from its trials", job.id)
+             : fmt::format("job {} failed: {}", job.id, job.message));
+  return 1;
+}
+
+// Ctrl-C cancels a job that this command submitted, and only stops the watch of any other.
+int follow(Service& service, int64_t job, bool owned, const Options& options) {
+  JobStatus status;
+  {
+    ProgressBar bar;
+    bool cancelled = false;
+    status = service.watch(job, owned, [&](const JobStatus& update) {
+      if (stop_signals_seen() > 0 && owned && !std::exchange(cancelled, true)) {
+        bar.clear();
+        remark("stopping; confirming the best so far");
+        service.cancel(job);
+      }
+      bar.show(update);
+      return owned || stop_signals_seen() == 0;
+    });
+  }
+  if (status.record.state != JobState::running) return show_end(status, options);
+  remark(fmt::format("job {0} goes on; `hone cancel {0}` stops it", job));
+  return 1;
+}
+
+// So that a bad request is refused before any file or process is made.
+void check_before_starting(const JobRequest& request) {
+  validate_max_error(request.settings.max_error);
+  for (const TargetChoice& choice : request.targets) {
+    const Target target = resolve_target(choice, {cpu::host_targets});
+    for (const CountedWorkload& entry : request.workloads) {
+      Catalog::require_served(entry.workload, target, request.settings.family, all_families());
+    }
+  }
+}
+
+}  // namespace
+
+int tune_command(const Options& options) {
+  const JobRequest request{read_inputs(options.inputs), options.choices(), options.settings};
+  if (options.server.empty() && !ServerLock::holder(options.database))
+    check_before_starting(request);
+  catch_stop_signals();
+  const std::unique_ptr<Service> service = open_service(options, Need::server);
+  const JobStatus job = service->submit(request);
+  if (!options.detach) return follow(*service, job.record.id, true, options);
+  print(options.json ? json_text(to_json(job)) : fmt::format("{}\n", job.record.id));
+  remark(fmt::format("job {0} is running; `hone watch {0}` follows it", job.record.id));
+  return 0;
+}
+
+int watch_command(const Options& options) {
+  catch_stop_signals();
+  const std::unique_ptr<Service> service = open_service(options, Need::state);
+  int64_t job = options.job;
+  if (job == 0) {
+    const std::vector<JobStatus> jobs = service->jobs();
+    if (jobs.empty()) fail(ErrorKind::not_found, "there are no jobs");
+    job = jobs.front().record.id;
+  }
+  return follow(*service, job, false, options);
+}
+
+int cancel_command(const Options& options) {
+  const std::unique_ptr<Service> service = open_service(options, Need::state);
+  service->cancel(options.job);
+  const JobStatus end = service->watch(options.job, false, [](const JobStatus&) { return true; });
+  const JobState state = end.record.state;
+  print(options.json
+            ? json_text(to_json(end))
+            : fmt::format("job {} {}\n", options.job,
+                          state == JobState::cancelled ? "is cancelled"
+                                                       : "had already ended: " + name(state)));
+  return 0;
+}
+
+}  // namespace hone

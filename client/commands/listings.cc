@@ -1,0 +1,140 @@
+#include <ctime>
+
+#include "client/commands/commands.h"
+#include "client/inputs.h"
+#include "client/output.h"
+#include "client/service.h"
+#include "client/table.h"
+#include "schema/workload_text.h"
+
+namespace hone {
+namespace {
+
+Json trial_json(const Trial& trial) {
+  const Outcome& outcome = trial.outcome;
+  const auto if_ok = [&](double figure) { return outcome.ok() ? Json(figure) : Json(); };
+  return {{"trial", trial.id},
+          {"job", trial.job},
+          {"workload", to_text(trial.problem.workload)},
+          {"target", trial.problem.target.name()},
+          {"cache", name(trial.problem.cache)},
+          {"phase", name(trial.phase)},
+          {"family", trial.candidate.family},
+          {"config", to_json(trial.candidate.config)},
+          {"status", name(outcome.status)},
+          {"reason", outcome.reason},
+          {"time_us", if_ok(outcome.time_us)},
+          {"spread", if_ok(outcome.spread)},
+          {"error", outcome.error ? Json(*outcome.error) : Json()},
+          {"worker", trial.worker},
+          {"toolchain", trial.toolchain},
+          {"created_ms", trial.created_ms}};
+}
+
+// A table for each problem, in order of first appearance.
+std::string trials_text(const std::vector<Trial>& trials) {
+  std::map<std::string, size_t> places;
+  std::vector<std::pair<std::string, Table>> tables;
+  for (const Trial& trial : trials) {
+    const auto& [workload, target, cache] = trial.problem;
+    const std::string title =
+        fmt::format("{} on {}, {}", to_text(workload), target.name(), name(cache));
+    const auto [place, is_new] = places.emplace(title, tables.size());
+    if (is_new) {
+      tables.emplace_back(title, Table({">trial", ">job", "phase", "status", ">time", ">spread",
+                                        ">error", "family", "config"}));
+    }
+    const Outcome& outcome = trial.outcome;
+    tables[place->second].second.add(
+        {std::to_string(trial.id), std::to_string(trial.job), name(trial.phase),
+         name(outcome.status), outcome.ok() ? time_text(outcome.time_us) : "",
+         outcome.ok() ? fmt::format("{:.1f}%", 100 * outcome.spread) : "",
+         outcome.error ? fmt::format("{:.1e}", *outcome.error) : "", trial.candidate.family,
+         to_text(trial.candidate.config)},
+        {outcome.reason});
+  }
+  std::string text;
+  for (const auto& [title, table] : tables) {
+    text += fmt::format("{}{}\n{}", text.empty() ? "" : "\n", title, table.text());
+  }
+  return text;
+}
+
+std::string local_time(int64_t unix_ms) {
+  const std::time_t seconds = unix_ms / 1000;
+  std::tm parts{};
+  std::array<char, 32> text{};
+  std::strftime(text.data(), text.size(), "%F %T", localtime_r(&seconds, &parts));
+  return text.data();
+}
+
+int show(const Options& options, const std::string& what, const Json& list,
+         const std::string& text) {
+  if (options.json) {
+    print_json({{what, list}});
+  } else if (list.empty()) {
+    remark("no " + what);
+  } else {
+    print(text);
+  }
+  return 0;
+}
+
+}  // namespace
+
+int trials_command(const Options& options) {
+  std::vector<std::optional<Workload>> wanted;
+  for (const CountedWorkload& entry : read_inputs(options.inputs))
+    wanted.emplace_back(entry.workload);
+  if (wanted.empty()) wanted.emplace_back();
+  const std::unique_ptr<Service> service = open_service(options, Need::records);
+  std::vector<Trial> trials;
+  for (const std::optional<Workload>& workload : wanted) {
+    for (Trial& trial : service->trials({.workload = workload, .job = options.job})) {
+      const Target& target = trial.problem.target;
+      const auto unless_other = [](const auto& asked, const auto& has) {
+        return asked == std::decay_t<decltype(asked)>() || asked == has;
+      };
+      const std::string named = options.targets.empty() ? "" : options.targets[0];
+      if ((unless_other(named, target.name()) || named == name(target.backend)) &&
+          unless_other(options.isa, target.isa) && unless_other(options.threads, target.threads) &&
+          unless_other(options.settings.family, trial.candidate.family)) {
+        trials.push_back(std::move(trial));
+      }
+    }
+  }
+  Json list = Json::array();
+  for (const Trial& trial : trials) list.push_back(trial_json(trial));
+  return show(options, "trials", list, trials_text(trials));
+}
+
+int jobs_command(const Options& options) {
+  Json list = Json::array();
+  Table table({">job", "state", ">progress", ">items", ">trials", "submitted", "message"});
+  for (const JobStatus& status : open_service(options, Need::state)->jobs()) {
+    const JobRecord& job = status.record;
+    list.push_back(to_json(status));
+    table.add({std::to_string(job.id), name(job.state),
+               job.state == JobState::running ? fmt::format("{:.0f}%", 100 * status.progress) : "",
+               std::to_string(job.items.size()), std::to_string(job.trials()),
+               local_time(job.created_ms), job.message});
+  }
+  return show(options, "jobs", list, table.text());
+}
+
+int workers_command(const Options& options) {
+  Json list = Json::array();
+  Table table({"worker", "state", "toolchain"});
+  for (const auto& [info, job] : open_service(options, Need::state)->workers()) {
+    std::vector<std::string> targets;
+    for (const Target& target : info.targets) targets.push_back(target.name());
+    list.push_back({{"name", info.name},
+                    {"targets", targets},
+                    {"toolchain", info.toolchain},
+                    {"job", job != 0 ? Json(job) : Json()}});
+    table.add({info.name, job != 0 ? fmt::format("job {}", job) : "idle", info.toolchain}, targets);
+  }
+  return show(options, "workers", list, table.text());
+}
+
+}  // namespace hone

@@ -1,0 +1,95 @@
+#include "client/answers.h"
+#include "client/commands/commands.h"
+#include "client/inputs.h"
+#include "client/output.h"
+#include "client/table.h"
+#include "kernels/catalog.h"
+#include "schema/workload_text.h"
+
+namespace hone {
+namespace {
+
+Json space_json(const Catalog::Entry& entry, const Config& default_config) {
+  Json json = {{"family", entry.family->name()},
+               {"configs", entry.space.size()},
+               {"default", to_json(default_config)},
+               {"knobs", Json::object()},
+               {"constraints", Json::array()}};
+  for (const Knob& knob : entry.space.knobs()) {
+    for (const KnobValue& value : knob.values) {
+      std::visit([&](const auto& plain) { json["knobs"][knob.name].push_back(plain); }, value);
+    }
+  }
+  for (const Constraint& rule : entry.space.constraints()) {
+    json["constraints"].push_back({{"knobs", rule.knobs}, {"reason", rule.reason}});
+  }
+  return json;
+}
+
+std::string space_text(const Catalog::Entry& entry, const Config& default_config) {
+  Table table({"  knob", "default", "values"});
+  for (const Knob& knob : entry.space.knobs()) {
+    std::string values;
+    for (const KnobValue& value : knob.values) values += to_text(value) + " ";
+    table.add({"  " + knob.name, to_text(default_config.at(knob.name)), values});
+  }
+  std::string text =
+      fmt::format("\n{}: {} configs\n{}", entry.family->name(), entry.space.size(), table.text());
+  for (const Constraint& rule : entry.space.constraints()) {
+    text += fmt::format("  - {}: {}\n", join(rule.knobs, ", "), rule.reason);
+  }
+  return text;
+}
+
+}  // namespace
+
+int best_command(const Options& options) {
+  const std::vector<Answer> answers = answers_for(read_inputs(options.inputs), options);
+  Json results = Json::array();
+  for (const Answer& answer : answers) results.push_back(to_json(answer));
+  if (options.json) {
+    print_json(is_one_text(options.inputs) ? results[0] : Json{{"results", results}});
+  } else {
+    print(answers_table(answers));
+  }
+  return 0;
+}
+
+int workloads_command(const Options& options) {
+  Json list = Json::array();
+  std::string text;
+  for (const auto& [workload, count] : read_inputs(options.inputs)) {
+    list.push_back({{"workload", to_text(workload)}, {"count", count}, {"macs", workload.macs()}});
+    // What is printed is itself a workload file.
+    const std::string line = to_text(workload) + (count > 1 ? fmt::format(" count={}", count) : "");
+    text += fmt::format("{:<72}  # {} MACs\n", line, workload.macs());
+  }
+  print(options.json ? json_text({{"workloads", list}}) : text);
+  return 0;
+}
+
+int space_command(const Options& options) {
+  const Workload workload = read_one_workload(options.inputs);
+  const Target target = answers_for({{workload}}, options)[0].problem.target;
+  const Catalog catalog(workload, target, options.settings.family);
+  Json json = {{"workload", to_text(workload)},
+               {"target", target.name()},
+               {"configs", 0},
+               {"families", Json::array()}};
+  std::string text;
+  uint64_t total = 0;
+  for (const Catalog::Entry& entry : catalog.entries()) {
+    const Config config =
+        Catalog(workload, target, entry.family->name()).default_candidate().config;
+    json["families"].push_back(space_json(entry, config));
+    text += space_text(entry, config);
+    total += entry.space.size();
+  }
+  json["configs"] = total;
+  print(options.json ? json_text(json)
+                     : fmt::format("{} on {}: {} configs\n{}", to_text(workload), target.name(),
+                                   total, text));
+  return 0;
+}
+
+}  // namespace hone

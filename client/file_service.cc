@@ -1,0 +1,70 @@
+#include "client/file_service.h"
+
+#include "kernels/cpu/host.h"
+#include "kernels/lookup.h"
+
+namespace hone {
+namespace {
+
+// With no server, a job that is stored as running was cut off.
+JobStatus status_of(JobRecord record) {
+  if (record.state == JobState::running) {
+    record.state = JobState::failed;
+    record.message = kServerStopped;
+  }
+  return {std::move(record), 1, 0};
+}
+
+class FileService : public Service {
+ public:
+  explicit FileService(const Path& database)
+      : database_(database), store_(Store::open_for_reading(database)) {}
+
+  Answer best(const Workload& workload, const TargetChoice& choice,
+              const JobSettings& settings) override {
+    const Target target =
+        resolve_target(choice, {cpu::host_targets, [&] { return stored_targets(store_); }});
+    Answer answer =
+        look_up(store_, {{workload, target, settings.cache}, settings.max_error, settings.family});
+    if (!std::filesystem::exists(database_)) {
+      answer.note += fmt::format(" ({} does not exist)", printable(database_.string(), 200));
+    }
+    return answer;
+  }
+
+  std::vector<Trial> trials(TrialFilter filter) override {
+    filter.limit = INT64_MAX;
+    return store_.trials(filter);
+  }
+
+  std::vector<JobStatus> jobs() override {
+    std::vector<JobStatus> statuses;
+    for (JobRecord& record : store_.jobs(0, INT64_MAX))
+      statuses.push_back(status_of(std::move(record)));
+    return statuses;
+  }
+
+  std::vector<WorkerStatus> workers() override { return {}; }
+
+  JobStatus submit(const JobRequest&) override { fail("a job needs a server"); }
+
+  JobStatus cancel(int64_t job) override { return status_of(store_.job(job)); }
+
+  JobStatus watch(int64_t job, bool, const Update&) override {
+    JobStatus status = status_of(store_.job(job));
+    status.results = results_of(store_, status.record);
+    return status;
+  }
+
+ private:
+  Path database_;
+  Store store_;
+};
+
+}  // namespace
+
+std::unique_ptr<Service> make_file_service(const Path& database) {
+  return std::make_unique<FileService>(database);
+}
+
+}  // namespace hone

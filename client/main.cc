@@ -1,0 +1,202 @@
+// hone: the command line.
+#include "base/command_line.h"
+#include "client/commands/commands.h"
+
+namespace hone {
+namespace {
+
+using CommandFunction = int (*)(const Options&);
+
+template <NamedEnum E>
+void add_word_option(CLI::App& command, const std::string& flag, E& value,
+                     const std::string& help) {
+  const auto names = names_of(value);
+  command
+      .add_option_function<std::string>(
+          flag, [&value, flag](const std::string& word) { value = parse_enum<E>(flag, word); },
+          help)
+      ->type_name(join({names.begin(), names.end()}, "|"));
+}
+
+// In decimal only; CLI11 itself would read 010 as eight.
+template <class Integer>
+CLI::Option* add_number_option(CLI::App& command, const std::string& flag, Integer& value,
+                               int64_t least, int64_t most, const std::string& help) {
+  const auto read = [&value, flag, least, most](const std::string& text) {
+    const int64_t number = parse_integer(text).value_or(least - 1);
+    if (number < least || number > most) {
+      reject("{} {} is not a whole number from {} to {}", flag, printable(text), least, most);
+    }
+    value = static_cast<Integer>(number);
+  };
+  return command.add_option_function<std::string>(flag, read, help)->type_name("N");
+}
+
+class CommandLine {
+ public:
+  CommandLine() : app_("Finds the fastest correct convolution and GEMM kernels.", "hone") {
+    app_.require_subcommand(0, 1);
+    add_common(app_);
+    add_tune();
+    add_kernel_commands();
+    add_listings();
+  }
+
+  int run(int argc, char** argv) {
+    if (const std::optional<int> status = parse_command_line(app_, argc, argv)) return *status;
+    for (const auto& [command, function] : commands_) {
+      if (!command->parsed()) continue;
+      if (command->count("--db") + app_.count("--db") > 0 && !options_.server.empty()) {
+        reject("--db and --server cannot go together");
+      }
+      if (options_.database.empty()) reject("--db needs a file's name");
+      return function(options_);
+    }
+    std::fputs(app_.help().c_str(), stderr);
+    return 2;
+  }
+
+ private:
+  void add_common(CLI::App& command) {
+    command.add_option("--db", options_.database, "The database (hone.db)")->type_name("FILE");
+    command.add_option("--server", options_.server, "A server, in place of a database")
+        ->type_name("ADDRESS");
+    command.add_flag_callback(
+        "--insecure", [this] { options_.insecure = true; },
+        "Allow loopback TCP, which has no TLS and no token");
+    command.add_flag_callback(
+        "--json", [this] { options_.json = true; }, "Print JSON");
+  }
+
+  CLI::App& add(const std::string& name, CommandFunction function, const std::string& help) {
+    CLI::App& command = *app_.add_subcommand(name, help);
+    commands_.emplace_back(&command, function);
+    add_common(command);
+    return command;
+  }
+
+  void add_inputs(CLI::App& command, bool required = true) {
+    command.add_option("INPUT", options_.inputs, "A workload's text, or a file with one a line")
+        ->type_name("")
+        ->required(required);
+  }
+
+  void add_target(CLI::App& command, bool several = false) {
+    command.add_option("--target", options_.targets, "cpu (the default), or a target's name")
+        ->allow_extra_args(false)
+        ->expected(1, several ? CLI::detail::expected_max_vector_size : 1)
+        ->type_name("T");
+    command.add_option("--isa", options_.isa, "avx512, avx2 or portable (the widest there is)")
+        ->type_name("ISA");
+    add_number_option(command, "--threads", options_.threads, 1, kMaxThreads,
+                      "Threads (the target's usable cores)");
+    command
+        .add_option_function<std::string>(
+            "--family",
+            [this](const std::string& name) { options_.settings.family = printable(name); },
+            "Only this family of kernels")
+        ->type_name("F");
+  }
+
+  void add_lookup(CLI::App& command, bool several_targets = false) {
+    add_inputs(command);
+    add_target(command, several_targets);
+    add_word_option(command, "--cache", options_.settings.cache,
+                    "Whether the weights are in cache (warm)");
+    command
+        .add_option("--max-error", options_.settings.max_error,
+                    "The bound on max|y - ref| / max|ref| (1e-4)")
+        ->type_name("E");
+  }
+
+  void add_require(CLI::App& command) {
+    command
+        .add_option_function<std::string>(
+            "--require", [this](const std::string&) { options_.require_exact = true; },
+            "Fail instead of using a default")
+        ->type_name("")
+        ->check(CLI::IsMember({"exact"}));
+  }
+
+  void add_tune() {
+    CLI::App& tune = add("tune", tune_command, "Search for the fastest kernels, and store them");
+    JobSettings& settings = options_.settings;
+    add_lookup(tune, true);
+    add_number_option(tune, "--trials", settings.trials, 1, 1'000'000'000,
+                      "New trials for each workload");
+    tune.add_option_function<std::string>(
+            "--time", [&](const std::string& text) { settings.seconds = parse_duration(text); },
+            "For the whole job, such as 90s or 5m")
+        ->type_name("DURATION");
+    add_word_option(tune, "--strategy", settings.strategy, "How to search (auto)");
+    add_number_option(tune, "--seed", settings.seed, 0, INT64_MAX,
+                      "For the search's random choices (0)");
+    tune.add_flag("--detach", options_.detach, "Print the job's number and leave it running");
+  }
+
+  void add_kernel_commands() {
+    CLI::App& best = add("best", best_command, "Show the best known kernel");
+    add_lookup(best);
+    add_require(best);
+
+    CLI::App& run = add("run", run_command, "Run the best known kernel on .npy files");
+    add_lookup(run);
+    add_require(run);
+    const auto add_tensor = [&](const char* flag, Role role, const char* help) {
+      run.add_option(flag, options_.tensors[role], help)->type_name("FILE");
+    };
+    add_tensor("--input", Role::input, "The input, or a GEMM's A");
+    add_tensor("--weights", Role::weights, "The weights, or a GEMM's B");
+    add_tensor("--bias", Role::bias, "For epilogue=bias");
+    add_tensor("--add", Role::residual, "For epilogue=add");
+    add_tensor("--output", Role::output, "Where to write the result");
+    run.add_option("--set", options_.knobs,
+                   "Change a knob; the others take the nearest valid values")
+        ->allow_extra_args(false)
+        ->type_name("KNOB=VALUE");
+
+    CLI::App& library =
+        add("export", export_command, "Write the best known kernels as a C library");
+    add_lookup(library);
+    add_require(library);
+    library.add_option("--name", options_.name, "The prefix of its functions")
+        ->type_name("NAME")
+        ->required();
+    library.add_option("--out", options_.out, "The folder to write")->type_name("DIR")->required();
+  }
+
+  void add_listings() {
+    add_inputs(add("workloads", workloads_command, "List workloads in canonical form"));
+
+    CLI::App& space =
+        add("space", space_command, "Show a workload's families, knobs and constraints");
+    add_inputs(space);
+    add_target(space);
+
+    CLI::App& trials = add("trials", trials_command, "List stored trials");
+    add_inputs(trials, false);
+    add_target(trials);
+    add_number_option(trials, "--job", options_.job, 1, INT64_MAX, "Only this job's");
+
+    add("jobs", jobs_command, "List jobs");
+    add_number_option(add("watch", watch_command, "Follow a job to its end, and show its results"),
+                      "JOB", options_.job, 1, INT64_MAX, "Its number (the latest)");
+    add_number_option(add("cancel", cancel_command, "Stop a job, keeping what it has found"), "JOB",
+                      options_.job, 1, INT64_MAX, "Its number")
+        ->required();
+    add("workers", workers_command, "List attached workers and their targets");
+  }
+
+  CLI::App app_;
+  Options options_;
+  std::vector<std::pair<CLI::App*, CommandFunction>> commands_;
+};
+
+}  // namespace
+}  // namespace hone
+
+int main(int argc, char** argv) try {
+  return hone::CommandLine().run(argc, argv);
+} catch (const std::exception& error) {
+  return hone::report("hone", error);
+}

@@ -1,0 +1,40 @@
+// The command line, parsed. Each command reads the fields that main.cc declares for it.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "base/files.h"
+#include "schema/job.h"
+
+namespace hone {
+
+struct Options {
+  Path database = "hone.db";
+  std::string server;  // In place of the database, if set.
+  bool insecure = false;
+  bool json = false;
+
+  std::vector<std::string> inputs;
+  std::vector<std::string> targets;
+  std::string isa;
+  int threads = 0;
+  JobSettings settings;
+  bool detach = false;
+  bool require_exact = false;
+  int64_t job = 0;
+
+  std::map<Role, Path> tensors;
+  std::vector<std::string> knobs;  // KNOB=VALUE
+  std::string name;
+  Path out;
+
+  // One for each --target, or for "cpu" if there is none.
+  std::vector<TargetChoice> choices() const;
+};
+
+// "90", "90s", "500ms", "5m" or "1.5h" as seconds.
+double parse_duration(const std::string& text);
+
+}  // namespace hone

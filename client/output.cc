@@ -1,0 +1,94 @@
+#include "client/output.h"
+
+#include <cstdio>
+#include <set>
+
+#include "client/table.h"
+#include "schema/workload_text.h"
+
+namespace hone {
+
+Json to_json(const Config& config) {
+  Json json = Json::object();
+  for (const auto& entry : config) {
+    std::visit([&](const auto& value) { json[entry.first] = value; }, entry.second);
+  }
+  return json;
+}
+
+Json to_json(const Answer& answer) {
+  const Finalist& kernel = answer.kernel;
+  Json json = {{"workload", to_text(answer.problem.workload)},
+               {"target", answer.problem.target.name()},
+               {"match", name(answer.match)},
+               {"stale", answer.stale},
+               {"cache", name(answer.problem.cache)},
+               {"family", kernel.candidate.family},
+               {"config", to_json(kernel.candidate.config)}};
+  if (answer.match == Match::exact) {
+    json["time_us"] = kernel.time_us;
+    json["spread"] = kernel.spread;
+    json["gflops"] = gflops(answer.problem.workload, kernel.time_us);
+    json["error"] = kernel.error;
+    json["default_time_us"] = kernel.default_time_us > 0 ? Json(kernel.default_time_us) : Json();
+  }
+  if (!answer.note.empty()) json["note"] = answer.note;
+  return json;
+}
+
+Json to_json(const JobStatus& status) {
+  const JobRecord& job = status.record;
+  return {{"job", job.id},
+          {"state", name(job.state)},
+          {"message", job.message},
+          {"progress", status.progress},
+          {"items", job.items.size()},
+          {"trials", job.trials()},
+          {"created_ms", job.created_ms},
+          {"finished_ms", job.finished_ms > 0 ? Json(job.finished_ms) : Json()}};
+}
+
+std::string json_text(const Json& json) {
+  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+void print(const std::string& text) {
+  if (std::fputs(text.c_str(), stdout) < 0 || std::fflush(stdout) != 0) {
+    fail_errno("cannot write the output");
+  }
+}
+
+void remark(const std::string& text) { std::fprintf(stderr, "hone: %s\n", text.c_str()); }
+
+std::string answers_table(const std::vector<Answer>& answers,
+                          const std::vector<std::string>& remarks) {
+  std::set<std::string> targets;
+  for (const Answer& answer : answers) targets.insert(answer.problem.target.name());
+  std::string text;
+  for (const std::string& target : targets) {
+    Table table({"workload", "match", "family", ">time", ">GFLOP/s", ">gain", ">error"});
+    for (size_t i = 0; i < answers.size(); ++i) {
+      const auto& [problem, match, stale, kernel, note] = answers[i];
+      if (problem.target.name() != target) continue;
+      std::vector<std::string> cells = {to_text(problem.workload), name(match),
+                                        kernel.candidate.family};
+      if (match == Match::exact) {
+        const double gain = kernel.default_time_us / kernel.time_us;
+        cells.insert(cells.end(), {time_text(kernel.time_us),
+                                   fmt::format("{:.1f}", gflops(problem.workload, kernel.time_us)),
+                                   gain > 0 ? fmt::format("{:.2f}x", gain) : "",
+                                   fmt::format("{:.1e}", kernel.error)});
+      }
+      const bool replaced = !remarks.empty() && !remarks[i].empty();
+      table.add(cells, {to_text(kernel.candidate.config), replaced ? remarks[i] : note});
+    }
+    text += fmt::format("{}target {}\n{}", text.empty() ? "" : "\n", target, table.text());
+  }
+  return text;
+}
+
+double gflops(const Workload& workload, double time_us) {
+  return 2e-3 * static_cast<double>(workload.macs()) / time_us;
+}
+
+}  // namespace hone

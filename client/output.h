@@ -1,0 +1,37 @@
+// How answers and jobs are shown, as JSON and as tables. The JSON keys are a public interface; see
+// docs/cli.md.
+#pragma once
+
+#include <nlohmann/json.hpp>
+#include <string>
+#include <vector>
+
+#include "schema/job.h"
+
+namespace hone {
+
+using Json = nlohmann::ordered_json;
+
+Json to_json(const Config& config);
+Json to_json(const Answer& answer);
+// Without the results.
+Json to_json(const JobStatus& status);
+
+std::string json_text(const Json& json);
+
+// To standard output, which holds results and nothing else. Throws if it cannot be written.
+void print(const std::string& text);
+inline void print_json(const Json& json) { print(json_text(json)); }
+
+// To standard error.
+void remark(const std::string& text);
+
+// A row for each answer, with its config below it. `remarks`, if any, has one for each and goes
+// in place of its note.
+std::string answers_table(const std::vector<Answer>& answers,
+                          const std::vector<std::string>& remarks = {});
+
+// Effective GFLOP/s: Winograd is credited with the multiplications that it saves.
+double gflops(const Workload& workload, double time_us);
+
+}  // namespace hone

@@ -1,0 +1,29 @@
+// A job's progress on standard error: a live bar on a terminal, and otherwise a line now and then.
+#pragma once
+
+#include <string>
+
+#include "schema/job.h"
+
+namespace hone {
+
+class ProgressBar {
+ public:
+  ProgressBar();
+  ProgressBar(const ProgressBar&) = delete;
+  ProgressBar& operator=(const ProgressBar&) = delete;
+  ~ProgressBar() { clear(); }
+
+  void show(const JobStatus& status);
+  // Makes room for other output.
+  void clear() const;
+
+ private:
+  bool live_;
+  double next_line_ = 0;
+};
+
+// "[#####---------------]  25%  120 trials  ETA 0:45  gemm m=64 n=64 k=64".
+std::string progress_line(const JobStatus& status);
+
+}  // namespace hone

@@ -1,0 +1,43 @@
+// Where a command gets its answers: from a server, or straight from the database's file.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "client/options.h"
+#include "schema/lease.h"
+#include "schema/store/store.h"
+
+namespace hone {
+
+class Service {
+ public:
+  virtual ~Service() = default;
+
+  // `settings` gives the cache mode, the error bound and the family. The answer has its Program.
+  virtual Answer best(const Workload& workload, const TargetChoice& choice,
+                      const JobSettings& settings) = 0;
+  // All that match, oldest first. The filter's paging is ignored.
+  virtual std::vector<Trial> trials(TrialFilter filter) = 0;
+  virtual std::vector<JobStatus> jobs() = 0;
+  virtual std::vector<WorkerStatus> workers() = 0;
+
+  virtual JobStatus submit(const JobRequest& request) = 0;
+  virtual JobStatus cancel(int64_t job) = 0;
+  // Calls `update` with the job's state until it ends or `update` returns false, and returns the
+  // last. An `owned` job is cancelled if this process dies.
+  using Update = std::function<bool(const JobStatus&)>;
+  virtual JobStatus watch(int64_t job, bool owned, const Update& update) = 0;
+};
+
+// What a command needs of a database that it was given by --db.
+enum class Need {
+  records,  // Only what is stored: the file is read.
+  state,    // What is running too: its server is asked, if it has one.
+  server,   // A private server is started, if it has none.
+};
+
+std::unique_ptr<Service> open_service(const Options& options, Need need);
+
+}  // namespace hone

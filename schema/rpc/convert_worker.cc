@@ -1,0 +1,150 @@
+#include <cmath>
+
+#include "schema/rpc/convert.h"
+
+namespace hone::rpc {
+namespace {
+
+v1::Lease lease_message(const Lease& lease) {
+  v1::Lease message;
+  message.set_id(lease.id);
+  *message.mutable_target() = to_message(lease.target);
+  message.set_cache(enum_message<v1::Cache>(lease.cache));
+  message.set_phase(enum_message<v1::Phase>(lease.phase));
+  for (const LeaseEntry& entry : lease.entries) {
+    v1::Lease::Entry& added = *message.add_entries();
+    added.set_program_json(to_json_text(entry.program));
+    added.set_max_error(entry.max_error);
+  }
+  if (lease.yardstick) message.set_yardstick_json(to_json_text(*lease.yardstick));
+  message.set_timing_seconds(lease.timing_seconds);
+  message.set_timeout_seconds(lease.timeout_seconds);
+  return message;
+}
+
+Lease read_lease(const v1::Lease& message) {
+  Lease lease{.id = message.id(),
+              .target = read(message.target()),
+              .cache = read_enum<Cache>("cache", message.cache()),
+              .phase = read_enum<Phase>("phase", message.phase()),
+              .timing_seconds = message.timing_seconds(),
+              .timeout_seconds = message.timeout_seconds()};
+  for (const v1::Lease::Entry& entry : message.entries()) {
+    lease.entries.push_back({parse_program(entry.program_json()), entry.max_error()});
+  }
+  if (!message.yardstick_json().empty()) lease.yardstick = parse_program(message.yardstick_json());
+  return lease;
+}
+
+}  // namespace
+
+v1::Target to_message(const Target& target) {
+  v1::Target message;
+  message.set_name(target.name());
+  message.set_backend(enum_message<v1::Backend>(target.backend));
+  message.set_model(target.model);
+  message.set_core(target.core);
+  message.set_isa(target.isa);
+  message.set_threads(target.threads);
+  message.set_emulated(target.emulated);
+  message.set_l2_bytes(target.l2_bytes);
+  return message;
+}
+
+Target read(const v1::Target& message) {
+  if (message.threads() < 1 || message.threads() > kMaxThreads) {
+    reject("a target's threads must be between 1 and {}, not {}", kMaxThreads, message.threads());
+  }
+  return {read_enum<Backend>("backend", message.backend()),
+          printable(message.model(), 200),
+          printable(message.core(), 200),
+          printable(message.isa(), 200),
+          message.threads(),
+          message.emulated(),
+          std::clamp<int64_t>(message.l2_bytes(), 16 << 10, 1 << 30)};
+}
+
+v1::Outcome to_message(const Outcome& outcome) {
+  v1::Outcome message;
+  message.set_status(enum_message<v1::Status>(outcome.status, 1));
+  message.set_reason(outcome.reason);
+  message.set_time_us(outcome.time_us);
+  message.set_spread(outcome.spread);
+  if (outcome.error) message.set_error(*outcome.error);
+  message.set_yardstick_us(outcome.yardstick_us);
+  return message;
+}
+
+Outcome read(const v1::Outcome& message) {
+  for (const double figure :
+       {message.time_us(), message.spread(), message.error(), message.yardstick_us()}) {
+    if (!std::isfinite(figure) || figure < 0) reject("an outcome has the figure {}", figure);
+  }
+  Outcome outcome{read_enum<Status>("status", message.status(), 1),
+                  printable(message.reason(), 4096),
+                  message.time_us(),
+                  message.spread(),
+                  message.has_error() ? std::optional(message.error()) : std::nullopt,
+                  message.yardstick_us()};
+  if (outcome.ok() && (outcome.time_us == 0 || !outcome.error)) {
+    reject("an ok outcome needs a time and an error");
+  }
+  return outcome;
+}
+
+v1::Worker to_message(const WorkerInfo& worker) {
+  v1::Worker message;
+  message.set_id(worker.id);
+  message.set_name(worker.name);
+  add_all(worker.targets, message.mutable_targets());
+  message.set_toolchain(worker.toolchain);
+  for (const int version : worker.program_versions) message.add_program_versions(version);
+  message.set_parallel_builds(worker.parallel_builds);
+  return message;
+}
+
+WorkerInfo read(const v1::Worker& message) {
+  if (message.id().empty()) reject("a worker needs an id");
+  return {printable(message.id(), 200),
+          printable(message.name(), 200),
+          read_all(message.targets()),
+          printable(message.toolchain(), 256),
+          {message.program_versions().begin(), message.program_versions().end()},
+          std::max(1, message.parallel_builds())};
+}
+
+v1::SyncRequest to_message(const SyncRequest& request) {
+  v1::SyncRequest message;
+  *message.mutable_worker() = to_message(request.worker);
+  message.set_lease(request.lease);
+  for (const Report& report : request.reports) {
+    v1::SyncRequest::Report& added = *message.add_reports();
+    added.set_entry(report.entry);
+    *added.mutable_outcome() = to_message(report.outcome);
+  }
+  message.set_leaving(request.leaving);
+  return message;
+}
+
+SyncRequest read(const v1::SyncRequest& message) {
+  SyncRequest request{read(message.worker()), message.lease(), {}, message.leaving()};
+  for (const v1::SyncRequest::Report& report : message.reports()) {
+    request.reports.push_back({report.entry(), read(report.outcome())});
+  }
+  return request;
+}
+
+v1::SyncResponse to_message(const SyncReply& reply) {
+  v1::SyncResponse message;
+  message.set_keep_lease(reply.keep_lease);
+  if (reply.lease) *message.mutable_lease() = lease_message(*reply.lease);
+  return message;
+}
+
+SyncReply read(const v1::SyncResponse& message) {
+  SyncReply reply{.keep_lease = message.keep_lease()};
+  if (message.has_lease()) reply.lease = read_lease(message.lease());
+  return reply;
+}
+
+}  // namespace hone::rpc

@@ -1,0 +1,98 @@
+#include "server/finals.h"
+
+#include <algorithm>
+#include <map>
+
+namespace hone {
+namespace {
+
+constexpr size_t kLeaders = 4;
+constexpr size_t kMoreExact = 3;
+
+// Errors closer than this factor differ by chance, and count as equal.
+constexpr double kMuchLessError = 0.5;
+
+// A challenger must be faster than an incumbent by this much; less is noise.
+constexpr double kWinningMargin = 1.01;
+
+// The race can fail an incumbent for reasons that are the worker's, such as a broken compiler or
+// too little memory. Only proof that it is wrong takes it out of service.
+bool is_disproved(const Outcome& outcome) {
+  return outcome.status == Status::wrong_result || outcome.status == Status::crash;
+}
+
+}  // namespace
+
+std::vector<Entrant> choose_entrants(const Catalog& catalog, const History& history,
+                                     const std::vector<Finalist>& incumbents, double max_error) {
+  std::vector<Entrant> entrants;
+  // An incumbent that is too inexact for this job still serves other queries, so it keeps its
+  // place.
+  for (const Finalist& incumbent : incumbents) {
+    entrants.push_back({.candidate = incumbent.candidate,
+                        .program = incumbent.program,
+                        .max_error = std::max({max_error, kDefaultMaxError, 2 * incumbent.error}),
+                        .incumbent = incumbent,
+                        .stale = !catalog.is_current(incumbent.candidate, incumbent.program.id())});
+  }
+  const auto enter = [&](const Candidate& candidate, double bound) -> Entrant& {
+    Program program = catalog.generate(candidate);
+    for (Entrant& entrant : entrants) {
+      if (entrant.program == program) return entrant;
+    }
+    return entrants.emplace_back(Entrant{candidate, std::move(program), bound});
+  };
+  enter(catalog.default_candidate(max_error), std::max(max_error, kDefaultMaxError)).is_default =
+      true;
+
+  size_t taken = 0;
+  double least_error = 1;
+  for (const History::Entry& entry : history.ranking()) {
+    if (taken >= kLeaders && entry.error >= kMuchLessError * least_error) continue;
+    enter(entry.candidate, max_error);
+    least_error = std::min(least_error, entry.error);
+    if (++taken == kLeaders + kMoreExact) break;
+  }
+  return entrants;
+}
+
+std::vector<Finalist> choose_finalists(const std::vector<Entrant>& entrants,
+                                       const std::vector<Outcome>& outcomes) {
+  double default_time_us = 0;
+  for (size_t i = 0; i < entrants.size(); ++i) {
+    if (entrants[i].is_default && outcomes[i].ok()) default_time_us = outcomes[i].time_us;
+  }
+  std::multimap<double, Finalist> by_standing;
+  for (size_t i = 0; i < entrants.size(); ++i) {
+    const Entrant& entrant = entrants[i];
+    const Outcome& outcome = outcomes[i];
+    if (outcome.ok()) {
+      // A stale incumbent gives way to an equal, so that tuning again renews it. No margin keeps an
+      // incumbent ahead of a default that beat it.
+      double standing = outcome.time_us;
+      if (entrant.stale) standing *= kWinningMargin;
+      if (entrant.incumbent && !entrant.stale &&
+          (default_time_us == 0 || standing <= default_time_us)) {
+        standing /= kWinningMargin;
+      }
+      by_standing.emplace(
+          standing, Finalist{entrant.candidate, entrant.program, outcome.time_us, outcome.spread,
+                             outcome.error.value_or(0), default_time_us});
+    } else if (entrant.incumbent && !is_disproved(outcome)) {
+      by_standing.emplace(entrant.incumbent->time_us, *entrant.incumbent);
+    }
+  }
+
+  std::vector<Finalist> kept;
+  for (const auto& entry : by_standing) {
+    const Finalist& finalist = entry.second;
+    const auto beats_it = [&](const Finalist& faster) {
+      return faster.candidate.family == finalist.candidate.family && faster.error <= finalist.error;
+    };
+    if (std::none_of(kept.begin(), kept.end(), beats_it)) kept.push_back(finalist);
+  }
+  std::sort(kept.begin(), kept.end(), [](auto& a, auto& b) { return a.time_us < b.time_us; });
+  return kept;
+}
+
+}  // namespace hone

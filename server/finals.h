@@ -1,0 +1,33 @@
+// Promotion. The lowest of many noisy timings is partly luck, so the leaders of a search race
+// again, in turns on one device, with the default and the incumbents. Only that race decides what
+// lookup serves.
+#pragma once
+
+#include <vector>
+
+#include "kernels/catalog.h"
+#include "server/search/history.h"
+
+namespace hone {
+
+// A kernel that a lease asks to have measured.
+struct Entrant {
+  Candidate candidate;
+  Program program;
+  double max_error = kDefaultMaxError;
+  bool is_default = false;
+  std::optional<Finalist> incumbent;  // Its stored record, if it has one.
+  bool stale = false;
+};
+
+// Distinct Programs: the default, the incumbents as they were stored, the few fastest of `history`,
+// and beyond those the fastest with much less error. `catalog` has all the families.
+std::vector<Entrant> choose_entrants(const Catalog& catalog, const History& history,
+                                     const std::vector<Finalist>& incumbents, double max_error);
+
+// What is stored after the race, fastest first: each kernel that no other of its family beats in
+// both time and error. `outcomes` has one for each entrant.
+std::vector<Finalist> choose_finalists(const std::vector<Entrant>& entrants,
+                                       const std::vector<Outcome>& outcomes);
+
+}  // namespace hone

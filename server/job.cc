@@ -1,0 +1,193 @@
+#include "server/job.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "base/clock.h"
+#include "kernels/lookup.h"
+#include "schema/workload_rules.h"
+#include "schema/workload_text.h"
+
+namespace hone {
+namespace {
+
+constexpr double kSecondsWithoutBudget = 60;  // For each item.
+constexpr double kGraceSeconds = 1.5;
+constexpr double kCancelGraceSeconds = 3;
+
+bool any_serves(const std::vector<WorkerInfo>& workers, const Target& target) {
+  return std::any_of(workers.begin(), workers.end(),
+                     [&](const WorkerInfo& worker) { return can_serve(worker, target); });
+}
+
+void validate(const JobSettings& settings) {
+  validate_max_error(settings.max_error);
+  if (settings.trials < 0) reject("trials={} must not be negative", settings.trials);
+  if (!std::isfinite(settings.seconds) || settings.seconds < 0) {
+    reject("seconds={} must be finite and not negative", settings.seconds);
+  }
+}
+
+}  // namespace
+
+JobRecord plan_job(const JobRequest& request, const std::vector<Target>& targets,
+                   const Families& families) {
+  validate(request.settings);
+  if (request.workloads.empty()) reject("a job needs at least one workload");
+  if (request.workloads.size() * targets.size() > kMaxJobItems) {
+    reject("{} workloads on {} targets are over the limit of {} for one job",
+           request.workloads.size(), targets.size(), kMaxJobItems);
+  }
+  JobRecord job{.settings = request.settings, .created_ms = unix_milliseconds()};
+  std::set<std::string> seen;
+  const std::vector<CountedWorkload> workloads = merged(request.workloads);
+  for (const Target& target : targets) {
+    if (!seen.insert(target.name()).second) continue;
+    for (const auto& [workload, count] : workloads) {
+      Catalog::require_served(workload, target, request.settings.family, families);
+      job.items.push_back({workload, count, target});
+    }
+  }
+  return job;
+}
+
+bool can_serve(const WorkerInfo& worker, const Target& target) {
+  const std::vector<int>& versions = worker.program_versions;
+  return std::find(versions.begin(), versions.end(), kProgramVersion) != versions.end() &&
+         std::any_of(worker.targets.begin(), worker.targets.end(),
+                     [&](const Target& offer) { return offer.serves(target); });
+}
+
+Job::Job(JobRecord record, double now)
+    : record_(std::move(record)),
+      waiting_(record_.items.size()),
+      start_(now),
+      deadline_(record_.settings.seconds > 0 ? now + record_.settings.seconds : HUGE_VAL) {
+  std::iota(waiting_.begin(), waiting_.end(), 0);
+  std::stable_sort(waiting_.begin(), waiting_.end(),
+                   [&](size_t a, size_t b) { return weight(a) > weight(b); });
+}
+
+// A layer with ten times the work has more to gain, but needs nothing like ten times the trials.
+double Job::weight(size_t item) const {
+  const JobItem& entry = record_.items[item];
+  return std::cbrt(static_cast<double>(entry.count) * static_cast<double>(entry.workload.macs()));
+}
+
+std::shared_ptr<Tuning> Job::begin_next(const WorkerInfo& worker, const Store& store,
+                                        const Families& families, double now) {
+  if (cancelled_ || now >= deadline_) return nullptr;
+  std::optional<size_t> next;
+  double weights = 0;
+  for (const size_t item : waiting_) {
+    if (!can_serve(worker, record_.items[item].target)) continue;
+    next = next.value_or(item);
+    weights += weight(item);
+  }
+  if (!next) return nullptr;
+
+  const JobSettings& settings = record_.settings;
+  double seconds = (deadline_ - now) * weight(*next) / weights;
+  if (settings.seconds == 0 && settings.trials == 0 && settings.strategy != Strategy::exhaustive) {
+    seconds = kSecondsWithoutBudget;
+  }
+  const JobItem& item = record_.items[*next];
+  const Problem problem{item.workload, item.target, settings.cache};
+  auto tuning = std::make_shared<Tuning>(problem, settings, store, families, now, seconds);
+  std::erase(waiting_, *next);
+  return active_[*next] = tuning;
+}
+
+void Job::advance(const std::vector<WorkerInfo>& workers, double now) {
+  if (ended()) return;
+  const bool over = now >= deadline_;
+  const bool out_of_grace = now >= deadline_ + (cancelled_ ? kCancelGraceSeconds : kGraceSeconds);
+  for (auto entry = active_.begin(); entry != active_.end();) {
+    Tuning& tuning = *entry->second;
+    tuning.advance(now);
+    if (over) tuning.end_search();
+    record_.items[entry->first].trials = tuning.trials();
+    const bool given_up = out_of_grace || (over && !any_serves(workers, tuning.problem().target));
+    if (tuning.stage() == Tuning::Stage::done || given_up) {
+      settle(entry->first, tuning);
+      entry = active_.erase(entry);
+    } else {
+      ++entry;
+    }
+  }
+  if (!active_.empty() || (!waiting_.empty() && !over)) {
+    record_.message = activity(workers);
+    return;
+  }
+  const auto failed = std::count_if(record_.items.begin(), record_.items.end(),
+                                    [](const JobItem& item) { return !item.failure.empty(); });
+  if (cancelled_) return end(JobState::cancelled, "cancelled");
+  if (failed == 0) return end(JobState::done, "");
+  end(JobState::failed,
+      fmt::format("no candidate passed for {} of {} workloads", failed, record_.items.size()));
+}
+
+void Job::settle(size_t item, const Tuning& tuning) {
+  JobItem& entry = record_.items[item];
+  entry.trials = tuning.trials();
+  if (tuning.stage() == Tuning::Stage::done) {
+    entry.failure = tuning.failure();
+    if (entry.failure.empty() && tuning.leader().empty())
+      entry.note = "the job ended before its first trial";
+  } else if (!tuning.leader().empty()) {
+    entry.note = "the job ended before its finals; the fastest trial so far is " + tuning.leader();
+  }
+}
+
+void Job::end(JobState state, const std::string& message) {
+  for (const auto& [item, tuning] : active_) settle(item, *tuning);
+  for (const size_t item : waiting_)
+    record_.items[item].note = "the job ended before its first trial";
+  active_.clear();
+  waiting_.clear();
+  record_.state = state;
+  record_.message = message;
+  record_.finished_ms = unix_milliseconds();
+}
+
+void Job::cancel(double now) {
+  if (ended() || cancelled_) return;
+  cancelled_ = true;
+  deadline_ = std::min(deadline_, now);
+}
+
+void Job::fail(const std::string& reason) {
+  if (!ended()) end(JobState::failed, printable(reason, 4000));
+}
+
+double Job::finals_seconds(const Tuning& tuning, double now) const {
+  return std::clamp(deadline_ - now, std::min(0.2, tuning.finals_seconds()),
+                    tuning.finals_seconds());
+}
+
+std::string Job::activity(const std::vector<WorkerInfo>& workers) const {
+  const size_t item = active_.empty() ? waiting_.front() : active_.begin()->first;
+  const JobItem& entry = record_.items[item];
+  if (!any_serves(workers, entry.target)) return "waiting for a worker of " + entry.target.name();
+  const bool searching = active_.empty() || active_.at(item)->stage() == Tuning::Stage::searching;
+  return (searching ? "" : "finals of ") + to_text(entry.workload);
+}
+
+JobStatus Job::status(double now) const {
+  JobStatus status{.record = record_, .progress = 1, .seconds_left = 0};
+  if (ended()) return status;
+  auto done = static_cast<double>(record_.items.size() - waiting_.size() - active_.size());
+  for (const auto& [item, tuning] : active_) done += tuning->progress(now);
+  done /= static_cast<double>(record_.items.size());
+
+  const double elapsed = now - start_;
+  const bool by_clock_alone = record_.settings.seconds > 0 && record_.settings.trials == 0;
+  double left = std::max(0.0, deadline_ - now);
+  if (!by_clock_alone && done > 0) left = std::min(left, elapsed * (1 - done) / done);
+  status.seconds_left = std::isfinite(left) ? left : -1;
+  status.progress = elapsed > 0 ? elapsed / (elapsed + left) : 0;
+  return status;
+}
+
+}  // namespace hone

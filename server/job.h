@@ -1,0 +1,64 @@
+// A running job: which of its items to tune next, for how long, and when it is over.
+//
+// A worker stays with one item until its finals, so that it keeps the reference result, and a job
+// that is cut short has settled all but its last item. The heaviest items go first, and each takes
+// its share of the time that is left, so that what one does not use goes to the others.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "server/tuning.h"
+
+namespace hone {
+
+constexpr size_t kMaxJobItems = 4096;
+
+// Validates a request whose targets have been resolved, and merges equal workloads.
+JobRecord plan_job(const JobRequest& request, const std::vector<Target>& targets,
+                   const Families& families);
+
+// Whether the worker can measure for `target`.
+bool can_serve(const WorkerInfo& worker, const Target& target);
+
+class Job {
+ public:
+  Job(JobRecord record, double now);
+
+  const JobRecord& record() const { return record_; }
+  bool ended() const { return record_.state != JobState::running; }
+  JobStatus status(double now) const;
+
+  // The items that have begun and are not done, by their position. A lease shares its Tuning, so
+  // that a late report still finds it.
+  const std::map<size_t, std::shared_ptr<Tuning>>& active() const { return active_; }
+
+  // Begins the next item that `worker` can serve. Null if there is none.
+  std::shared_ptr<Tuning> begin_next(const WorkerInfo& worker, const Store& store,
+                                     const Families& families, double now);
+
+  // Applies the budgets, settles the items that are done, and ends the job after the last.
+  void advance(const std::vector<WorkerInfo>& workers, double now);
+
+  // Begins nothing more, and gives the active items a moment for their finals.
+  void cancel(double now);
+  void fail(const std::string& reason);
+
+  // How long finals that begin now may be timed for.
+  double finals_seconds(const Tuning& tuning, double now) const;
+
+ private:
+  double weight(size_t item) const;
+  void settle(size_t item, const Tuning& tuning);
+  void end(JobState state, const std::string& message);
+  std::string activity(const std::vector<WorkerInfo>& workers) const;
+
+  JobRecord record_;
+  std::vector<size_t> waiting_;  // Heaviest first.
+  std::map<size_t, std::shared_ptr<Tuning>> active_;
+  double start_;
+  double deadline_;  // For searching. Finals that have to can run a little past it.
+  bool cancelled_ = false;
+};
+
+}  // namespace hone

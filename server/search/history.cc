@@ -1,0 +1,18 @@
+#include "server/search/history.h"
+
+#include <algorithm>
+
+namespace hone {
+
+void History::add(const Candidate& candidate, const Outcome& outcome) {
+  mark(candidate);
+  if (!outcome.ok()) return;
+  if (yardstick_us_ == 0) yardstick_us_ = outcome.yardstick_us;
+  const double drift = outcome.yardstick_us > 0 ? outcome.yardstick_us / yardstick_us_ : 1;
+  const double score = outcome.time_us / drift;
+  const auto place = std::partition_point(ranking_.begin(), ranking_.end(),
+                                          [&](const Entry& entry) { return entry.score <= score; });
+  ranking_.insert(place, {candidate, score, outcome.error.value_or(0)});
+}
+
+}  // namespace hone

@@ -1,0 +1,40 @@
+// What is known about one problem's candidates, from this job and from earlier ones.
+#pragma once
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "schema/trial.h"
+
+namespace hone {
+
+class History {
+ public:
+  struct Entry {
+    Candidate candidate;
+    double score = 0;  // Microseconds, with the host's drift taken out.
+    double error = 0;
+  };
+
+  // Whether the candidate has been measured or is being measured.
+  bool knows(const Candidate& candidate) const { return known_.contains(key_of(candidate)); }
+  void mark(const Candidate& candidate) { known_.insert(key_of(candidate)); }
+
+  // An outcome's `yardstick_us` must be 0, or the time of the same kernel as in all the others.
+  void add(const Candidate& candidate, const Outcome& outcome);
+
+  // Those that passed, fastest first.
+  const std::vector<Entry>& ranking() const { return ranking_; }
+
+ private:
+  static std::string key_of(const Candidate& candidate) {
+    return candidate.family + " " + to_text(candidate.config);
+  }
+
+  std::set<std::string> known_;
+  std::vector<Entry> ranking_;
+  double yardstick_us_ = 0;  // The first seen, which fixes the scale of the scores.
+};
+
+}  // namespace hone

@@ -1,0 +1,28 @@
+// A Search says what to measure next. It is asked for whole batches before any result is in, and
+// results arrive in any order, so it learns of them only through the History.
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "kernels/catalog.h"
+#include "schema/job.h"
+#include "server/search/history.h"
+
+namespace hone {
+
+class Search {
+ public:
+  virtual ~Search() = default;
+
+  // A valid candidate that `history` does not know; the caller marks it there. Empty when the
+  // catalog has none left.
+  virtual std::optional<Candidate> propose(const History& history) = 0;
+};
+
+// The catalog must outlive the search. The same seed and results give the same proposals. `hints`
+// are valid candidates that won before, for a strategy that can use them.
+std::unique_ptr<Search> make_search(Strategy strategy, const Catalog& catalog, uint64_t seed,
+                                    std::vector<Candidate> hints = {});
+
+}  // namespace hone

@@ -1,0 +1,89 @@
+// One workload on one target, from its first trial to the end of its finals.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <memory>
+#include <optional>
+
+#include "schema/lease.h"
+#include "schema/store/store.h"
+#include "server/finals.h"
+#include "server/search/search.h"
+
+namespace hone {
+
+// Times are in seconds on the caller's clock.
+class Tuning {
+ public:
+  enum class Stage { searching, finals_due, in_finals, done };
+
+  // Takes up the problem's stored trials. It plans to be done `seconds` after `now`, which may be
+  // infinite.
+  Tuning(const Problem& problem, const JobSettings& settings, const Store& store,
+         const Families& families, double now, double seconds);
+
+  const Problem& problem() const { return problem_; }
+  Stage stage() const { return stage_; }
+  int64_t trials() const { return trials_; }
+  // From 0 to 1.
+  double progress(double now) const;
+
+  // Up to `count` candidates to measure. Each must come back through `record` or `give_back`.
+  std::vector<Entrant> take(size_t count);
+  void give_back(const Candidate& candidate);
+  // Notes that a worker vanished while it held `candidate`, or the finals if that is null. False
+  // once this has happened too often to try again.
+  bool forgive_loss(const Candidate* candidate);
+  // The default, which is timed beside every candidate.
+  const Program& yardstick() const { return yardstick_; }
+
+  // Takes in a search trial of this problem, its own or another job's.
+  void record(const Trial& trial, bool own);
+
+  // Ends the search if its budget is spent, or it has nothing left to try.
+  void advance(double now);
+  void end_search();
+
+  // The caller measures the entrants and then calls `finish`, or else `postpone_finals`.
+  std::vector<Entrant> begin_finals(const Store& store);
+  void postpone_finals() { stage_ = Stage::finals_due; }
+  void finish(const std::vector<Entrant>& entrants, const std::vector<Outcome>& outcomes);
+  // How long the finals should be timed for.
+  double finals_seconds() const { return finals_seconds_; }
+
+  // Why no candidate passed, or empty if one did.
+  std::string failure() const;
+  // The fastest trial so far in words, or empty if there is none.
+  std::string leader() const;
+
+ private:
+  void learn(const Trial& trial);
+  void count_failure(const Outcome& outcome);
+  bool stops_on_plateau() const;
+  double search_deadline() const;
+
+  Problem problem_;
+  JobSettings settings_;
+  Catalog all_;
+  Catalog searched_;  // Only the job's family, if it names one.
+  Program yardstick_;
+  std::string yardstick_id_;
+  History history_;
+  std::unique_ptr<Search> search_;
+
+  Stage stage_ = Stage::searching;
+  double start_;
+  double seconds_;
+  double finals_seconds_;
+  int64_t trials_ = 0;
+  int64_t lent_ = 0;
+  int64_t last_gain_ = 0;  // The trial that last improved on the lead.
+  bool exhausted_ = false;
+  bool confirmed_ = false;  // The finals passed a kernel that this job asked for.
+  std::deque<Candidate> returned_;
+  std::map<std::string, int> losses_;
+  std::map<Status, std::pair<int64_t, std::string>> failures_;  // How many, and the first reason.
+};
+
+}  // namespace hone

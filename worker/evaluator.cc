@@ -1,0 +1,166 @@
+#include "worker/evaluator.h"
+
+#include <algorithm>
+
+#include "base/clock.h"
+#include "schema/workload_text.h"
+#include "worker/device_lock.h"
+#include "worker/rounds.h"
+
+namespace hone {
+namespace {
+
+using Step = RunnerRequest::Step;
+
+constexpr int kLeastRounds = 3;
+constexpr int kMostFinalRounds = 200;
+constexpr double kFinalTurnSeconds = 0.004;
+
+// The float64 reference is far slower than any kernel.
+constexpr double kReferenceSlowness = 10;
+
+// The yardstick only has to be right, not to meet the job's bound.
+constexpr double kYardstickError = 1e-3;
+
+}  // namespace
+
+Evaluator::Evaluator(cpu::CompileCache& cache, Path runner_program, int parallel_builds)
+    : cache_(cache),
+      runner_program_(std::move(runner_program)),
+      parallel_builds_(parallel_builds) {}
+
+void Evaluator::evaluate(const Lease& lease, const Reporter& report,
+                         const KeepWaiting& keep_waiting) {
+  lease_ = &lease;
+  keep_waiting_ = keep_waiting;
+  prepared_ = false;
+  subjects_.clear();
+  for (const LeaseEntry& entry : lease.entries) {
+    subjects_.push_back({subjects_.size(), &entry.program, entry.max_error});
+  }
+  if (lease.yardstick && lease.yardstick->id() != failed_yardstick_) {
+    subjects_.push_back({subjects_.size(), &*lease.yardstick, kYardstickError});
+  }
+  std::vector<const Program*> programs(subjects_.size());
+  for (const Subject& subject : subjects_) programs[subject.slot] = subject.program;
+  try {
+    std::vector<Build> builds = build_all(programs, cache_, parallel_builds_, keep_waiting);
+    for (Subject& subject : subjects_) {
+      subject.build = std::move(builds[subject.slot]);
+      if (!subject.build.library) subject.outcome = subject.build.failure;
+    }
+    lease.phase == Phase::search ? search(report) : finals(report);
+  } catch (const Recalled&) {
+    // What was reported stands.
+  }
+  if (runner_ && !runner_->is_sound()) runner_.reset();
+  subjects_.clear();
+}
+
+void Evaluator::search(const Reporter& report) {
+  Subject* yardstick = subjects_.size() > lease_->entries.size() ? &subjects_.back() : nullptr;
+  for (size_t entry = 0; entry < lease_->entries.size(); ++entry) {
+    Subject& subject = subjects_[entry];
+    std::vector<Subject*> field = {&subject};
+    if (yardstick != nullptr) field.push_back(yardstick);
+    race(field, lease_->timing_seconds / (2 * kLeastRounds), 0, kLeastRounds);
+    if (yardstick != nullptr && yardstick->outcome.ok() && subject.outcome.ok()) {
+      subject.outcome.yardstick_us = yardstick->outcome.time_us;
+    }
+    if (yardstick != nullptr && (yardstick->outcome.status == Status::crash ||
+                                 yardstick->outcome.status == Status::timeout)) {
+      failed_yardstick_ = yardstick->program->id();
+    }
+    report({{entry, subject.outcome}});
+    if (subject.loaded && runner_->is_sound()) call(subject, {Step::drop});
+  }
+}
+
+void Evaluator::finals(const Reporter& report) {
+  std::vector<Subject*> field(subjects_.size());
+  for (Subject& subject : subjects_) field[subject.slot] = &subject;
+  race(field, kFinalTurnSeconds, lease_->timing_seconds, kMostFinalRounds);
+  std::vector<Report> reports(lease_->entries.size());
+  for (size_t entry = 0; entry < reports.size(); ++entry) {
+    reports[entry] = {entry, subjects_[entry].outcome};
+  }
+  report(std::move(reports));
+}
+
+// Each failure takes one subject out, and the race starts again without it.
+void Evaluator::race(const std::vector<Subject*>& subjects, double turn_seconds, double seconds,
+                     int most_rounds) {
+  DeviceLock lock;
+  if (!keep_waiting_() || !lock.acquire(DeviceLock::Use::timing, keep_waiting_)) throw Recalled();
+  std::vector<Subject*> field = subjects;
+  do {
+    std::erase_if(field, [](const Subject* subject) { return !subject->outcome.ok(); });
+    // A yardstick is not timed for its own sake.
+  } while (!field.empty() && field[0]->slot < lease_->entries.size() &&
+           !try_race(field, turn_seconds, seconds, most_rounds));
+}
+
+bool Evaluator::try_race(const std::vector<Subject*>& subjects, double turn_seconds, double seconds,
+                         int most_rounds) {
+  if (const Outcome ready = ready_runner(); !ready.ok()) {
+    for (Subject* subject : subjects) subject->outcome = ready;
+    return false;
+  }
+  if (!std::all_of(subjects.begin(), subjects.end(), [&](Subject* each) { return load(*each); })) {
+    return false;
+  }
+  std::vector<Turns> turns(subjects.size());
+  const double end = steady_seconds() + seconds;
+  for (int round = 1, last = most_rounds; round <= last; ++round) {
+    if (round >= kLeastRounds && steady_seconds() >= end) last = round;
+    for (size_t i = 0; i < subjects.size(); ++i) {
+      const auto reply =
+          call(*subjects[i], {.step = Step::time, .seconds = turn_seconds, .cache = lease_->cache});
+      // A fault that shows only now and then has had many runs to do so.
+      if (!reply || (round == last && !call(*subjects[i], {Step::inspect}))) return false;
+      turns[i].push_back(reply->samples_us);
+    }
+    if (!keep_waiting_()) throw Recalled();
+  }
+  const std::vector<Timing> timings = summarise(turns);
+  for (size_t i = 0; i < subjects.size(); ++i) {
+    subjects[i]->outcome.time_us = timings[i].time_us;
+    subjects[i]->outcome.spread = timings[i].spread;
+  }
+  return true;
+}
+
+Outcome Evaluator::ready_runner() {
+  if (runner_ && runner_->is_sound() && prepared_) return {};
+  if (!runner_ || !runner_->is_sound()) runner_.emplace(runner_program_);
+  for (Subject& subject : subjects_) subject.loaded = false;
+  const RunnerRequest request{.step = Step::prepare,
+                              .text = to_text(subjects_[0].program->workload)};
+  const Outcome outcome =
+      runner_->call(request, kReferenceSlowness * lease_->timeout_seconds, keep_waiting_).outcome;
+  prepared_ = outcome.ok();
+  // No candidate has run yet, so none is to blame.
+  return prepared_ ? outcome
+                   : failure(Status::infeasible, "no reference result: " + outcome.reason);
+}
+
+bool Evaluator::load(Subject& subject) {
+  if (subject.loaded) return true;
+  const auto reply = call(subject, {.step = Step::load,
+                                    .text = to_json_text(*subject.program),
+                                    .library = subject.build.library->path});
+  if (reply) subject.outcome = reply->outcome;
+  return subject.loaded = reply.has_value();
+}
+
+// Empty, with the failure noted in the subject, unless the step succeeded.
+std::optional<RunnerReply> Evaluator::call(Subject& subject, RunnerRequest request) {
+  request.slot = subject.slot;
+  request.max_error = subject.max_error;
+  RunnerReply reply = runner_->call(request, lease_->timeout_seconds, keep_waiting_);
+  if (reply.outcome.ok()) return reply;
+  subject.outcome = reply.outcome;
+  return std::nullopt;
+}
+
+}  // namespace hone

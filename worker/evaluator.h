@@ -1,0 +1,63 @@
+// Carries out leases: builds the Programs, verifies each in the runner, and times those that pass.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "kernels/cpu/compile_cache.h"
+#include "schema/lease.h"
+#include "worker/builder.h"
+#include "worker/runner.h"
+
+namespace hone {
+
+class Evaluator {
+ public:
+  // `runner_program` is hone-worker. The cache must outlive the evaluator.
+  Evaluator(cpu::CompileCache& cache, Path runner_program, int parallel_builds);
+
+  // Hands over each search trial as it ends, and the finals all at once. Returns early, and reports
+  // no more, when `keep_waiting` gives up.
+  using Reporter = std::function<void(std::vector<Report>)>;
+  void evaluate(const Lease& lease, const Reporter& report, const KeepWaiting& keep_waiting);
+
+  // Ends the runner, and so frees its tensors.
+  void rest() { runner_.reset(); }
+
+ private:
+  // One Program of the lease, in the runner's slot of the same number.
+  struct Subject {
+    size_t slot = 0;
+    const Program* program = nullptr;
+    double max_error = 0;
+    Build build;
+    Outcome outcome;  // Ok until something fails.
+    bool loaded = false;
+  };
+
+  void search(const Reporter& report);
+  void finals(const Reporter& report);
+  void race(const std::vector<Subject*>& subjects, double turn_seconds, double seconds,
+            int most_rounds);
+  bool try_race(const std::vector<Subject*>& subjects, double turn_seconds, double seconds,
+                int most_rounds);
+  Outcome ready_runner();
+  bool load(Subject& subject);
+  std::optional<RunnerReply> call(Subject& subject, RunnerRequest request);
+
+  cpu::CompileCache& cache_;
+  Path runner_program_;
+  int parallel_builds_;
+  std::optional<Runner> runner_;
+  std::string failed_yardstick_;  // Not worth a crash or a timeout in every lease.
+
+  // Of the lease in hand.
+  const Lease* lease_ = nullptr;
+  KeepWaiting keep_waiting_;
+  std::vector<Subject> subjects_;
+  bool prepared_ = false;
+};
+
+}  // namespace hone

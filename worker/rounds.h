@@ -1,0 +1,23 @@
+// Turns the samples of kernels that were timed in turns into one comparable time for each.
+//
+// A shared host's speed drifts by tens of percent, and can flip between two levels within a second.
+// Plain medians would then depend on which turns each kernel happened to get. So each round's
+// common level is divided out first, and the median level is multiplied back in at the end.
+#pragma once
+
+#include <vector>
+
+namespace hone {
+
+// One kernel's samples, in microseconds, for each round.
+using Turns = std::vector<std::vector<double>>;
+
+struct Timing {
+  double time_us = 0;
+  double spread = 0;
+};
+
+// All the kernels have the same number of rounds, and every turn has a sample.
+std::vector<Timing> summarise(const std::vector<Turns>& kernels);
+
+}  // namespace hone

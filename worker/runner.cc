@@ -1,0 +1,66 @@
+#include "worker/runner.h"
+
+#include <sys/socket.h>
+
+#include <array>
+
+#include "base/clock.h"
+#include "worker/runner_main.h"
+
+namespace hone {
+
+Runner::Runner(const Path& program) : output_(memory_file()) {
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+    fail_errno("cannot make the runner's socket");
+  }
+  socket_ = Descriptor(ends[0]);
+  const Descriptor theirs(ends[1]);
+  lines_.emplace(socket_.get());
+  // Each thread is pinned to a core of its own, and the user's OpenMP settings stay out of the
+  // times.
+  Command command{
+      .arguments = {program, kRunnerFlag},
+      .environment = {{"OMP_PROC_BIND", "close"}, {"OMP_PLACES", "cores"}},
+      .descriptors = {{1, output_.get()}, {2, output_.get()}, {kRunnerSocket, theirs.get()}}};
+  for (const char* setting :
+       {"OMP_DYNAMIC", "OMP_THREAD_LIMIT", "OMP_WAIT_POLICY", "GOMP_SPINCOUNT", "GOMP_CPU_AFFINITY",
+        "KMP_AFFINITY", "KMP_BLOCKTIME"}) {
+    command.environment[setting] = std::nullopt;
+  }
+  process_.emplace(command);
+}
+
+RunnerReply Runner::call(const RunnerRequest& request, double timeout_seconds,
+                         const KeepWaiting& keep_waiting) {
+  sound_ = false;
+  lines_->write(encode(request));
+  const double deadline = steady_seconds() + timeout_seconds;
+  std::string line;
+  for (LineSocket::Read got; (got = lines_->read(line, 0.2)) != LineSocket::Read::line;) {
+    if (got == LineSocket::Read::closed) return {death()};
+    if (steady_seconds() > deadline) {
+      process_.reset();  // Now, or it would spin beside whatever is timed next.
+      return {failure(Status::timeout, fmt::format("did not finish in {:.3g} s", timeout_seconds))};
+    }
+    if (!keep_waiting()) throw Recalled();
+  }
+  try {
+    RunnerReply reply = decode_reply(line);
+    // A kernel that is wrong, and not just inexact, may have written anywhere.
+    sound_ = reply.outcome.status != Status::wrong_result || reply.outcome.error;
+    return reply;
+  } catch (const std::exception&) {
+    return {failure(Status::crash, "the runner's reply was garbled")};
+  }
+}
+
+Outcome Runner::death() {
+  const std::optional<Exit> exit = process_->wait(5);
+  const std::string said(trim(contents(output_, 2000)));
+  return failure(Status::crash,
+                 fmt::format("the runner {}{}{}", exit ? exit->describe() : "hung up",
+                             said.empty() ? "" : ": ", said));
+}
+
+}  // namespace hone

@@ -1,0 +1,40 @@
+// The worker's handle on one runner process. A crash or a hang there comes back as an Outcome.
+#pragma once
+
+#include <optional>
+
+#include "base/process.h"
+#include "worker/runner_protocol.h"
+
+namespace hone {
+
+// Thrown to unwind a measurement that nobody wants any more.
+class Recalled : public Error {
+ public:
+  Recalled() : Error(ErrorKind::failed, "the lease was recalled") {}
+};
+
+class Runner {
+ public:
+  // `program` is hone-worker.
+  explicit Runner(const Path& program);
+
+  // False once the process has died, hung, been interrupted or shown damaged memory. Its owner then
+  // replaces it.
+  bool is_sound() const { return sound_; }
+
+  // Throws Recalled if `keep_waiting` gives up.
+  RunnerReply call(const RunnerRequest& request, double timeout_seconds,
+                   const KeepWaiting& keep_waiting);
+
+ private:
+  Outcome death();
+
+  Descriptor output_;
+  Descriptor socket_;
+  std::optional<LineSocket> lines_;
+  std::optional<Process> process_;
+  bool sound_ = true;
+};
+
+}  // namespace hone
