@@ -7,14 +7,12 @@
 // however many configs there are.
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <functional>
 #include <map>
 #include <optional>
 #include <span>
 #include <string>
-#include <tuple>
 #include <vector>
 
 #include "schema/config.h"
@@ -35,16 +33,6 @@ struct Constraint {
   // Gets the values of `knobs`; a word arrives as its position in its knob.
   std::function<bool(std::span<const int64_t>)> holds;
 };
-
-// A constraint whose predicate takes one int64_t for each of `knobs`.
-template <size_t N, class Predicate>
-Constraint constraint(const char* const (&knobs)[N], std::string reason, Predicate predicate) {
-  return {{knobs, knobs + N}, std::move(reason), [predicate](std::span<const int64_t> values) {
-            std::array<int64_t, N> arguments{};
-            std::copy_n(values.begin(), N, arguments.begin());
-            return std::apply(predicate, arguments);
-          }};
-}
 
 // Immutable once made, and so thread-safe.
 class Space {

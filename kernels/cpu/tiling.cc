@@ -37,10 +37,19 @@ std::vector<int64_t> thread_counts(int64_t threads) {
   return counts;
 }
 
-// A block size that evens out like the one below it would only repeat that kernel.
-bool is_distinct_block(int64_t block, const std::vector<int64_t>& sizes, int64_t units) {
-  const auto at = std::find(sizes.begin(), sizes.end(), block);
-  return at == sizes.begin() || ceil_div(units, *(at - 1)) != ceil_div(units, block);
+// The smallest block size on the ladder that cuts `units` into as many blocks as the largest one up
+// to `limit` does. Blocks are evened out, so any size between those two gives the same kernel.
+int64_t plain_block(int64_t units, int64_t limit) {
+  static const std::vector<int64_t> sizes = ladder(1, kMostBlock);
+  const int64_t blocks =
+      ceil_div(units, *(std::upper_bound(sizes.begin(), sizes.end(), limit) - 1));
+  return *std::find_if(sizes.begin(), sizes.end(),
+                       [&](int64_t size) { return ceil_div(units, size) == blocks; });
+}
+
+// Up to the first that holds all of `units`.
+std::vector<int64_t> block_sizes(int64_t units) {
+  return ladder(1, plain_block(units, kMostBlock));
 }
 
 // One step of a register tile, on a core that starts two multiply-adds or two loads a cycle and
@@ -68,7 +77,10 @@ Config Tiling::config() const {
 }
 
 Tiler::Tiler(const Grid& grid, const Target& target)
-    : grid_(grid), isa_(&isa_named(target.isa)), threads_(target.threads) {}
+    : grid_(grid),
+      isa_(&isa_named(target.isa)),
+      threads_(target.threads),
+      least_threads_(least_threads()) {}
 
 bool Tiler::fits_registers(int64_t rows, int64_t vectors) const {
   return rows * vectors + (rows > 1 ? vectors : 0) + 1 <= isa_->registers;
@@ -103,54 +115,86 @@ int64_t Tiler::least_threads() const {
   return std::clamp<int64_t>(grid_.macs / kMacsWorthAThread, 1, most / 2 + 1);
 }
 
-Space Tiler::space(int64_t least_threads, std::vector<Knob> knobs,
-                   std::vector<Constraint> constraints) const {
-  const std::vector<int64_t> row_blocks = ladder(1, std::min(kMostBlock, grid_.row_units(1)));
-  const std::vector<int64_t> column_blocks = ladder(1, std::min(kMostBlock, grid_.panels(lanes())));
-  knobs.insert(
-      knobs.begin(),
-      {number_knob("rows_per_tile", up_to(std::min(kMostRows, grid_.rows))),
-       number_knob("vectors_per_tile", up_to(std::min(kMostVectors, grid_.panels(lanes())))),
-       number_knob("row_threads", thread_counts(threads_)),
-       number_knob("column_threads", thread_counts(threads_)), number_knob("row_block", row_blocks),
-       number_knob("column_block", column_blocks), number_knob("unroll", {1, 2, 4}),
-       number_knob("prefetch", {0, 1})});
-  const Tiler self = *this;
-  constraints.insert(
-      constraints.begin(),
-      {constraint(
-           {"rows_per_tile", "vectors_per_tile"},
-           "the sums, a row of weights and one input must fit the vector registers",
-           [self](int64_t rows, int64_t vectors) { return self.fits_registers(rows, vectors); }),
-       constraint(
-           {"row_threads", "column_threads"}, "the split must not exceed the target's threads",
-           [self](int64_t rows, int64_t columns) { return rows * columns <= self.threads_; }),
-       constraint({"row_threads", "column_threads"},
-                  "a large workload must use most of the threads",
-                  [least_threads](int64_t rows, int64_t columns) {
-                    return rows * columns >= least_threads;
-                  }),
-       constraint({"rows_per_tile", "row_threads"}, "every thread must have rows",
-                  [self](int64_t rows, int64_t threads) {
-                    return threads <= self.grid_.runs * self.grid_.row_units(rows);
-                  }),
-       constraint({"vectors_per_tile", "column_threads"}, "every thread must have columns",
-                  [self](int64_t vectors, int64_t threads) {
-                    return threads <= self.grid_.groups * self.grid_.panels(vectors * self.lanes());
-                  }),
-       constraint({"rows_per_tile", "row_threads", "row_block"},
-                  "a row block must cut a thread's rows otherwise than the next smaller one",
-                  [self, row_blocks](int64_t rows, int64_t threads, int64_t block) {
-                    const Tiling tiling{.rows_per_tile = rows, .row_threads = threads};
-                    return is_distinct_block(block, row_blocks, self.own_row_units(tiling));
-                  }),
-       constraint({"vectors_per_tile", "column_threads", "column_block"},
-                  "a column block must cut a thread's columns otherwise than the next smaller one",
-                  [self, column_blocks](int64_t vectors, int64_t threads, int64_t block) {
-                    const Tiling tiling{.vectors_per_tile = vectors, .column_threads = threads};
-                    return is_distinct_block(block, column_blocks, self.own_panels(tiling));
-                  })});
-  return {std::move(knobs), std::move(constraints)};
+Config Tiler::config(Tiling tiling) const {
+  tiling.row_block = plain_block(own_row_units(tiling), tiling.row_block);
+  tiling.column_block = plain_block(own_panels(tiling), tiling.column_block);
+  return tiling.config();
+}
+
+// A constraint on shared knobs. Its Tiling has the values of `knobs`, and no others.
+struct Tiler::Rule {
+  std::vector<std::string> knobs;
+  const char* reason;
+  bool (*holds)(const Tiler&, const Tiling&);
+};
+
+const std::vector<Tiler::Rule>& Tiler::rules() {
+  static const std::vector<Rule> all = {
+      {{"rows_per_tile", "vectors_per_tile"},
+       "the sums, a row of weights and one input must fit the vector registers",
+       [](const Tiler& self, const Tiling& t) {
+         return self.fits_registers(t.rows_per_tile, t.vectors_per_tile);
+       }},
+      {{"row_threads", "column_threads"},
+       "the split must be within the target's threads, and for a large workload use most of them",
+       [](const Tiler& self, const Tiling& t) {
+         return t.threads() <= self.threads_ && t.threads() >= self.least_threads_;
+       }},
+      {{"rows_per_tile", "row_threads"},
+       "there must be rows for a whole tile, and some for every thread",
+       [](const Tiler& self, const Tiling& t) {
+         return t.rows_per_tile <= self.grid_.rows &&
+                t.row_threads <= self.grid_.runs * self.grid_.row_units(t.rows_per_tile);
+       }},
+      {{"vectors_per_tile", "column_threads"},
+       "there must be columns for every thread",
+       [](const Tiler& self, const Tiling& t) {
+         return t.column_threads <= self.grid_.groups * self.grid_.panels(self.panel_columns(t));
+       }},
+      {{"rows_per_tile", "row_threads", "row_block"},
+       "the next smaller block must not cut a thread's rows the same way",
+       [](const Tiler& self, const Tiling& t) {
+         return plain_block(self.own_row_units(t), t.row_block) == t.row_block;
+       }},
+      {{"vectors_per_tile", "column_threads", "column_block"},
+       "the next smaller block must not cut a thread's columns the same way",
+       [](const Tiler& self, const Tiling& t) {
+         return plain_block(self.own_panels(t), t.column_block) == t.column_block;
+       }},
+  };
+  return all;
+}
+
+Space Tiler::space(std::vector<Knob> own, const std::string& knob,
+                   const std::map<int64_t, Tiler>& tilers) {
+  const Tiler& first = tilers.begin()->second;
+  const int64_t vectors = first.grid_.panels(first.lanes());
+  own.insert(own.begin(),
+             {number_knob("rows_per_tile", up_to(std::min(kMostRows, first.grid_.rows))),
+              number_knob("vectors_per_tile", up_to(std::min(kMostVectors, vectors))),
+              number_knob("row_threads", thread_counts(first.threads_)),
+              number_knob("column_threads", thread_counts(first.threads_)),
+              number_knob("row_block", block_sizes(first.grid_.row_units(1))),
+              number_knob("column_block", block_sizes(vectors)), number_knob("unroll", {1, 2, 4}),
+              number_knob("prefetch", {0, 1})});
+  // The space is walked in the order of its knobs, and every rule waits for this one.
+  std::stable_partition(own.begin(), own.end(),
+                        [&](const Knob& each) { return each.name == knob; });
+
+  std::vector<Constraint> constraints;
+  for (const Rule& rule : rules()) {
+    const auto holds = [&rule, tilers](std::span<const int64_t> values) {
+      Tiling tiling;
+      for (const auto& [name, member] : kMembers) {
+        const auto at = std::find(rule.knobs.begin(), rule.knobs.end(), name);
+        if (at != rule.knobs.end()) tiling.*member = values[at - rule.knobs.begin()];
+      }
+      return rule.holds(tilers.at(values.size() > rule.knobs.size() ? values.back() : 0), tiling);
+    };
+    constraints.push_back({rule.knobs, rule.reason, holds});
+    if (!knob.empty()) constraints.back().knobs.push_back(knob);
+  }
+  return {std::move(own), std::move(constraints)};
 }
 
 double Tiler::cycles_per_step(const Tiling& tiling) const {
@@ -176,7 +220,7 @@ double Tiler::cycles_per_step(const Tiling& tiling) const {
 
 std::vector<Tiling> Tiler::candidates() const {
   std::set<std::pair<int64_t, int64_t>> splits;
-  if (least_threads() == 1) splits.emplace(1, 1);
+  if (least_threads_ == 1) splits.emplace(1, 1);
   for (const int64_t count : thread_counts(threads_)) {
     if (threads_ % count == 0) splits.emplace(count, threads_ / count);
   }

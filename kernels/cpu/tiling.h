@@ -3,6 +3,8 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
+#include <string>
 #include <vector>
 
 #include "base/numbers.h"
@@ -51,14 +53,12 @@ class Tiler {
   int64_t lanes() const { return isa_->lanes; }
   int64_t panel_columns(const Tiling& tiling) const { return tiling.vectors_per_tile * lanes(); }
 
-  // The shared knobs and constraints, with a family's own after them. Splits of fewer than
-  // `least_threads` are left out.
-  Space space(int64_t least_threads, std::vector<Knob> knobs,
-              std::vector<Constraint> constraints = {}) const;
-
-  // A large workload gains from most of the threads, yet while a neighbour or the hypervisor holds
-  // one of the cores it can time as fast without. So such splits are not offered at all.
-  int64_t least_threads() const;
+  // The shared knobs and their constraints, with a family's `own` knobs after them.
+  Space space(std::vector<Knob> own) const { return space(std::move(own), "", {{0, *this}}); }
+  // The same where the grid depends on one of the own knobs. `tilers` has one for each of its
+  // values, and the first has the most rows.
+  static Space space(std::vector<Knob> own, const std::string& knob,
+                     const std::map<int64_t, Tiler>& tilers);
 
   // The best register tile of each width for each way to split all the threads, and for one
   // thread if that is allowed. The blocks are left for the family to choose.
@@ -74,12 +74,22 @@ class Tiler {
   // `tiling` with its blocks evened out: 10 units in blocks of 8 are better cut 5 and 5.
   Tiling balanced(Tiling tiling) const;
 
+  // The shared knobs of a config, with the blocks brought down to values that the space has.
+  Config config(Tiling tiling) const;
+
  private:
+  struct Rule;
+  static const std::vector<Rule>& rules();
+
   bool fits_registers(int64_t rows, int64_t vectors) const;
+  // A large workload gains from most of the threads, yet while a neighbour or the hypervisor holds
+  // one of the cores it can time as fast without. So such splits are not offered at all.
+  int64_t least_threads() const;
 
   Grid grid_;
   const Isa* isa_;
   int64_t threads_;
+  int64_t least_threads_;
 };
 
 // 1, 2, 3, 4, 6, 8, 12 and so on from `least`, ending with `most`.

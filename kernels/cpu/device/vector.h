@@ -16,7 +16,8 @@ using Index = long;
 
 constexpr Index kLanes = LANES;
 using Vec = float __attribute__((vector_size(kLanes * 4)));
-using UnalignedVec = float __attribute__((vector_size(kLanes * 4), aligned(4), may_alias));
+// Clang lowers an alignment only in a typedef.
+typedef float UnalignedVec __attribute__((vector_size(kLanes * 4), aligned(4), may_alias));
 using Lanes = int __attribute__((vector_size(kLanes * 4)));
 
 constexpr Index min(Index a, Index b) { return a < b ? a : b; }

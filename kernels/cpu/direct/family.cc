@@ -66,12 +66,11 @@ class DirectFamily : public Family {
 
   Space space(const Workload& workload, const Target& target) const override {
     const Geometry shape(workload);
-    const Tiler tiler = shape.tiler(target);
-    return tiler.space(tiler.least_threads(),
-                       {number_knob("depth_block", ladder(16, shape.conv.c / shape.conv.groups)),
-                        loop_order_knob(),
-                        shape.needs_margins() ? number_knob("copy_input", {1})
-                                              : number_knob("copy_input", {0, 1})});
+    return shape.tiler(target).space(
+        {number_knob("depth_block", ladder(16, shape.conv.c / shape.conv.groups)),
+         loop_order_knob(),
+         shape.needs_margins() ? number_knob("copy_input", {1})
+                               : number_knob("copy_input", {0, 1})});
   }
 
   std::vector<Guess> guesses(const Workload& workload, const Target& target) const override {
@@ -89,7 +88,7 @@ class DirectFamily : public Family {
       tiling.column_block = std::max<int64_t>(1, room / 8 / panel_bytes);
       tiling.unroll = 2;
       tiling.prefetch = steps * conv.k * 4 > target.l2_bytes / 2;
-      Config config = tiling.config();
+      Config config = tiler.config(tiling);
       config["depth_block"] = conv.c / conv.groups / ceil_div(panel_bytes, room);
       config["loop_order"] = "rows_outer";
       config["copy_input"] = shape.needs_margins();

@@ -42,10 +42,9 @@ class GemmFamily : public Family {
 
   Space space(const Workload& workload, const Target& target) const override {
     const Gemm gemm = gemm_of(workload);
-    const Tiler tiler = tiler_of(gemm, target);
-    return tiler.space(tiler.least_threads(),
-                       {number_knob("depth_block", ladder(64, gemm.k)), loop_order_knob(),
-                        number_knob("copy_input", {0, 1})});
+    return tiler_of(gemm, target)
+        .space({number_knob("depth_block", ladder(64, gemm.k)), loop_order_knob(),
+                number_knob("copy_input", {0, 1})});
   }
 
   std::vector<Guess> guesses(const Workload& workload, const Target& target) const override {
@@ -59,7 +58,7 @@ class GemmFamily : public Family {
       tiling.unroll = 2;
       tiling.prefetch =
           !dynamic && tiler.own_row_units(tiling) > 1 && gemm.n * gemm.k * 4 > target.l2_bytes / 2;
-      Config config = tiling.config();
+      Config config = tiler.config(tiling);
       config["depth_block"] = std::min<int64_t>(gemm.k, 1024);
       config["loop_order"] = dynamic ? "columns_outer" : "rows_outer";
       config["copy_input"] = gemm.a == StorageA::km && gemm.m > tiling.rows_per_tile;

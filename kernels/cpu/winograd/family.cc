@@ -44,7 +44,7 @@ Guess guess_for(const Workload& workload, const Target& target, int64_t tile, Ti
   tiling.row_block = std::max<int64_t>(1, room / tile_bytes);
   tiling.unroll = 2;
   tiling.prefetch = !weights_stay;
-  Config config = tiling.config();
+  Config config = tiler.config(tiling);
   config["tile"] = tile;
 
   const int64_t passes = weights_stay ? 0 : ceil_div(tiler.own_row_units(tiling), tiling.row_block);
@@ -79,17 +79,10 @@ class WinogradFamily : public Family {
   }
 
   Space space(const Workload& workload, const Target& target) const override {
-    const Conv& conv = *workload.conv();
-    // The smallest tile has the most patches, so its knobs cover those of the others.
-    return tiler_of(conv, target, kTiles[0])
-        .space(
-            tiler_of(conv, target, kTiles.back()).least_threads(),
-            {number_knob("tile", {kTiles.begin(), kTiles.end()})},
-            {constraint({"tile", "rows_per_tile", "row_threads"}, "every thread must have patches",
-                        [conv](int64_t tile, int64_t rows, int64_t threads) {
-                          const int64_t patches = patches_of(conv, tile);
-                          return rows <= patches && threads <= ceil_div(patches, rows);
-                        })});
+    std::map<int64_t, Tiler> tilers;
+    for (const int64_t tile : kTiles)
+      tilers.emplace(tile, tiler_of(*workload.conv(), target, tile));
+    return Tiler::space({number_knob("tile", {kTiles.begin(), kTiles.end()})}, "tile", tilers);
   }
 
   std::vector<Guess> guesses(const Workload& workload, const Target& target) const override {
