@@ -1,0 +1,26 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+hone_layer(hone_test_support support/programs.cc support/support.cc)
+target_link_libraries(hone_test_support PUBLIC hone_kernels GTest::gmock nlohmann_json::nlohmann_json)
+target_compile_definitions(hone_test_support PUBLIC HONE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+
+file(GLOB tests CONFIGURE_DEPENDS */*_test.cc)
+add_executable(hone-tests ${tests})
+target_link_libraries(hone-tests PRIVATE
+  hone_test_support hone_client hone_server hone_worker GTest::gtest_main)
+add_dependencies(hone-tests hone)
+# The tests spend their time in kernels and compilers, and would spend more in the optimiser.
+set_source_files_properties(${tests} PROPERTIES COMPILE_OPTIONS -O0)
+gtest_discover_tests(hone-tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES
+  PROPERTIES ENVIRONMENT HONE_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache)
+
+# Compiled in every build, so that it keeps up with the parsers.
+add_library(hone_fuzz OBJECT fuzz/parsers.cc ../client/inputs.cc ../client/npy.cc)
+target_include_directories(hone_fuzz PRIVATE ${PROJECT_BINARY_DIR}/layers/client)
+target_link_libraries(hone_fuzz PUBLIC hone_kernels)
+if(HONE_FUZZ)
+  add_executable(hone-fuzz)
+  target_link_libraries(hone-fuzz PRIVATE hone_fuzz)
+  target_link_options(hone-fuzz PRIVATE -fsanitize=fuzzer)
+endif()

@@ -1,0 +1,108 @@
+// `hone run` and `hone export`.
+#include "client/npy.h"
+#include "tests/support/programs.h"
+
+namespace hone::test {
+namespace {
+
+class Deploy : public ProgramTest {
+ protected:
+  void save(const std::string& name, const Shape& shape, const std::vector<float>& values) const {
+    write_file(path(name), to_npy(shape, values));
+  }
+  Array load(const std::string& name) const {
+    return parse_npy(read_file(path(name), SIZE_MAX), name);
+  }
+
+  void succeed(Arguments arguments) const {
+    arguments[0] = find_program(arguments[0]).value();
+    const Result result = run(arguments);
+    ASSERT_EQ(result.status, 0) << result.out << result.err;
+  }
+  void expect_users_program_works(const std::string& library_folder) const {
+    succeed({"gcc", "-std=c11", "-Wall", "-Werror",
+             std::string(HONE_SOURCE_DIR) + "/tests/end_to_end/export_user.c", "-Iout",
+             "-L" + library_folder, "-lnet", "-Wl,-rpath," + library_folder, "-pthread", "-o",
+             "user"});
+    EXPECT_EQ(run({path("user")}).out, "ok ok ok 12 23\n");
+  }
+};
+
+TEST_F(Deploy, RunComputesTheUsersArrays) {
+  save("a.npy", {2, 3}, {1, 2, 3, 4, 5, 6});
+  save("b.npy", {2, 3}, {1, 0, -1, 1, 1, 1});
+  save("bias.npy", {2}, {1, -4});
+  save("r.npy", {2, 2}, {0, 0, 3, 0});
+  const Arguments command = {"run",       "gemm m=2 n=2 k=3 b=nk epilogue=bias+add+relu6",
+                             "--input",   "a.npy",
+                             "--weights", "b.npy",
+                             "--bias",    "bias.npy",
+                             "--output",  "y.npy",
+                             "--add",     "r.npy"};
+  EXPECT_THAT(hone({command.begin(), command.end() - 2}).err,
+              HasSubstr("needs --add, of shape 2x2"));
+  EXPECT_EQ(hone(command).status, 0);
+  EXPECT_THAT(load("y.npy").shape, ElementsAre(2, 2));
+  EXPECT_THAT(load("y.npy").values, ElementsAre(0, 2, 2, 6));
+
+  save("a.npy", {3, 2}, {1, 2, 3, 4, 5, 6});
+  const Result transposed = hone(command);
+  EXPECT_EQ(transposed.status, 2);
+  EXPECT_THAT(transposed.err,
+              testing::ContainsRegex("--input a.npy has the shape 3x2, .* needs 2x3"));
+}
+
+TEST_F(Deploy, APartialSetTakesTheNearestConfigOfAFamilyWithThatKnob) {
+  save("x.npy", {1, 3, 3, 1}, {1, 2, 3, 4, 5, 6, 7, 8, 9});
+  save("w.npy", {1, 1, 3, 3}, {0, 0, 0, 0, 1, 10, 0, 0, 0});
+  const auto run_with = [&](const char* setting) {
+    return hone({"run", "conv c=1 k=1 in=3x3 filter=3 pad=1", "--input", "x.npy", "--weights",
+                 "w.npy", "--output", "y.npy", "--set", setting, "--json"});
+  };
+  for (const auto& [setting, family] :
+       {std::pair{"tile=6", "winograd"}, {"loop_order=columns_outer", "direct"}}) {
+    EXPECT_EQ(run_with(setting).json()["family"], family);
+    EXPECT_THAT(load("y.npy").values,
+                testing::Pointwise(testing::FloatNear(1e-3),
+                                   std::vector<float>{21, 32, 3, 54, 65, 6, 87, 98, 9}));
+  }
+  EXPECT_EQ(run_with("tile=5").status, 2);
+}
+
+TEST_F(Deploy, AnExportServesACProgramAsBuiltAndWhenRebuiltFromItsSources) {
+  const Json manifest = hone({"export", "gemm m=96 n=160 k=200 epilogue=bias+add+relu",
+                              "conv c=1 k=1 in=3 filter=2 weights=dynamic", "--name", "net",
+                              "--out", "out", "--json"})
+                            .json();
+  EXPECT_EQ(manifest, Json::parse(read_file(path("out/manifest.json"), SIZE_MAX)));
+  EXPECT_EQ(manifest["kernels"][1]["inputs"][1]["role"], "weights");
+  expect_users_program_works(path("out"));
+  succeed({"cmake", "-S", "out", "-B", "rebuilt", "-G", "Ninja"});
+  succeed({"cmake", "--build", "rebuilt"});
+  expect_users_program_works(path("rebuilt"));
+}
+
+TEST_F(Deploy, AnExportReplacesOnlyItself) {
+  const auto export_as = [&](const char* name, const char* folder) {
+    return hone({"export", "gemm m=1 n=1 k=1", "--name", name, "--out", folder}).status;
+  };
+  EXPECT_EQ(export_as("one", "out"), 0);
+  EXPECT_THAT(read_file(path("out/one.h"), SIZE_MAX), HasSubstr("void one_run("));
+  EXPECT_EQ(export_as("one", "out"), 0);
+  EXPECT_EQ(export_as("two", "out"), 2);
+  EXPECT_EQ(export_as("not-c", "elsewhere"), 2);
+  write_file(path("CMakeLists.txt"), "mine");
+  EXPECT_EQ(export_as("one", "."), 2);
+  EXPECT_EQ(read_file(path("CMakeLists.txt"), 100), "mine");
+}
+
+TEST_F(Deploy, AKernelThatFailsItsCheckIsNotExported) {
+  const Result result = hone(
+      {"export", "gemm m=9 n=9 k=99", "--name", "net", "--out", "out", "--max-error", "1e-12"});
+  EXPECT_EQ(result.status, 1);
+  EXPECT_THAT(result.err, HasSubstr("failed its check"));
+  EXPECT_FALSE(std::filesystem::exists(path("out")));
+}
+
+}  // namespace
+}  // namespace hone::test

@@ -1,0 +1,60 @@
+/* A user's program, in C, for the two kernels that deploy_test.cc exports. All values are small
+ * integers, so the results are exact. */
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "net.h"
+
+enum { M = 96, N = 160, K = 200 };
+static float a[M * K + 1], b[K * N], bias[N], residual[M * N];
+static void* packed;
+
+/* Counts the calling thread's allocations, the OpenMP runtime's among them. */
+static _Thread_local long allocations;
+void* __libc_malloc(size_t);
+void* __libc_memalign(size_t, size_t);
+void* malloc(size_t bytes) { return ++allocations, __libc_malloc(bytes); }
+void* memalign(size_t alignment, size_t bytes) {
+  return ++allocations, __libc_memalign(alignment, bytes);
+}
+
+static void* use_gemm(void* failed) {
+  float* out = malloc(sizeof(float) * M * N);
+  void* workspace = aligned_alloc(64, net_0_workspace_bytes());
+  const void* inputs[] = {a + 1, residual};
+  net_0_run(inputs, packed, out, workspace);
+  allocations = 0;
+  for (int i = 0; i < 20; ++i) net_0_run(inputs, packed, out, workspace);
+  if (allocations != 0) *(const char**)failed = "run allocated";
+  for (int i = 0; i < M * N; ++i) {
+    float sum = bias[i % N] + residual[i];
+    for (int k = 0; k < K; ++k) sum += a[1 + i / N * K + k] * b[k * N + i % N];
+    if (out[i] != (sum > 0 ? sum : 0)) *(const char**)failed = "the GEMM is wrong";
+  }
+  return NULL;
+}
+
+int main(void) {
+  if (!net_0_supported() || !net_1_supported() || net_0_pack_id() == net_1_pack_id()) return 1;
+  for (int i = 0; i < M * K; ++i) a[1 + i] = i % 7 - 3;
+  for (int i = 0; i < K * N; ++i) b[i] = i % 11 - 5;
+  for (int i = 0; i < N; ++i) bias[i] = i % 13;
+  for (int i = 0; i < M * N; ++i) residual[i] = i % 3;
+  packed = aligned_alloc(64, net_0_packed_bytes());
+  net_0_pack((const void*[]){b, bias}, packed);
+
+  const char* failed[3] = {"ok", "ok", "ok"};
+  pthread_t threads[3];
+  for (int i = 0; i < 3; ++i) pthread_create(&threads[i], NULL, use_gemm, &failed[i]);
+  for (int i = 0; i < 3; ++i) pthread_join(threads[i], NULL);
+
+  const float signal[] = {1, 2, 3}, filter[] = {10, 1};
+  float filtered[2];
+  packed = aligned_alloc(64, net_1_packed_bytes());
+  net_1_pack(NULL, packed);
+  net_1_run((const void*[]){signal, filter}, packed, filtered,
+            aligned_alloc(64, net_1_workspace_bytes()));
+  printf("%s %s %s %g %g\n", failed[0], failed[1], failed[2], filtered[0], filtered[1]);
+  return 0;
+}

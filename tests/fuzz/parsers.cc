@@ -1,0 +1,41 @@
+// Feeds the same bytes to every parser. Each must accept them or throw an Error, and whatever
+// workload is accepted must keep its meaning as text and, in f32, have a default.
+#include <cstdlib>
+#include <functional>
+
+#include "client/inputs.h"
+#include "client/npy.h"
+#include "kernels/catalog.h"
+#include "schema/address.h"
+#include "schema/workload_text.h"
+
+namespace {
+
+void may_reject(const std::function<void()>& parse) {
+  try {
+    parse();
+  } catch (const hone::Error& error) {
+    if (error.kind() != hone::ErrorKind::bad_input) throw;
+  }
+}
+
+}  // namespace
+
+extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
+  using namespace hone;
+  const std::string bytes(data, size);
+  std::vector<CountedWorkload> workloads;
+  may_reject([&] { workloads = parse_workload_file(bytes, "fuzz"); });
+  may_reject([&] { parse_npy(bytes, "fuzz"); });
+  may_reject([&] { parse_config(bytes); });
+  may_reject([&] { parse_program(bytes); });
+  may_reject([&] { checked_address(bytes, true); });
+  if (workloads.empty()) return 0;
+
+  const Workload& workload = workloads[0].workload;
+  if (parse_workload(to_text(workload)) != workload || workload.macs() < 1) std::abort();
+  if (workload.dtype != DataType::f32) return 0;
+  const Catalog catalog(workload, {.isa = "avx2", .threads = 3, .l2_bytes = 1 << 20});
+  if (catalog.generate(catalog.default_candidate()).bytes(Role::workspace) < 1) std::abort();
+  return 0;
+}

@@ -1,0 +1,79 @@
+#include "kernels/catalog.h"
+#include "schema/address.h"
+#include "tests/support/support.h"
+
+namespace hone::test {
+namespace {
+
+std::string resolved(const TargetChoice& choice, const std::vector<Target>& offers) {
+  return resolve_target(choice, {[&] { return offers; }}).name();
+}
+
+TEST(Target, AChoiceTakesTheWidestIsaAndAllThreadsUnlessItSaysOtherwise) {
+  std::vector<Target> offers = {made_up_target(4), made_up_target(4), made_up_target(8)};
+  offers[1].isa = "portable";
+  EXPECT_EQ(resolved({}, offers), "test-chip-big-avx2-8t");
+  EXPECT_EQ(resolved({.threads = 3}, offers), "test-chip-big-avx2-3t");
+  EXPECT_EQ(resolved({.isa = "portable"}, offers), "test-chip-big-portable-4t");
+  EXPECT_EQ(resolved({.target = "test-chip-big-portable-2t"}, offers), "test-chip-big-portable-2t");
+  EXPECT_THAT(error_of([&] { resolved({.threads = 9}, offers); }),
+              HasSubstr("with 9 threads; known: test-chip"));
+  EXPECT_THAT(error_of([&] { resolved({.target = "cuda"}, offers); }), HasSubstr("no target cuda"));
+}
+
+TEST(Target, AnAmbiguousChoiceListsTheNamesAndEmulationIsATargetOfItsOwn) {
+  std::vector<Target> offers = {made_up_target(), made_up_target()};
+  offers[1].emulated = true;
+  EXPECT_FALSE(offers[1].serves(offers[0]));
+  EXPECT_THAT(error_of([&] { resolved({}, offers); }),
+              testing::AllOf(HasSubstr("test-chip-big-avx2-2t"), HasSubstr("avx2-emulated-2t")));
+}
+
+TEST(Address, OnlyWhatStaysOnThisMachineIsAllowed) {
+  EXPECT_EQ(checked_address("unix:/run/hone", false), "unix:/run/hone");
+  EXPECT_EQ(checked_address("localhost:7000", true), "127.0.0.1:7000");
+  EXPECT_EQ(checked_address("[::1]:7000", true), "[::1]:7000");
+  EXPECT_THAT(error_of([] { checked_address("127.0.0.1:7000", false); }),
+              HasSubstr("needs --insecure"));
+  for (const char* address : {"0.0.0.0:1", "[::]:1", "192.0.2.1:1", "127.0.0.1.example:1", ":1"}) {
+    EXPECT_THAT(error_of([&] { checked_address(address, true); }),
+                HasSubstr("not a loopback address"));
+  }
+  EXPECT_THAT(error_of([] { checked_address("localhost:70000", true); }), HasSubstr("HOST:PORT"));
+}
+
+Program some_program() {
+  const Catalog catalog(parse_workload("conv c=8 k=8 in=9x9 filter=3"), made_up_target(),
+                        "winograd");
+  return catalog.generate(catalog.default_candidate());
+}
+
+TEST(Program, SurvivesJsonWithItsId) {
+  const Program program = some_program();
+  const Program copy = parse_program(to_json_text(program));
+  EXPECT_TRUE(copy == program);
+  EXPECT_EQ(copy.id(), program.id());
+  Program changed = program;
+  changed.code.files.begin()->second += " ";
+  EXPECT_NE(changed.id(), program.id());
+}
+
+TEST(Program, NamesThatCouldEscapeOrPassForCodeAreRejected) {
+  const std::vector<std::function<void(Program&)>> faults = {
+      [](Program& program) { program.code.files["../outside.h"] = ""; },
+      [](Program& program) { program.code.files["/absolute.h"] = ""; },
+      [](Program& program) { program.code.constants["A\n#error"] = 1; },
+      [](Program& program) { program.code.features = {"avx2 -o x"}; },
+      [](Program& program) { program.run[0].arguments[0] = "undeclared"; },
+  };
+  for (const auto& fault : faults) {
+    Program program = some_program();
+    fault(program);
+    EXPECT_THAT(error_of([&] { parse_program(to_json_text(program)); }), HasSubstr("the Program"));
+  }
+  EXPECT_THAT(error_of([] { parse_program(R"({"version": 2})"); }), HasSubstr("has version 2"));
+  EXPECT_THAT(error_of([] { parse_program("{"); }), HasSubstr("malformed"));
+}
+
+}  // namespace
+}  // namespace hone::test

@@ -1,0 +1,119 @@
+#include "server/search/search.h"
+
+#include <set>
+
+#include "server/finals.h"
+#include "tests/support/support.h"
+#include "tests/support/toy_family.h"
+
+namespace hone::test {
+namespace {
+
+class SearchTest : public testing::Test {
+ protected:
+  // In batches of six, as leases are.
+  std::vector<std::string> visit(Strategy strategy, uint64_t seed, size_t most) {
+    history_ = {};
+    const std::unique_ptr<Search> search = make_search(strategy, catalog_, seed);
+    std::vector<std::string> order;
+    std::vector<Candidate> batch;
+    while (order.size() < most) {
+      const std::optional<Candidate> next = search->propose(history_);
+      if (!next) break;
+      history_.mark(batch.emplace_back(*next));
+      order.push_back(to_text(next->config));
+      if (batch.size() < 6) continue;
+      for (const Candidate& done : std::exchange(batch, {})) {
+        history_.add(done, ToyFamily::outcome(catalog_.generate(done)));
+      }
+    }
+    return order;
+  }
+
+  Candidate toy(int x) const { return {"toy", {{"x", x}, {"y", 0}}}; }
+
+  ToyFamily family_;
+  Catalog catalog_{parse_workload("gemm m=1 n=1 k=1"), made_up_target(), "", {&family_}};
+  History history_;
+};
+
+TEST_F(SearchTest, EveryStrategyVisitsEachConfigOnceAndThenEnds) {
+  for (const Strategy strategy : {Strategy::exhaustive, Strategy::random, Strategy::automatic}) {
+    const std::vector<std::string> order = visit(strategy, 1, 1000);
+    EXPECT_EQ(order.size(), 100) << name(strategy);
+    EXPECT_EQ(std::set(order.begin(), order.end()).size(), 100) << name(strategy);
+  }
+}
+
+TEST_F(SearchTest, ASeedRepeatsItsOrderAndAnotherDoesNot) {
+  for (const Strategy strategy : {Strategy::random, Strategy::automatic}) {
+    EXPECT_EQ(visit(strategy, 1, 30), visit(strategy, 1, 30));
+    EXPECT_NE(visit(strategy, 1, 30), visit(strategy, 2, 30));
+  }
+}
+
+TEST_F(SearchTest, TheDefaultStrategyStartsFromTheDefaultAndBeatsChance) {
+  EXPECT_EQ(visit(Strategy::automatic, 1, 1)[0], "x=1 y=1");
+  const auto wins = [&](Strategy strategy) {
+    int count = 0;
+    for (uint64_t seed = 0; seed < 40; ++seed) {
+      visit(strategy, seed, 42);
+      count += history_.ranking()[0].score == 100 ? 1 : 0;
+    }
+    return count;
+  };
+  EXPECT_GE(wins(Strategy::automatic), 32);
+  EXPECT_LE(wins(Strategy::random), 24);
+}
+
+TEST_F(SearchTest, TheYardstickTakesDriftOutOfTheRanking) {
+  history_.add(toy(1), {.time_us = 90, .yardstick_us = 100});
+  history_.add(toy(2), {.time_us = 120, .yardstick_us = 150});  // On a slower minute.
+  EXPECT_EQ(history_.ranking()[0].candidate, toy(2));
+  EXPECT_DOUBLE_EQ(history_.ranking()[0].score, 80);
+}
+
+TEST_F(SearchTest, FinalsTakeTheDefaultTheLeadersAndTheMuchMoreExact) {
+  for (int x = 0; x < 10; ++x)
+    history_.add(toy(x), {.time_us = 10.0 + x, .error = x == 8 ? 1e-7 : 1e-5});
+  std::vector<std::string> entered;
+  for (const Entrant& entrant : choose_entrants(catalog_, history_, {}, kDefaultMaxError)) {
+    entered.push_back(to_text(entrant.candidate.config));
+  }
+  EXPECT_THAT(entered,
+              ElementsAre("x=1 y=1", "x=0 y=0", "x=1 y=0", "x=2 y=0", "x=3 y=0", "x=8 y=0"));
+}
+
+std::vector<double> kept_times(const std::vector<Entrant>& entrants,
+                               const std::vector<Outcome>& outcomes) {
+  std::vector<double> times;
+  for (const Finalist& finalist : choose_finalists(entrants, outcomes))
+    times.push_back(finalist.time_us);
+  return times;
+}
+
+Outcome timed(double time_us, double error = 1e-6) { return {.time_us = time_us, .error = error}; }
+
+TEST(Finalists, ASlowerKernelIsKeptOnlyForLessErrorOrAnotherFamily) {
+  EXPECT_THAT(kept_times({{{"a"}}, {{"a"}}, {{"a"}}, {{"b"}}},
+                         {timed(10, 1e-5), timed(11, 1e-5), timed(12, 1e-6), timed(30, 1e-5)}),
+              ElementsAre(10, 12, 30));
+}
+
+TEST(Finalists, AnIncumbentLosesOnlyToAClearWinOrToProofThatItIsWrong) {
+  const std::vector<Entrant> pair = {{.incumbent = Finalist{.time_us = 50, .error = 1e-6}}, {}};
+  EXPECT_THAT(kept_times(pair, {timed(100), timed(99.5)}), ElementsAre(100));
+  EXPECT_THAT(kept_times(pair, {timed(100), timed(98)}), ElementsAre(98));
+  EXPECT_THAT(kept_times(pair, {failure(Status::wrong_result, ""), timed(200)}), ElementsAre(200));
+  const Outcome unbuilt = failure(Status::compile_error, "");
+  EXPECT_THAT(kept_times(pair, {unbuilt, unbuilt}), ElementsAre(50));
+}
+
+TEST(Finalists, TunedIsNeverSlowerThanTheDefault) {
+  EXPECT_THAT(
+      kept_times({{.incumbent = Finalist{}}, {.is_default = true}}, {timed(100), timed(99.5)}),
+      ElementsAre(99.5));
+}
+
+}  // namespace
+}  // namespace hone::test

@@ -1,0 +1,180 @@
+// The hone.v1 services as a generated client sees them.
+#include "base/clock.h"
+#include "hone/v1/tuner.grpc.pb.h"
+#include "hone/v1/worker.grpc.pb.h"
+#include "schema/rpc/channel.h"
+#include "schema/rpc/convert.h"
+#include "server/server.h"
+#include "tests/support/support.h"
+#include "tests/support/toy_family.h"
+
+namespace hone::test {
+namespace {
+
+v1::Workload typed_conv() {
+  v1::Workload message;
+  v1::Conv& conv = *message.mutable_conv();
+  conv.set_c(4);
+  conv.set_k(8);
+  conv.set_pad_same(true);
+  conv.set_layout(v1::LAYOUT_NCHW);
+  conv.add_axes()->set_size(10);
+  conv.mutable_axes(0)->set_filter(4);
+  message.mutable_epilogue()->set_activation(v1::ACTIVATION_RELU6);
+  return message;
+}
+
+TEST(Messages, ATypedWorkloadMeansTheSameAsItsText) {
+  EXPECT_EQ(to_text(rpc::read(typed_conv())),
+            "conv c=4 k=8 in=10 filter=4 pad=1:2 layout=nchw epilogue=relu6");
+  for (const char* text : {"deconv n=2 c=4 k=6 in=3x4 filter=2x3 stride=2 dilation=1x2 pad=0:1x1:0 "
+                           "output_pad=1 groups=2",
+                           "gemm m=1 n=2 k=3 batch=4 a=km b=nk weights=dynamic epilogue=bias+add",
+                           "gemm m=1 n=2 k=3 dtype=u8s8 out=s8 quant=channel",
+                           "gemm m=1 n=2 k=3 dtype=b1 bits=mixed"}) {
+    v1::Workload message = rpc::to_message(parse_workload(text));
+    message.clear_text();
+    EXPECT_EQ(to_text(rpc::read(message)), text);
+  }
+}
+
+TEST(Messages, ATypedWorkloadIsValidatedLikeText) {
+  const auto fault = [](const std::function<void(v1::Workload&)>& change) {
+    v1::Workload message = typed_conv();
+    change(message);
+    return error_of([&] { rpc::read(message); });
+  };
+  EXPECT_THAT(fault([](auto& message) { message.mutable_conv()->set_groups(3); }),
+              HasSubstr("groups=3"));
+  EXPECT_THAT(fault([](auto& message) { message.mutable_conv()->clear_axes(); }),
+              HasSubstr("one to three"));
+  EXPECT_THAT(fault([](auto& message) { message.set_dtype(v1::DataType(99)); }),
+              HasSubstr("unknown value 99"));
+  EXPECT_THAT(fault([](auto& message) { message.set_text("gemm m=1 n=1 k=1"); }),
+              HasSubstr("typed fields say"));
+}
+
+template <NamedEnum E>
+void expect_same_names(const google::protobuf::EnumDescriptor* descriptor, int skipped = 0,
+                       int unlisted = 0) {
+  ASSERT_EQ(descriptor->value_count(), names_of(E{}).size() + skipped - unlisted)
+      << descriptor->name();
+  for (int number = skipped; number < descriptor->value_count(); ++number) {
+    EXPECT_THAT(to_lower(descriptor->FindValueByNumber(number)->name()),
+                testing::EndsWith("_" + name(rpc::read_enum<E>("", number, skipped))));
+  }
+}
+
+TEST(Messages, EnumsLineUpWithOurs) {
+  expect_same_names<Layout>(v1::Layout_descriptor());
+  expect_same_names<Weights>(v1::Weights_descriptor());
+  expect_same_names<DataType>(v1::DataType_descriptor());
+  expect_same_names<Element>(v1::Element_descriptor(), 1, 1);  // No output is b1.
+  expect_same_names<Quant>(v1::Quant_descriptor());
+  expect_same_names<Bits>(v1::Bits_descriptor());
+  expect_same_names<Activation>(v1::Activation_descriptor());
+  expect_same_names<Backend>(v1::Backend_descriptor());
+  expect_same_names<Cache>(v1::Cache_descriptor());
+  expect_same_names<Phase>(v1::Phase_descriptor());
+  expect_same_names<Status>(v1::Status_descriptor(), 1);
+  expect_same_names<Strategy>(v1::Strategy_descriptor());
+  expect_same_names<JobState>(v1::JobState_descriptor(), 1);
+  expect_same_names<Match>(v1::Match_descriptor(), 1);
+}
+
+class ServiceTest : public testing::Test {
+ protected:
+  static auto context() { return rpc::context_with_deadline(60); }
+
+  SyncReply sync(uint64_t lease, std::vector<Report> reports) {
+    const SyncRequest request{
+        {"id", "toy", {made_up_target()}, "cc", {kProgramVersion}}, lease, std::move(reports)};
+    v1::SyncResponse response;
+    rpc::check(dispatcher_->Sync(context().get(), rpc::to_message(request), &response), "");
+    return rpc::read(response);
+  }
+
+  // Tunes the typed workload for five trials, acting as the worker too.
+  v1::Job tune() {
+    sync(1, {});
+    v1::SubmitJobRequest request;
+    *request.add_workloads()->mutable_workload() = typed_conv();
+    request.mutable_settings()->set_trials(5);
+    v1::Job job;
+    rpc::check(tuner_->SubmitJob(context().get(), request, &job), "");
+    for (bool ended = false; !ended;) {
+      const Lease lease = sync(0, {}).lease.value();
+      std::vector<Report> reports;
+      for (const LeaseEntry& entry : lease.entries)
+        reports.push_back({reports.size(), ToyFamily::outcome(entry.program)});
+      sync(lease.id, reports);
+      ended = lease.phase == Phase::final;
+    }
+    v1::WatchJobRequest watch;
+    watch.set_job(job.id());
+    const auto watching = context();
+    const auto stream = tuner_->WatchJob(watching.get(), watch);
+    while (stream->Read(&job)) {
+    }
+    rpc::check(stream->Finish(), "");
+    return job;
+  }
+
+  ScratchFolder folder_;
+  ToyFamily family_;
+  Families families_ = {&family_};
+  Server server_{
+      {.database = folder_.path() / "test.db", .coordinator = {&families_, steady_seconds}}};
+  std::unique_ptr<v1::Tuner::Stub> tuner_ =
+      v1::Tuner::NewStub(rpc::open_channel(server_.local_address()));
+  std::unique_ptr<v1::Dispatcher::Stub> dispatcher_ =
+      v1::Dispatcher::NewStub(rpc::open_channel(server_.local_address()));
+};
+
+TEST_F(ServiceTest, ABatchAnswersEachRequestInItsPlace) {
+  const v1::Job job = tune();
+  ASSERT_EQ(job.state(), v1::JOB_STATE_DONE);
+  v1::BatchGetBestRequest batch;
+  *batch.add_requests()->mutable_workload() = typed_conv();
+  batch.add_requests()->mutable_workload()->set_text("gemm m=0 n=1 k=1");
+  batch.add_requests()->mutable_workload()->set_text("gemm m=1 n=1 k=1");
+  v1::BatchGetBestResponse response;
+  ASSERT_TRUE(tuner_->BatchGetBest(context().get(), batch, &response).ok());
+  ASSERT_EQ(response.results_size(), 3);
+  EXPECT_EQ(response.results(0).best().match(), v1::MATCH_EXACT);
+  EXPECT_EQ(response.results(0).best().time_us(), job.items(0).best().time_us());
+  EXPECT_THAT(response.results(1).error(), HasSubstr("m=0"));
+  EXPECT_EQ(response.results(2).best().match(), v1::MATCH_DEFAULT);
+}
+
+TEST_F(ServiceTest, PagesListEveryTrialOnce) {
+  tune();
+  v1::ListTrialsRequest request;
+  request.set_page_size(2);
+  int64_t last = 0;
+  do {
+    v1::ListTrialsResponse page;
+    ASSERT_TRUE(tuner_->ListTrials(context().get(), request, &page).ok());
+    EXPECT_LE(page.trials_size(), 2);
+    for (const v1::Trial& trial : page.trials()) EXPECT_EQ(trial.id(), ++last);
+    request.set_page_token(page.next_page_token());
+  } while (!request.page_token().empty());
+  EXPECT_EQ(last, Store::open_for_reading(folder_.path() / "test.db").trials({}).size());
+  EXPECT_GT(last, 5);
+}
+
+TEST_F(ServiceTest, FaultsGetStandardCodes) {
+  v1::Job job;
+  v1::CancelJobRequest cancel;
+  cancel.set_job(42);
+  EXPECT_EQ(tuner_->CancelJob(context().get(), cancel, &job).error_code(),
+            grpc::StatusCode::NOT_FOUND);
+  v1::SubmitJobRequest submit;
+  submit.add_workloads()->mutable_workload()->set_text("gemm m=1");
+  EXPECT_EQ(tuner_->SubmitJob(context().get(), submit, &job).error_code(),
+            grpc::StatusCode::INVALID_ARGUMENT);
+  EXPECT_THAT(error_of([&] { sync(1, {{0, Outcome{}}}); }), HasSubstr("needs a time and an error"));
+}
+
+}  // namespace
+}  // namespace hone::test

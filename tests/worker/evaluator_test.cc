@@ -1,0 +1,159 @@
+// Faulty candidates, really compiled and really run in a runner.
+#include "worker/evaluator.h"
+
+#include "kernels/cpu/host.h"
+#include "tests/support/support.h"
+#include "worker/device_lock.h"
+#include "worker/rounds.h"
+
+namespace hone::test {
+namespace {
+
+// A right GEMM, followed by `fault`.
+LeaseEntry candidate(const std::string& fault) {
+  const std::string source = R"(
+    extern "C" void exit(int);
+    static int calls;
+    extern "C" __attribute__((visibility("default"))) void entry(void* const* arguments) {
+      float *a = (float*)arguments[0], *b = (float*)arguments[1];
+      volatile float* out = (float*)arguments[2];
+      const float unwritten = out[5];
+      for (int i = 0; i < 16; ++i) {
+        float sum = 0;
+        for (int k = 0; k < 4; ++k) sum += a[i / 4 * 4 + k] * b[k * 4 + i % 4];
+        out[i] = sum;
+      }
+      ++calls;
+  )" + fault + "}";
+  return {{.code = {"a.cc", {{"a.cc", source}}},
+           .buffers = {{"a", Role::input, 64}, {"b", Role::weights, 64}, {"out", Role::output, 64}},
+           .run = {{"entry", {"a", "b", "out"}}},
+           .workload = parse_workload("gemm m=4 n=4 k=4")}};
+}
+
+class EvaluatorTest : public testing::Test {
+ protected:
+  std::vector<Outcome> evaluate(
+      const Lease& lease, const KeepWaiting& keep_waiting = [] { return true; }) {
+    std::vector<Outcome> outcomes;
+    const auto collect = [&](const std::vector<Report>& reports) {
+      for (const Report& report : reports) {
+        EXPECT_EQ(report.entry, outcomes.size());
+        outcomes.push_back(report.outcome);
+      }
+    };
+    evaluator_.evaluate(lease, collect, keep_waiting);
+    return outcomes;
+  }
+
+  Lease lease_{.yardstick = candidate("").program, .timing_seconds = 0.01, .timeout_seconds = 3};
+  cpu::CompileCache cache_;
+  Evaluator evaluator_{cache_, this_program().parent_path() / "hone-worker", 2};
+};
+
+struct Fault {
+  const char* name;
+  const char* code;
+  Status status;
+  const char* reason;
+};
+
+class FaultTest : public EvaluatorTest, public testing::WithParamInterface<Fault> {};
+
+TEST_P(FaultTest, GetsItsOutcomeAndTheNextCandidatePasses) {
+  lease_.entries = {candidate(GetParam().code), candidate(";")};
+  const std::vector<Outcome> outcomes = evaluate(lease_);
+  ASSERT_EQ(outcomes.size(), 2);
+  EXPECT_EQ(name(outcomes[0].status), name(GetParam().status));
+  EXPECT_THAT(outcomes[0].reason, HasSubstr(GetParam().reason));
+  EXPECT_TRUE(outcomes[1].ok()) << outcomes[1].reason;
+  EXPECT_GT(outcomes[1].time_us, 0);
+  EXPECT_GT(outcomes[1].yardstick_us, 0);
+  EXPECT_LT(outcomes[1].error.value(), 1e-6);
+}
+
+INSTANTIATE_TEST_SUITE_P(
+    Candidate, FaultTest,
+    testing::Values(
+        Fault{"segfault", "*(volatile int*)8 = 1;", Status::crash, "signal 11"},
+        Fault{"endless_loop", "for (;;) out[0] = 0;", Status::timeout, "did not finish in 3 s"},
+        Fault{"exit", "exit(0);", Status::crash, "exited with status 0"},
+        Fault{"write_after", "out[16] = 1;", Status::wrong_result,
+              "out of bounds, beside its out buffer"},
+        Fault{"write_before", "out[-1] = 1;", Status::wrong_result, "out of bounds"},
+        Fault{"write_far", "out[50000] = 1;", Status::crash, "signal 11"},
+        Fault{"unused_read_after", "(void)((volatile float*)a)[16];", Status::crash, "signal 11"},
+        Fault{"unwritten", "out[5] = unwritten;", Status::wrong_result,
+              "element 5 of 16 was left unwritten"},
+        Fault{"nan", "out[3] = __builtin_nanf(\"\");", Status::wrong_result,
+              "element 3 of 16 is NaN"},
+        Fault{"wrong_value", "out[9] = out[9] + 0.01f;", Status::wrong_result, "element 9"},
+        Fault{"changed_input", "a[0] = 9;", Status::wrong_result, "changed its input"},
+        Fault{"unrepeatable", "out[0] = out[0] * (1 + calls * 3e-7f);", Status::wrong_result,
+              "second run"},
+        Fault{"wrong_when_timed", "if (calls > 5) out[2] = 99;", Status::wrong_result, "element 2"},
+        Fault{"syntax_error", "nonsense", Status::compile_error, "nonsense"}),
+    [](const auto& each) { return each.param.name; });
+
+TEST_F(EvaluatorTest, FinalsGoOnWithoutAnEntrantThatCrashesInThem) {
+  lease_.phase = Phase::final;
+  lease_.yardstick.reset();
+  lease_.entries = {candidate(""), candidate("if (calls > 5) __builtin_trap();"), candidate(";")};
+  const std::vector<Outcome> outcomes = evaluate(lease_);
+  ASSERT_EQ(outcomes.size(), 3);
+  EXPECT_EQ(outcomes[1].status, Status::crash);
+  EXPECT_TRUE(outcomes[0].ok() && outcomes[2].ok());
+}
+
+TEST_F(EvaluatorTest, ABrokenYardstickIsNotBlamedOnTheCandidate) {
+  lease_.yardstick = candidate("__builtin_trap();").program;
+  lease_.entries = {candidate("")};
+  const Outcome outcome = evaluate(lease_).at(0);
+  EXPECT_TRUE(outcome.ok()) << outcome.reason;
+  EXPECT_EQ(outcome.yardstick_us, 0);
+}
+
+TEST_F(EvaluatorTest, AConfigThatNoMemoryHoldsIsInfeasible) {
+  lease_.entries = {candidate("")};
+  lease_.entries[0].program.buffers.push_back({"huge", Role::workspace, int64_t{1} << 50});
+  const Outcome outcome = evaluate(lease_).at(0);
+  EXPECT_EQ(outcome.status, Status::infeasible);
+  EXPECT_THAT(outcome.reason, HasSubstr("MiB of memory"));
+}
+
+TEST_F(EvaluatorTest, ARecallEndsAHangWithoutAReport) {
+  const ScratchFolder folder;
+  const Path flag = folder.path() / "running";
+  lease_.timeout_seconds = 1000;
+  lease_.entries = {
+      candidate(fmt::format("mkdir(\"{}\", 0700); for (;;) out[0] = 0;", flag.string()))};
+  lease_.entries[0].program.code.files["a.cc"].insert(0, "#include <sys/stat.h>\n");
+  EXPECT_TRUE(evaluate(lease_, [&] { return !std::filesystem::exists(flag); }).empty());
+  lease_.entries = {candidate("")};
+  EXPECT_TRUE(evaluate(lease_).at(0).ok());
+}
+
+TEST(Rounds, DriftThatHitsAWholeRoundCancelsOut) {
+  // The second kernel takes 10% longer, but its turn in round 3 came after the host sped up.
+  const std::vector<Timing> timings =
+      summarise({{{200}, {200}, {200}, {100}, {100}}, {{220}, {220}, {110}, {110}, {110}}});
+  EXPECT_NEAR(timings[1].time_us / timings[0].time_us, 1.1, 1e-9);
+}
+
+TEST(DeviceLockTest, BuildersShareAndATimerIsAlone) {
+  const ScratchFolder folder;
+  const Path file = folder.path() / "lock";
+  const auto gets = [&](DeviceLock::Use use) {
+    return DeviceLock(file).acquire(use, [] { return false; });
+  };
+  for (const DeviceLock::Use held : {DeviceLock::Use::building, DeviceLock::Use::timing}) {
+    DeviceLock lock(file);
+    ASSERT_TRUE(lock.acquire(held, [] { return false; }));
+    EXPECT_EQ(gets(DeviceLock::Use::building), held == DeviceLock::Use::building);
+    EXPECT_FALSE(gets(DeviceLock::Use::timing));
+  }
+  EXPECT_TRUE(gets(DeviceLock::Use::timing));
+}
+
+}  // namespace
+}  // namespace hone::test
