@@ -12,6 +12,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/signals.h"
 #include "base/text.h"
 
 namespace hone {
@@ -124,6 +125,7 @@ std::optional<Finished> run_command(Command command, const KeepWaiting& keep_wai
   command.descriptors[1] = command.descriptors[2] = output.get();
   Process process(command);
   while (!keep_waiting || keep_waiting()) {
+    if (!keep_waiting) throw_if_stopped();
     if (const auto exit = process.wait(0.05)) return Finished{*exit, contents(output, 65536)};
   }
   return std::nullopt;

@@ -60,6 +60,7 @@ struct Finished {
 };
 
 // Runs `command` to its end. Empty, with the child killed, if `keep_waiting` gave up first.
+// Without `keep_waiting`, a request to stop kills it too, and throws.
 std::optional<Finished> run_command(Command command, const KeepWaiting& keep_waiting = {});
 
 // Searches PATH, unless `name` holds a slash.

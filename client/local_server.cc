@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/process.h"
+#include "base/signals.h"
 #include "base/text.h"
 #include "hone/internal/local.grpc.pb.h"
 #include "kernels/cpu/compile_cache.h"
@@ -92,6 +93,7 @@ std::unique_ptr<ServerHold> hold_local_server(const Path& database, bool start) 
   int failures = 0;
   for (const double deadline = steady_seconds() + kPatienceSeconds; steady_seconds() < deadline;
        sleep_seconds(kPollSeconds)) {
+    if (!child) throw_if_stopped();  // A server that we started is taken hold of, so that it ends.
     if (const std::optional<std::string> address = ServerLock::holder(database)) {
       auto hold = address->empty() ? nullptr : std::make_unique<Hold>(database, *address);
       if (!hold || !hold->taken()) continue;

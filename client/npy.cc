@@ -49,9 +49,9 @@ float value_at(std::string_view data, size_t index, bool swapped) {
 // Where the element that is `index`th in row-major order lies in column-major order.
 size_t column_major_index(size_t index, const Shape& shape) {
   size_t position = 0;
-  for (auto size = shape.rbegin(); size != shape.rend(); ++size) {
-    position = position * *size + index % *size;
-    index /= *size;
+  for (size_t axis = shape.size(); axis-- > 0;) {
+    position = position * shape[axis] + index % shape[axis];
+    index /= shape[axis];
   }
   return position;
 }

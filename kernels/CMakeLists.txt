@@ -1,7 +1,8 @@
 file(GLOB families CONFIGURE_DEPENDS cpu/*/family.cc)
 hone_layer(hone_kernels
   catalog.cc cook_toom.cc families.cc lookup.cc reference.cc space.cc test_case.cc
-  cpu/blueprint.cc cpu/compile_cache.cc cpu/compiler.cc cpu/guarded_buffer.cc cpu/host.cc
+  cpu/blueprint.cc cpu/compile_cache.cc cpu/compiler.cc cpu/device_lock.cc
+  cpu/guarded_buffer.cc cpu/host.cc
   cpu/isa.cc cpu/kernel.cc cpu/tiling.cc cpu/verifier.cc
   ${families})
 target_link_libraries(hone_kernels PUBLIC hone_schema PRIVATE ${CMAKE_DL_LIBS})

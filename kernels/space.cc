@@ -133,7 +133,15 @@ Config Space::at(uint64_t index) const {
 }
 
 bool Space::contains(const Config& config) const {
-  return config.size() == knobs_.size() && nearest(config, config) == config;
+  Ranks ranks;
+  for (const Knob& knob : knobs_) {
+    const auto value = config.find(knob.name);
+    if (value == config.end()) return false;
+    ranks.push_back(std::find(knob.values.begin(), knob.values.end(), value->second) -
+                    knob.values.begin());
+    if (ranks.back() == knob.values.size() || !last_is_allowed(ranks)) return false;
+  }
+  return config.size() == knobs_.size();
 }
 
 std::optional<Config> Space::nearest(const Config& wish, const Config& fixed) const {

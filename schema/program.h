@@ -68,7 +68,7 @@ struct Program {
 std::string to_json_text(const Program& program);
 
 // Rejects another version, and names that could escape a build folder or pass for code.
-Program parse_program(std::string_view json);
+Program parse_program(std::string_view text);
 
 // The text of "constants.h".
 std::string constants_header(const Code& code);

@@ -62,6 +62,10 @@ struct Candidate {
   bool operator==(const Candidate&) const = default;
 };
 
+inline std::string to_text(const Candidate& candidate) {
+  return candidate.family + " " + to_text(candidate.config);
+}
+
 struct Trial {
   int64_t id = 0;
   int64_t job = 0;

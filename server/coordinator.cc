@@ -8,18 +8,6 @@
 #include "kernels/lookup.h"
 
 namespace hone {
-namespace {
-
-// Enough that builds fill the worker's cores, few enough that search soon hears back.
-constexpr size_t kCandidatesPerBuild = 3;
-constexpr size_t kMostCandidates = 48;
-
-constexpr double kSearchTimingSeconds = 0.02;
-
-// Even a poor config on a slow board does better than this.
-constexpr double kSlowestMacsPerSecond = 1e8;
-
-}  // namespace
 
 Coordinator::Coordinator(Store& store, CoordinatorOptions options)
     : store_(store),
@@ -55,7 +43,8 @@ int64_t Coordinator::submit(const JobRequest& request) {
   for (const TargetChoice& choice : request.targets) {
     const std::vector<Target> matches = matching_targets(choice, offers());
     if (matches.empty()) {
-      fail("no worker offers {}; attached: {}", describe(choice), describe(offers()));
+      fail(workers_.empty() ? ErrorKind::failed : ErrorKind::bad_input,
+           "no worker offers {}; attached: {}", describe(choice), describe(offers()));
     }
     targets.push_back(only_target(choice, matches));
   }
@@ -134,7 +123,7 @@ SyncReply Coordinator::sync(const SyncRequest& request) {
     return {};
   }
   advance_jobs();
-  if (request.lease != 0) return {.keep_lease = holds_it() && is_wanted(*worker.loan)};
+  if (request.lease != 0) return {.keep_lease = holds_it() && is_wanted(worker)};
   return {.lease = lend(worker)};
 }
 
@@ -149,144 +138,6 @@ void Coordinator::tick() {
     entry = workers_.erase(entry);
   }
   advance_jobs();
-}
-
-std::optional<Lease> Coordinator::lend(Worker& worker) {
-  std::vector<int64_t> turns;
-  for (const auto& [id, job] : jobs_) turns.push_back(id);
-  std::rotate(turns.begin(), std::upper_bound(turns.begin(), turns.end(), last_served_),
-              turns.end());
-
-  std::optional<Lease> lease;
-  for (const int64_t id : turns) {
-    Job& job = jobs_.at(id);
-    guarded(id, [&] {
-      for (const auto& [item, tuning] : job.active()) {
-        if (!can_serve(worker.info, tuning->problem().target)) continue;
-        if ((lease = lend_from(job, tuning, worker))) return;
-      }
-      const auto next = job.begin_next(worker.info, store_, *options_.families, options_.clock());
-      if (next) lease = lend_from(job, next, worker);
-    });
-    if (!lease) continue;
-    last_served_ = id;
-    break;
-  }
-  advance_jobs();
-  return lease;
-}
-
-std::optional<Lease> Coordinator::lend_from(Job& job, const std::shared_ptr<Tuning>& tuning,
-                                            Worker& worker) {
-  const Problem& problem = tuning->problem();
-  Loan loan{.job = job.record().id, .tuning = tuning};
-  Lease lease{
-      .target = problem.target,
-      .cache = problem.cache,
-      .timing_seconds = kSearchTimingSeconds,
-      .timeout_seconds = options_.timeout_seconds +
-                         static_cast<double>(problem.workload.macs()) / kSlowestMacsPerSecond};
-  loan.entrants =
-      tuning->take(std::min(kMostCandidates, kCandidatesPerBuild * worker.info.parallel_builds));
-  if (!loan.entrants.empty()) {
-    lease.yardstick = tuning->yardstick();
-    loan.yardstick_id = lease.yardstick->id();
-  } else {
-    tuning->advance(options_.clock());
-    // Finals replace what is stored, so two jobs' finals for one problem must not overlap.
-    if (tuning->stage() != Tuning::Stage::finals_due || in_finals(problem)) return std::nullopt;
-    loan.entrants = tuning->begin_finals(store_);
-    loan.phase = lease.phase = Phase::final;
-    lease.timing_seconds = job.finals_seconds(*tuning, options_.clock());
-  }
-  loan.id = lease.id = ++last_lease_;
-  loan.outcomes.resize(loan.entrants.size());
-  for (const Entrant& entrant : loan.entrants) {
-    lease.entries.push_back({entrant.program, entrant.max_error});
-  }
-  worker.loan = std::move(loan);
-  return lease;
-}
-
-bool Coordinator::in_finals(const Problem& problem) const {
-  return std::any_of(workers_.begin(), workers_.end(), [&](const auto& entry) {
-    const std::optional<Loan>& loan = entry.second.loan;
-    return loan && loan->phase == Phase::final && loan->tuning->problem() == problem;
-  });
-}
-
-bool Coordinator::is_wanted(const Loan& loan) const {
-  return is_running(loan.job) &&
-         (loan.phase == Phase::final || loan.tuning->stage() == Tuning::Stage::searching);
-}
-
-// A report on a recalled lease is still a finished trial, and is stored like any other.
-void Coordinator::accept(Worker& worker, const Report& report) {
-  Loan& loan = *worker.loan;
-  if (report.entry >= loan.outcomes.size() || loan.outcomes[report.entry]) return;
-  loan.outcomes[report.entry] = report.outcome;
-  const Problem& problem = loan.tuning->problem();
-  const auto trial_of = [&](size_t entry) {
-    return Trial{0,
-                 loan.job,
-                 problem,
-                 loan.phase,
-                 loan.entrants[entry].candidate,
-                 loan.entrants[entry].program.id(),
-                 loan.yardstick_id,
-                 *loan.outcomes[entry],
-                 worker.info.name,
-                 worker.info.toolchain,
-                 unix_milliseconds()};
-  };
-
-  if (loan.phase == Phase::search) {
-    const Trial trial = trial_of(report.entry);
-    store_.add_trial(trial);
-    loan.tuning->record(trial, true);
-    for (auto& [id, job] : jobs_) {
-      for (const auto& [item, other] : job.active()) {
-        if (other != loan.tuning && other->problem() == problem) other->record(trial, false);
-      }
-    }
-  }
-  if (std::find(loan.outcomes.begin(), loan.outcomes.end(), std::nullopt) != loan.outcomes.end())
-    return;
-  if (loan.phase == Phase::final) {
-    std::vector<Trial> trials;
-    std::vector<Outcome> outcomes;
-    for (size_t entry = 0; entry < loan.entrants.size(); ++entry) {
-      outcomes.push_back(trials.emplace_back(trial_of(entry)).outcome);
-    }
-    store_.add_finals(problem, trials, choose_finalists(loan.entrants, outcomes));
-    loan.tuning->finish(loan.entrants, outcomes);
-  }
-  worker.loan.reset();
-}
-
-void Coordinator::take_back(Worker& worker, bool lost) {
-  if (!worker.loan) return;
-  const Loan loan = *worker.loan;
-  const std::string reason = "several workers in a row fell silent while they held it";
-  if (loan.phase == Phase::final) {
-    loan.tuning->postpone_finals();
-    if (lost && !loan.tuning->forgive_loss(nullptr)) {
-      loan.tuning->finish(loan.entrants, {loan.entrants.size(), failure(Status::timeout, reason)});
-    }
-  } else {
-    // Entries are measured in order, so only the first that is missing can be to blame.
-    bool suspect = lost;
-    for (size_t entry = 0; entry < loan.entrants.size(); ++entry) {
-      if (loan.outcomes[entry]) continue;
-      const Candidate& candidate = loan.entrants[entry].candidate;
-      if (std::exchange(suspect, false) && !loan.tuning->forgive_loss(&candidate)) {
-        guarded(loan.job, [&] { accept(worker, {entry, failure(Status::timeout, reason)}); });
-      } else {
-        loan.tuning->give_back(candidate);
-      }
-    }
-  }
-  worker.loan.reset();
 }
 
 void Coordinator::guarded(int64_t job, const std::function<void()>& step) {

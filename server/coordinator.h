@@ -54,8 +54,13 @@ class Coordinator {
     std::shared_ptr<Tuning> tuning;
     Phase phase = Phase::search;
     std::vector<Entrant> entrants;
-    std::vector<std::optional<Outcome>> outcomes;
     std::string yardstick_id;
+    std::vector<std::optional<Outcome>> outcomes;
+    std::optional<double> last_report;
+  };
+  struct JobsTuning {
+    int64_t job = 0;
+    std::shared_ptr<Tuning> tuning;
   };
   struct Worker {
     WorkerInfo info;
@@ -65,12 +70,18 @@ class Coordinator {
 
   std::vector<WorkerInfo> attached() const;
   std::vector<Target> offers() const;
+
+  // In coordinator_leases.cc.
   std::optional<Lease> lend(Worker& worker);
-  std::optional<Lease> lend_from(Job& job, const std::shared_ptr<Tuning>& tuning, Worker& worker);
+  JobsTuning waiting_finals(const WorkerInfo& worker) const;
+  Lease lend_finals(const JobsTuning& due, Worker& worker);
+  std::optional<Lease> lend_search(int64_t id, Worker& worker);
+  Lease open_loan(Loan loan, Worker& worker);
   bool in_finals(const Problem& problem) const;
-  bool is_wanted(const Loan& loan) const;
+  bool is_wanted(const Worker& worker) const;
   void accept(Worker& worker, const Report& report);
   void take_back(Worker& worker, bool lost);
+
   // A failure inside `step`, such as a full disk, ends that job with the reason.
   void guarded(int64_t job, const std::function<void()>& step);
   void advance_jobs();

@@ -15,17 +15,21 @@ constexpr double kMuchLessError = 0.5;
 // A challenger must be faster than an incumbent by this much; less is noise.
 constexpr double kWinningMargin = 1.01;
 
-// The race can fail an incumbent for reasons that are the worker's, such as a broken compiler or
-// too little memory. Only proof that it is wrong takes it out of service.
-bool is_disproved(const Outcome& outcome) {
-  return outcome.status == Status::wrong_result || outcome.status == Status::crash;
+// A failure can be the worker's: too little memory, or a broken compiler that fails every entrant.
+// That must not take an incumbent out of service.
+bool is_excused(const Outcome& outcome, const std::vector<Outcome>& all) {
+  if (outcome.status == Status::wrong_result || outcome.status == Status::crash) return false;
+  return outcome.status == Status::infeasible ||
+         std::none_of(all.begin(), all.end(), [](const Outcome& other) { return other.ok(); });
 }
 
 }  // namespace
 
 std::vector<Entrant> choose_entrants(const Catalog& catalog, const History& history,
-                                     const std::vector<Finalist>& incumbents, double max_error) {
+                                     const std::vector<Finalist>& incumbents, double max_error,
+                                     size_t most_challengers) {
   std::vector<Entrant> entrants;
+  entrants.reserve(incumbents.size() + 1 + kLeaders + kMoreExact);
   // An incumbent that is too inexact for this job still serves other queries, so it keeps its
   // place.
   for (const Finalist& incumbent : incumbents) {
@@ -49,9 +53,11 @@ std::vector<Entrant> choose_entrants(const Catalog& catalog, const History& hist
   double least_error = 1;
   for (const History::Entry& entry : history.ranking()) {
     if (taken >= kLeaders && entry.error >= kMuchLessError * least_error) continue;
+    const size_t before = entrants.size();
     enter(entry.candidate, max_error);
     least_error = std::min(least_error, entry.error);
-    if (++taken == kLeaders + kMoreExact) break;
+    taken += entrants.size() - before;
+    if (taken >= std::min(most_challengers, kLeaders + kMoreExact)) break;
   }
   return entrants;
 }
@@ -78,7 +84,7 @@ std::vector<Finalist> choose_finalists(const std::vector<Entrant>& entrants,
       by_standing.emplace(
           standing, Finalist{entrant.candidate, entrant.program, outcome.time_us, outcome.spread,
                              outcome.error.value_or(0), default_time_us});
-    } else if (entrant.incumbent && !is_disproved(outcome)) {
+    } else if (entrant.incumbent && is_excused(outcome, outcomes)) {
       by_standing.emplace(entrant.incumbent->time_us, *entrant.incumbent);
     }
   }
@@ -91,7 +97,6 @@ std::vector<Finalist> choose_finalists(const std::vector<Entrant>& entrants,
     };
     if (std::none_of(kept.begin(), kept.end(), beats_it)) kept.push_back(finalist);
   }
-  std::sort(kept.begin(), kept.end(), [](auto& a, auto& b) { return a.time_us < b.time_us; });
   return kept;
 }
 

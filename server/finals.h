@@ -23,9 +23,10 @@ struct Entrant {
 // Distinct Programs: the default, the incumbents as they were stored, the few fastest of `history`,
 // and beyond those the fastest with much less error. `catalog` has all the families.
 std::vector<Entrant> choose_entrants(const Catalog& catalog, const History& history,
-                                     const std::vector<Finalist>& incumbents, double max_error);
+                                     const std::vector<Finalist>& incumbents, double max_error,
+                                     size_t most_challengers = SIZE_MAX);
 
-// What is stored after the race, fastest first: each kernel that no other of its family beats in
+// What is stored after the race, best first: each kernel that no other of its family beats in
 // both time and error. `outcomes` has one for each entrant.
 std::vector<Finalist> choose_finalists(const std::vector<Entrant>& entrants,
                                        const std::vector<Outcome>& outcomes);

@@ -15,6 +15,7 @@ namespace {
 constexpr double kSecondsWithoutBudget = 60;  // For each item.
 constexpr double kGraceSeconds = 1.5;
 constexpr double kCancelGraceSeconds = 3;
+constexpr const char* kNeverTried = "the job ended before its first trial";
 
 bool any_serves(const std::vector<WorkerInfo>& workers, const Target& target) {
   return std::any_of(workers.begin(), workers.end(),
@@ -94,7 +95,7 @@ std::shared_ptr<Tuning> Job::begin_next(const WorkerInfo& worker, const Store& s
   }
   const JobItem& item = record_.items[*next];
   const Problem problem{item.workload, item.target, settings.cache};
-  auto tuning = std::make_shared<Tuning>(problem, settings, store, families, now, seconds);
+  auto tuning = std::make_shared<Tuning>(problem, settings, store, families, Budget(now, seconds));
   std::erase(waiting_, *next);
   return active_[*next] = tuning;
 }
@@ -102,11 +103,12 @@ std::shared_ptr<Tuning> Job::begin_next(const WorkerInfo& worker, const Store& s
 void Job::advance(const std::vector<WorkerInfo>& workers, double now) {
   if (ended()) return;
   const bool over = now >= deadline_;
-  const bool out_of_grace = now >= deadline_ + (cancelled_ ? kCancelGraceSeconds : kGraceSeconds);
+  const bool out_of_grace = seconds_available(now) <= 0;
   for (auto entry = active_.begin(); entry != active_.end();) {
     Tuning& tuning = *entry->second;
     tuning.advance(now);
-    if (over) tuning.end_search();
+    // Even the shortest budget should give a result, so a first trial may use the grace too.
+    if (over && (cancelled_ || !tuning.leader().empty())) tuning.end_search();
     record_.items[entry->first].trials = tuning.trials();
     const bool given_up = out_of_grace || (over && !any_serves(workers, tuning.problem().target));
     if (tuning.stage() == Tuning::Stage::done || given_up) {
@@ -123,27 +125,32 @@ void Job::advance(const std::vector<WorkerInfo>& workers, double now) {
   const auto failed = std::count_if(record_.items.begin(), record_.items.end(),
                                     [](const JobItem& item) { return !item.failure.empty(); });
   if (cancelled_) return end(JobState::cancelled, "cancelled");
-  if (failed == 0) return end(JobState::done, "");
-  end(JobState::failed,
-      fmt::format("no candidate passed for {} of {} workloads", failed, record_.items.size()));
+  const size_t items = record_.items.size();
+  if (failed > 0) {
+    return end(JobState::failed,
+               fmt::format("no candidate passed for {} of {} workloads", failed, items));
+  }
+  if (confirmed_ == items) return end(JobState::done, "");
+  end(confirmed_ > 0 ? JobState::done : JobState::failed,
+      fmt::format("the time ran out with {} of {} workloads tuned", confirmed_, items));
 }
 
 void Job::settle(size_t item, const Tuning& tuning) {
   JobItem& entry = record_.items[item];
   entry.trials = tuning.trials();
-  if (tuning.stage() == Tuning::Stage::done) {
-    entry.failure = tuning.failure();
-    if (entry.failure.empty() && tuning.leader().empty())
-      entry.note = "the job ended before its first trial";
-  } else if (!tuning.leader().empty()) {
+  if (tuning.confirmed()) {
+    ++confirmed_;
+  } else if (tuning.stage() != Tuning::Stage::done && !tuning.leader().empty()) {
     entry.note = "the job ended before its finals; the fastest trial so far is " + tuning.leader();
+  } else {
+    entry.failure = tuning.failure();
+    if (entry.failure.empty()) entry.note = kNeverTried;
   }
 }
 
 void Job::end(JobState state, const std::string& message) {
   for (const auto& [item, tuning] : active_) settle(item, *tuning);
-  for (const size_t item : waiting_)
-    record_.items[item].note = "the job ended before its first trial";
+  for (const size_t item : waiting_) record_.items[item].note = kNeverTried;
   active_.clear();
   waiting_.clear();
   record_.state = state;
@@ -161,9 +168,8 @@ void Job::fail(const std::string& reason) {
   if (!ended()) end(JobState::failed, printable(reason, 4000));
 }
 
-double Job::finals_seconds(const Tuning& tuning, double now) const {
-  return std::clamp(deadline_ - now, std::min(0.2, tuning.finals_seconds()),
-                    tuning.finals_seconds());
+double Job::seconds_available(double now) const {
+  return deadline_ + (cancelled_ ? kCancelGraceSeconds : kGraceSeconds) - now;
 }
 
 std::string Job::activity(const std::vector<WorkerInfo>& workers) const {

@@ -44,8 +44,8 @@ class Job {
   void cancel(double now);
   void fail(const std::string& reason);
 
-  // How long finals that begin now may be timed for.
-  double finals_seconds(const Tuning& tuning, double now) const;
+  // Until even finals are cut off. May be infinite.
+  double seconds_available(double now) const;
 
  private:
   double weight(size_t item) const;
@@ -59,6 +59,7 @@ class Job {
   double start_;
   double deadline_;  // For searching. Finals that have to can run a little past it.
   bool cancelled_ = false;
+  size_t confirmed_ = 0;  // Items whose finals gave a best.
 };
 
 }  // namespace hone

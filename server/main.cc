@@ -31,7 +31,7 @@ int main(int argc, char** argv) try {
   if (options.is_private) worker.emplace(server.local_address());
   server.run([&] {
     if (const auto reason = worker ? worker->revive() : std::nullopt) server.fail_jobs(*reason);
-    return stop_signals_seen() == 0;
+    return !stop_requested();
   });
   return 0;
 } catch (const std::exception& error) {

@@ -15,44 +15,54 @@ constexpr int kMostLosses = 3;
 // A search whose first trials all fail has met a fault of the worker or the bound, not of configs.
 constexpr int64_t kHopelessTrials = 100;
 
-// Verifying and warming the finals' entrants takes about this long, and this many runs of the best.
-constexpr double kFinalsSetupSeconds = 0.3;
-constexpr double kFinalsRuns = 80;
+// A batch is a few rounds of builds, so that they fill the worker's cores, yet search soon hears
+// back. Builds that the deadline cuts off are wasted, so it is one round at first and near the end.
+constexpr size_t kBuildRounds = 3;
+constexpr size_t kLargestBatch = 48;
+constexpr double kNearTheEndSeconds = 2;
+
+// What may have been the machine's fault, or an earlier job's tighter bound, is tried again.
+bool is_settled(const Outcome& outcome, double max_error) {
+  return outcome.ok() || outcome.status == Status::crash ||
+         (outcome.status == Status::wrong_result && outcome.error.value_or(1) > max_error);
+}
 
 }  // namespace
 
 Tuning::Tuning(const Problem& problem, const JobSettings& settings, const Store& store,
-               const Families& families, double now, double seconds)
+               const Families& families, Budget budget)
     : problem_(problem),
       settings_(settings),
       all_(problem.workload, problem.target, "", families),
       searched_(problem.workload, problem.target, settings.family, families),
       yardstick_(all_.generate(all_.default_candidate(settings.max_error))),
       yardstick_id_(yardstick_.id()),
-      start_(now),
-      seconds_(seconds),
-      finals_seconds_(std::clamp(seconds / 8, 0.1, settings.trials > 0 ? 0.75 : 2.0)) {
-  TrialFilter filter{problem.workload, problem.target.name(), problem.cache};
-  for (std::vector<Trial> page; !(page = store.trials(filter)).empty();) {
-    for (const Trial& trial : page) {
-      // What may have been the machine's fault, or the earlier job's bound, is tried again.
-      const Outcome& outcome = trial.outcome;
-      const bool settled = outcome.ok() || outcome.status == Status::crash ||
-                           (outcome.status == Status::wrong_result &&
-                            outcome.error.value_or(1) > settings.max_error);
-      if (trial.phase == Phase::search && settled &&
-          searched_.is_current(trial.candidate, trial.program_id)) {
-        learn(trial);
-      }
-    }
-    filter.after_id = page.back().id;
-  }
+      budget_(std::move(budget)) {
+  take_up_stored_trials(store);
   std::vector<Candidate> hints;
   for (const Finalist& finalist : store.finalists(problem)) {
     if (searched_.find(finalist.candidate.family) == nullptr) continue;
     hints.push_back(searched_.with_settings(finalist.candidate, {}));
   }
   search_ = make_search(settings.strategy, searched_, settings.seed, std::move(hints));
+}
+
+void Tuning::take_up_stored_trials(const Store& store) {
+  // One job's trials all came from one release, so one of them speaks for its family's code.
+  std::map<std::pair<int64_t, std::string>, bool> current;
+  TrialFilter filter{problem_.workload, problem_.target.name(), problem_.cache};
+  for (std::vector<Trial> page; !(page = store.trials(filter)).empty();
+       filter.after_id = page.back().id) {
+    for (const Trial& trial : page) {
+      if (trial.phase != Phase::search || !is_settled(trial.outcome, settings_.max_error) ||
+          !searched_.contains(trial.candidate)) {
+        continue;
+      }
+      const auto [verdict, is_new] = current.try_emplace({trial.job, trial.candidate.family});
+      if (is_new) verdict->second = searched_.is_current(trial.candidate, trial.program_id);
+      if (verdict->second) learn(trial);
+    }
+  }
 }
 
 void Tuning::learn(const Trial& trial) {
@@ -72,7 +82,9 @@ void Tuning::count_failure(const Outcome& outcome) {
   ++failures_.try_emplace(outcome.status, 0, outcome.reason).first->second.first;
 }
 
-std::vector<Entrant> Tuning::take(size_t count) {
+std::vector<Entrant> Tuning::take(size_t parallel_builds, double now) {
+  const bool roomy = trials_ > 0 && budget_.search_seconds_left(now) > kNearTheEndSeconds;
+  const size_t count = std::min(kLargestBatch, parallel_builds * (roomy ? kBuildRounds : 1));
   std::vector<Entrant> entrants;
   while (stage_ == Stage::searching && entrants.size() < count &&
          (settings_.trials == 0 || trials_ + lent_ < settings_.trials)) {
@@ -98,9 +110,7 @@ void Tuning::give_back(const Candidate& candidate) {
 }
 
 bool Tuning::forgive_loss(const Candidate* candidate) {
-  const std::string key =
-      candidate == nullptr ? "" : candidate->family + " " + to_text(candidate->config);
-  return ++losses_[key] < kMostLosses;
+  return ++losses_[candidate == nullptr ? "" : to_text(*candidate)] < kMostLosses;
 }
 
 void Tuning::record(const Trial& trial, bool own) {
@@ -122,13 +132,6 @@ bool Tuning::stops_on_plateau() const {
          settings_.strategy != Strategy::exhaustive;
 }
 
-double Tuning::search_deadline() const {
-  // Until something has passed there is nothing to hold finals for.
-  if (history_.ranking().empty()) return start_ + std::max(seconds_, 60.0);
-  return start_ + seconds_ - finals_seconds_ - kFinalsSetupSeconds -
-         kFinalsRuns * history_.ranking().front().score * 1e-6;
-}
-
 double Tuning::progress(double now) const {
   if (stage_ != Stage::searching) return stage_ == Stage::done ? 1 : 0.95;
   double most = 0;
@@ -137,8 +140,7 @@ double Tuning::progress(double now) const {
   }
   if (settings_.trials > 0) most = std::min(most, static_cast<double>(settings_.trials));
   if (stops_on_plateau()) most = std::min(most, static_cast<double>(last_gain_ + kPlateauTrials));
-  const double by_time = seconds_ > 0 ? (now - start_) / seconds_ : 1;
-  return 0.95 * std::min(1.0, std::max(static_cast<double>(trials_) / most, by_time));
+  return 0.95 * std::min(1.0, std::max(static_cast<double>(trials_) / most, budget_.used(now)));
 }
 
 void Tuning::advance(double now) {
@@ -149,7 +151,9 @@ void Tuning::advance(double now) {
                         settings_.strategy != Strategy::exhaustive && trials_ >= kHopelessTrials;
   const bool plateau = stops_on_plateau() && trials_ - last_gain_ >= kPlateauTrials;
   // A first trial is always waited for, however slow; the job's own deadline still holds.
-  const bool late = now >= search_deadline() && (trials_ > 0 || !history_.ranking().empty());
+  const bool late =
+      trials_ > 0 &&
+      (history_.ranking().empty() ? budget_.used(now) >= 1 : budget_.search_seconds_left(now) <= 0);
   if (all_in || hopeless || plateau || late) end_search();
 }
 
@@ -158,9 +162,10 @@ void Tuning::end_search() {
   stage_ = history_.ranking().empty() ? Stage::done : Stage::finals_due;
 }
 
-std::vector<Entrant> Tuning::begin_finals(const Store& store) {
+std::vector<Entrant> Tuning::begin_finals(const Store& store, double seconds_available) {
   stage_ = Stage::in_finals;
-  return choose_entrants(all_, history_, store.finalists(problem_), settings_.max_error);
+  return choose_entrants(all_, history_, store.finalists(problem_), settings_.max_error,
+                         budget_.challengers(seconds_available));
 }
 
 void Tuning::finish(const std::vector<Entrant>& entrants, const std::vector<Outcome>& outcomes) {
@@ -186,8 +191,7 @@ std::string Tuning::failure() const {
 std::string Tuning::leader() const {
   if (history_.ranking().empty()) return "";
   const History::Entry& first = history_.ranking().front();
-  return fmt::format("{} {} at {:.1f} us", first.candidate.family, to_text(first.candidate.config),
-                     first.score);
+  return fmt::format("{} at {:.1f} us", to_text(first.candidate), first.score);
 }
 
 }  // namespace hone

@@ -8,6 +8,7 @@
 
 #include "schema/lease.h"
 #include "schema/store/store.h"
+#include "server/budget.h"
 #include "server/finals.h"
 #include "server/search/search.h"
 
@@ -18,19 +19,20 @@ class Tuning {
  public:
   enum class Stage { searching, finals_due, in_finals, done };
 
-  // Takes up the problem's stored trials. It plans to be done `seconds` after `now`, which may be
-  // infinite.
+  // Takes up the problem's stored trials.
   Tuning(const Problem& problem, const JobSettings& settings, const Store& store,
-         const Families& families, double now, double seconds);
+         const Families& families, Budget budget);
 
   const Problem& problem() const { return problem_; }
+  Budget& budget() { return budget_; }
   Stage stage() const { return stage_; }
   int64_t trials() const { return trials_; }
   // From 0 to 1.
   double progress(double now) const;
 
-  // Up to `count` candidates to measure. Each must come back through `record` or `give_back`.
-  std::vector<Entrant> take(size_t count);
+  // A batch for a worker that builds so many at once. Each candidate must come back through
+  // `record` or `give_back`.
+  std::vector<Entrant> take(size_t parallel_builds, double now);
   void give_back(const Candidate& candidate);
   // Notes that a worker vanished while it held `candidate`, or the finals if that is null. False
   // once this has happened too often to try again.
@@ -46,11 +48,11 @@ class Tuning {
   void end_search();
 
   // The caller measures the entrants and then calls `finish`, or else `postpone_finals`.
-  std::vector<Entrant> begin_finals(const Store& store);
+  std::vector<Entrant> begin_finals(const Store& store, double seconds_available);
   void postpone_finals() { stage_ = Stage::finals_due; }
   void finish(const std::vector<Entrant>& entrants, const std::vector<Outcome>& outcomes);
-  // How long the finals should be timed for.
-  double finals_seconds() const { return finals_seconds_; }
+  // Whether the finals passed a kernel of the family and within the bound that the job asked for.
+  bool confirmed() const { return confirmed_; }
 
   // Why no candidate passed, or empty if one did.
   std::string failure() const;
@@ -58,10 +60,10 @@ class Tuning {
   std::string leader() const;
 
  private:
+  void take_up_stored_trials(const Store& store);
   void learn(const Trial& trial);
   void count_failure(const Outcome& outcome);
   bool stops_on_plateau() const;
-  double search_deadline() const;
 
   Problem problem_;
   JobSettings settings_;
@@ -73,14 +75,12 @@ class Tuning {
   std::unique_ptr<Search> search_;
 
   Stage stage_ = Stage::searching;
-  double start_;
-  double seconds_;
-  double finals_seconds_;
+  Budget budget_;
   int64_t trials_ = 0;
   int64_t lent_ = 0;
   int64_t last_gain_ = 0;  // The trial that last improved on the lead.
   bool exhausted_ = false;
-  bool confirmed_ = false;  // The finals passed a kernel that this job asked for.
+  bool confirmed_ = false;
   std::deque<Candidate> returned_;
   std::map<std::string, int> losses_;
   std::map<Status, std::pair<int64_t, std::string>> failures_;  // How many, and the first reason.

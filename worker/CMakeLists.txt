@@ -1,5 +1,5 @@
 hone_layer(hone_worker
-  builder.cc device_lock.cc evaluator.cc lease_loop.cc rounds.cc
+  builder.cc evaluator.cc lease_loop.cc rounds.cc
   runner.cc runner_main.cc runner_protocol.cc server_link.cc)
 target_link_libraries(hone_worker PUBLIC hone_kernels PRIVATE hone_rpc nlohmann_json::nlohmann_json)
 

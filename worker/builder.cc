@@ -4,7 +4,7 @@
 #include <future>
 
 #include "base/clock.h"
-#include "worker/device_lock.h"
+#include "kernels/cpu/device_lock.h"
 #include "worker/runner.h"
 
 namespace hone {
@@ -29,8 +29,8 @@ Build build_one(const Program& program, cpu::CompileCache& cache, const std::ato
 
 std::vector<Build> build_all(const std::vector<const Program*>& programs, cpu::CompileCache& cache,
                              int parallel, const KeepWaiting& keep_waiting) {
-  DeviceLock lock;
-  if (!lock.acquire(DeviceLock::Use::building, keep_waiting)) throw Recalled();
+  cpu::DeviceLock lock;
+  if (!lock.acquire(cpu::DeviceLock::Use::building, keep_waiting)) throw Recalled();
   std::vector<Build> builds(programs.size());
   std::atomic<size_t> next = 0;
   std::atomic<bool> wanted = true;

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/clock.h"
+#include "kernels/cpu/device_lock.h"
 #include "schema/workload_text.h"
-#include "worker/device_lock.h"
 #include "worker/rounds.h"
 
 namespace hone {
@@ -33,7 +33,7 @@ void Evaluator::evaluate(const Lease& lease, const Reporter& report,
                          const KeepWaiting& keep_waiting) {
   lease_ = &lease;
   keep_waiting_ = keep_waiting;
-  prepared_ = false;
+  prepared_.reset();
   subjects_.clear();
   for (const LeaseEntry& entry : lease.entries) {
     subjects_.push_back({subjects_.size(), &entry.program, entry.max_error});
@@ -90,8 +90,9 @@ void Evaluator::finals(const Reporter& report) {
 // Each failure takes one subject out, and the race starts again without it.
 void Evaluator::race(const std::vector<Subject*>& subjects, double turn_seconds, double seconds,
                      int most_rounds) {
-  DeviceLock lock;
-  if (!keep_waiting_() || !lock.acquire(DeviceLock::Use::timing, keep_waiting_)) throw Recalled();
+  cpu::DeviceLock lock;
+  if (!keep_waiting_() || !lock.acquire(cpu::DeviceLock::Use::timing, keep_waiting_))
+    throw Recalled();
   std::vector<Subject*> field = subjects;
   do {
     std::erase_if(field, [](const Subject* subject) { return !subject->outcome.ok(); });
@@ -131,17 +132,17 @@ bool Evaluator::try_race(const std::vector<Subject*>& subjects, double turn_seco
 }
 
 Outcome Evaluator::ready_runner() {
-  if (runner_ && runner_->is_sound() && prepared_) return {};
+  if (prepared_ && (!prepared_->ok() || runner_->is_sound())) return *prepared_;
   if (!runner_ || !runner_->is_sound()) runner_.emplace(runner_program_);
   for (Subject& subject : subjects_) subject.loaded = false;
   const RunnerRequest request{.step = Step::prepare,
                               .text = to_text(subjects_[0].program->workload)};
   const Outcome outcome =
       runner_->call(request, kReferenceSlowness * lease_->timeout_seconds, keep_waiting_).outcome;
-  prepared_ = outcome.ok();
   // No candidate has run yet, so none is to blame.
-  return prepared_ ? outcome
-                   : failure(Status::infeasible, "no reference result: " + outcome.reason);
+  return prepared_.emplace(
+      outcome.ok() ? outcome
+                   : failure(Status::infeasible, "no reference result: " + outcome.reason));
 }
 
 bool Evaluator::load(Subject& subject) {

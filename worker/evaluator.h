@@ -57,7 +57,7 @@ class Evaluator {
   const Lease* lease_ = nullptr;
   KeepWaiting keep_waiting_;
   std::vector<Subject> subjects_;
-  bool prepared_ = false;
+  std::optional<Outcome> prepared_;  // Whether the runner has the reference result.
 };
 
 }  // namespace hone

@@ -66,9 +66,7 @@ int main(int argc, char** argv) try {
   log_line("offering {} to {}", describe(info.targets), server);
   // The link to our own file still works after an upgrade has replaced it.
   Evaluator evaluator(cache, "/proc/self/exe", info.parallel_builds);
-  LeaseLoop(info, connect_to_server(server), evaluator, [] {
-    return stop_signals_seen() > 0;
-  }).run();
+  LeaseLoop(info, connect_to_server(server), evaluator, [] { return stop_requested(); }).run();
   return 0;
 } catch (const std::exception& error) {
   return hone::report("hone-worker", error);

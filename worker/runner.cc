@@ -3,6 +3,7 @@
 #include <sys/socket.h>
 
 #include <array>
+#include <csignal>
 
 #include "base/clock.h"
 #include "worker/runner_main.h"
@@ -57,6 +58,11 @@ RunnerReply Runner::call(const RunnerRequest& request, double timeout_seconds,
 
 Outcome Runner::death() {
   const std::optional<Exit> exit = process_->wait(5);
+  // No kernel does this to itself.
+  if (exit && (exit->signal == SIGKILL || exit->signal == SIGTERM)) {
+    return failure(Status::infeasible,
+                   "the runner " + exit->describe() + ", perhaps for lack of memory");
+  }
   const std::string said(trim(contents(output_, 2000)));
   return failure(Status::crash,
                  fmt::format("the runner {}{}{}", exit ? exit->describe() : "hung up",

@@ -59,7 +59,10 @@ int show_end(const JobStatus& status, const Options& options) {
   for (const JobItem& item : job.items) {
     if (!item.failure.empty()) remark(fmt::format("{}: {}", to_text(item.workload), item.failure));
   }
-  if (job.state == JobState::done) return 0;
+  if (job.state == JobState::done) {
+    if (!job.message.empty()) remark(job.message);
+    return 0;
+  }
   remark(job.state == JobState::cancelled
              ? fmt::format("job {} was cancelled; tuning again continues from its trials", job.id)
              : fmt::format("job {} failed: {}", job.id, job.message));
@@ -73,13 +76,13 @@ int follow(Service& service, int64_t job, bool owned, const Options& options) {
     ProgressBar bar;
     bool cancelled = false;
     status = service.watch(job, owned, [&](const JobStatus& update) {
-      if (stop_signals_seen() > 0 && owned && !std::exchange(cancelled, true)) {
+      if (stop_requested() && owned && !std::exchange(cancelled, true)) {
         bar.clear();
-        remark("stopping; confirming the best so far");
+        remark("stopping; confirming the best so far (Ctrl-C again leaves at once)");
         service.cancel(job);
       }
       bar.show(update);
-      return owned || stop_signals_seen() == 0;
+      return owned || !stop_requested();
     });
   }
   if (status.record.state != JobState::running) return show_end(status, options);
@@ -106,6 +109,7 @@ int tune_command(const Options& options) {
     check_before_starting(request);
   catch_stop_signals();
   const std::unique_ptr<Service> service = open_service(options, Need::server);
+  throw_if_stopped();
   const JobStatus job = service->submit(request);
   if (!options.detach) return follow(*service, job.record.id, true, options);
   print(options.json ? json_text(to_json(job)) : fmt::format("{}\n", job.record.id));

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "base/signals.h"
 #include "client/answers.h"
 #include "client/checked_kernel.h"
 #include "client/commands/commands.h"
@@ -8,6 +9,7 @@
 #include "client/npy.h"
 #include "client/output.h"
 #include "kernels/catalog.h"
+#include "kernels/cpu/device_lock.h"
 #include "schema/workload_rules.h"
 #include "schema/workload_text.h"
 
@@ -56,16 +58,27 @@ Answer kernel_to_run(const Workload& workload, Options options) {
   const Config settings = parse_config(join(options.knobs, " "));
   if (settings.empty()) return answer;
   const Catalog catalog(workload, answer.problem.target, options.settings.family);
-  const Catalog::Entry* own = catalog.find(answer.kernel.candidate.family);
+  std::vector<std::string> suitable;
   for (const Catalog::Entry& entry : catalog.entries()) {
-    if ((own != nullptr && has_knobs(own->space, settings)) || !has_knobs(entry.space, settings))
-      continue;
-    options.settings.family = entry.family->name();
+    if (has_knobs(entry.space, settings)) suitable.push_back(entry.family->name());
+  }
+  const auto own = std::find(suitable.begin(), suitable.end(), answer.kernel.candidate.family);
+  if (own == suitable.end() && !suitable.empty()) {
+    options.settings.family = suitable.front();
     answer = answers_for({{workload}}, options)[0];
-    break;
   }
   const Candidate candidate = catalog.with_settings(answer.kernel.candidate, settings);
   return {.problem = answer.problem, .kernel = {candidate, catalog.generate(candidate)}};
+}
+
+// Compiling and running here would spoil the timings of a job on the same cores. From here on there
+// are also compilers and scratch folders that Ctrl-C must not leave behind.
+cpu::DeviceLock take_turn() {
+  catch_stop_signals();
+  cpu::DeviceLock lock;
+  lock.acquire(cpu::DeviceLock::Use::building, [] { return !stop_requested(); });
+  throw_if_stopped();
+  return lock;
 }
 
 }  // namespace
@@ -74,11 +87,13 @@ int run_command(const Options& options) {
   const Workload workload = read_one_workload(options.inputs);
   const Answer answer = kernel_to_run(workload, options);
   const TensorData inputs = read_tensors(workload, options.tensors);
+  const cpu::DeviceLock turn = take_turn();
   cpu::CompileCache cache;
   const std::vector<float> output =
       CheckedKernel(answer, options.settings.max_error, cache).run(inputs);
   const Shape shape = tensors_of(workload).back().shape;
   const Path& path = options.tensors.at(Role::output);
+  throw_if_stopped();
   write_file(path, to_npy(shape, output));
 
   if (!answer.note.empty()) remark(answer.note);
@@ -97,6 +112,7 @@ int export_command(const Options& options) {
   const std::vector<CountedWorkload> workloads = read_inputs(options.inputs);
   check_destination(options.name, options.out);
   const std::vector<Answer> answers = answers_for(workloads, options);
+  const cpu::DeviceLock turn = take_turn();
   cpu::CompileCache cache;
   for (const Answer& answer : answers) {
     // Another machine's best was verified there, and cannot be again here.

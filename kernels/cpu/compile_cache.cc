@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -74,11 +75,12 @@ CompileCache::CompileCache() : CompileCache(Compiler::find(), default_folder(), 
 std::optional<Library> CompileCache::build(const Code& code, const KeepWaiting& keep_waiting) {
   std::vector<std::string> arguments = compile_flags(code.features);
   arguments.insert(arguments.end(), {"-I.", "-shared", "-o", "kernel.so", "./" + code.main_file});
-  std::string key =
-      compiler_.version() + '\0' + join(arguments, " ") + '\0' + constants_header(code);
-  for (const auto& [name, text] : code.files)
-    key.append(1, '\0').append(name).append(1, '\0').append(text);
-  const Path entry = folder_ / (digest(key) + ".so");
+  utsname system{};
+  uname(&system);  // A home folder may be shared between architectures.
+  std::vector<std::string> key = {system.machine, compiler_.version(), join(arguments, " "),
+                                  constants_header(code)};
+  for (const auto& [name, text] : code.files) key.insert(key.end(), {name, text});
+  const Path entry = folder_ / (digest(join(key, {"\0", 1})) + ".so");
 
   while (true) {
     if (std::optional<Library> cached = open_locked(entry)) return cached;

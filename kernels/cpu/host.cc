@@ -114,7 +114,11 @@ int64_t available_memory() {
   const std::optional<int64_t> kib = parse_integer(split(line, ' ')[0]);
   const int64_t machine = kib ? *kib * 1024 : sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
   const int64_t group = group_limits("memory.max")[0];
-  return group > 0 ? std::min(machine, group) : machine;
+  const std::vector<std::string> used =
+      split_words(read_if_present("/sys/fs/cgroup/memory.stat").value_or(""));
+  const int64_t anonymous =
+      used.size() > 1 && used[0] == "anon" ? parse_integer(used[1]).value_or(0) : 0;
+  return group > 0 ? std::min(machine, group - anonymous) : machine;
 }
 
 }  // namespace hone::cpu

@@ -8,21 +8,25 @@ namespace hone {
 
 using Mode = sql::Connection::Mode;
 
-Store Store::open_for_writing(const Path& path) {
-  // Closing a writing connection can checkpoint, so a file that we may refuse is first only read.
-  // A journal left by a crash is the exception: only a writer can roll it back.
+void Store::check_usable(const Path& path) {
+  if (std::filesystem::is_directory(path)) reject("{} is a folder, not a database", path.string());
+  // Only a writer can roll back a journal that a crash has left.
   const std::string file = std::filesystem::absolute(path);
   if (std::filesystem::exists(file) && !std::filesystem::exists(file + "-journal")) {
     checked_format(sql::Connection(file, Mode::read), path, migrations().size());
   }
-  sql::Connection db(file, Mode::write);
+}
+
+Store Store::open_for_writing(const Path& path) {
+  check_usable(path);  // Even closing a writing connection can change the file.
+  sql::Connection db(std::filesystem::absolute(path), Mode::write);
   migrate(db, path, migrations());
   db.script("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;");
   return Store(std::move(db));
 }
 
 Store Store::open_for_reading(const Path& path) {
-  if (std::filesystem::is_directory(path)) reject("{} is a folder, not a database", path.string());
+  check_usable(path);
   if (std::filesystem::exists(path)) {
     sql::Connection db(std::filesystem::absolute(path), Mode::read);
     const size_t format = checked_format(db, path, migrations().size());

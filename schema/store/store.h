@@ -25,6 +25,8 @@ struct TrialFilter {
 // Not thread-safe. Each change is on disk when its call returns, or has not happened if it throws.
 class Store {
  public:
+  // Throws if open_for_writing would refuse the file. Only reads it.
+  static void check_usable(const Path& path);
   // Creates or migrates the file. The caller holds its ServerLock.
   static Store open_for_writing(const Path& path);
   // Never changes the file. A missing one reads as empty.
@@ -45,10 +47,10 @@ class Store {
   // Oldest first.
   std::vector<Trial> trials(const TrialFilter& filter) const;
 
-  // Stores the trials of one finals and makes `finalists` the problem's only ones.
+  // Stores the trials of one finals and makes `finalists`, best first, the problem's only ones.
   void add_finals(const Problem& problem, const std::vector<Trial>& trials,
                   const std::vector<Finalist>& finalists);
-  // Fastest first.
+  // Best first.
   std::vector<Finalist> finalists(const Problem& problem) const;
 
   // Those that jobs have named, most recently added first.

@@ -79,14 +79,16 @@ void Store::add_finals(const Problem& problem, const std::vector<Trial>& trials,
     const int64_t target = intern(problem.target);
     db_.execute("DELETE FROM finalists WHERE workload_id = ? AND target_id = ? AND cache = ?",
                 {workload, target, name(problem.cache)});
+    int64_t place = 0;
     for (const Finalist& finalist : finalists) {
       const std::string program = finalist.program.id();
       db_.execute("INSERT INTO programs (id, json) VALUES (?, ?) ON CONFLICT DO NOTHING",
                   {program, to_json_text(finalist.program)});
       db_.execute(
-          "INSERT INTO finalists (workload_id, target_id, cache, program_id, family, config, "
-          "time_us, spread, error, default_time_us) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-          {workload, target, name(problem.cache), program, finalist.candidate.family,
+          "INSERT INTO finalists (workload_id, target_id, cache, place, program_id, family, "
+          "config, "
+          "time_us, spread, error, default_time_us) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+          {workload, target, name(problem.cache), ++place, program, finalist.candidate.family,
            to_text(finalist.candidate.config), finalist.time_us, finalist.spread, finalist.error,
            null_unless(finalist.default_time_us > 0, finalist.default_time_us)});
     }
@@ -98,7 +100,7 @@ std::vector<Finalist> Store::finalists(const Problem& problem) const {
       "SELECT family, config, programs.json, time_us, spread, error, default_time_us "
       "FROM finalists JOIN workloads ON workloads.id = workload_id "
       "JOIN targets ON targets.id = target_id JOIN programs ON programs.id = program_id "
-      "WHERE workloads.text = ? AND targets.name = ? AND cache = ? ORDER BY time_us",
+      "WHERE workloads.text = ? AND targets.name = ? AND cache = ? ORDER BY place",
       {to_text(problem.workload), problem.target.name(), name(problem.cache)});
   std::vector<Finalist> finalists;
   while (rows.next()) {

@@ -18,8 +18,8 @@ class History {
   };
 
   // Whether the candidate has been measured or is being measured.
-  bool knows(const Candidate& candidate) const { return known_.contains(key_of(candidate)); }
-  void mark(const Candidate& candidate) { known_.insert(key_of(candidate)); }
+  bool knows(const Candidate& candidate) const { return known_.contains(to_text(candidate)); }
+  void mark(const Candidate& candidate) { known_.insert(to_text(candidate)); }
 
   // An outcome's `yardstick_us` must be 0, or the time of the same kernel as in all the others.
   void add(const Candidate& candidate, const Outcome& outcome);
@@ -28,10 +28,6 @@ class History {
   const std::vector<Entry>& ranking() const { return ranking_; }
 
  private:
-  static std::string key_of(const Candidate& candidate) {
-    return candidate.family + " " + to_text(candidate.config);
-  }
-
   std::set<std::string> known_;
   std::vector<Entry> ranking_;
   double yardstick_us_ = 0;  // The first seen, which fixes the scale of the scores.

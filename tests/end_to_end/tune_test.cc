@@ -28,6 +28,12 @@ class LocalTuning : public ProgramTest {
       if (command.find(words) != std::string::npos) kill(id, signal);
     }
   }
+  bool has_process(const std::string& words) const {
+    const std::map<int, std::string> all = processes();
+    return std::any_of(all.begin(), all.end(), [&](const auto& entry) {
+      return entry.second.find(words) != std::string::npos;
+    });
+  }
   bool all_gone() const {
     return eventually([&] { return processes().empty(); });
   }
@@ -87,6 +93,18 @@ TEST_F(LocalTuning, CtrlCKeepsTheTrialsPrintsTheBestSoFarAndLeavesNoProcess) {
   EXPECT_TRUE(best["match"] == "exact" ||
               best["note"].dump().find("fastest trial so far") != std::string::npos)
       << best;
+}
+
+TEST_F(LocalTuning, ASecondCtrlCLeavesEvenIfTheServerIsStuck) {
+  const auto tune = start_long_job();
+  signal_process("hone-server", SIGSTOP);
+  EXPECT_TRUE(eventually([&] {
+    signal_process("hone tune", SIGINT);
+    return !has_process("hone tune");
+  }));
+  EXPECT_EQ(tune->finish().status, 1);
+  signal_process("hone-server", SIGCONT);
+  EXPECT_TRUE(all_gone());
 }
 
 TEST_F(LocalTuning, AKilledClientsJobAndServerEndByThemselves) {

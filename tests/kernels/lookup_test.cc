@@ -31,8 +31,8 @@ TEST_F(LookupTest, AnUntunedWorkloadGetsADefaultThatSuitsTheBound) {
 
 TEST_F(LookupTest, GivesTheFastestFinalistWithinTheBoundAndTheFamily) {
   store_.add_finals(problem_, {},
-                    {finalist("direct", "", 30, 1e-6), finalist("winograd", "tile=6", 10, 2e-5),
-                     finalist("winograd", "tile=4", 12, 4e-6)});
+                    {finalist("winograd", "tile=6", 10, 2e-5),
+                     finalist("winograd", "tile=4", 12, 4e-6), finalist("direct", "", 30, 1e-6)});
   EXPECT_EQ(look_up(store_, {problem_}).kernel.time_us, 10);
   EXPECT_EQ(look_up(store_, {problem_, 1e-5}).kernel.time_us, 12);
   EXPECT_EQ(look_up(store_, {problem_, 1e-4, "direct"}).kernel.time_us, 30);

@@ -29,10 +29,9 @@ class CoordinatorTest : public testing::Test {
     return coordinator_->submit(request);
   }
 
-  // Each entry takes a fifth of a second.
   void carry_out(const std::string& id, const Lease& lease) {
     for (size_t entry = 0; entry < lease.entries.size(); ++entry) {
-      now_ += 0.2;
+      now_ += entry_seconds_;
       const Outcome outcome = measure_(lease.entries[entry].program, lease.phase);
       if (!coordinator_->sync({worker(id), lease.id, {{entry, outcome}}}).keep_lease) return;
     }
@@ -64,6 +63,7 @@ class CoordinatorTest : public testing::Test {
   ToyFamily family_;
   Families families_ = {&family_};
   double now_ = 0;
+  double entry_seconds_ = 0.2;
   std::function<Outcome(const Program&, Phase)> measure_ = [](const Program& program, Phase) {
     return ToyFamily::outcome(program);
   };
@@ -116,6 +116,38 @@ TEST_F(CoordinatorTest, ATimeLimitCoversEveryWorkloadWithItsFinals) {
   EXPECT_GT(end.record.items[3].trials, end.record.items[0].trials);  // It has more work.
 }
 
+TEST_F(CoordinatorTest, SlowTrialsLeaveRoomForSlowFinals) {
+  entry_seconds_ = 4;
+  EXPECT_EQ(finish(submit({.seconds = 60})).results.at(0).match, Match::exact);
+  EXPECT_LT(now_, 61.5);
+  EXPECT_GT(finish(submit({.seconds = 60})).record.trials(), 1);
+}
+
+TEST_F(CoordinatorTest, AJobThatRunsOutOfTimeWithNothingTunedFails) {
+  entry_seconds_ = 10;
+  const JobStatus end = finish(submit({.seconds = 1}));
+  EXPECT_EQ(end.record.state, JobState::failed);
+  EXPECT_EQ(end.record.message, "the time ran out with 0 of 1 workloads tuned");
+}
+
+TEST_F(CoordinatorTest, AFailingWorkloadUsesOnlyItsShareOfTheTime) {
+  measure_ = [](const Program& program, Phase) {
+    return program.workload.gemm()->m == 2 ? failure(Status::infeasible, "")
+                                           : ToyFamily::outcome(program);
+  };
+  EXPECT_EQ(finish(submit({.seconds = 10}, 2)).results.at(0).match, Match::exact);
+}
+
+TEST_F(CoordinatorTest, FinalsRecallAnotherJobsSearch) {
+  const int64_t first = submit({.trials = 50});
+  submit({.trials = 50}, 2);
+  carry_out("a", ask("a").value());
+  const Lease others = ask("a").value();
+  coordinator_->cancel(first);
+  EXPECT_FALSE(coordinator_->sync({worker("a"), others.id}).keep_lease);
+  EXPECT_EQ(ask("a").value().phase, Phase::final);
+}
+
 TEST_F(CoordinatorTest, WithNoBudgetAPlateauEndsTheSearch) {
   measure_ = [](const Program&, Phase) { return Outcome{.time_us = 5, .error = 0}; };
   EXPECT_EQ(finish(submit({})).record.trials(), 61);
@@ -152,7 +184,7 @@ TEST_F(CoordinatorTest, CancellingKeepsLateTrialsAndConfirmsTheBestSoFar) {
   carry_out("a", second);
   const JobStatus end = finish(job);
   EXPECT_EQ(end.record.state, JobState::cancelled);
-  EXPECT_EQ(end.record.trials(), 7);
+  EXPECT_EQ(end.record.trials(), 3);
   EXPECT_EQ(end.results.at(1).match, Match::exact);
   EXPECT_THAT(end.record.items[0].note, HasSubstr("before its first trial"));
 }
@@ -170,12 +202,12 @@ TEST_F(CoordinatorTest, AJobWithNoWorkerLeftSaysSoAndStillEndsOnTime) {
 }
 
 TEST_F(CoordinatorTest, ASilentWorkersCandidatesGoToAnother) {
-  const int64_t job = submit({.trials = 6});
+  const int64_t job = submit({.trials = 2});
   const Lease lost = ask("a").value();
   EXPECT_FALSE(ask("b"));
   EXPECT_EQ(finish(job, "b").record.state, JobState::done);
   carry_out("a", lost);
-  EXPECT_EQ(searched().size(), 6);
+  EXPECT_EQ(searched().size(), 2);
 }
 
 TEST_F(CoordinatorTest, ACandidateThatTakesDownWorkersIsGivenUp) {
@@ -205,11 +237,9 @@ TEST_F(CoordinatorTest, OnlyWorkersOfTheJobsTargetAndProgramVersionGetLeases) {
   unfit[2].program_versions = {kProgramVersion + 1};
   for (const WorkerInfo& info : unfit) EXPECT_FALSE(coordinator_->sync({info}).lease);
   EXPECT_TRUE(ask("twin"));
-  EXPECT_THAT(error_of(
-                  [&] {
-                    coordinator_->submit({{{{Gemm{}}}}, {{"cuda"}}});
-                  },
-                  ErrorKind::failed),
+  EXPECT_THAT(error_of([&] {
+                coordinator_->submit({{{{Gemm{}}}}, {{"cuda"}}});
+              }),
               HasSubstr("no worker offers target cuda; attached: test-chip-big-avx2-2t (cpu)"));
 }
 
@@ -237,7 +267,7 @@ TEST_F(CoordinatorTest, ARestartFailsRunningJobsAndKeepsTheirTrials) {
   carry_out("a", ask("a").value());
   restart();
   EXPECT_EQ(coordinator_->status(job, false).record.state, JobState::failed);
-  EXPECT_EQ(coordinator_->status(job, false).record.trials(), 6);
+  EXPECT_EQ(coordinator_->status(job, false).record.trials(), 2);
 }
 
 }  // namespace

@@ -107,6 +107,9 @@ TEST(Finalists, AnIncumbentLosesOnlyToAClearWinOrToProofThatItIsWrong) {
   EXPECT_THAT(kept_times(pair, {failure(Status::wrong_result, ""), timed(200)}), ElementsAre(200));
   const Outcome unbuilt = failure(Status::compile_error, "");
   EXPECT_THAT(kept_times(pair, {unbuilt, unbuilt}), ElementsAre(50));
+  EXPECT_THAT(kept_times(pair, {unbuilt, timed(200)}), ElementsAre(200));
+  EXPECT_THAT(kept_times(pair, {failure(Status::infeasible, ""), timed(200)}), ElementsAre(50));
+  EXPECT_THAT(kept_times(pair, {timed(100), timed(99.5, 1e-7)}), ElementsAre(100, 99.5));
 }
 
 TEST(Finalists, TunedIsNeverSlowerThanTheDefault) {

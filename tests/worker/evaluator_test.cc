@@ -1,9 +1,9 @@
 // Faulty candidates, really compiled and really run in a runner.
 #include "worker/evaluator.h"
 
+#include "kernels/cpu/device_lock.h"
 #include "kernels/cpu/host.h"
 #include "tests/support/support.h"
-#include "worker/device_lock.h"
 #include "worker/rounds.h"
 
 namespace hone::test {
@@ -13,6 +13,7 @@ namespace {
 LeaseEntry candidate(const std::string& fault) {
   const std::string source = R"(
     extern "C" void exit(int);
+    extern "C" int raise(int);
     static int calls;
     extern "C" __attribute__((visibility("default"))) void entry(void* const* arguments) {
       float *a = (float*)arguments[0], *b = (float*)arguments[1];
@@ -78,6 +79,7 @@ INSTANTIATE_TEST_SUITE_P(
         Fault{"segfault", "*(volatile int*)8 = 1;", Status::crash, "signal 11"},
         Fault{"endless_loop", "for (;;) out[0] = 0;", Status::timeout, "did not finish in 3 s"},
         Fault{"exit", "exit(0);", Status::crash, "exited with status 0"},
+        Fault{"killed_from_outside", "raise(9);", Status::infeasible, "signal 9"},
         Fault{"write_after", "out[16] = 1;", Status::wrong_result,
               "out of bounds, beside its out buffer"},
         Fault{"write_before", "out[-1] = 1;", Status::wrong_result, "out of bounds"},
@@ -143,16 +145,17 @@ TEST(Rounds, DriftThatHitsAWholeRoundCancelsOut) {
 TEST(DeviceLockTest, BuildersShareAndATimerIsAlone) {
   const ScratchFolder folder;
   const Path file = folder.path() / "lock";
-  const auto gets = [&](DeviceLock::Use use) {
-    return DeviceLock(file).acquire(use, [] { return false; });
+  const auto gets = [&](cpu::DeviceLock::Use use) {
+    return cpu::DeviceLock(file).acquire(use, [] { return false; });
   };
-  for (const DeviceLock::Use held : {DeviceLock::Use::building, DeviceLock::Use::timing}) {
-    DeviceLock lock(file);
+  for (const cpu::DeviceLock::Use held :
+       {cpu::DeviceLock::Use::building, cpu::DeviceLock::Use::timing}) {
+    cpu::DeviceLock lock(file);
     ASSERT_TRUE(lock.acquire(held, [] { return false; }));
-    EXPECT_EQ(gets(DeviceLock::Use::building), held == DeviceLock::Use::building);
-    EXPECT_FALSE(gets(DeviceLock::Use::timing));
+    EXPECT_EQ(gets(cpu::DeviceLock::Use::building), held == cpu::DeviceLock::Use::building);
+    EXPECT_FALSE(gets(cpu::DeviceLock::Use::timing));
   }
-  EXPECT_TRUE(gets(DeviceLock::Use::timing));
+  EXPECT_TRUE(gets(cpu::DeviceLock::Use::timing));
 }
 
 }  // namespace

@@ -63,14 +63,13 @@ HONE_ENTRY void hone_pack(void* const* arguments) {
 // Arguments: input, weights, residual, packed, output, workspace.
 HONE_ENTRY void hone_run(void* const* arguments) {
   const auto* input = static_cast<const float*>(arguments[0]);
-  const auto* weights = static_cast<const float*>(arguments[1]);
   const auto* residual = static_cast<const float*>(arguments[2]);
   const auto* packed = static_cast<const float*>(arguments[3]);
+  const auto* weights = PACKING == kOnce ? packed : static_cast<const float*>(arguments[1]);
   auto* result = static_cast<float*>(arguments[4]);
   auto* workspace = static_cast<float*>(arguments[5]);
   Output output = {result, HAS_BIAS != 0 ? packed + BIAS_AT : nullptr, residual};
 
-  if constexpr (PACKING == kOnce) weights = packed;
   if constexpr (PACKING == kEachRun) {
     in_parallel([=](Index thread) { pack_weights(weights, workspace, thread, kThreads); });
     weights = workspace;

@@ -5,7 +5,8 @@
 
 namespace {
 
-enum Activation { kNone, kRelu, kRelu6 };
+enum Activation { kNone, kRelu, kRelu6 };  // As in schema/workload.h.
+static_assert(ACTIVATION <= kRelu6);
 
 // A channels-first output gets its residual and activation while it is transposed into place, so
 // the main loop, which always works channels last, adds only the bias.

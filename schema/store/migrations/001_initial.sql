@@ -77,6 +77,7 @@ CREATE TABLE finalists (
   workload_id     INTEGER NOT NULL REFERENCES workloads,
   target_id       INTEGER NOT NULL REFERENCES targets,
   cache           TEXT NOT NULL,
+  place           INTEGER NOT NULL,  -- From 1. By time, but an incumbent keeps a near tie.
   program_id      TEXT NOT NULL REFERENCES programs,
   family          TEXT NOT NULL,
   config          TEXT NOT NULL,

@@ -1,17 +1,20 @@
-#include "worker/device_lock.h"
+#include "kernels/cpu/device_lock.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
 
 #include <cerrno>
+#include <cmath>
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "kernels/cpu/host.h"
 
-namespace hone {
+namespace hone::cpu {
 namespace {
 
 constexpr int64_t kTurnstile = 1 << 20;
+constexpr double kQuietSeconds = 20;
 
 Descriptor open_for_all_users(const Path& path) {
   constexpr int kFlags = O_RDWR | O_CLOEXEC | O_NOFOLLOW;
@@ -29,7 +32,7 @@ Descriptor open_for_all_users(const Path& path) {
 }  // namespace
 
 DeviceLock::DeviceLock(const Path& file)
-    : file_(open_for_all_users(file)), processors_(cpu::usable_processors()) {}
+    : file_(open_for_all_users(file)), processors_(usable_processors()) {}
 
 bool DeviceLock::acquire(Use use, const KeepWaiting& keep_waiting) {
   return lock_all(kTurnstile, F_WRLCK, keep_waiting) &&
@@ -39,6 +42,7 @@ bool DeviceLock::acquire(Use use, const KeepWaiting& keep_waiting) {
 
 // In ascending order, so that two takers cannot each hold what the other waits for.
 bool DeviceLock::lock_all(int64_t offset, short type, const KeepWaiting& keep_waiting) const {
+  double patience = steady_seconds() + kQuietSeconds;
   for (const int processor : processors_) {
     struct flock range = {};
     range.l_type = type;
@@ -48,10 +52,14 @@ bool DeviceLock::lock_all(int64_t offset, short type, const KeepWaiting& keep_wa
     while (fcntl(file_.get(), F_OFD_SETLK, &range) != 0) {
       if (errno != EAGAIN && errno != EACCES) fail_errno("cannot lock the cores");
       if (!keep_waiting()) return false;
+      if (steady_seconds() > patience) {
+        log_line("waiting for processor {}, which another Hone process holds", processor);
+        patience = HUGE_VAL;
+      }
       sleep_seconds(0.01);
     }
   }
   return true;
 }
 
-}  // namespace hone
+}  // namespace hone::cpu

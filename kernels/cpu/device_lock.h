@@ -11,7 +11,7 @@
 #include "base/files.h"
 #include "base/process.h"
 
-namespace hone {
+namespace hone::cpu {
 
 class DeviceLock {
  public:
@@ -30,4 +30,4 @@ class DeviceLock {
   std::vector<int> processors_;
 };
 
-}  // namespace hone
+}  // namespace hone::cpu

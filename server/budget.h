@@ -1,0 +1,60 @@
+// One item's share of a job's time, and how much of it to keep back for the finals.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <deque>
+
+#include "base/numbers.h"
+
+namespace hone {
+
+// Times are in seconds on the coordinator's clock.
+class Budget {
+ public:
+  // `seconds` may be infinite.
+  Budget(double now, double seconds)
+      : start_(now),
+        seconds_(seconds),
+        timing_(std::isinf(seconds) ? 1 : std::clamp(seconds / 8, 0.1, 2.0)) {}
+
+  // From 0 to 1.
+  double used(double now) const { return now >= start_ + seconds_ ? 1 : (now - start_) / seconds_; }
+
+  // How long a candidate took to verify and time, once built. An entrant of the finals takes as
+  // long, and packing large weights can make that far more than the kernel's own time suggests.
+  void note_trial(double seconds) {
+    trials_.push_back(seconds);
+    if (trials_.size() > kRemembered) trials_.pop_front();
+  }
+
+  // Negative once the search should end. The finals never claim more than half.
+  double search_seconds_left(double now) const {
+    const double finals = timing_ + kStartSeconds + kUsualEntrants * trial_seconds();
+    return start_ + seconds_ - std::min(finals, seconds_ / 2) - now;
+  }
+
+  // For finals that must be over in `available` seconds: how long to time them, and how many
+  // challengers there is room for beside the default and an incumbent.
+  double timing_seconds(double available) const { return std::clamp(available / 4, 0.1, timing_); }
+  size_t challengers(double available) const {
+    const double room = (available - timing_seconds(available) - kStartSeconds) / trial_seconds();
+    return static_cast<size_t>(std::clamp(room - 2, 1.0, 100.0));
+  }
+
+ private:
+  static constexpr size_t kRemembered = 15;
+  static constexpr double kUsualEntrants = 7;
+  static constexpr double kStartSeconds = 0.2;  // To recall the last lease of the search.
+
+  double trial_seconds() const {
+    return trials_.empty() ? 0.05 : std::max(0.001, median({trials_.begin(), trials_.end()}));
+  }
+
+  double start_;
+  double seconds_;
+  double timing_;
+  std::deque<double> trials_;
+};
+
+}  // namespace hone
