@@ -16,6 +16,8 @@
 namespace hone::bench {
 namespace {
 
+constexpr double kQuietDrift = 0.05;
+
 struct Settings {
   std::string suite;
   std::string database;
@@ -30,6 +32,7 @@ struct Line {
   double theirs_us = 0;
   double speedup = 0;  // The median of the rounds' ratios.
   double reported_us = 0;
+  double drift = 0;  // With --retime, how far oneDNN's own time has moved since before the finals.
 };
 
 Line measure(const Workload& workload, const Settings& settings) {
@@ -37,7 +40,9 @@ Line measure(const Workload& workload, const Settings& settings) {
   const std::vector<std::string> options = {"--db", settings.database, "--threads",
                                             std::to_string(settings.threads)};
   const Contender theirs = best_onednn(workload, test.inputs(), settings.threads);
+  double before_us = 0;
   if (settings.retime) {
+    before_us = median(interleave({theirs}, settings.rounds)[0]);
     std::vector<std::string> arguments = {"tune", to_text(workload), "--trials", "1"};
     arguments.insert(arguments.end(), options.begin(), options.end());
     run_hone(arguments);
@@ -56,7 +61,8 @@ Line measure(const Workload& workload, const Settings& settings) {
           median(times[0]),
           median(times[1]),
           median(ratios),
-          ours.reported_us};
+          ours.reported_us,
+          settings.retime ? median(times[1]) / before_us - 1 : 0};
 }
 
 void run(const Settings& settings) {
@@ -66,6 +72,7 @@ void run(const Settings& settings) {
   double ours = 0;
   double theirs = 0;
   std::vector<double> gaps;
+  std::vector<double> quiet_gaps;
   for (const auto& [workload, count] : read_inputs({settings.suite})) {
     const Line line = measure(workload, settings);
     log_speedups += std::log(line.speedup);
@@ -74,6 +81,7 @@ void run(const Settings& settings) {
     ours += static_cast<double>(count) * line.theirs_us / line.speedup;
     const double gap = line.reported_us / line.ours_us - 1;
     gaps.push_back(std::abs(gap));
+    if (settings.retime && std::abs(line.drift) < kQuietDrift) quiet_gaps.push_back(gaps.back());
     table.add({to_text(workload), std::to_string(count), line.names[0], time_text(line.ours_us),
                time_text(line.theirs_us), fmt::format("{:.2f}x", line.speedup),
                fmt::format("{:+.1f}%", 100 * gap), line.names[1]});
@@ -83,8 +91,13 @@ void run(const Settings& settings) {
   fmt::print("geometric mean {:.2f}x; summed by count {:.2f}x ({} against {})\n",
              std::exp(log_speedups / static_cast<double>(gaps.size())), theirs / ours,
              time_text(ours), time_text(theirs));
-  fmt::print("`hone best` is off by {:.1f}% in the median and {:.1f}% at most\n\n",
-             100 * median(gaps), 100 * quantile(gaps, 1));
+  fmt::print("`hone best` is off by {:.1f}% in the median and {:.1f}% at most", 100 * median(gaps),
+             100 * quantile(gaps, 1));
+  if (!quiet_gaps.empty()) {
+    fmt::print("; {:.1f}% at most on the {} of {} lines where the host was quiet",
+               100 * quantile(quiet_gaps, 1), quiet_gaps.size(), gaps.size());
+  }
+  fmt::print("\n\n");
 }
 
 }  // namespace

@@ -56,8 +56,6 @@ class Hold : public ServerHold {
     stream_->WritesDone();
     const bool stopping = stream_->Read(&response) && response.stopping();
     stream_->Finish();
-    stream_.reset();
-    stub_.reset();  // The server's shutdown waits for open connections.
     try {
       const double deadline = steady_seconds() + kPatienceSeconds;
       while (stopping && ServerLock::holder(database_) == address_ && steady_seconds() < deadline) {

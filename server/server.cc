@@ -138,7 +138,8 @@ void Server::listen(const std::string& address) {
 
 Server::~Server() {
   Access(shared_).stop();
-  grpc_->Shutdown(std::chrono::system_clock::now() + std::chrono::seconds(1));
+  // Enough for watchers to get their last message. An idle connection uses up all that it is given.
+  grpc_->Shutdown(std::chrono::system_clock::now() + std::chrono::milliseconds(150));
   Access(shared_).store().settle();
 }
 

@@ -122,11 +122,6 @@ Program make_program(const Workload& workload, const Target& target, Blueprint b
   return program;
 }
 
-std::optional<std::string> refuse_unless_f32(const Workload& workload) {
-  if (workload.dtype == DataType::f32) return std::nullopt;
-  return "dtype=f32";
-}
-
 std::vector<Guess> fastest(std::vector<Guess> guesses, size_t count) {
   std::stable_sort(guesses.begin(), guesses.end(),
                    [](const Guess& a, const Guess& b) { return a.cycles < b.cycles; });

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <map>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -23,9 +22,6 @@ struct Blueprint {
 };
 
 Program make_program(const Workload& workload, const Target& target, Blueprint blueprint);
-
-// A refusal for the types that the f32 families do not serve.
-std::optional<std::string> refuse_unless_f32(const Workload& workload);
 
 // The `count` guesses with the fewest cycles.
 std::vector<Guess> fastest(std::vector<Guess> guesses, size_t count);

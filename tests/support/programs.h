@@ -52,6 +52,7 @@ class ProgramTest : public testing::Test {
  private:
   ScratchFolder folder_;
   ScopedVariable mark_{"HONE_TEST_MARK", folder_.path()};  // Which every descendant inherits.
+  ScopedVariable temporary_{"TMPDIR", folder_.path()};     // For what a killed program leaves.
 };
 
 }  // namespace hone::test

@@ -60,8 +60,9 @@ class DirectFamily : public Family {
   Backend backend() const override { return Backend::cpu; }
 
   std::optional<std::string> refusal(const Workload& workload) const override {
+    if (workload.dtype != DataType::f32) return "dtype=f32";
     if (workload.conv() == nullptr) return "a conv or a deconv";
-    return refuse_unless_f32(workload);
+    return std::nullopt;
   }
 
   Space space(const Workload& workload, const Target& target) const override {

@@ -27,19 +27,25 @@ using Ahead = Lookahead<ROW_BLOCK>;
 
 // Packs some panels of one B, the first of them at `packed`.
 void pack_panels(const float* b, float* packed, Range panels) {
+  // B is read along its rows either way.
+  constexpr Index kSteps = B_TRANSPOSED != 0 ? K : 8;
   const Index first = panels.begin * kPanelColumns;
-  for (Index column = first; column < min(panels.end * kPanelColumns, N); column += kLanes) {
-    const Index panel = column / kPanelColumns * kPanelColumns;
-    const Index width = panel_width<N>(panel);
-    float* to = packed + (panel - first) * K + (column - panel);
-    if constexpr (B_TRANSPOSED != 0) {
-      for (Index k = 0; k < K; k += kLanes) {
-        for_each_column<K>(b + column * K + k, lanes_at<N>(column), lanes_at<K>(k),
-                           [&](Index i, Vec values) { store(to + (k + i) * width, values); });
+  for (Index begin = 0; begin < K; begin += kSteps) {
+    for (Index column = first; column < min(panels.end * kPanelColumns, N); column += kLanes) {
+      const Index panel = column / kPanelColumns * kPanelColumns;
+      const Index width = panel_width<N>(panel);
+      const Index lanes = lanes_at<N>(column);
+      float* to = packed + (panel - first) * K + (column - panel);
+      if constexpr (B_TRANSPOSED != 0) {
+        for (Index k = 0; k < K; k += kLanes) {
+          for_each_column<K>(b + column * K + k, lanes, lanes_at<K>(k),
+                             [&](Index i, Vec values) { store(to + (k + i) * width, values); });
+        }
+      } else {
+        for (Index k = begin; k < min(begin + kSteps, K); ++k) {
+          store(to + k * width, load(b + k * N + column, lanes));
+        }
       }
-    } else {
-      for (Index k = 0; k < K; ++k)
-        store(to + k * width, load(b + k * N + column, lanes_at<N>(column)));
     }
   }
 }

@@ -34,10 +34,11 @@ class GemmFamily : public Family {
   Backend backend() const override { return Backend::cpu; }
 
   std::optional<std::string> refusal(const Workload& workload) const override {
+    if (workload.dtype != DataType::f32) return "dtype=f32";
     if (workload.conv() != nullptr && !is_pointwise(*workload.conv())) {
       return "a gemm, or a conv with filter=1, stride=1, pad=0 and groups=1";
     }
-    return refuse_unless_f32(workload);
+    return std::nullopt;
   }
 
   Space space(const Workload& workload, const Target& target) const override {

@@ -67,6 +67,7 @@ class WinogradFamily : public Family {
   Backend backend() const override { return Backend::cpu; }
 
   std::optional<std::string> refusal(const Workload& workload) const override {
+    if (workload.dtype != DataType::f32) return "dtype=f32";
     const Conv* conv = workload.conv();
     const auto suits = [](const Axis& axis) {
       return axis.filter == kFilter && axis.stride == 1 && axis.dilation == 1;
@@ -75,7 +76,7 @@ class WinogradFamily : public Family {
         !std::all_of(conv->axes.begin(), conv->axes.end(), suits)) {
       return "a conv with filter=3x3, stride=1, dilation=1 and groups=1";
     }
-    return refuse_unless_f32(workload);
+    return std::nullopt;
   }
 
   Space space(const Workload& workload, const Target& target) const override {

@@ -49,16 +49,15 @@ constexpr unsigned mirrored_pairs(bool of_input) {
   return bits;
 }
 
-// The sum of matrix[row][i] * values[i] for i = first, first + step, ... It starts from a term
-// whose factor is 1, if there is one, which saves a multiplication.
+// The sum of matrix[row][i] * values[i] for each i whose bit is not in `skipped`. It starts from a
+// term whose factor is 1, if there is one, which saves a multiplication.
 template <Index Rows>
 HONE_INLINE Vec weighted_sum(const Matrix<Rows, kSpan>& matrix, Index row,
-                             const Vec (&values)[kSpan], Index first, Index step,
-                             unsigned skipped = 0) {
+                             const Vec (&values)[kSpan], unsigned skipped = 0) {
   Vec sum{};
   bool started = false;
   HONE_UNROLL for (Index pass = 0; pass < 2; ++pass) {
-    HONE_UNROLL for (Index i = first; i < kSpan; i += step) {
+    HONE_UNROLL for (Index i = 0; i < kSpan; ++i) {
       const auto factor = static_cast<float>(matrix.at(row, i));
       if (factor == 0 || (skipped >> i & 1) != 0 || (factor == 1) != (pass == 0)) continue;
       sum = started ? sum + factor * values[i] : factor * values[i];
@@ -70,14 +69,15 @@ HONE_INLINE Vec weighted_sum(const Matrix<Rows, kSpan>& matrix, Index row,
 
 HONE_INLINE void transform_input(const Vec (&in)[kSpan], Vec (&out)[kSpan]) {
   constexpr unsigned kPairs = mirrored_pairs(true);
+  constexpr unsigned kOddBits = 0xaaaa;
   HONE_UNROLL for (Index row = 0; row < kSpan; ++row) {
     if ((kPairs >> row & 1) != 0) {
-      const Vec even = weighted_sum(kInputMatrix, row, in, 0, 2);
-      const Vec odd = weighted_sum(kInputMatrix, row, in, 1, 2);
+      const Vec even = weighted_sum(kInputMatrix, row, in, kOddBits);
+      const Vec odd = weighted_sum(kInputMatrix, row, in, ~kOddBits);
       out[row] = even + odd;
       out[(row + 1) % kSpan] = even - odd;
     } else if ((kPairs << 1 >> row & 1) == 0) {
-      out[row] = weighted_sum(kInputMatrix, row, in, 0, 1);
+      out[row] = weighted_sum(kInputMatrix, row, in);
     }
   }
 }
@@ -92,8 +92,7 @@ HONE_INLINE void transform_output(const Vec (&in)[kSpan], Vec (&out)[kTile]) {
     for_odd[i] = paired ? in[i] - in[(i + 1) % kSpan] : in[i];
   }
   HONE_UNROLL for (Index row = 0; row < kTile; ++row) {
-    out[row] =
-        weighted_sum(kOutputMatrix, row, row % 2 == 0 ? for_even : for_odd, 0, 1, kPairs << 1);
+    out[row] = weighted_sum(kOutputMatrix, row, row % 2 == 0 ? for_even : for_odd, kPairs << 1);
   }
 }
 
