@@ -54,8 +54,13 @@ void Tuning::take_up_stored_trials(const Store& store) {
   for (std::vector<Trial> page; !(page = store.trials(filter)).empty();
        filter.after_id = page.back().id) {
     for (const Trial& trial : page) {
-      if (trial.phase != Phase::search || !is_settled(trial.outcome, settings_.max_error) ||
-          !searched_.contains(trial.candidate)) {
+      if (!is_settled(trial.outcome, settings_.max_error) || !searched_.contains(trial.candidate)) {
+        continue;
+      }
+      if (trial.phase == Phase::final) {
+        // A kernel that is wrong only now and then must not get a second chance to pass.
+        const bool disproved = !trial.outcome.ok();
+        if (disproved && searched_.is_current(trial.candidate, trial.program_id)) learn(trial);
         continue;
       }
       const auto [verdict, is_new] = current.try_emplace({trial.job, trial.candidate.family});

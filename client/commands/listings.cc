@@ -60,6 +60,16 @@ std::string trials_text(const std::vector<Trial>& trials) {
   return text;
 }
 
+bool passes_filters(const Trial& trial, const Options& options) {
+  const Target& target = trial.problem.target;
+  const std::string named = options.targets.empty() ? target.name() : options.targets[0];
+  const std::string& family = options.settings.family;
+  return (named == target.name() || named == name(target.backend)) &&
+         (options.isa.empty() || options.isa == target.isa) &&
+         (options.threads == 0 || options.threads == target.threads) &&
+         (family.empty() || family == trial.candidate.family);
+}
+
 std::string local_time(int64_t unix_ms) {
   const std::time_t seconds = unix_ms / 1000;
   std::tm parts{};
@@ -91,16 +101,7 @@ int trials_command(const Options& options) {
   std::vector<Trial> trials;
   for (const std::optional<Workload>& workload : wanted) {
     for (Trial& trial : service->trials({.workload = workload, .job = options.job})) {
-      const Target& target = trial.problem.target;
-      const auto unless_other = [](const auto& asked, const auto& has) {
-        return asked == std::decay_t<decltype(asked)>() || asked == has;
-      };
-      const std::string named = options.targets.empty() ? "" : options.targets[0];
-      if ((unless_other(named, target.name()) || named == name(target.backend)) &&
-          unless_other(options.isa, target.isa) && unless_other(options.threads, target.threads) &&
-          unless_other(options.settings.family, trial.candidate.family)) {
-        trials.push_back(std::move(trial));
-      }
+      if (passes_filters(trial, options)) trials.push_back(std::move(trial));
     }
   }
   Json list = Json::array();

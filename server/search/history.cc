@@ -6,7 +6,10 @@ namespace hone {
 
 void History::add(const Candidate& candidate, const Outcome& outcome) {
   mark(candidate);
-  if (!outcome.ok()) return;
+  if (!outcome.ok()) {
+    std::erase_if(ranking_, [&](const Entry& entry) { return entry.candidate == candidate; });
+    return;
+  }
   if (yardstick_us_ == 0) yardstick_us_ = outcome.yardstick_us;
   const double drift = outcome.yardstick_us > 0 ? outcome.yardstick_us / yardstick_us_ : 1;
   const double score = outcome.time_us / drift;

@@ -21,7 +21,8 @@ class History {
   bool knows(const Candidate& candidate) const { return known_.contains(to_text(candidate)); }
   void mark(const Candidate& candidate) { known_.insert(to_text(candidate)); }
 
-  // An outcome's `yardstick_us` must be 0, or the time of the same kernel as in all the others.
+  // An outcome's `yardstick_us` must be 0, or the time of the same kernel as in all the others. A
+  // failure takes the candidate out of the ranking.
   void add(const Candidate& candidate, const Outcome& outcome);
 
   // Those that passed, fastest first.

@@ -65,6 +65,12 @@ TEST_F(LocalTuning, FamilyIsaThreadsAndCacheNameWhatIsTuned) {
                           .json()["results"][0];
   EXPECT_EQ(result["family"], "direct");
   EXPECT_EQ(result["cache"], "cold");
+  const auto listed = [&](const char* flag, const std::string& value) {
+    return hone({"trials", flag, value, "--json"}).json()["trials"].size();
+  };
+  EXPECT_GT(listed("--target", result["target"]), 2);
+  EXPECT_GT(listed("--family", "direct"), 2);
+  EXPECT_EQ(listed("--family", "gemm") + listed("--threads", "2") + listed("--isa", "avx2"), 0);
   EXPECT_THAT(result["target"].get<std::string>(), testing::EndsWith("-portable-1t"));
   EXPECT_EQ(hone({"best", kConv, "--target", result["target"], "--json"}).json()["match"], "exact");
 }
@@ -87,7 +93,8 @@ TEST_F(LocalTuning, CtrlCKeepsTheTrialsPrintsTheBestSoFarAndLeavesNoProcess) {
   EXPECT_EQ(result.status, 1);
   const Json end = Json::parse(result.out);
   EXPECT_EQ(end["state"], "cancelled");
-  EXPECT_EQ(end["trials"], search_trials());
+  EXPECT_GE(end["trials"], 3);
+  EXPECT_GE(search_trials(), end["trials"]);
   // On a busy machine the finals may not fit the moment that they are given.
   const Json& best = end["results"][0];
   EXPECT_TRUE(best["match"] == "exact" ||

@@ -176,6 +176,17 @@ TEST_F(CoordinatorTest, WhatFailsItsFinalsIsNeverABest) {
   EXPECT_EQ(end.results.at(0).match, Match::fallback);
 }
 
+TEST_F(CoordinatorTest, AKernelCaughtInOneFinalsDoesNotWinTheNext) {
+  measure_ = [caught = false](const Program& program, Phase phase) mutable {
+    const Outcome outcome = ToyFamily::outcome(program);
+    const bool slips =
+        outcome.time_us == 100 && phase == Phase::final && !std::exchange(caught, true);
+    return slips ? failure(Status::wrong_result, "now and then") : outcome;
+  };
+  EXPECT_EQ(finish(submit({.strategy = Strategy::exhaustive})).results.at(0).kernel.time_us, 110);
+  EXPECT_EQ(finish(submit({.trials = 5})).results.at(0).kernel.time_us, 110);
+}
+
 TEST_F(CoordinatorTest, CancellingKeepsLateTrialsAndConfirmsTheBestSoFar) {
   const int64_t job = submit({.trials = 50}, 2);
   carry_out("a", ask("a").value());
