@@ -16,14 +16,16 @@
 namespace hone::bench {
 namespace {
 
-constexpr double kQuietDrift = 0.05;
-
 struct Settings {
   std::string suite;
   std::string database;
   int threads = 1;
   int rounds = 61;
-  bool retime = false;
+  int retimes = 0;
+
+  std::vector<std::string> hone_options() const {
+    return {"--db", database, "--threads", std::to_string(threads)};
+  }
 };
 
 struct Line {
@@ -31,23 +33,12 @@ struct Line {
   double ours_us = 0;
   double theirs_us = 0;
   double speedup = 0;  // The median of the rounds' ratios.
-  double reported_us = 0;
-  double drift = 0;  // With --retime, how far oneDNN's own time has moved since before the finals.
+  double gap = 0;      // Of the time that `hone best` reports, from ours here.
 };
 
-Line measure(const Workload& workload, const Settings& settings) {
-  const TestCase test(workload);
-  const std::vector<std::string> options = {"--db", settings.database, "--threads",
-                                            std::to_string(settings.threads)};
-  const Contender theirs = best_onednn(workload, test.inputs(), settings.threads);
-  double before_us = 0;
-  if (settings.retime) {
-    before_us = median(interleave({theirs}, settings.rounds)[0]);
-    std::vector<std::string> arguments = {"tune", to_text(workload), "--trials", "1"};
-    arguments.insert(arguments.end(), options.begin(), options.end());
-    run_hone(arguments);
-  }
-  const Exported ours = export_kernel(workload, test.inputs(), options);
+Line measure(const Workload& workload, const TestCase& test, const Contender& theirs,
+             const Settings& settings) {
+  const Exported ours = export_kernel(workload, test.inputs(), settings.hone_options());
   const std::vector<std::vector<double>> times =
       interleave({ours.contender, theirs}, settings.rounds);
   for (const Contender& contender : {ours.contender, theirs}) {
@@ -61,43 +52,51 @@ Line measure(const Workload& workload, const Settings& settings) {
           median(times[0]),
           median(times[1]),
           median(ratios),
-          ours.reported_us,
-          settings.retime ? median(times[1]) / before_us - 1 : 0};
+          ours.reported_us / median(times[0]) - 1};
+}
+
+// A stored time is minutes old, and a shared host drifts further in minutes than the gap that we
+// look for. So Hone's finals and this benchmark take turns, like any two things that are compared
+// here.
+double gap_in_turns(const Workload& workload, const TestCase& test, const Contender& theirs,
+                    Settings settings) {
+  std::vector<std::string> finals = settings.hone_options();
+  finals.insert(finals.begin(), {"tune", to_text(workload), "--trials", "1"});
+  settings.rounds = ceil_div(settings.rounds, 3);
+  std::vector<double> gaps(settings.retimes);
+  for (double& gap : gaps) {
+    run_hone(finals);
+    gap = measure(workload, test, theirs, settings).gap;
+  }
+  return median(gaps);
 }
 
 void run(const Settings& settings) {
   Table table({"workload", ">count", "family", ">Hone", ">oneDNN", ">speedup", ">best says",
-               "oneDNN's kernel"});
+               ">in turns", "oneDNN's kernel"});
+  const std::vector<CountedWorkload> suite = read_inputs({settings.suite});
   double log_speedups = 0;
   double ours = 0;
   double theirs = 0;
-  std::vector<double> gaps;
-  std::vector<double> quiet_gaps;
-  for (const auto& [workload, count] : read_inputs({settings.suite})) {
-    const Line line = measure(workload, settings);
+  for (const auto& [workload, count] : suite) {
+    const TestCase test(workload);
+    const Contender onednn = best_onednn(workload, test.inputs(), settings.threads);
+    const Line line = measure(workload, test, onednn, settings);
     log_speedups += std::log(line.speedup);
     // Hone's share comes from the ratio, so that drift between turns does not enter the sum.
     theirs += static_cast<double>(count) * line.theirs_us;
     ours += static_cast<double>(count) * line.theirs_us / line.speedup;
-    const double gap = line.reported_us / line.ours_us - 1;
-    gaps.push_back(std::abs(gap));
-    if (settings.retime && std::abs(line.drift) < kQuietDrift) quiet_gaps.push_back(gaps.back());
+    const auto percent = [](double gap) { return fmt::format("{:+.1f}%", 100 * gap); };
     table.add({to_text(workload), std::to_string(count), line.names[0], time_text(line.ours_us),
-               time_text(line.theirs_us), fmt::format("{:.2f}x", line.speedup),
-               fmt::format("{:+.1f}%", 100 * gap), line.names[1]});
+               time_text(line.theirs_us), fmt::format("{:.2f}x", line.speedup), percent(line.gap),
+               settings.retimes > 0 ? percent(gap_in_turns(workload, test, onednn, settings)) : "",
+               line.names[1]});
   }
   fmt::print("{} against oneDNN {}, threads: {}\n{}", Path(settings.suite).filename().string(),
              onednn_version(), settings.threads, table.text());
-  fmt::print("geometric mean {:.2f}x; summed by count {:.2f}x ({} against {})\n",
-             std::exp(log_speedups / static_cast<double>(gaps.size())), theirs / ours,
+  fmt::print("geometric mean {:.2f}x; summed by count {:.2f}x ({} against {})\n\n",
+             std::exp(log_speedups / static_cast<double>(suite.size())), theirs / ours,
              time_text(ours), time_text(theirs));
-  fmt::print("`hone best` is off by {:.1f}% in the median and {:.1f}% at most", 100 * median(gaps),
-             100 * quantile(gaps, 1));
-  if (!quiet_gaps.empty()) {
-    fmt::print("; {:.1f}% at most on the {} of {} lines where the host was quiet",
-               100 * quantile(quiet_gaps, 1), quiet_gaps.size(), gaps.size());
-  }
-  fmt::print("\n\n");
 }
 
 }  // namespace
@@ -110,9 +109,9 @@ int main(int argc, char** argv) try {
   app.add_option("--db", settings.database, "Where the suite has been tuned")->required();
   app.add_option("--threads", settings.threads)->check(CLI::PositiveNumber)->capture_default_str();
   app.add_option("--rounds", settings.rounds)->check(CLI::PositiveNumber)->capture_default_str();
-  app.add_flag(
-      "--retime", settings.retime,
-      "Hold each workload's finals again just before, so that the host has less time to drift");
+  app.add_option("--retimes", settings.retimes,
+                 "How often to hold each workload's finals again, in turns with timing it")
+      ->check(CLI::NonNegativeNumber);
   if (const std::optional<int> status = hone::parse_command_line(app, argc, argv)) return *status;
   hone::bench::run(settings);
   return 0;
