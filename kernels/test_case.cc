@@ -34,6 +34,15 @@ TensorData random_inputs(const Workload& workload, uint64_t seed) {
 
 }  // namespace
 
+Outcome held_to_bound(const Outcome& outcome, double max_error) {
+  if (!outcome.ok() || outcome.error <= max_error) return outcome;
+  Outcome inexact =
+      failure(Status::wrong_result,
+              fmt::format("error {:.2g} is over the bound of {:g}", *outcome.error, max_error));
+  inexact.error = outcome.error;
+  return inexact;
+}
+
 TestCase::TestCase(const Workload& workload) {
   // A handful of outputs can all cancel or be clipped to zero, which would prove nothing and make
   // the relative error meaningless. Other inputs mend that.
@@ -66,14 +75,7 @@ Outcome TestCase::judge(std::span<const float> output, double max_error) const {
     }
     worst = std::max(worst, gap);
   }
-  const double error = largest_ > 0 ? worst / largest_ : worst;
-  Outcome outcome;
-  if (error > max_error) {
-    outcome = failure(Status::wrong_result,
-                      fmt::format("error {:.2g} is over the bound of {:g}", error, max_error));
-  }
-  outcome.error = error;
-  return outcome;
+  return held_to_bound({.error = largest_ > 0 ? worst / largest_ : worst}, max_error);
 }
 
 }  // namespace hone

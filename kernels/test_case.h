@@ -14,6 +14,10 @@ namespace hone {
 // Fills outputs, scratch and guard zones. It is a NaN, so it also spoils any sum that reads it.
 constexpr uint32_t kPoison = 0x7fd5a5a5;
 
+// `outcome`, unless it is ok with an error over `max_error`: then `wrong_result`, with the error
+// kept.
+Outcome held_to_bound(const Outcome& outcome, double max_error);
+
 class TestCase {
  public:
   explicit TestCase(const Workload& workload);

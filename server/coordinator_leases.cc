@@ -65,8 +65,8 @@ std::optional<Lease> Coordinator::lend_search(int64_t id, Worker& worker) {
       const JobsTuning due = waiting_finals(worker.info);
       return due.tuning == tuning ? std::optional(lend_finals(due, worker)) : std::nullopt;
     }
-    Lease lease = open_loan(
-        {0, id, tuning, Phase::search, std::move(batch), tuning->yardstick().id()}, worker);
+    Lease lease =
+        open_loan({0, id, tuning, Phase::search, std::move(batch), tuning->yardstick_id()}, worker);
     lease.yardstick = tuning->yardstick();
     lease.timing_seconds = kSearchTimingSeconds;
     return lease;

@@ -9,7 +9,7 @@ namespace {
 constexpr size_t kLeaders = 4;
 constexpr size_t kMoreExact = 3;
 
-// Errors closer than this factor differ by chance, and count as equal.
+// A kernel behind the leaders enters the finals only if it cuts their error by this factor.
 constexpr double kMuchLessError = 0.5;
 
 // A challenger must be faster than an incumbent by this much; less is noise.

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "kernels/test_case.h"
+
 namespace hone {
 namespace {
 
@@ -71,13 +73,8 @@ void Tuning::take_up_stored_trials(const Store& store) {
 }
 
 void Tuning::learn(const Trial& trial) {
-  Outcome outcome = trial.outcome;
+  Outcome outcome = held_to_bound(trial.outcome, settings_.max_error);
   if (trial.yardstick_id != yardstick_id_) outcome.yardstick_us = 0;
-  if (outcome.ok() && outcome.error > settings_.max_error) {
-    outcome = hone::failure(
-        Status::wrong_result,
-        fmt::format("error {:.2g} is over the bound of {:g}", *outcome.error, settings_.max_error));
-  }
   history_.add(trial.candidate, outcome);
   count_failure(outcome);
 }

@@ -39,6 +39,7 @@ class Tuning {
   bool forgive_loss(const Candidate* candidate);
   // The default, which is timed beside every candidate.
   const Program& yardstick() const { return yardstick_; }
+  const std::string& yardstick_id() const { return yardstick_id_; }
 
   // Takes in a search trial of this problem, its own or another job's.
   void record(const Trial& trial, bool own);
