@@ -23,12 +23,15 @@ endif()
 # Aggregates are filled by name throughout, and members left out take their declared defaults.
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers
                     $<$<BOOL:${HONE_WERROR}>:-Werror>)
+# The reference must round alike on every processor, and GCC's notes on Arm's ABI concern no caller here.
+add_compile_options(-ffp-contract=off -Wno-psabi)
 
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(CLI11 REQUIRED)
+find_path(OPENCL_HEADERS CL/cl.h REQUIRED)
 find_package(SQLite3 3.37 REQUIRED)
 pkg_check_modules(GRPC REQUIRED IMPORTED_TARGET grpc++ protobuf)
 pkg_check_modules(ZIP REQUIRED IMPORTED_TARGET libzip)

@@ -4,11 +4,13 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cstdlib>
 
 #include "base/error.h"
+#include "base/text.h"
 
 namespace hone {
 namespace {
@@ -61,6 +63,23 @@ std::optional<std::string> read_if_present(const Path& path) {
   } catch (const Error&) {
     return std::nullopt;
   }
+}
+
+std::string word_in(const Path& path) {
+  const std::vector<std::string> words = split_words(read_if_present(path).value_or(""));
+  return words.empty() ? "" : printable(words[0]);
+}
+
+std::optional<int64_t> number_in(const Path& path) { return parse_integer(word_in(path)); }
+
+std::vector<Path> entries_of(const Path& folder, std::string_view prefix) {
+  std::vector<Path> paths;
+  std::error_code unreadable;
+  for (const auto& entry : std::filesystem::directory_iterator(folder, unreadable)) {
+    if (entry.path().filename().string().starts_with(prefix)) paths.push_back(entry);
+  }
+  std::sort(paths.begin(), paths.end());
+  return paths;
 }
 
 void write_file(const Path& path, std::string_view bytes) {

@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 namespace hone {
 
@@ -49,6 +50,13 @@ std::string read_file(const Path& path, size_t limit);
 
 // The contents of a small file that need not exist, such as one under /sys.
 std::optional<std::string> read_if_present(const Path& path);
+
+// The first word of such a file, or empty; and that as a decimal number.
+std::string word_in(const Path& path);
+std::optional<int64_t> number_in(const Path& path);
+
+// What a folder holds under names that start with `prefix`, sorted. Empty if it cannot be read.
+std::vector<Path> entries_of(const Path& folder, std::string_view prefix = "");
 
 // Makes missing folders. A regular file is replaced in one step, so a failure keeps the old one.
 void write_file(const Path& path, std::string_view bytes);

@@ -145,7 +145,14 @@ std::optional<Path> find_program(const std::string& name) {
   return std::nullopt;
 }
 
-Path this_program() { return std::filesystem::read_symlink("/proc/self/exe"); }
+Path this_program() {
+  const std::optional<std::string> launcher = environment_variable("HONE_LAUNCHER");
+  return launcher ? Path(*launcher) : std::filesystem::read_symlink("/proc/self/exe");
+}
+
+Path this_program_again() {
+  return environment_variable("HONE_LAUNCHER").value_or("/proc/self/exe");
+}
 
 void end_with_parent(int signal) { prctl(PR_SET_PDEATHSIG, signal); }
 

@@ -66,7 +66,11 @@ std::optional<Finished> run_command(Command command, const KeepWaiting& keep_wai
 // Searches PATH, unless `name` holds a slash.
 std::optional<Path> find_program(const std::string& name);
 
+// If a launcher had to start this program, through a loader or an emulator, it is that launcher.
 Path this_program();
+// What starts this program again. Without a launcher, that works even after an upgrade has replaced
+// its file.
+Path this_program_again();
 
 // Has the kernel send `signal` to this process when the thread that spawned it ends.
 void end_with_parent(int signal);

@@ -81,6 +81,16 @@ std::optional<int64_t> parse_integer(std::string_view text) {
   return value;
 }
 
+std::string field_of(std::string_view text, std::string_view key) {
+  for (const std::string& line : split(text, '\n')) {
+    const size_t colon = line.find(':');
+    if (colon != std::string::npos && trim(line.substr(0, colon)) == key) {
+      return printable(trim(line.substr(colon + 1)));
+    }
+  }
+  return "";
+}
+
 std::string_view nearest_word(std::string_view word, std::span<const std::string_view> known) {
   word = word.substr(0, 64);
   // "padding" is nearer to "pad" than its four edits say.

@@ -2,12 +2,13 @@ hone_layer(hone_client
   answers.cc checked_kernel.cc file_service.cc inputs.cc local_server.cc npy.cc npz.cc options.cc
   output.cc progress.cc remote_service.cc service.cc table.cc tensor_files.cc
   commands/doctor.cc commands/jobs.cc commands/kernels.cc commands/listings.cc commands/queries.cc
-  export/cpu_interface.cc export/cuda_interface.cc export/interface.cc export/library.cc)
+  export/cpu_interface.cc export/cuda_interface.cc export/interface.cc export/library.cc
+  export/opencl_interface.cc)
 target_link_libraries(hone_client PUBLIC hone_kernels nlohmann_json::nlohmann_json
                       PRIVATE hone_rpc PkgConfig::ZIP)
-file(GLOB_RECURSE templates CONFIGURE_DEPENDS export/templates/*.in)
-hone_embed(hone_client embedded_templates ${templates} ${CMAKE_CURRENT_SOURCE_DIR}/export/cuda_launcher.h
-           ${PROJECT_SOURCE_DIR}/kernels/cpu/cpuid.h)
+file(GLOB_RECURSE templates CONFIGURE_DEPENDS export/templates/*.in export/*_launcher.h)
+hone_embed(hone_client embedded_templates ${templates} ${PROJECT_SOURCE_DIR}/kernels/cpu/cpuid.h
+           ${PROJECT_SOURCE_DIR}/kernels/opencl/build_options.h)
 
 add_executable(hone main.cc)
 target_link_libraries(hone PRIVATE hone_client hone_command_line)

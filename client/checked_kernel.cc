@@ -9,8 +9,13 @@ namespace {
 Device require_device(const Answer& answer) {
   const std::optional<Device> device = device_for(answer.kernel.program, answer.problem.target);
   if (!device)
-    fail("this machine cannot run code for {}; `hone doctor` says what it has",
-         answer.problem.target.name());
+    fail(
+        "this machine cannot run, and so cannot check, code for {}; `hone doctor` says what it "
+        "has{}",
+        answer.problem.target.name(),
+        answer.match == Match::exact && !answer.stale
+            ? ""
+            : ". A kernel that has been tuned there can be exported from here");
   return *device;
 }
 
@@ -19,7 +24,7 @@ Device require_device(const Answer& answer) {
 CheckedKernel::CheckedKernel(const Answer& answer, double max_error, CompileCache& cache)
     : program_(answer.kernel.program),
       device_(require_device(answer)),
-      library_(cache.build(program_).value()) {
+      library_(cache.build(program_, {}, device_.number).value()) {
   Verifier verifier(program_.workload, device_);
   const Outcome outcome = verifier.verify(*verifier.load(program_, library_.path), max_error);
   if (!outcome.ok()) {

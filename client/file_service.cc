@@ -23,8 +23,9 @@ class FileService : public Service {
 
   Answer best(const Workload& workload, const TargetChoice& choice,
               const JobSettings& settings) override {
-    const Target target = resolve_target(
-        choice, {cpu::host_targets, gpu_targets, [&] { return stored_targets(store_); }});
+    const Target target =
+        resolve_target(choice, {cpu::host_targets, [&] { return gpu_targets(choice); },
+                                [&] { return stored_targets(store_); }});
     Answer answer = look_up(
         store_,
         {{workload, target, settings.cache}, settings.max_error_for(workload), settings.family});

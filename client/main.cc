@@ -82,14 +82,15 @@ class CommandLine {
   }
 
   void add_target(CLI::App& command, bool several = false) {
-    command.add_option("--target", options_.targets, "cpu (the default), cuda, or a target's name")
+    command
+        .add_option("--target", options_.targets,
+                    "cpu (the default), cuda, opencl, or a target's name")
         ->allow_extra_args(false)
         ->expected(1, several ? CLI::detail::expected_max_vector_size : 1)
         ->type_name("T");
     command
-        .add_option(
-            "--isa", options_.isa,
-            "An instruction set, such as avx512vnni, avx2 or portable (the widest there is)")
+        .add_option("--isa", options_.isa,
+                    "An instruction set, such as avx512vnni, avx2 or neon (the widest there is)")
         ->type_name("ISA");
     add_number_option(command, "--threads", options_.threads, 1, kMaxThreads,
                       "Threads (the target's usable cores)");
@@ -169,6 +170,14 @@ class CommandLine {
         ->type_name("NAME")
         ->required();
     library.add_option("--out", options_.out, "The folder to write")->type_name("DIR")->required();
+    library
+        .add_option_function<std::string>(
+            "--arch",
+            [this](const std::string& word) {
+              options_.architecture = parse_enum<Architecture>("--arch", word);
+            },
+            "Of the machine that a GPU is in (aarch64 for a Mali, or else this one's)")
+        ->type_name("x86_64|aarch64");
   }
 
   void add_listings() {

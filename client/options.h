@@ -30,6 +30,7 @@ struct Options {
   std::vector<std::string> knobs;  // KNOB=VALUE
   std::string name;
   Path out;
+  std::optional<Architecture> architecture;
 
   // One for each --target, or for "cpu" if there is none.
   std::vector<TargetChoice> choices() const;

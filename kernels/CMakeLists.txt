@@ -3,16 +3,20 @@ hone_layer(hone_kernels
   catalog.cc compile_cache.cc compiler.cc cook_toom.cc device_lock.cc elements.cc families.cc
   lookup.cc patches.cc reference.cc reference_sums.cc runtime.cc sources.cc space.cc survey.cc
   test_case.cc test_inputs.cc verifier.cc
-  cpu/arithmetic.cc cpu/blueprint.cc cpu/guarded_buffer.cc cpu/host.cc cpu/isa.cc cpu/kernel.cc
-  cpu/tiling.cc
+  cpu/arithmetic.cc cpu/arm_cores.cc cpu/blueprint.cc cpu/chip.cc cpu/guarded_buffer.cc cpu/host.cc
+  cpu/isa.cc cpu/kernel.cc cpu/tiling.cc
   cuda/driver.cc cuda/gpus.cc cuda/kernel.cc cuda/queue.cc
   cuda/vendor/call.cc cuda/vendor/cublas.cc cuda/vendor/cudnn.cc
-  gpu/blocking.cc gpu/blueprint.cc gpu/implicit_gemm.cc
+  gpu/blocking.cc gpu/blueprint.cc gpu/implicit_gemm.cc gpu/traits.cc
+  opencl/api.cc opencl/devices.cc opencl/kernel.cc opencl/queue.cc opencl/vector_tiles.cc
   ${families})
 target_link_libraries(hone_kernels PUBLIC hone_schema)
+target_include_directories(hone_kernels SYSTEM PUBLIC ${OPENCL_HEADERS})
 
 add_executable(hone-nvrtc cuda/nvrtc_main.cc)
 target_link_libraries(hone-nvrtc PRIVATE hone_kernels)
+add_executable(hone-opencl opencl/helper_main.cc)
+target_link_libraries(hone-opencl PRIVATE hone_kernels)
 
 # Every workload waits for these loops before its first trial.
 set_source_files_properties(elements.cc reference.cc reference_sums.cc test_case.cc cpu/guarded_buffer.cc
@@ -20,5 +24,5 @@ set_source_files_properties(elements.cc reference.cc reference_sums.cc test_case
 
 # Device sources are not compiled here, but at run time, for each shape and config.
 file(GLOB device_sources CONFIGURE_DEPENDS
-     */device/*.h */*/device.cc */winograd/patches.h */winograd/transforms.h)
+     */device/*.h */*/device.cc */winograd/matrices.h */winograd/patches.h */winograd/transforms.h)
 hone_embed(hone_kernels embedded_device_sources ${device_sources})

@@ -38,7 +38,7 @@ Families Catalog::require_served(const Workload& workload, const Target& target,
   std::vector<std::string> names;
   std::vector<std::string> refusals;
   for (const Family* family : families) {
-    if (family->backend() != target.backend) continue;
+    if (!family->runs_on(target.backend)) continue;
     names.push_back(family->name());
     if (!only.empty() && family->name() != only) continue;
     if (const std::optional<std::string> need = family->refusal(workload, target)) {

@@ -69,29 +69,58 @@ CompileCache::CompileCache(const Path& folder, int64_t limit_bytes)
 
 CompileCache::CompileCache() : CompileCache(default_folder(), default_limit()) {}
 
-const Compiler& CompileCache::compiler(Backend backend) {
+const Compiler& CompileCache::remember(const std::string& key,
+                                       const std::function<Compiler()>& find) {
   const std::lock_guard lock(mutex_);
-  if (!compilers_.contains(backend)) compilers_.emplace(backend, Compiler::find(backend));
-  return compilers_.at(backend);
+  if (!compilers_.contains(key)) compilers_.emplace(key, find());
+  return compilers_.at(key);
 }
 
-std::optional<Library> CompileCache::build(const Program& program,
-                                           const KeepWaiting& keep_waiting) {
+const Compiler& CompileCache::compiler(Architecture architecture) {
+  return remember(name(architecture), [&] { return Compiler::for_cpu(architecture); });
+}
+
+const Compiler& CompileCache::compiler(Backend gpu_backend, int device_number) {
+  return remember(fmt::format("{} {}", name(gpu_backend), device_number),
+                  [&] { return Compiler::for_gpu(gpu_backend, device_number); });
+}
+
+const Compiler& CompileCache::compiler_for(const Program& program, int device_number) {
+  if (program.backend == Backend::cpu) return compiler(cpu::architecture_of(program.code.features));
+  return compiler(program.backend, program.backend == Backend::opencl ? device_number : 0);
+}
+
+std::optional<Library> CompileCache::build(const Program& program, const KeepWaiting& keep_waiting,
+                                           int device_number) {
   const Code& code = program.code;
-  const Compiler& tool = compiler(program.backend);
+  const Compiler& tool = compiler_for(program, device_number);
   const std::vector<std::string> arguments = tool.arguments_for(code, "kernel.bin");
   utsname system{};
   uname(&system);  // A home folder may be shared between architectures.
   std::vector<std::string> key = {system.machine, tool.version(), join(arguments, " "),
                                   constants_header(code)};
   for (const auto& [name, text] : code.files) key.insert(key.end(), {name, text});
-  const Path entry = folder_ / (digest(join(key, {"\0", 1})) + ".bin");
+  return obtain(join(key, {"\0", 1}), [&](const Path& folder) {
+    tool.write_inputs(code, folder);
+    return tool.run(arguments, folder, keep_waiting);
+  });
+}
 
+Library CompileCache::adopt(const std::string& binary) {
+  const auto write = [&](const Path& folder) {
+    write_file(folder / "kernel.bin", binary);
+    return true;
+  };
+  return obtain(binary, write).value();
+}
+
+std::optional<Library> CompileCache::obtain(const std::string& key,
+                                            const std::function<bool(const Path&)>& make) {
+  const Path entry = folder_ / (digest(key) + ".bin");
   while (true) {
     if (std::optional<Library> cached = open_locked(entry)) return cached;
     const ScratchFolder scratch(folder_);
-    write_sources(code, scratch.path());
-    if (!tool.run(arguments, scratch.path(), keep_waiting)) return std::nullopt;
+    if (!make(scratch.path())) return std::nullopt;
     std::optional<Library> built = open_locked(scratch.path() / "kernel.bin");
     if (!built) throw CompileError("the compiler reported success, but wrote no library");
     // Flushed first, or a power cut could leave a short file under a good name.

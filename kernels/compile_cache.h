@@ -12,10 +12,11 @@
 #include <optional>
 
 #include "kernels/compiler.h"
+#include "kernels/cpu/isa.h"
 
 namespace hone {
 
-// A shared library or a CUBIN that stays at `path` while this object lives.
+// A shared library or a GPU's binary that stays at `path` while this object lives.
 struct Library {
   Path path;
   Descriptor lock;
@@ -28,17 +29,26 @@ class CompileCache {
   // In $HONE_CACHE_DIR, or else hone/ in the user's cache folder, up to $HONE_CACHE_MB or 256 MiB.
   CompileCache();
 
-  // Throws if the machine has none.
-  const Compiler& compiler(Backend backend = Backend::cpu);
+  // These throw if the machine has none.
+  const Compiler& compiler(Architecture architecture = cpu::kHostArchitecture);
+  const Compiler& compiler(Backend gpu_backend, int device_number = 0);
+  const Compiler& compiler_for(const Program& program, int device_number = 0);
 
-  // Empty if `keep_waiting` gave up. Throws CompileError.
-  std::optional<Library> build(const Program& program, const KeepWaiting& keep_waiting = {});
+  // Empty if `keep_waiting` gave up. Throws CompileError. Only OpenCL minds the device.
+  std::optional<Library> build(const Program& program, const KeepWaiting& keep_waiting = {},
+                               int device_number = 0);
+  // For what was built elsewhere.
+  Library adopt(const std::string& binary);
 
  private:
+  // `make` writes "kernel.bin" into a folder, unless it gives up.
+  std::optional<Library> obtain(const std::string& key,
+                                const std::function<bool(const Path&)>& make);
+  const Compiler& remember(const std::string& key, const std::function<Compiler()>& find);
   void evict() const;
 
   std::mutex mutex_;
-  std::map<Backend, Compiler> compilers_;
+  std::map<std::string, Compiler> compilers_;
   Path folder_;
   int64_t limit_bytes_;
   std::atomic<int64_t> added_bytes_;  // Since this process last evicted.

@@ -5,10 +5,21 @@
 namespace hone {
 namespace {
 
-Path compiler_path() {
-  if (const std::optional<std::string> chosen = environment_variable("HONE_CXX")) {
+constexpr const char* kFlatSource = "kernel.cl";
+
+Path compiler_path(Architecture architecture) {
+  const bool crosses = architecture != cpu::kHostArchitecture;
+  std::string variable = crosses ? "HONE_CXX_" + name(architecture) : "HONE_CXX";
+  for (char& letter : variable) letter = static_cast<char>(std::toupper(letter));
+  if (const std::optional<std::string> chosen = environment_variable(variable.c_str())) {
     if (std::optional<Path> path = find_program(*chosen)) return *path;
-    fail("the compiler '{}' that HONE_CXX names was not found", *chosen);
+    fail("the compiler '{}' that {} names was not found", *chosen, variable);
+  }
+  if (crosses) {
+    const std::string usual = name(architecture) + "-linux-gnu-g++";
+    if (std::optional<Path> path = find_program(usual)) return *path;
+    fail("no compiler for {}: {} is not on PATH; install it, or name another in {}",
+         name(architecture), usual, variable);
   }
   for (const char* name : {"g++", "clang++", "c++"}) {
     if (std::optional<Path> path = find_program(name)) return *path;
@@ -20,23 +31,40 @@ Path compiler_path() {
 
 }  // namespace
 
-Compiler Compiler::find(Backend backend) {
-  if (backend == Backend::opencl) fail("this release compiles no opencl kernels");
-  const Path program =
-      backend == Backend::cpu ? compiler_path() : this_program().parent_path() / "hone-nvrtc";
-  const Finished asked = run_command({.arguments = {program, "--version"}}).value();
-  const std::string first_line = printable(split(asked.output, '\n')[0], 400);
-  if (!asked.exit.ok() && backend == Backend::cuda) fail(ErrorKind::unavailable, "{}", first_line);
+Compiler Compiler::for_cpu(Architecture architecture) {
+  return {Backend::cpu, {compiler_path(architecture)}};
+}
+
+Compiler Compiler::for_gpu(Backend backend, int device_number) {
+  const Path folder = this_program().parent_path();
+  if (backend == Backend::cuda) return {backend, {folder / "hone-nvrtc"}};
+  return {backend, {folder / "hone-opencl", std::to_string(device_number)}};
+}
+
+Compiler::Compiler(Backend backend, std::vector<std::string> command)
+    : backend_(backend), command_(std::move(command)) {
+  Command question{.arguments = command_};
+  question.arguments.emplace_back("--version");
+  const Finished asked = run_command(question).value();
+  // A driver may have printed something before it.
+  const std::vector<std::string> lines = split(trim(asked.output), '\n');
+  version_ = printable(backend == Backend::opencl ? lines.back() : lines.front(), 400);
+  if (!asked.exit.ok() && backend != Backend::cpu) fail(ErrorKind::unavailable, "{}", version_);
   if (!asked.exit.ok()) {
-    fail("the compiler {} does not work: asked for its version, it {}", program.string(),
+    fail("the compiler {} does not work: asked for its version, it {}", command_[0],
          asked.exit.describe());
   }
-  return {backend, program, first_line};
+}
+
+void Compiler::write_inputs(const Code& code, const Path& folder) const {
+  backend_ == Backend::opencl ? write_file(folder / kFlatSource, flattened(code))
+                              : write_sources(code, folder);
 }
 
 std::vector<std::string> Compiler::arguments_for(const Code& code,
                                                  const std::string& binary) const {
   if (backend_ == Backend::cuda) return {join(code.features, ","), code.main_file, binary};
+  if (backend_ == Backend::opencl) return {kFlatSource, binary};
   std::vector<std::string> arguments = cpu::compile_flags(code.features);
   arguments.insert(arguments.end(),
                    {"-pipe", "-I.", "-shared", "-o", binary, "./" + code.main_file});
@@ -48,13 +76,13 @@ bool Compiler::run(const std::vector<std::string>& arguments, const Path& folder
   // A killed compiler leaves its temporary files behind, so they go where they will be removed.
   const ScratchFolder temporary(folder);
   Command command{
-      .arguments = {program_},
+      .arguments = command_,
       .environment = {{"TMPDIR", temporary.path()}, {"LC_ALL", "C"}, {"CCACHE_DISABLE", "1"}},
       .folder = folder};
   command.arguments.insert(command.arguments.end(), arguments.begin(), arguments.end());
   const std::optional<Finished> finished = run_command(command, keep_waiting);
   if (finished && !finished->exit.ok()) {
-    throw CompileError(fmt::format("{} {}:\n{}", program_.filename().string(),
+    throw CompileError(fmt::format("{} {}:\n{}", Path(command_[0]).filename().string(),
                                    finished->exit.describe(), trim(finished->output)));
   }
   return finished.has_value();

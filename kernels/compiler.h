@@ -1,5 +1,5 @@
 // The program that turns a Program's code into a binary: the system's C++ compiler, which makes a
-// shared library, or hone-nvrtc, which makes a CUBIN.
+// shared library, hone-nvrtc, which makes a CUBIN, or hone-opencl, which asks a device's driver.
 #pragma once
 
 #include <string>
@@ -19,12 +19,15 @@ class CompileError : public Error {
 
 class Compiler {
  public:
-  // For a CPU, $HONE_CXX, or else the first of g++, clang++ and c++ on PATH. Throws if there is
+  // For this machine's architecture $HONE_CXX, or else the first of g++, clang++ and c++ on PATH.
+  // For another, $HONE_CXX_AARCH64 or aarch64-linux-gnu-g++, and the like. These throw if there is
   // none.
-  static Compiler find(Backend backend = Backend::cpu);
+  static Compiler for_cpu(Architecture architecture);
+  static Compiler for_gpu(Backend backend, int device_number = 0);
 
-  // To build `code`, once it is written to the current folder.
+  // To build `code`, once write_inputs() has put it in the current folder.
   std::vector<std::string> arguments_for(const Code& code, const std::string& binary) const;
+  void write_inputs(const Code& code, const Path& folder) const;
 
   // The first line of its --version.
   const std::string& version() const { return version_; }
@@ -34,11 +37,10 @@ class Compiler {
            const KeepWaiting& keep_waiting = {}) const;
 
  private:
-  Compiler(Backend backend, Path program, std::string version)
-      : backend_(backend), program_(std::move(program)), version_(std::move(version)) {}
+  Compiler(Backend backend, std::vector<std::string> command);
 
   Backend backend_;
-  Path program_;
+  std::vector<std::string> command_;  // The program, and the arguments that it always gets.
   std::string version_;
 };
 

@@ -15,6 +15,7 @@ namespace hone {
 namespace {
 
 constexpr int64_t kTurnstile = 1 << 20;
+constexpr int kWholeChip = 0;
 constexpr int kFirstGpu = 2 * kTurnstile;
 constexpr double kQuietSeconds = 20;
 
@@ -34,11 +35,15 @@ Descriptor open_for_all_users(const Path& path) {
 }  // namespace
 
 DeviceLock::DeviceLock(const Path& file)
-    : file_(open_for_all_users(file)), processors_(cpu::usable_processors()) {}
+    : file_(open_for_all_users(file)), processors_(cpu::usable_processors()) {
+  static const bool is_board = cpu::host_chip().is_board;
+  if (is_board) processors_.assign(1, kWholeChip);
+}
 
-DeviceLock DeviceLock::for_gpu(const std::string& bus_address) {
+DeviceLock DeviceLock::for_device(const Device& device) {
   DeviceLock lock;
-  lock.processors_ = {kFirstGpu + std::stoi(digest(bus_address).substr(0, 5), nullptr, 16)};
+  if (device.address.empty()) return lock;
+  lock.processors_ = {kFirstGpu + std::stoi(digest(device.address).substr(0, 5), nullptr, 16)};
   return lock;
 }
 

@@ -10,6 +10,7 @@
 
 #include "base/files.h"
 #include "base/process.h"
+#include "kernels/runtime.h"
 
 namespace hone {
 
@@ -19,8 +20,9 @@ class DeviceLock {
   enum class Use { building, timing };
 
   // Holds nothing until `acquire`, and lets go on destruction.
-  explicit DeviceLock(const Path& file = kFile);  // For all of this process's cores.
-  static DeviceLock for_gpu(const std::string& bus_address);
+  // It is for this process's cores, or on a board for the whole chip.
+  explicit DeviceLock(const Path& file = kFile);
+  static DeviceLock for_device(const Device& device);
 
   // False if `keep_waiting` gave up.
   bool acquire(Use use, const KeepWaiting& keep_waiting);

@@ -6,18 +6,21 @@
 #include "kernels/cpu/planar/family.h"
 #include "kernels/cpu/winograd/family.h"
 #include "kernels/cuda/tensor_core/family.h"
+#include "kernels/cuda/winograd/family.h"
 #include "kernels/family.h"
 #include "kernels/gpu/grouped/family.h"
 #include "kernels/gpu/tiled/family.h"
-#include "kernels/gpu/winograd/family.h"
+#include "kernels/opencl/vector/family.h"
+#include "kernels/opencl/winograd/family.h"
 
 namespace hone {
 
 const Families& all_families() {
   static const Families families = {
-      &cpu::gemm_family(),    &cpu::direct_family(),   &cpu::grouped_family(),
-      &cpu::planar_family(),  &cpu::winograd_family(), &gpu::tiled_family(),
-      &gpu::grouped_family(), &gpu::winograd_family(), &cuda::tensor_core_family(),
+      &cpu::gemm_family(),      &cpu::direct_family(),      &cpu::grouped_family(),
+      &cpu::planar_family(),    &cpu::winograd_family(),    &gpu::tiled_family(),
+      &gpu::grouped_family(),   &cuda::winograd_family(),   &cuda::tensor_core_family(),
+      &opencl::vector_family(), &opencl::winograd_family(),
   };
   return families;
 }

@@ -27,7 +27,7 @@ class Family {
 
   // Unique among the families of a back end.
   virtual std::string name() const = 0;
-  virtual Backend backend() const = 0;
+  virtual bool runs_on(Backend backend) const = 0;
 
   // Empty if the family serves `workload`; else what it needs, as in "a 3x3 filter".
   virtual std::optional<std::string> refusal(const Workload& workload,

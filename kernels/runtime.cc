@@ -6,11 +6,15 @@
 #include "kernels/cpu/kernel.h"
 #include "kernels/cuda/gpus.h"
 #include "kernels/cuda/kernel.h"
+#include "kernels/opencl/devices.h"
+#include "kernels/opencl/kernel.h"
 
 namespace hone {
 namespace {
 
-std::vector<cuda::Gpu> gpus_if_any() try { return cuda::find_gpus(); } catch (const Error& error) {
+std::vector<Gpu> gpus_if_any(Backend backend) try {
+  return gpus_of(backend);
+} catch (const Error& error) {
   if (error.kind() != ErrorKind::unavailable) throw;
   return {};
 }
@@ -37,29 +41,47 @@ TensorBytes Tensors::results() const {
   return results;
 }
 
-std::unique_ptr<Tensors> make_tensors(const Workload& workload, Device device) {
-  if (device.backend == Backend::cuda) return cuda::make_tensors(workload, device.number);
+std::unique_ptr<Tensors> make_tensors(const Workload& workload, const Device& device) {
+  switch (device.backend) {
+    case Backend::cuda: return cuda::make_tensors(workload, device.number);
+    case Backend::opencl: return opencl::make_tensors(workload, device.number);
+    case Backend::cpu: break;
+  }
   return std::make_unique<cpu::HostTensors>(workload);
+}
+
+std::vector<Gpu> gpus_of(Backend backend) {
+  std::vector<Gpu> gpus;
+  if (backend == Backend::cuda) {
+    for (const cuda::Gpu& gpu : cuda::find_gpus()) {
+      gpus.push_back({{backend, gpu.number, {}, to_lower(gpu.bus_address)},
+                      gpu.target,
+                      "driver " + cuda::driver_version_text()});
+    }
+  } else {
+    for (const opencl::Listing& gpu : opencl::list_devices())
+      gpus.push_back({{backend, gpu.number, {}, gpu.address}, gpu.target, gpu.driver});
+  }
+  return gpus;
 }
 
 std::optional<Device> device_for(const Program& program, const Target& preferred) {
   const std::vector<std::string>& features = program.code.features;
-  if (program.backend == Backend::cpu &&
-      std::all_of(features.begin(), features.end(), cpu::host_has))
-    return Device{};
-  if (program.backend != Backend::cuda) return std::nullopt;
+  if (program.backend == Backend::cpu)
+    return std::ranges::all_of(features, cpu::host_has) ? std::optional(Device{}) : std::nullopt;
   std::optional<Device> device;
-  for (const cuda::Gpu& gpu : gpus_if_any()) {
+  for (const Gpu& gpu : gpus_if_any(program.backend)) {
     if (features != std::vector{gpu.target.isa}) continue;
-    if (gpu.target.name() == preferred.name()) return Device{Backend::cuda, gpu.number};
-    if (!device) device = {Backend::cuda, gpu.number};
+    if (gpu.target.name() == preferred.name()) return gpu.device;
+    if (!device) device = gpu.device;
   }
   return device;
 }
 
-std::vector<Target> gpu_targets() {
+std::vector<Target> gpu_targets(const TargetChoice& choice) {
   std::vector<Target> targets;
-  for (const cuda::Gpu& gpu : gpus_if_any()) targets.push_back(gpu.target);
+  if (choice.backend() == Backend::cpu) return targets;
+  for (const Gpu& gpu : gpus_if_any(choice.backend())) targets.push_back(gpu.target);
   return targets;
 }
 

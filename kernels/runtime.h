@@ -15,7 +15,10 @@ namespace hone {
 // One of this machine's.
 struct Device {
   Backend backend = Backend::cpu;
-  int number = 0;  // Among those of its back end.
+  int number = 0;               // Among those of its back end.
+  std::vector<int> processors;  // That a CPU's kernels are pinned to; empty for any.
+  // Of a GPU with memory and cooling of its own. Empty for what shares them with the cores.
+  std::string address;
 };
 
 // The device is in no state to go on. Only a new process can use it again.
@@ -67,12 +70,21 @@ class Tensors {
   std::vector<Tensor> tensors_;
 };
 
-std::unique_ptr<Tensors> make_tensors(const Workload& workload, Device device);
+std::unique_ptr<Tensors> make_tensors(const Workload& workload, const Device& device);
+
+struct Gpu {
+  Device device;
+  Target target;
+  std::string driver;
+};
+
+// Never empty: throws `unavailable`, with the reason.
+std::vector<Gpu> gpus_of(Backend backend);
 
 // The device here that can run `program`, of the `preferred` target if there is one.
 std::optional<Device> device_for(const Program& program, const Target& preferred = {});
 
-// This machine's, for a choice that no CPU target matches. Empty if there are none.
-std::vector<Target> gpu_targets();
+// This machine's, of the back end that `choice` means. Empty if there are none.
+std::vector<Target> gpu_targets(const TargetChoice& choice);
 
 }  // namespace hone

@@ -11,6 +11,8 @@
 
 namespace hone {
 
+constexpr int64_t kWordBytes = 4;  // What a step of a reduction takes from each side.
+
 using Constants = std::map<std::string, Constant>;
 
 // The embedded `main_file` with only what it really includes, so that a change to one family leaves

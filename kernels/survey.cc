@@ -3,25 +3,40 @@
 #include <algorithm>
 
 #include "kernels/cpu/host.h"
-#include "kernels/cuda/gpus.h"
 
 namespace hone {
 namespace {
 
-void add_gpus(CompileCache& cache, Survey& found) {
-  const std::vector<cuda::Gpu> gpus = cuda::find_gpus();
-  const std::string& version = cache.compiler(Backend::cuda).version();
-  const std::string nvrtc = version.substr(0, version.find(" for "));
-  const std::vector<std::string> architectures = split_words(version);
-  for (const cuda::Gpu& gpu : gpus) {
-    if (std::count(architectures.begin(), architectures.end(), gpu.target.isa) == 0) {
+void add_clusters(CompileCache& cache, Survey& found) {
+  std::string toolchain;
+  try {
+    toolchain = cache.compiler().version();
+  } catch (const Error& error) {
+    found.obstacles.push_back(
+        fmt::format("cpu, unless another worker builds for it: {}", error.what()));
+  }
+  for (const cpu::Cluster& cluster : cpu::host_chip().clusters) {
+    const auto number = static_cast<int>(found.offers.size());
+    found.offers.push_back(
+        {{Backend::cpu, number, cluster.processors}, cluster.targets, toolchain});
+  }
+}
+
+void add_gpus(Backend backend, CompileCache& cache, Survey& found) {
+  for (Gpu& gpu : gpus_of(backend)) {
+    if (cpu::host_chip().is_board) gpu.device.address.clear();
+    if (backend == Backend::opencl) {
+      found.offers.push_back({gpu.device, {gpu.target}, gpu.driver});
+      continue;
+    }
+    const std::string& version = cache.compiler(backend).version();
+    const std::string nvrtc = version.substr(0, version.find(" for "));
+    if (std::ranges::count(split_words(version), gpu.target.isa) == 0) {
       found.obstacles.push_back(
           fmt::format("{}: {} cannot build for {}; name one that can in HONE_NVRTC",
                       gpu.target.name(), nvrtc, gpu.target.isa));
     } else {
-      found.offers.push_back({{Backend::cuda, gpu.number},
-                              {gpu.target},
-                              fmt::format("{}, driver {}", nvrtc, cuda::driver_version_text())});
+      found.offers.push_back({gpu.device, {gpu.target}, nvrtc + ", " + gpu.driver});
     }
   }
 }
@@ -30,13 +45,10 @@ void add_gpus(CompileCache& cache, Survey& found) {
 
 Survey survey(CompileCache& cache, const std::string& target) {
   Survey found;
-  const bool names_gpu = target.starts_with("cuda");
-  for (const Backend backend : {Backend::cpu, Backend::cuda}) {
-    if (!target.empty() && names_gpu != (backend == Backend::cuda)) continue;
+  for (const Backend backend : {Backend::cpu, Backend::cuda, Backend::opencl}) {
+    if (!target.empty() && TargetChoice{target}.backend() != backend) continue;
     try {
-      if (backend == Backend::cuda) add_gpus(cache, found);
-      if (backend == Backend::cpu)
-        found.offers.push_back({{}, cpu::host_targets(), cache.compiler().version()});
+      backend == Backend::cpu ? add_clusters(cache, found) : add_gpus(backend, cache, found);
     } catch (const Error& error) {
       found.obstacles.push_back(fmt::format("{}: {}", name(backend), error.what()));
     }

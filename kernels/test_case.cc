@@ -65,6 +65,12 @@ double bound_needed(const Workload& workload, double error) {
                   widening > 1 ? widening * default_max_error(workload.out) : 0);
 }
 
+bool is_poison(std::span<const std::byte> bytes, int64_t offset) {
+  return std::all_of(bytes.begin(), bytes.end(), [&](const std::byte& byte) {
+    return byte == static_cast<std::byte>(kPoison >> (offset + (&byte - bytes.data())) % 4 * 8);
+  });
+}
+
 Outcome held_to_bound(const Outcome& outcome, double max_error) {
   if (!outcome.ok() || outcome.error <= max_error) return outcome;
   Outcome inexact =

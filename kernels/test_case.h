@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 
 #include "kernels/test_inputs.h"
 #include "schema/trial.h"
@@ -11,6 +12,8 @@ namespace hone {
 
 // Fills outputs, scratch and guard zones. It is a NaN, so it also spoils any sum that reads it.
 constexpr uint32_t kPoison = 0x7fd5a5a5;
+// Whether these bytes, which lay at `offset` of a poisoned buffer, are as they were.
+bool is_poison(std::span<const std::byte> bytes, int64_t offset);
 
 // `outcome`, unless it is ok with an error over `max_error`: then `wrong_result`, with the error
 // kept.

@@ -10,6 +10,13 @@ bool needs_shifted_zeros(const Workload& workload) {
 }
 
 const Workload& checked_for_memory(const Workload& workload) {
+  cpu::require_memory(Verifier::memory_needed(workload), "verifying this workload");
+  return workload;
+}
+
+}  // namespace
+
+int64_t Verifier::memory_needed(const Workload& workload) {
   int64_t bytes = 0;
   // Each tensor is kept plain and guarded. The reference holds it in float64, and holds a second
   // form of the output, of the weights and of an integer input.
@@ -17,13 +24,10 @@ const Workload& checked_for_memory(const Workload& workload) {
     const bool once = tensor.role == Role::input && is_float(tensor.element);
     bytes += 2 * tensor.bytes() + tensor.elements() * (once ? 8 : 16);
   }
-  cpu::require_memory(bytes, "verifying this workload");
-  return workload;
+  return bytes;
 }
 
-}  // namespace
-
-Verifier::Verifier(const Workload& workload, Device device)
+Verifier::Verifier(const Workload& workload, const Device& device)
     : test_(checked_for_memory(workload)), tensors_(make_tensors(workload, device)) {
   if (needs_shifted_zeros(workload)) shifted_.emplace(workload, WeightZeros::shifted);
 }

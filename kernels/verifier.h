@@ -13,7 +13,10 @@ namespace hone {
 class Verifier {
  public:
   // Throws if the machine has too little memory for the workload.
-  explicit Verifier(const Workload& workload, Device device = {});
+  explicit Verifier(const Workload& workload, const Device& device = {});
+
+  // What one needs of the machine's memory, before any kernel's own buffers.
+  static int64_t memory_needed(const Workload& workload);
 
   // The kernel must not outlive this.
   std::unique_ptr<Kernel> load(const Program& program, const Path& binary) const {

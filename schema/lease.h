@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -11,6 +12,10 @@
 
 namespace hone {
 
+// Where a worker's CPU kernels are compiled.
+enum class Compiling { here, rather_elsewhere, elsewhere };
+constexpr auto names_of(Compiling) { return words("here", "auto", "elsewhere"); }
+
 struct WorkerInfo {
   std::string id;    // Random, and new for each process.
   std::string name;  // For people.
@@ -18,6 +23,11 @@ struct WorkerInfo {
   std::string toolchain;
   std::vector<int> program_versions;
   int parallel_builds = 1;
+  std::string fault;         // Why the device failed its self-test. It then gets no work.
+  int64_t memory_bytes = 0;  // 0 if that is not known.
+  Architecture architecture = Architecture::x86_64;
+  Compiling compiling = Compiling::here;
+  std::vector<Architecture> builds_for;  // The workers that it can compile for.
 };
 
 struct WorkerStatus {
@@ -30,6 +40,14 @@ struct LeaseEntry {
   double max_error = kDefaultMaxError;
 };
 
+// What one worker has compiled for another.
+struct Binary {
+  std::string bytes;  // Empty if the build failed.
+  std::string toolchain;
+  Outcome failure;
+};
+using Binaries = std::map<std::string, Binary>;  // By their Programs' ids.
+
 // Programs of one workload, lent to one worker to measure.
 struct Lease {
   uint64_t id = 0;
@@ -40,6 +58,16 @@ struct Lease {
   std::optional<Program> yardstick;  // In a search, timed in turns with each entry.
   double timing_seconds = 0;         // To spend on each entry of a search, or on all the finals.
   double timeout_seconds = 0;        // For one step of one Program, from when it starts to run.
+  bool build_only = false;           // They are for another worker, and go back as Binaries.
+  Binaries binaries;                 // Of those that need no compiling.
+
+  // The yardstick first, since the first entry needs it.
+  std::vector<const Program*> programs() const {
+    std::vector<const Program*> all;
+    if (yardstick) all.push_back(&*yardstick);
+    for (const LeaseEntry& entry : entries) all.push_back(&entry.program);
+    return all;
+  }
 };
 
 struct Report {
@@ -52,6 +80,7 @@ struct SyncRequest {
   uint64_t lease = 0;  // 0 asks for work.
   std::vector<Report> reports;
   bool leaving = false;
+  Binaries binaries;
 };
 
 struct SyncReply {

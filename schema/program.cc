@@ -35,6 +35,7 @@ Json launches_json(const std::vector<Launch>& launches) {
                     {"grid", launch.grid},
                     {"group", launch.group},
                     {"shared_bytes", launch.shared_bytes}});
+    if (launch.slice != 0) list.back()["slice"] = launch.slice;
   }
   return list;
 }
@@ -72,7 +73,9 @@ std::vector<Launch> parse_launches(const Json& json, const std::vector<Buffer>& 
   std::vector<Launch> launches;
   for (const Json& item : json) {
     launches.push_back({identifier(item.at("entry")), item.at("arguments"), item.at("grid"),
-                        item.at("group"), item.at("shared_bytes")});
+                        item.at("group"), item.at("shared_bytes"),
+                        item.value("slice", int64_t{0})});
+    if (launches.back().slice < 0) reject("the Program has a slice of negative size");
     for (const std::string& argument : launches.back().arguments) {
       const auto named = [&](const Buffer& buffer) { return buffer.name == argument; };
       if (!argument.empty() && std::none_of(buffers.begin(), buffers.end(), named)) {
@@ -81,6 +84,24 @@ std::vector<Launch> parse_launches(const Json& json, const std::vector<Buffer>& 
     }
   }
   return launches;
+}
+
+// Each file goes in once, where it is first included, and leaves `files`.
+void append_file(const std::string& path, std::map<std::string, std::string>& files,
+                 std::string& text) {
+  const auto file = files.extract(path);
+  if (!file) return;
+  text += fmt::format("#line 1 \"{}\"\n", path);
+  int number = 1;
+  for (const std::string& line : split(file.mapped(), '\n')) {
+    ++number;
+    if (line.starts_with("#include \"")) {
+      append_file(split(line, '"')[1], files, text);
+      text += fmt::format("#line {} \"{}\"\n", number, path);
+    } else {
+      text += (line == "#pragma once" ? "" : line) + "\n";
+    }
+  }
 }
 
 }  // namespace
@@ -146,6 +167,14 @@ std::string constants_header(const Code& code) {
       text += fmt::format("#define {} {:#.17g}\n", key, fmt::join(std::get<1>(value), ", "));
     }
   }
+  return text;
+}
+
+std::string flattened(const Code& code) {
+  std::map<std::string, std::string> files = code.files;
+  files["constants.h"] = constants_header(code);
+  std::string text;
+  append_file(code.main_file, files, text);
   return text;
 }
 

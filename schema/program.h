@@ -47,6 +47,7 @@ struct Launch {
   std::vector<int64_t> grid;
   std::vector<int64_t> group;
   int64_t shared_bytes = 0;
+  int64_t slice = 0;  // If not 0, the most groups to start at once, for the sake of a watchdog.
 
   bool operator==(const Launch&) const = default;
 };
@@ -75,6 +76,9 @@ Program parse_program(std::string_view text);
 
 // The text of "constants.h". Whole numbers are long, unless there is a constant NARROW_INDEX.
 std::string constants_header(const Code& code);
+
+// All of `code` as one text, for a compiler that has no files to include.
+std::string flattened(const Code& code);
 
 // Whether `text` can name something in C.
 bool is_identifier(std::string_view text);

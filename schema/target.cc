@@ -44,6 +44,13 @@ bool Target::serves(const Target& wanted) const {
   return wanted.threads <= threads && with_threads(wanted.threads).name() == wanted.name();
 }
 
+Backend TargetChoice::backend() const {
+  for (const Backend each : {Backend::cuda, Backend::opencl}) {
+    if (split(target, '-')[0] == name(each)) return each;
+  }
+  return Backend::cpu;
+}
+
 std::vector<Target> matching_targets(const TargetChoice& choice,
                                      const std::vector<Target>& offers) {
   if (choice.threads < 0 || choice.threads > kMaxThreads) {

@@ -14,6 +14,9 @@ namespace hone {
 enum class Backend { cpu, cuda, opencl };
 constexpr auto names_of(Backend) { return words("cpu", "cuda", "opencl"); }
 
+enum class Architecture { x86_64, aarch64 };
+constexpr auto names_of(Architecture) { return words("x86_64", "aarch64"); }
+
 struct Target {
   Backend backend = Backend::cpu;
   std::string model;  // As the device calls itself.
@@ -37,6 +40,9 @@ struct TargetChoice {
   std::string target = "cpu";  // A back end or a target's name.
   std::string isa;             // Empty for the device's widest.
   int threads = 0;             // 0 for as many as the name says, or else all that the device has.
+
+  // That `target` is, or is the name of one of.
+  Backend backend() const;
 };
 
 constexpr int kMaxThreads = 4096;

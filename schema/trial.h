@@ -32,6 +32,16 @@ constexpr auto names_of(Status) {
 enum class Phase { search, final, vendor };
 constexpr auto names_of(Phase) { return words("search", "final", "vendor"); }
 
+// The state of a device as it was timed, as far as its machine says.
+struct Conditions {
+  std::optional<double> frequency_mhz;
+  std::optional<double> temperature_c;  // Of the chip's hottest part.
+  std::string governor;
+  bool throttled = false;  // Even in the last of several tries.
+
+  bool operator==(const Conditions&) const = default;
+};
+
 struct Outcome {
   Status status = Status::ok;
   std::string reason;  // Why it failed.
@@ -41,6 +51,7 @@ struct Outcome {
   std::optional<double> error;
   // The time of the yardstick kernel, taken in turns with this one; 0 if there was none.
   double yardstick_us = 0;
+  Conditions conditions;
 
   bool ok() const { return status == Status::ok; }
 };

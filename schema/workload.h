@@ -109,6 +109,11 @@ struct Workload {
   // What a bias has one value for.
   int64_t out_channels() const { return conv() != nullptr ? conv()->k : gemm()->n; }
   bool has_zero_points() const { return quant == Quant::tensor || quant == Quant::channel; }
+  // Whether a dot product of bytes or bits needs a term that depends on the weights alone.
+  bool has_offsets() const {
+    return has_zero_points() ||
+           (dtype == DataType::b1 && (bits == Bits::count_xor || bits == Bits::bipolar));
+  }
   bool has_scales() const { return has_zero_points() && out != Element::s32; }
   bool operator==(const Workload&) const = default;
 };

@@ -20,16 +20,25 @@ Coordinator::Coordinator(Store& store, CoordinatorOptions options)
 std::vector<WorkerInfo> Coordinator::attached() const {
   std::vector<WorkerInfo> infos;
   infos.reserve(workers_.size());
-  for (const auto& [id, worker] : workers_) infos.push_back(worker.info);
+  for (const auto& [id, worker] : workers_) {
+    if (hindrance(worker.info).empty()) infos.push_back(worker.info);
+  }
   return infos;
 }
 
 std::vector<Target> Coordinator::offers() const {
   std::vector<Target> targets;
-  for (const auto& [id, worker] : workers_) {
-    targets.insert(targets.end(), worker.info.targets.begin(), worker.info.targets.end());
-  }
+  for (const WorkerInfo& worker : attached())
+    targets.insert(targets.end(), worker.targets.begin(), worker.targets.end());
   return targets;
+}
+
+std::string Coordinator::hindrance(const WorkerInfo& worker) const {
+  if (!worker.fault.empty() || worker.compiling != Compiling::elsewhere || has_builder(worker))
+    return worker.fault;
+  return fmt::format(
+      "it does not compile, and no worker builds for {0}; start one where {0}-linux-gnu-g++ is",
+      name(worker.architecture));
 }
 
 bool Coordinator::can_place(const JobRequest& request) const {
@@ -43,6 +52,11 @@ int64_t Coordinator::submit(const JobRequest& request) {
   for (const TargetChoice& choice : request.targets) {
     const std::vector<Target> matches = matching_targets(choice, offers());
     if (matches.empty()) {
+      for (const auto& [id, worker] : workers_) {
+        if (!matching_targets(choice, worker.info.targets).empty())
+          fail("the worker {} has {}, but {}", worker.info.name, describe(choice),
+               hindrance(worker.info));
+      }
       fail(workers_.empty() ? ErrorKind::failed : ErrorKind::bad_input,
            "no worker offers {}; attached: {}", describe(choice), describe(offers()));
     }
@@ -115,7 +129,10 @@ SyncReply Coordinator::sync(const SyncRequest& request) {
   for (const Report& report : request.reports) {
     if (holds_it()) guarded(worker.loan->job, [&] { accept(worker, report); });
   }
-  if (request.lease == 0 || request.leaving) take_back(worker, false);
+  if (request.lease != worker.building) worker.building = 0;
+  if (!request.binaries.empty()) accept_builds(worker, request.binaries);
+  if (request.leaving || (request.lease == 0 && worker.loan && !worker.loan->unsent))
+    take_back(worker, false);
   if (request.leaving) {
     log_line("worker {} left", worker.info.name);
     workers_.erase(entry);
@@ -123,8 +140,9 @@ SyncReply Coordinator::sync(const SyncRequest& request) {
     return {};
   }
   advance_jobs();
+  if (worker.building != 0) return {.keep_lease = unsent(worker.building) != nullptr};
   if (request.lease != 0) return {.keep_lease = holds_it() && is_wanted(worker)};
-  return {.lease = lend(worker)};
+  return {.lease = next_lease(worker)};
 }
 
 void Coordinator::tick() {

@@ -57,6 +57,8 @@ class Coordinator {
     std::string yardstick_id;
     std::vector<std::optional<Outcome>> outcomes;
     std::optional<double> last_report;
+    std::string toolchain;
+    std::optional<Lease> unsent;  // While it waits for another worker to build its Programs.
   };
   struct JobsTuning {
     int64_t job = 0;
@@ -66,10 +68,21 @@ class Coordinator {
     WorkerInfo info;
     double last_seen = 0;
     std::optional<Loan> loan;
+    uint64_t building = 0;  // The lease of another worker, whose Programs this one compiles.
   };
 
+  // Those that can take work now, and their targets.
   std::vector<WorkerInfo> attached() const;
   std::vector<Target> offers() const;
+  // Why the worker cannot take work, or empty.
+  std::string hindrance(const WorkerInfo& worker) const;
+
+  // In coordinator_builds.cc.
+  std::optional<Lease> next_lease(Worker& worker);
+  std::optional<Lease> lend_builds(Worker& builder);
+  void accept_builds(Worker& builder, const Binaries& binaries);
+  bool has_builder(const WorkerInfo& worker) const;
+  Lease* unsent(uint64_t lease);
 
   // In coordinator_leases.cc.
   std::optional<Lease> lend(Worker& worker);

@@ -38,7 +38,8 @@ Coordinator::JobsTuning Coordinator::waiting_finals(const WorkerInfo& worker) co
     for (const auto& [item, tuning] : job.active()) {
       // They replace what is stored, so two jobs' finals for one problem must not overlap.
       if (tuning->stage() == Tuning::Stage::finals_due &&
-          can_serve(worker, tuning->problem().target) && !in_finals(tuning->problem())) {
+          can_serve(worker, tuning->problem().target, tuning->problem().workload) &&
+          !in_finals(tuning->problem())) {
         return {id, tuning};
       }
     }
@@ -58,7 +59,8 @@ std::optional<Lease> Coordinator::lend_search(int64_t id, Worker& worker) {
   Job& job = jobs_.at(id);
   const double now = options_.clock();
   const auto from = [&](const std::shared_ptr<Tuning>& tuning) -> std::optional<Lease> {
-    if (!tuning || !can_serve(worker.info, tuning->problem().target)) return std::nullopt;
+    if (!tuning || !can_serve(worker.info, tuning->problem().target, tuning->problem().workload))
+      return std::nullopt;
     std::vector<Entrant> batch = tuning->take(worker.info.parallel_builds, now);
     if (batch.empty()) {
       tuning->advance(now);
@@ -120,7 +122,7 @@ void Coordinator::accept(Worker& worker, const Report& report) {
                  loan.yardstick_id,
                  *loan.outcomes[entry],
                  worker.info.name,
-                 worker.info.toolchain,
+                 loan.toolchain,
                  unix_milliseconds()};
   };
 
@@ -157,6 +159,7 @@ void Coordinator::accept(Worker& worker, const Report& report) {
 void Coordinator::take_back(Worker& worker, bool lost) {
   if (!worker.loan) return;
   const Loan loan = *worker.loan;
+  lost = lost && !loan.unsent;  // What never reached a worker did not take it down.
   const std::string reason = "several workers in a row fell silent while they held it";
   if (loan.phase == Phase::final) {
     loan.tuning->postpone_finals();

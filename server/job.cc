@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "kernels/lookup.h"
+#include "kernels/verifier.h"
 #include "schema/workload_rules.h"
 #include "schema/workload_text.h"
 
@@ -20,6 +21,10 @@ constexpr const char* kNeverTried = "the job ended before its first trial";
 bool any_serves(const std::vector<WorkerInfo>& workers, const Target& target) {
   return std::any_of(workers.begin(), workers.end(),
                      [&](const WorkerInfo& worker) { return can_serve(worker, target); });
+}
+
+bool has_room(const WorkerInfo& worker, int64_t bytes) {
+  return worker.memory_bytes == 0 || bytes <= worker.memory_bytes;
 }
 
 void validate(const JobSettings& settings) {
@@ -61,11 +66,17 @@ bool can_serve(const WorkerInfo& worker, const Target& target) {
                      [&](const Target& offer) { return offer.serves(target); });
 }
 
+bool can_serve(const WorkerInfo& worker, const Target& target, const Workload& workload) {
+  return can_serve(worker, target) && has_room(worker, Verifier::memory_needed(workload));
+}
+
 Job::Job(JobRecord record, double now)
     : record_(std::move(record)),
       waiting_(record_.items.size()),
       start_(now),
       deadline_(record_.settings.seconds > 0 ? now + record_.settings.seconds : HUGE_VAL) {
+  for (const JobItem& item : record_.items)
+    bytes_.push_back(Verifier::memory_needed(item.workload));
   std::iota(waiting_.begin(), waiting_.end(), 0);
   std::stable_sort(waiting_.begin(), waiting_.end(),
                    [&](size_t a, size_t b) { return weight(a) > weight(b); });
@@ -83,7 +94,7 @@ std::shared_ptr<Tuning> Job::begin_next(const WorkerInfo& worker, const Store& s
   std::optional<size_t> next;
   double weights = 0;
   for (const size_t item : waiting_) {
-    if (!can_serve(worker, record_.items[item].target)) continue;
+    if (!can_serve(worker, record_.items[item].target) || !has_room(worker, bytes_[item])) continue;
     next = next.value_or(item);
     weights += weight(item);
   }
@@ -103,8 +114,29 @@ std::shared_ptr<Tuning> Job::begin_next(const WorkerInfo& worker, const Store& s
   return active_[*next] = tuning;
 }
 
+// Otherwise the job would wait for ever, for a larger board that may not exist.
+void Job::refuse_oversized(const std::vector<WorkerInfo>& workers) {
+  std::erase_if(waiting_, [&](size_t item) {
+    const auto is_roomy = [&](const WorkerInfo& worker) { return has_room(worker, bytes_[item]); };
+    if (std::ranges::all_of(workers, is_roomy)) return false;
+    JobItem& entry = record_.items[item];
+    int64_t most = 0;
+    for (const WorkerInfo& worker : workers) {
+      if (!can_serve(worker, entry.target)) continue;
+      if (is_roomy(worker)) return false;
+      most = std::max(most, worker.memory_bytes);
+    }
+    if (most == 0) return false;
+    entry.failure = fmt::format(
+        "verifying this workload takes {} MiB of memory, but no worker of {} has more than {} MiB",
+        bytes_[item] >> 20, entry.target.name(), most >> 20);
+    return true;
+  });
+}
+
 void Job::advance(const std::vector<WorkerInfo>& workers, double now) {
   if (ended()) return;
+  refuse_oversized(workers);
   const bool over = now >= deadline_;
   const bool out_of_grace = seconds_available(now) <= 0;
   for (auto entry = active_.begin(); entry != active_.end();) {
@@ -179,7 +211,9 @@ double Job::seconds_available(double now) const {
 std::string Job::activity(const std::vector<WorkerInfo>& workers) const {
   const size_t item = active_.empty() ? waiting_.front() : active_.begin()->first;
   const JobItem& entry = record_.items[item];
-  if (!any_serves(workers, entry.target)) return "waiting for a worker of " + entry.target.name();
+  if (!any_serves(workers, entry.target))
+    return fmt::format("waiting for a worker of {}{}", entry.target.name(),
+                       entry.target.backend == Backend::cpu ? ", and a compiler for it" : "");
   const bool searching = active_.empty() || active_.at(item)->stage() == Tuning::Stage::searching;
   return (searching ? "" : "finals of ") + to_text(entry.workload);
 }

@@ -18,8 +18,9 @@ constexpr size_t kMaxJobItems = 4096;
 JobRecord plan_job(const JobRequest& request, const std::vector<Target>& targets,
                    const Families& families);
 
-// Whether the worker can measure for `target`.
+// Whether the worker can measure for `target`, and has the memory for `workload` too.
 bool can_serve(const WorkerInfo& worker, const Target& target);
+bool can_serve(const WorkerInfo& worker, const Target& target, const Workload& workload);
 
 class Job {
  public:
@@ -49,6 +50,7 @@ class Job {
 
  private:
   double weight(size_t item) const;
+  void refuse_oversized(const std::vector<WorkerInfo>& workers);
   void settle(size_t item, const Tuning& tuning);
   void end(JobState state, const std::string& message);
   std::string activity(const std::vector<WorkerInfo>& workers) const;
@@ -56,6 +58,7 @@ class Job {
   JobRecord record_;
   std::vector<size_t> waiting_;  // Heaviest first.
   std::map<size_t, std::shared_ptr<Tuning>> active_;
+  std::vector<int64_t> bytes_;  // That each item needs of a worker.
   double start_;
   double deadline_;  // For searching. Finals that have to can run a little past it.
   bool cancelled_ = false;

@@ -41,7 +41,7 @@ class TunerService final : public v1::Tuner::Service {
       const bool none_yet = coordinator->workers().empty();
       const bool for_gpu =
           std::any_of(request.targets.begin(), request.targets.end(),
-                      [](const TargetChoice& each) { return each.target.starts_with("cuda"); });
+                      [](const TargetChoice& each) { return each.backend() != Backend::cpu; });
       const double deadline =
           steady_seconds() + (none_yet && for_gpu ? kGpuAttachSeconds : kAttachSeconds);
       while (!coordinator->can_place(request) && steady_seconds() < deadline) coordinator.wait(0.1);

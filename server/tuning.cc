@@ -29,7 +29,7 @@ constexpr double kNearTheEndSeconds = 2;
 
 // What may have been the machine's fault, or an earlier job's tighter bound, is tried again.
 bool is_settled(const Outcome& outcome, double max_error) {
-  return outcome.ok() || outcome.status == Status::crash ||
+  return (outcome.ok() && !outcome.conditions.throttled) || outcome.status == Status::crash ||
          (outcome.status == Status::wrong_result && outcome.error.value_or(1) > max_error);
 }
 

@@ -1,9 +1,9 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
-hone_layer(hone_test_support support/arrays.cc support/dice.cc support/gpus.cc support/kernel_checks.cc
+hone_layer(hone_test_support support/arrays.cc support/boards.cc support/dice.cc support/gpus.cc support/kernel_checks.cc
    support/programs.cc support/support.cc)
-target_link_libraries(hone_test_support PUBLIC hone_client GTest::gmock PRIVATE PkgConfig::ZIP)
+target_link_libraries(hone_test_support PUBLIC hone_client hone_worker GTest::gmock PRIVATE PkgConfig::ZIP)
 target_compile_definitions(hone_test_support PUBLIC HONE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
 file(GLOB tests CONFIGURE_DEPENDS */*_test.cc)
@@ -22,7 +22,8 @@ set_source_files_properties(${tests} PROPERTIES COMPILE_OPTIONS -O0)
 # Workers on one host take turns on its cores and GPUs. So a test that holds them for long, or that has
 # a deadline on the emulated GPU, runs alone.
 set(alone "Cuda.AStickyError*:Cuda.TheBundle*")
-set(cache HONE_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache)
+# Hone's compile cache, and PoCL's.
+set(cache XDG_CACHE_HOME=${CMAKE_CURRENT_BINARY_DIR}/cache)
 gtest_discover_tests(hone-tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES TEST_FILTER -${alone}
   PROPERTIES ENVIRONMENT ${cache})
 gtest_discover_tests(hone-tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES TEST_FILTER ${alone}

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/clock.h"
+#include "kernels/device_lock.h"
 #include "worker/runner.h"
 
 namespace hone {
@@ -10,10 +11,17 @@ namespace {
 
 constexpr double kBuildSeconds = 120;
 
-Build build_one(const Program& program, CompileCache& cache, const std::atomic<bool>& wanted) {
+Build build_one(const Program& program, const Binaries& binaries, CompileCache& cache,
+                int device_number, const std::atomic<bool>& wanted) {
   const double deadline = steady_seconds() + kBuildSeconds;
   try {
-    return {cache.build(program, [&] { return wanted && steady_seconds() < deadline; }),
+    if (const auto given = binaries.empty() ? binaries.end() : binaries.find(program.id());
+        given != binaries.end()) {
+      const Binary& binary = given->second;
+      return binary.bytes.empty() ? Build{{}, binary.failure} : Build{cache.adopt(binary.bytes)};
+    }
+    return {cache.build(
+                program, [&] { return wanted && steady_seconds() < deadline; }, device_number),
             failure(Status::timeout, fmt::format("did not compile in {} s", kBuildSeconds))};
   } catch (const std::exception& error) {
     return {{}, failure(Status::compile_error, error.what())};
@@ -22,15 +30,16 @@ Build build_one(const Program& program, CompileCache& cache, const std::atomic<b
 
 }  // namespace
 
-Builder::Builder(std::vector<const Program*> programs, CompileCache& cache, int parallel)
+Builder::Builder(std::vector<const Program*> programs, const Binaries& binaries,
+                 CompileCache& cache, int parallel, int device_number)
     : programs_(std::move(programs)),
       builds_(programs_.size()),
       threads_(std::min<size_t>(parallel, programs_.size())) {
   for (std::promise<Build>& build : builds_) results_.push_back(build.get_future());
   for (std::future<void>& thread : threads_) {
-    thread = std::async(std::launch::async, [this, &cache] {
+    thread = std::async(std::launch::async, [this, &binaries, &cache, device_number] {
       for (size_t i = next_++; i < programs_.size() && wanted_; i = next_++)
-        builds_[i].set_value(build_one(*programs_[i], cache, wanted_));
+        builds_[i].set_value(build_one(*programs_[i], binaries, cache, device_number, wanted_));
     });
   }
 }
@@ -42,6 +51,20 @@ Build Builder::take(const Program* program, const KeepWaiting& keep_waiting) {
     if (!keep_waiting()) throw Recalled();
   }
   return result.get();
+}
+
+Binaries build_for_another(const Lease& lease, CompileCache& cache, int parallel,
+                           const KeepWaiting& keep_waiting) {
+  DeviceLock cores;
+  if (!cores.acquire(DeviceLock::Use::building, keep_waiting)) throw Recalled();
+  Builder builder(lease.programs(), lease.binaries, cache, parallel);
+  Binaries binaries;
+  for (const Program* program : lease.programs()) {
+    const Build build = builder.take(program, keep_waiting);
+    binaries[program->id()] = {build.library ? read_file(build.library->path, SIZE_MAX) : "",
+                               cache.compiler_for(*program).version(), build.failure};
+  }
+  return binaries;
 }
 
 }  // namespace hone

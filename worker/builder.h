@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "kernels/compile_cache.h"
-#include "schema/trial.h"
+#include "schema/lease.h"
 
 namespace hone {
 
@@ -18,8 +18,10 @@ struct Build {
 
 class Builder {
  public:
-  // Starts on them in order. The Programs and the cache must outlive this.
-  Builder(std::vector<const Program*> programs, CompileCache& cache, int parallel);
+  // Starts on them in order. Those that are among `binaries` are not compiled again. The Programs,
+  // the binaries and the cache must outlive this.
+  Builder(std::vector<const Program*> programs, const Binaries& binaries, CompileCache& cache,
+          int parallel, int device_number = 0);
   Builder(const Builder&) = delete;
   Builder& operator=(const Builder&) = delete;
   // Kills the compilers that still run.
@@ -36,5 +38,9 @@ class Builder {
   std::atomic<bool> wanted_ = true;
   std::vector<std::future<void>> threads_;
 };
+
+// Carries out a `build_only` lease. Throws Recalled if `keep_waiting` gives up.
+Binaries build_for_another(const Lease& lease, CompileCache& cache, int parallel,
+                           const KeepWaiting& keep_waiting);
 
 }  // namespace hone

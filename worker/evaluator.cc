@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/clock.h"
-#include "kernels/cuda/gpus.h"
 #include "kernels/device_lock.h"
 #include "schema/workload_text.h"
 #include "worker/rounds.h"
@@ -14,6 +13,7 @@ namespace {
 using Step = RunnerRequest::Step;
 
 constexpr int kLeastRounds = 3;
+constexpr int kMostThrottledTries = 3;
 constexpr int kMostFinalRounds = 200;
 constexpr double kFinalTurnSeconds = 0.004;
 
@@ -25,11 +25,19 @@ constexpr double kYardstickSlack = 10;
 
 }  // namespace
 
-Evaluator::Evaluator(CompileCache& cache, Path runner_program, int parallel_builds, Device device)
+Evaluator::Evaluator(CompileCache& cache, Path runner_program, int parallel_builds, Device device,
+                     Cooling cooling)
     : cache_(cache),
       runner_program_(std::move(runner_program)),
       parallel_builds_(parallel_builds),
-      device_(device) {}
+      device_(std::move(device)),
+      cooling_(std::move(cooling)) {}
+
+Binaries Evaluator::build(const Lease& lease, const KeepWaiting& keep_waiting) try {
+  return build_for_another(lease, cache_, parallel_builds_, keep_waiting);
+} catch (const Recalled&) {
+  return {};
+}
 
 void Evaluator::evaluate(const Lease& lease, const Reporter& report,
                          const KeepWaiting& keep_waiting) {
@@ -54,7 +62,8 @@ void Evaluator::evaluate(const Lease& lease, const Reporter& report,
   subjects_.clear();
 }
 
-// Nothing compiles on cores that are being timed, but a GPU is timed while the next kernels build.
+// Nothing compiles on a chip that is being timed, but a GPU that is apart from the cores is timed
+// while the next kernels build.
 void Evaluator::carry_out(const Reporter& report) {
   std::optional<DeviceLock> cores(std::in_place);
   if (!cores->acquire(DeviceLock::Use::building, keep_waiting_)) throw Recalled();
@@ -63,9 +72,9 @@ void Evaluator::carry_out(const Reporter& report) {
   // The first entry needs the yardstick.
   std::rotate(programs.begin(), programs.begin() + std::ssize(lease_->entries), programs.end());
   // However this ends, the compilers are gone before the cores are given up.
-  Builder builder(programs, cache_, parallel_builds_);
+  Builder builder(programs, lease_->binaries, cache_, parallel_builds_, device_.number);
   builder_ = &builder;
-  if (device_.backend == Backend::cpu) {
+  if (device_.address.empty()) {
     for (Subject& subject : subjects_) await_build(subject);
     cores.reset();
   }
@@ -116,16 +125,17 @@ void Evaluator::finals(const Reporter& report) {
 void Evaluator::race(const std::vector<Subject*>& subjects, double turn_seconds, double seconds,
                      int most_rounds) {
   for (Subject* subject : subjects) await_build(*subject);
-  DeviceLock lock = device_.backend == Backend::cpu
-                        ? DeviceLock()
-                        : DeviceLock::for_gpu(cuda::find_gpus().at(device_.number).bus_address);
+  DeviceLock lock = DeviceLock::for_device(device_);
   if (!keep_waiting_() || !lock.acquire(DeviceLock::Use::timing, keep_waiting_)) throw Recalled();
   std::vector<Subject*> field = subjects;
-  do {
+  for (int tries = 0; tries < kMostThrottledTries;) {
     std::erase_if(field, [](const Subject* subject) { return !subject->outcome.ok(); });
     // A yardstick is not timed for its own sake.
-  } while (!field.empty() && field[0]->slot < lease_->entries.size() &&
-           !try_race(field, turn_seconds, seconds, most_rounds));
+    if (field.empty() || field[0]->slot >= lease_->entries.size()) return;
+    if (!try_race(field, turn_seconds, seconds, most_rounds)) continue;
+    if (!field[0]->outcome.conditions.throttled || !cooling_.may_recover()) return;
+    ++tries;
+  }
 }
 
 bool Evaluator::try_race(const std::vector<Subject*>& subjects, double turn_seconds, double seconds,
@@ -137,23 +147,29 @@ bool Evaluator::try_race(const std::vector<Subject*>& subjects, double turn_seco
   if (!std::all_of(subjects.begin(), subjects.end(), [&](Subject* each) { return load(*each); })) {
     return false;
   }
+  cooling_.await(keep_waiting_);
   std::vector<Turns> turns(subjects.size());
+  Conditions conditions;
   const double end = steady_seconds() + seconds;
   for (int round = 1, last = most_rounds; round <= last; ++round) {
     if (round >= kLeastRounds && steady_seconds() >= end) last = round;
     for (size_t i = 0; i < subjects.size(); ++i) {
       const auto reply =
           call(*subjects[i], {.step = Step::time, .seconds = turn_seconds, .cache = lease_->cache});
+      // While the clock is still up.
+      if (round == last && i + 1 == subjects.size()) conditions = cooling_.conditions();
       // A fault that shows only now and then has had many runs to do so.
       if (!reply || (round == last && !call(*subjects[i], {Step::inspect}))) return false;
       turns[i].push_back(reply->samples_us);
     }
+    cooling_.watch();
     if (!keep_waiting_()) throw Recalled();
   }
   const std::vector<Timing> timings = summarise(turns);
   for (size_t i = 0; i < subjects.size(); ++i) {
     subjects[i]->outcome.time_us = timings[i].time_us;
     subjects[i]->outcome.spread = timings[i].spread;
+    subjects[i]->outcome.conditions = conditions;
   }
   return true;
 }

@@ -9,6 +9,7 @@
 #include "kernels/compile_cache.h"
 #include "schema/lease.h"
 #include "worker/builder.h"
+#include "worker/cooling.h"
 #include "worker/runner.h"
 
 namespace hone {
@@ -16,12 +17,16 @@ namespace hone {
 class Evaluator {
  public:
   // `runner_program` is hone-worker. The cache must outlive the evaluator.
-  Evaluator(CompileCache& cache, Path runner_program, int parallel_builds, Device device = {});
+  Evaluator(CompileCache& cache, Path runner_program, int parallel_builds, Device device = {},
+            Cooling cooling = {});
 
   // Hands over each search trial as it ends, and the finals all at once. Returns early, and reports
   // no more, when `keep_waiting` gives up.
   using Reporter = std::function<void(std::vector<Report>)>;
   void evaluate(const Lease& lease, const Reporter& report, const KeepWaiting& keep_waiting);
+
+  // For a `build_only` lease. Empty if `keep_waiting` gives up.
+  Binaries build(const Lease& lease, const KeepWaiting& keep_waiting);
 
   // Ends the runner, and so frees its tensors.
   void rest() { runner_.reset(); }
@@ -53,6 +58,7 @@ class Evaluator {
   Path runner_program_;
   int parallel_builds_;
   Device device_;
+  Cooling cooling_;
   std::optional<Runner> runner_;
   std::string failed_yardstick_;  // Not worth a crash or a timeout in every lease.
 

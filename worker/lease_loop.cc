@@ -37,6 +37,12 @@ void LeaseLoop::run() {
 void LeaseLoop::carry_out(const Lease& lease) {
   request_.lease = lease.id;
   keep_lease_ = true;
+  if (lease.build_only) {
+    request_.binaries = evaluator_.build(lease, [&] { return heartbeat(); });
+    if (!request_.binaries.empty()) sync();
+    request_.lease = 0;
+    return;
+  }
   const auto report = [&](std::vector<Report> reports) {
     request_.reports = std::move(reports);
     const std::optional<SyncReply> reply = sync();
@@ -59,6 +65,7 @@ std::optional<SyncReply> LeaseLoop::try_sync() {
   try {
     reply = sync_(request_);
     request_.reports.clear();
+    request_.binaries.clear();
     if (!reachable_) log_line("reached the server");
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::unavailable) throw;

@@ -3,10 +3,12 @@
 #include <sys/resource.h>
 
 #include <csignal>
+#include <fstream>
 #include <map>
 #include <optional>
 
 #include "base/process.h"
+#include "kernels/cpu/host.h"
 #include "kernels/cuda/queue.h"
 #include "kernels/verifier.h"
 #include "schema/workload_text.h"
@@ -39,14 +41,15 @@ class Bench {
   }
 
  private:
-  void prepare(const std::string& workload, Device device) {
+  void prepare(const std::string& workload, const Device& device) {
     kernels_.clear();
     if (verifier_ && workload == workload_) return;
+    // Before OpenMP starts, which makes its places of these and narrows this thread to the first.
+    if (!std::exchange(pinned_, true) && !device.processors.empty()) cpu::pin_to(device.processors);
+    // Drivers and the vendor's libraries have caches.
+    if (device.backend != Backend::cpu) limit_files(RLIM_INFINITY);
     // Opening a GPU is slow, so its context is kept from one workload to the next.
-    if (device.backend == Backend::cuda && !gpu_) {
-      limit_files(RLIM_INFINITY);  // The driver and the vendor's libraries have caches.
-      gpu_.emplace(device.number);
-    }
+    if (device.backend == Backend::cuda && !gpu_) gpu_.emplace(device.number);
     verifier_.reset();
     verifier_.emplace(parse_workload(workload), device);
     workload_ = workload;
@@ -61,6 +64,7 @@ class Bench {
   }
 
   std::optional<cuda::Queue> gpu_;
+  bool pinned_ = false;
   std::string workload_;
   std::optional<Verifier> verifier_;
   std::map<size_t, std::unique_ptr<Kernel>> kernels_;
@@ -74,6 +78,8 @@ int run_runner() {
   const rlimit no_core = {0, 0};
   setrlimit(RLIMIT_CORE, &no_core);
   limit_files(1 << 24);
+  // If memory runs out after all, this process should go, and not the worker or the board's sshd.
+  std::ofstream("/proc/self/oom_score_adj") << 1000;
 
   LineSocket socket(kRunnerSocket);
   Bench bench;

@@ -14,9 +14,11 @@ using Json = nlohmann::json;
 std::string encode(const RunnerRequest& request) {
   // A path need not be UTF-8, so it goes as bytes.
   const std::vector<uint8_t> library(request.library.begin(), request.library.end());
-  return Json{request.step,  request.slot,           request.text,
-              library,       request.max_error,      request.seconds,
-              request.cache, request.device.backend, request.device.number}
+  return Json{request.step,          request.slot,
+              request.text,          library,
+              request.max_error,     request.seconds,
+              request.cache,         request.device.backend,
+              request.device.number, request.device.processors}
       .dump();
 }
 
@@ -24,7 +26,7 @@ RunnerRequest decode_request(const std::string& line) {
   const Json json = Json::parse(line);
   const std::vector<uint8_t> library = json.at(3);
   return {json.at(0), json.at(1), json.at(2), {library.begin(), library.end()},
-          json.at(4), json.at(5), json.at(6), {json.at(7), json.at(8)}};
+          json.at(4), json.at(5), json.at(6), {json.at(7), json.at(8), json.at(9)}};
 }
 
 std::string encode(const RunnerReply& reply) {

@@ -8,15 +8,25 @@
 #include "kernels/survey.h"
 
 namespace hone {
+namespace {
+
+Architecture other_architecture() {
+  return cpu::kHostArchitecture == Architecture::x86_64 ? Architecture::aarch64
+                                                        : Architecture::x86_64;
+}
+
+}  // namespace
 
 int doctor_command(const Options& options) {
   CompileCache cache;
   const std::vector<std::pair<const char*, std::function<std::string()>>> parts = {
       {"compiler", [&] { return cache.compiler().version(); }},
+      {"cross compiler", [&] { return cache.compiler(other_architecture()).version(); }},
       {"driver", [] { return "for CUDA " + cuda::driver_version_text(); }},
       {"nvrtc", [&] { return cache.compiler(Backend::cuda).version(); }},
       {"cublas", cuda::cublas_version},
-      {"cudnn", cuda::cudnn_version}};
+      {"cudnn", cuda::cudnn_version},
+      {"opencl", [] { return gpus_of(Backend::opencl)[0].driver; }}};
   Json json = {{"parts", Json::array()}, {"targets", Json::array()}};
   Table table({"part", "found", "details"});
   for (const auto& [part, look] : parts) {
@@ -32,7 +42,8 @@ int doctor_command(const Options& options) {
     table.add({part, found ? "yes" : "no", details});
   }
 
-  const Survey found = survey(cache);
+  Survey found = survey(cache);
+  std::erase_if(found.offers, [](const Offer& offer) { return offer.toolchain.empty(); });
   std::string text = table.text() + "\n";
   for (const Offer& offer : found.offers) {
     for (const Target& target : offer.targets) {

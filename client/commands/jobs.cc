@@ -94,6 +94,7 @@ int follow(Service& service, int64_t job, bool owned, const Options& options) {
 void check_before_starting(const JobRequest& request) {
   CompileCache cache;
   for (const TargetChoice& choice : request.targets) {
+    if (choice.backend() == Backend::cpu) cache.compiler();
     std::vector<Target> here;
     for (const Offer& offer : offers_for(choice, cache))
       here.insert(here.end(), offer.targets.begin(), offer.targets.end());

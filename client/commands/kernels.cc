@@ -88,6 +88,8 @@ int export_command(const Options& options) {
   const std::vector<CountedWorkload> workloads = read_inputs(options.inputs);
   check_destination(options.name, options.out);
   const std::vector<Answer> answers = answers_for(workloads, options);
+  const Architecture architecture =
+      architecture_for(answers.at(0).problem.target, options.architecture);
   const DeviceLock turn = take_turn();
   CompileCache cache;
   for (const Answer& answer : answers) {
@@ -98,7 +100,7 @@ int export_command(const Options& options) {
                                   cache);
     }
   }
-  const Json manifest = write_library(answers, options.name, options.out, cache);
+  const Json manifest = write_library(answers, options.name, options.out, architecture, cache);
   print(options.json ? json_text(manifest) : answers_table(answers));
   remark(fmt::format("wrote {0}.h, lib{0}.so and their sources to {1}", options.name,
                      options.out.string()));

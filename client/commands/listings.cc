@@ -13,6 +13,8 @@ namespace {
 Json trial_json(const Trial& trial) {
   const Outcome& outcome = trial.outcome;
   const auto if_ok = [&](double figure) { return outcome.ok() ? Json(figure) : Json(); };
+  const auto if_set = [](std::optional<double> figure) { return figure ? Json(*figure) : Json(); };
+  const Conditions& conditions = outcome.conditions;
   return {{"trial", trial.id},
           {"job", trial.job},
           {"workload", to_text(trial.problem.workload)},
@@ -25,7 +27,11 @@ Json trial_json(const Trial& trial) {
           {"reason", outcome.reason},
           {"time_us", if_ok(outcome.time_us)},
           {"spread", if_ok(outcome.spread)},
-          {"error", outcome.error ? Json(*outcome.error) : Json()},
+          {"error", if_set(outcome.error)},
+          {"frequency_mhz", if_set(conditions.frequency_mhz)},
+          {"temperature_c", if_set(conditions.temperature_c)},
+          {"governor", conditions.governor.empty() ? Json() : Json(conditions.governor)},
+          {"throttled", conditions.throttled},
           {"worker", trial.worker},
           {"toolchain", trial.toolchain},
           {"created_ms", trial.created_ms}};
@@ -51,7 +57,7 @@ std::string trials_text(const std::vector<Trial>& trials) {
          outcome.ok() ? fmt::format("{:.1f}%", 100 * outcome.spread) : "",
          outcome.error ? fmt::format("{:.1e}", *outcome.error) : "", trial.candidate.family,
          to_text(trial.candidate.config)},
-        {outcome.reason});
+        {outcome.ok() && outcome.conditions.throttled ? "timed while throttled" : outcome.reason});
   }
   std::string text;
   for (const auto& [title, table] : tables) {
@@ -129,11 +135,25 @@ int workers_command(const Options& options) {
   for (const auto& [info, job] : open_service(options, Need::state)->workers()) {
     std::vector<std::string> targets;
     for (const Target& target : info.targets) targets.push_back(target.name());
+    std::vector<std::string> builds_for;
+    for (const Architecture each : info.builds_for) builds_for.push_back(name(each));
     list.push_back({{"name", info.name},
                     {"targets", targets},
                     {"toolchain", info.toolchain},
-                    {"job", job != 0 ? Json(job) : Json()}});
-    table.add({info.name, job != 0 ? fmt::format("job {}", job) : "idle", info.toolchain}, targets);
+                    {"job", job != 0 ? Json(job) : Json()},
+                    {"architecture", name(info.architecture)},
+                    {"compile", name(info.compiling)},
+                    {"builds_for", builds_for},
+                    {"fault", info.fault.empty() ? Json() : Json(info.fault)}});
+    std::string state = job != 0 ? fmt::format("job {}", job) : "idle";
+    if (!info.fault.empty()) {
+      state = "failed";
+      targets.push_back(info.fault);
+    }
+    if (!builds_for.empty()) targets.push_back("builds for " + join(builds_for, " and "));
+    table.add({info.name, state,
+               info.compiling == Compiling::elsewhere ? "another worker's" : info.toolchain},
+              targets);
   }
   return show(options, "workers", list, table.text());
 }

@@ -43,12 +43,10 @@ Blanks Interface::cpu_blanks() const {
 std::string Interface::cpu_calls(const std::vector<Launch>& launches) const {
   std::string text;
   for (size_t i = 0; i < launches.size(); ++i) {
-    std::vector<std::string> pointers;
-    for (const std::string& buffer : launches[i].arguments) pointers.push_back(pointer_to(buffer));
     text += fmt::format(
         "  const void* const arguments{0}[] = {{{1}}};\n"
         "  {2}_{3}(const_cast<void* const*>(arguments{0}));\n",
-        i, join(pointers, ", "), prefix_, launches[i].entry);
+        i, pointers_for(launches[i]), prefix_, launches[i].entry);
   }
   return text;
 }

@@ -9,6 +9,11 @@
 #include <initializer_list>
 #include <new>
 
+#if defined(__aarch64__) && defined(__GLIBC__)
+// The first versions, so that a library that was built on a newer system loads on a Jetson's.
+__asm__(".symver dlopen,dlopen@GLIBC_2.17\n.symver dlsym,dlsym@GLIBC_2.17");
+#endif
+
 namespace hone_cuda {
 
 constexpr int kInvalidValue = 1;

@@ -44,7 +44,9 @@ Interface::Interface(const Answer& answer, std::string prefix)
 }
 
 Blanks Interface::blanks() const {
-  Blanks blanks = program_.backend == Backend::cpu ? cpu_blanks() : cuda_blanks();
+  Blanks blanks = program_.backend == Backend::cpu    ? cpu_blanks()
+                  : program_.backend == Backend::cuda ? cuda_blanks()
+                                                      : opencl_blanks();
   blanks.insert({{"prefix", prefix_},
                  {"workload", to_text(program_.workload)},
                  {"constants", described(constants_)},
@@ -84,6 +86,13 @@ std::string Interface::pointer_to(const std::string& buffer) const {
     }
   }
   return name(role);
+}
+
+std::string Interface::pointers_for(const Launch& launch) const {
+  std::vector<std::string> pointers;
+  pointers.reserve(launch.arguments.size());
+  for (const std::string& buffer : launch.arguments) pointers.push_back(pointer_to(buffer));
+  return join(pointers, ", ");
 }
 
 int64_t Interface::workspace_bytes() const {

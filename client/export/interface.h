@@ -26,10 +26,13 @@ class Interface {
   std::string pack_id() const { return program_.id().substr(0, 16); }
   // The C expression for a buffer.
   std::string pointer_to(const std::string& buffer) const;
+  std::string pointers_for(const Launch& launch) const;
   int64_t workspace_bytes() const;
 
   Blanks cpu_blanks() const;
   std::string cpu_calls(const std::vector<Launch>& launches) const;
+
+  Blanks opencl_blanks() const;
 
   Blanks cuda_blanks() const;
   // Where in the workspace each tensor goes that a GPU needs aligned, and is not; then where they

@@ -2,7 +2,7 @@
 
 #include "base/embedded.h"
 #include "client/export/interface.h"
-#include "kernels/cpu/isa.h"
+#include "kernels/opencl/devices.h"
 
 namespace hone {
 
@@ -33,24 +33,30 @@ std::vector<std::string> top_level_files(const std::string& name) {
           "lib" + name + ".so", "CMakeLists.txt", kManifest};
 }
 
+std::vector<Path> helpers_of(Backend backend) {
+  if (backend == Backend::cpu) return {"kernels/cpu/cpuid.h"};
+  if (backend == Backend::cuda) return {"client/export/cuda_launcher.h"};
+  return {"client/export/opencl_launcher.h", "kernels/opencl/build_options.h"};
+}
+
 // Returns the object file.
 std::string add_cpu_kernel(const Code& code, const Blanks& blanks, const Path& staged,
-                           CompileCache& cache) {
+                           const Compiler& compiler) {
   const std::string& home = blanks.at("folder");
   write_file(staged / home / "kernel.cc", fill("cpu/kernel", blanks));
   std::vector<std::string> arguments = cpu::compile_flags(code.features);
   arguments.insert(arguments.end(), {"-I" + home, "-c", home + "/kernel.cc", "-o", home + ".o"});
-  cache.compiler().run(arguments, staged);
+  compiler.run(arguments, staged);
   return home + ".o";
 }
 
-void add_cubin(const Program& program, const Path& home, CompileCache& cache) {
-  const std::string cubin = read_file(cache.build(program)->path, SIZE_MAX);
+// As the elements of an array.
+void write_numbers(const Path& file, const std::string& bytes) {
   std::string numbers;
-  for (size_t i = 0; i < cubin.size(); ++i) {
-    numbers += fmt::format("{},{}", static_cast<unsigned char>(cubin[i]), i % 32 == 31 ? "\n" : "");
+  for (size_t i = 0; i < bytes.size(); ++i) {
+    numbers += fmt::format("{},{}", static_cast<unsigned char>(bytes[i]), i % 32 == 31 ? "\n" : "");
   }
-  write_file(home / "cubin.inc", numbers + "\n");
+  write_file(file, numbers + "\n");
 }
 
 void install(const Path& staged, const std::string& name, const Path& folder) {
@@ -87,21 +93,36 @@ void check_destination(const std::string& name, const Path& folder) {
   }
 }
 
+Architecture architecture_for(const Target& target, std::optional<Architecture> wish) {
+  if (target.backend != Backend::cpu)
+    return wish.value_or(opencl::is_mali(target) ? Architecture::aarch64 : cpu::kHostArchitecture);
+  const Architecture own = cpu::isa_named(target.isa).architecture;
+  if (wish && wish != own)
+    reject("--arch {} does not run the code of {}", name(*wish), target.name());
+  return own;
+}
+
 Json write_library(const std::vector<Answer>& answers, const std::string& name, const Path& folder,
-                   CompileCache& cache) {
+                   Architecture architecture, CompileCache& cache) {
+  const Compiler& compiler = cache.compiler(architecture);
   const ScratchFolder scratch;
   const Path& staged = scratch.path();
   const Backend backend = answers.at(0).kernel.program.backend;
   const auto fill_own = [&](const std::string& part, const Blanks& blanks) {
     return fill(hone::name(backend) + "/" + part, blanks);
   };
-  Json manifest = {{"generator", "hone"}, {"name", name}, {"kernels", Json::array()}};
+  Json manifest = {{"generator", "hone"},
+                   {"name", name},
+                   {"architecture", hone::name(architecture)},
+                   {"kernels", Json::array()}};
   Blanks whole = {{"name", name}, {"link_flags", join(link_flags(), " ")}, {"kernels", ""}};
   whole["libraries"] = fill_own("cmake", whole);
   std::vector<std::string> link = cpu::compile_flags({});
   link.insert(link.end(), link_flags().begin(), link_flags().end());
   link.insert(link.end(), {"-shared", "-Wl,-soname,lib" + name + ".so", "-o", "lib" + name + ".so",
-                           name + ".cc", "-ldl"});
+                           name + ".cc"});
+  // Before glibc 2.34, dlopen is there and nowhere else.
+  if (backend != Backend::cpu) link.emplace_back("-Wl,--no-as-needed,-l:libdl.so.2,--as-needed");
 
   for (size_t i = 0; i < answers.size(); ++i) {
     const Program& program = answers[i].kernel.program;
@@ -117,21 +138,23 @@ Json write_library(const std::vector<Answer>& answers, const std::string& name, 
     manifest["kernels"].push_back(kernel.manifest());
     write_sources(program.code, staged / home);
     if (backend == Backend::cuda) {
-      add_cubin(program, staged / home, cache);
+      write_numbers(staged / home / "cubin.inc", read_file(cache.build(program)->path, SIZE_MAX));
+    } else if (backend == Backend::opencl) {
+      write_numbers(staged / home / "source.inc", flattened(program.code));
     } else {
       whole["kernels"] += fill("cpu/cmake_kernel", blanks);
-      link.push_back(add_cpu_kernel(program.code, blanks, staged, cache));
+      link.push_back(add_cpu_kernel(program.code, blanks, staged, compiler));
     }
   }
-  const Path helper =
-      backend == Backend::cuda ? "client/export/cuda_launcher.h" : "kernels/cpu/cpuid.h";
-  write_file(staged / (name + "_kernels") / helper.filename(),
-             embedded_templates().at(helper.string()));
+  for (const Path& helper : helpers_of(backend)) {
+    write_file(staged / (name + "_kernels") / helper.filename(),
+               embedded_templates().at(helper.string()));
+  }
   write_file(staged / (name + ".h"), fill("header", whole));
   write_file(staged / (name + ".cc"), fill_own("interface", whole));
   write_file(staged / "CMakeLists.txt", fill("cmake", whole));
   write_file(staged / kManifest, json_text(manifest));
-  cache.compiler().run(link, staged);
+  compiler.run(link, staged);
   install(staged, name, folder);
   return manifest;
 }

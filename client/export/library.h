@@ -16,6 +16,10 @@ void check_destination(const std::string& name, const Path& folder);
 
 // Builds the library aside, and only then touches `folder`. Returns the manifest.
 Json write_library(const std::vector<Answer>& answers, const std::string& name, const Path& folder,
-                   CompileCache& cache);
+                   Architecture architecture, CompileCache& cache);
+
+// That of a CPU target. For a GPU it is `wish`, or else aarch64 for a Mali and this machine's for
+// the others.
+Architecture architecture_for(const Target& target, std::optional<Architecture> wish);
 
 }  // namespace hone

@@ -13,6 +13,20 @@ bool take_vnni(const Isa& isa, Arithmetic& arithmetic) {
   return take(isa, "avx512vnni", arithmetic) || take(isa, "avxvnni", arithmetic);
 }
 
+void count_bits(const Workload& workload, const Isa& isa, Arithmetic& arithmetic) {
+  arithmetic.product = Product::bits;
+  arithmetic.per_word = 32;
+  arithmetic.has_offsets = workload.has_offsets();
+  if (isa.architecture == Architecture::aarch64) {
+    arithmetic.spare_registers = 4;
+    arithmetic.step_cost = take(isa, "dotprod", arithmetic) ? 3 : 4;
+  } else {
+    const bool counts = take(isa, "avx512vpopcntdq", arithmetic);
+    arithmetic.spare_registers = counts ? 1 : 6;
+    arithmetic.step_cost = counts ? 1.5 : 6;
+  }
+}
+
 }  // namespace
 
 Arithmetic Arithmetic::plain(const Workload& workload, const Isa& isa, int64_t shorts) {
@@ -24,26 +38,28 @@ Arithmetic Arithmetic::plain(const Workload& workload, const Isa& isa, int64_t s
   arithmetic.per_word = shorts;
   if (!take_vnni(isa, arithmetic)) {
     arithmetic.spare_registers = 1;
-    arithmetic.step_cost = 1.3;
+    arithmetic.step_cost =
+        isa.architecture == Architecture::aarch64 ? static_cast<double>(shorts) : 1.3;
   }
   return arithmetic;
 }
 
 Arithmetic Arithmetic::densest(const Workload& workload, const Isa& isa) {
   const Element input = input_element(workload.dtype);
+  const bool is_arm = isa.architecture == Architecture::aarch64;
   Arithmetic arithmetic{.features = isa.features};
   if (input == Element::b1) {
-    const bool counts = take(isa, "avx512vpopcntdq", arithmetic);
-    arithmetic.product = Product::bits;
-    arithmetic.per_word = 32;
-    arithmetic.has_offsets = workload.bits == Bits::count_xor || workload.bits == Bits::bipolar;
-    arithmetic.spare_registers = counts ? 1 : 6;
-    arithmetic.step_cost = counts ? 1.5 : 6;
-  } else if (is_eight_bit(input) && take_vnni(isa, arithmetic)) {
+    count_bits(workload, isa, arithmetic);
+  } else if (is_eight_bit(input) &&
+             (take_vnni(isa, arithmetic) || take(isa, "dotprod", arithmetic))) {
     arithmetic.product = Product::bytes;
     arithmetic.per_word = 4;
-    arithmetic.converts_input = input == Element::s8;
-    arithmetic.has_offsets = input == Element::s8 || workload.has_zero_points();
+    // x86 takes only unsigned inputs, Arm's dot product only signed ones, and i8mm either.
+    arithmetic.pairs_rows = take(isa, "i8mm", arithmetic);
+    arithmetic.signed_bytes = arithmetic.pairs_rows ? input == Element::s8 : is_arm;
+    arithmetic.converts_input = arithmetic.signed_bytes != (input == Element::s8);
+    arithmetic.has_offsets = arithmetic.converts_input || workload.has_offsets();
+    if (arithmetic.pairs_rows) arithmetic.step_cost = 0.6;
   } else if (input == Element::bf16 && take(isa, "avx512bf16", arithmetic)) {
     arithmetic.product = Product::bf16_pairs;
     arithmetic.per_word = 2;
@@ -51,6 +67,7 @@ Arithmetic Arithmetic::densest(const Workload& workload, const Isa& isa) {
     arithmetic = plain(workload, isa, 2);
     if (input == Element::f16 || input == Element::bf16) arithmetic.weight_bytes = 2;
   }
+  arithmetic.holds_rows = is_arm && input != Element::b1;
   return arithmetic;
 }
 

@@ -31,6 +31,9 @@ struct Arithmetic {
   int64_t per_word = 1;
   int64_t weight_bytes = 4;  // Of a packed word; 16-bit floats can be widened as they are loaded.
   bool converts_input = false;
+  bool signed_bytes = false;    // The instruction takes signed inputs.
+  bool holds_rows = false;      // A tile keeps a vector of inputs for each row, to index its lanes.
+  bool pairs_rows = false;      // See device/row_pairs.h.
   bool has_offsets = false;     // Panels end with a row of offsets for each tap.
   int64_t spare_registers = 0;  // That a step needs, beyond its operands.
   double step_cost = 1;         // In multiply-adds of floats.

@@ -8,7 +8,6 @@ namespace hone::cpu {
 namespace {
 
 constexpr int64_t kLineBytes = Regions::kLineBytes;
-constexpr int64_t kWordBytes = 4;
 
 enum Packing : int64_t { kOnce, kEachRun, kByFamily };  // As in device/entries.h.
 
@@ -102,6 +101,8 @@ Program make_program(const Workload& workload, const Target& target, Blueprint b
                     {"PRODUCT", static_cast<int64_t>(arithmetic.product)},
                     {"PER_WORD", arithmetic.per_word},
                     {"WEIGHT_BYTES", arithmetic.weight_bytes},
+                    {"SIGNED_BYTES", arithmetic.signed_bytes},
+                    {"PAIRS_ROWS", arithmetic.pairs_rows},
                     {"HAS_OFFSETS", arithmetic.has_offsets}});
   if (const Conv* conv = workload.conv()) {
     add_shape(blueprint.planar.value_or(*conv), constants);

@@ -1,4 +1,4 @@
-// Asks an x86 processor for a feature. It stands alone, because exported libraries get a copy.
+// Asks the processor for a feature. It stands alone, because exported libraries get a copy.
 #pragma once
 
 #if defined(__x86_64__)
@@ -19,5 +19,10 @@ static inline bool hone_cpu_has(unsigned leaf, unsigned subleaf, unsigned word, 
          (words[word] >> bit & 1) != 0;
 }
 #else
-static inline bool hone_cpu_has(unsigned, unsigned, unsigned, unsigned, unsigned) { return false; }
+#include <sys/auxv.h>
+
+// Whether this bit is set in an entry of Linux's auxiliary vector.
+static inline bool hone_cpu_has(unsigned entry, unsigned, unsigned, unsigned bit, unsigned) {
+  return (getauxval(entry) >> bit & 1) != 0;
+}
 #endif

@@ -43,10 +43,7 @@ void GuardedBuffer::reset(Placement placement) {
 }
 
 bool GuardedBuffer::guards_are_intact() const {
-  const auto is_poison = [&](const std::byte& byte) {
-    return byte == static_cast<std::byte>(kPoison >> (&byte - begin_) % 4 * 8);
-  };
-  return std::all_of(begin_, data_, is_poison) && std::all_of(data_ + size_, end_, is_poison);
+  return is_poison({begin_, data_}, 0) && is_poison({data_ + size_, end_}, data_ + size_ - begin_);
 }
 
 }  // namespace hone::cpu

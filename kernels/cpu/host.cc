@@ -4,9 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <set>
 
-#include "base/files.h"
 #include "base/numbers.h"
 #include "kernels/cpu/cpuid.h"
 #include "kernels/cpu/isa.h"
@@ -14,78 +12,86 @@
 namespace hone::cpu {
 namespace {
 
-// The first value of `key` in a text of "key : value" lines.
-std::string field(const std::string& text, std::string_view key) {
-  for (const std::string& line : split(text, '\n')) {
-    const size_t colon = line.find(':');
-    if (colon != std::string::npos && trim(line.substr(0, colon)) == key) {
-      return printable(trim(line.substr(colon + 1)));
-    }
+// This process's control group and those above it, each of which can have limits.
+std::vector<Path> control_groups() {
+  std::vector<Path> groups = {"/sys/fs/cgroup"};
+  for (const std::string& line : split(read_if_present("/proc/self/cgroup").value_or(""), '\n')) {
+    if (!line.starts_with("0::/")) continue;
+    for (const Path& part : Path(line.substr(4))) groups.push_back(groups.back() / part);
   }
-  return "";
+  return groups;
 }
 
-// The first words of a control group's file as numbers, with 0 for "max" and for what is missing.
-std::vector<int64_t> group_limits(const std::string& file) {
-  std::vector<int64_t> numbers;
-  for (const std::string& word :
-       split_words(read_if_present("/sys/fs/cgroup/" + file).value_or(""))) {
-    numbers.push_back(parse_integer(word).value_or(0));
+int64_t core_quota() {
+  int64_t cores = kMaxThreads;
+  for (const Path& group : control_groups()) {
+    std::vector<std::string> words = split_words(read_if_present(group / "cpu.max").value_or(""));
+    words.resize(2);
+    const int64_t quota = parse_integer(words[0]).value_or(0);
+    const int64_t period = parse_integer(words[1]).value_or(0);
+    if (quota > 0 && period > 0) cores = std::min(cores, ceil_div(quota, period));
   }
-  numbers.resize(2);
-  return numbers;
+  return cores;
 }
 
-int usable_cores() {
-  std::set<std::string> cores;
-  for (const int processor : usable_processors()) {
-    const std::string siblings =
-        fmt::format("/sys/devices/system/cpu/cpu{}/topology/thread_siblings_list", processor);
-    cores.insert(read_if_present(siblings).value_or(siblings));
+int64_t memory_limit(const char* key, bool less_used) {
+  const std::string line = field_of(read_if_present("/proc/meminfo").value_or(""), key);
+  const std::optional<int64_t> kib = parse_integer(split(line, ' ')[0]);
+  int64_t bytes = kib ? *kib * 1024 : sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  for (const Path& group : control_groups()) {
+    const std::optional<int64_t> most = number_in(group / "memory.max");
+    if (!most) continue;
+    const std::vector<std::string> used =
+        split_words(read_if_present(group / "memory.stat").value_or(""));
+    const bool counts = less_used && used.size() > 1 && used[0] == "anon";
+    bytes = std::min(bytes, *most - (counts ? parse_integer(used[1]).value_or(0) : 0));
   }
-  int64_t count = std::ssize(cores);
-  const std::vector<int64_t> quota = group_limits("cpu.max");
-  if (quota[0] > 0 && quota[1] > 0) count = std::min(count, ceil_div(quota[0], quota[1]));
-  return static_cast<int>(count);
+  return bytes;
 }
 
-// Drops the marks and filler that x86 vendors put in a brand string.
-std::string plain_model(const std::string& brand) {
-  std::string model = brand.substr(0, brand.find('@'));
-  for (const std::string_view filler : {"(R)", "(TM)", " CPU", " Processor"}) {
-    for (size_t at = model.find(filler); at != std::string::npos; at = model.find(filler)) {
-      model.erase(at, filler.size());
-    }
-  }
-  return join(split_words(model), " ");
+bool is_reported(const std::string& feature) {
+  const CpuidBit* at = cpuid_bit(feature);
+  return at != nullptr && at->architecture == kHostArchitecture &&
+         hone_cpu_has(at->leaf, at->subleaf, at->word, at->bit, at->state);
+}
+
+ArmCore own_core() {
+  uint64_t id = 0;
+#if defined(__aarch64__)
+  if ((getauxval(AT_HWCAP) & HWCAP_CPUID) != 0) __asm__ volatile("mrs %0, midr_el1" : "=r"(id));
+#endif
+  const auto bits = static_cast<unsigned>(id);
+  return {bits >> 24, bits >> 4 & 0xfff, bits >> 20 & 0xf};
 }
 
 }  // namespace
 
-std::vector<Target> host_targets() {
-  const std::string info = read_if_present("/proc/cpuinfo").value_or("");
-  const int64_t l2_bytes = sysconf(_SC_LEVEL2_CACHE_SIZE);
-  Target host{.model = plain_model(field(info, "model name")),
-              .threads = usable_cores(),
-              .l2_bytes = l2_bytes > 0 ? l2_bytes : 512 << 10};
-  if (host.model.empty()) host.model = "cpu";
-  host.core = field(info, "cpu family").empty()
-                  ? field(info, "CPU implementer") + " " + field(info, "CPU part")
-                  : fmt::format("f{}m{}", field(info, "cpu family"), field(info, "model"));
-  std::vector<Target> targets;
-  for (const Isa& isa : all_isas()) {
-    host.isa = isa.name;
-    if (std::all_of(isa.features.begin(), isa.features.end(), host_has) &&
-        std::all_of(isa.extensions.begin(), isa.extensions.end(), host_has)) {
-      targets.push_back(host);
+Chip host_chip() {
+  Chip chip = read_chip({"/", kHostArchitecture, usable_processors(), is_reported,
+                         sysconf(_SC_LEVEL2_CACHE_SIZE), own_core()});
+  const int64_t quota = core_quota();
+  for (Cluster& cluster : chip.clusters) {
+    for (Target& target : cluster.targets) {
+      target.threads = static_cast<int>(std::min<int64_t>(target.threads, quota));
+      target.emulated |= environment_variable("HONE_EMULATOR").has_value();
     }
   }
+  return chip;
+}
+
+std::vector<Target> host_targets() {
+  std::vector<Target> targets;
+  for (const Cluster& cluster : host_chip().clusters)
+    targets.insert(targets.end(), cluster.targets.begin(), cluster.targets.end());
   return targets;
 }
 
 bool host_has(const std::string& feature) {
-  const CpuidBit* at = cpuid_bit(feature);
-  return at != nullptr && hone_cpu_has(at->leaf, at->subleaf, at->word, at->bit, at->state);
+  if (is_reported(feature)) return true;
+  return kHostArchitecture == Architecture::aarch64 &&
+         std::ranges::all_of(host_chip().clusters, [&](const Cluster& cluster) {
+           return isa_named(cluster.targets.at(0).isa).has(feature);
+         });
 }
 
 std::vector<int> usable_processors() {
@@ -98,17 +104,17 @@ std::vector<int> usable_processors() {
   return processors;
 }
 
-int64_t available_memory() {
-  const std::string line = field(read_if_present("/proc/meminfo").value_or(""), "MemAvailable");
-  const std::optional<int64_t> kib = parse_integer(split(line, ' ')[0]);
-  const int64_t machine = kib ? *kib * 1024 : sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-  const int64_t group = group_limits("memory.max")[0];
-  const std::vector<std::string> used =
-      split_words(read_if_present("/sys/fs/cgroup/memory.stat").value_or(""));
-  const int64_t anonymous =
-      used.size() > 1 && used[0] == "anon" ? parse_integer(used[1]).value_or(0) : 0;
-  return group > 0 ? std::min(machine, group - anonymous) : machine;
+void pin_to(const std::vector<int>& processors) {
+  cpu_set_t wanted;
+  CPU_ZERO(&wanted);
+  for (const int processor : processors) CPU_SET(processor, &wanted);
+  // Linux leaves out those that are offline, and says nothing unless all are.
+  if (sched_setaffinity(0, sizeof wanted, &wanted) != 0 || usable_processors() != processors)
+    fail("some of the target's processors have gone offline; start the worker again");
 }
+
+int64_t total_memory() { return memory_limit("MemTotal", false); }
+int64_t available_memory() { return memory_limit("MemAvailable", true); }
 
 void require_memory(int64_t bytes, const char* what) {
   const int64_t available = available_memory();

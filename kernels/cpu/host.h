@@ -5,20 +5,27 @@
 #include <string>
 #include <vector>
 
-#include "schema/target.h"
+#include "kernels/cpu/chip.h"
 
 namespace hone::cpu {
 
-// One target for each ISA that runs here, widest first. Their threads are the physical cores that
-// this process may use, within its control group's quota.
+// The targets' threads are the physical cores that this process may use, within its control group's
+// quota.
+Chip host_chip();
+// Those of all its clusters.
 std::vector<Target> host_targets();
 
+// On every processor that this process may run on.
 bool host_has(const std::string& feature);
 
 // The numbers of the logical processors that this process may run on.
 std::vector<int> usable_processors();
+// Keeps this thread, and those that it starts, on these.
+void pin_to(const std::vector<int>& processors);
 
-// How much memory can still be had without swapping.
+// How much memory this process's group could ever have, and how much it can still have without
+// swapping.
+int64_t total_memory();
 int64_t available_memory();
 
 // Throws, naming `what`, unless `bytes` more fit in this machine's memory.

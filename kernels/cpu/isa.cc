@@ -1,5 +1,7 @@
 #include "kernels/cpu/isa.h"
 
+#include <elf.h>
+
 #include <algorithm>
 #include <map>
 
@@ -7,6 +9,12 @@
 #include "base/text.h"
 
 namespace hone::cpu {
+namespace {
+
+constexpr Architecture kX86 = Architecture::x86_64;
+constexpr Architecture kArm = Architecture::aarch64;
+
+}  // namespace
 
 bool Isa::has(const std::string& extension) const {
   return std::find(extensions.begin(), extensions.end(), extension) != extensions.end();
@@ -16,13 +24,16 @@ const std::vector<Isa>& all_isas() {
   static const std::vector<std::string> avx2 = {"avx2", "fma"};
   static const std::vector<std::string> avx512 = {"avx2", "fma", "avx512f", "avx512bw", "avx512vl"};
   static const std::vector<Isa> isas = {
-      {"avx512bf16", 16, 32, avx512, {"avx512vnni", "avx512vpopcntdq", "avx512bf16"}},
-      {"avx512popcnt", 16, 32, avx512, {"avx512vnni", "avx512vpopcntdq"}},
-      {"avx512vnni", 16, 32, avx512, {"avx512vnni"}},
-      {"avx512", 16, 32, avx512, {}},
-      {"avxvnni", 8, 16, avx2, {"f16c", "avxvnni"}},
-      {"avx2", 8, 16, avx2, {"f16c"}},
-      {"portable", 4, 16, {}, {}},
+      {"avx512bf16", kX86, 16, 32, avx512, {"avx512vnni", "avx512vpopcntdq", "avx512bf16"}},
+      {"avx512popcnt", kX86, 16, 32, avx512, {"avx512vnni", "avx512vpopcntdq"}},
+      {"avx512vnni", kX86, 16, 32, avx512, {"avx512vnni"}},
+      {"avx512", kX86, 16, 32, avx512, {}},
+      {"avxvnni", kX86, 8, 16, avx2, {"f16c", "avxvnni"}},
+      {"avx2", kX86, 8, 16, avx2, {"f16c"}},
+      {"portable", kX86, 4, 16, {}, {}},
+      {"i8mm", kArm, 4, 32, {"neon"}, {"dotprod", "i8mm"}},
+      {"dotprod", kArm, 4, 32, {"neon"}, {"dotprod"}},
+      {"neon", kArm, 4, 32, {"neon"}, {}},
   };
   return isas;
 }
@@ -31,20 +42,28 @@ const CpuidBit* cpuid_bit(const std::string& feature) {
   constexpr unsigned kYmm = 0x06;
   constexpr unsigned kZmm = 0xe6;
   static const std::map<std::string, CpuidBit> bits = {
-      {"fma", {1, 0, 2, 12, kYmm}},
-      {"f16c", {1, 0, 2, 29, kYmm}},
-      {"avx2", {7, 0, 1, 5, kYmm}},
-      {"clflushopt", {7, 0, 1, 23, 0}},
-      {"avx512f", {7, 0, 1, 16, kZmm}},
-      {"avx512bw", {7, 0, 1, 30, kZmm}},
-      {"avx512vl", {7, 0, 1, 31, kZmm}},
-      {"avx512vnni", {7, 0, 2, 11, kZmm}},
-      {"avx512vpopcntdq", {7, 0, 2, 14, kZmm}},
-      {"avxvnni", {7, 1, 0, 4, kYmm}},
-      {"avx512bf16", {7, 1, 0, 5, kZmm}},
+      {"fma", {kX86, 1, 0, 2, 12, kYmm}},
+      {"f16c", {kX86, 1, 0, 2, 29, kYmm}},
+      {"avx2", {kX86, 7, 0, 1, 5, kYmm}},
+      {"clflushopt", {kX86, 7, 0, 1, 23, 0}},
+      {"avx512f", {kX86, 7, 0, 1, 16, kZmm}},
+      {"avx512bw", {kX86, 7, 0, 1, 30, kZmm}},
+      {"avx512vl", {kX86, 7, 0, 1, 31, kZmm}},
+      {"avx512vnni", {kX86, 7, 0, 2, 11, kZmm}},
+      {"avx512vpopcntdq", {kX86, 7, 0, 2, 14, kZmm}},
+      {"avxvnni", {kX86, 7, 1, 0, 4, kYmm}},
+      {"avx512bf16", {kX86, 7, 1, 0, 5, kZmm}},
+      {"neon", {kArm, AT_HWCAP, 0, 0, 1, 0}},
+      {"dotprod", {kArm, AT_HWCAP, 0, 0, 20, 0}},
+      {"i8mm", {kArm, AT_HWCAP2, 0, 0, 13, 0}},
   };
   const auto found = bits.find(feature);
   return found == bits.end() ? nullptr : &found->second;
+}
+
+Architecture architecture_of(const std::vector<std::string>& features, Architecture if_none) {
+  const CpuidBit* first = features.empty() ? nullptr : cpuid_bit(features[0]);
+  return first == nullptr ? if_none : first->architecture;
 }
 
 const Isa& isa_named(const std::string& name) {
@@ -60,7 +79,14 @@ std::vector<std::string> compile_flags(const std::vector<std::string>& features)
   // Not -march=native: a compiler older than the processor takes it for another one.
   std::vector<std::string> flags = {"-std=c++17",      "-O2",      "-ffp-contract=fast", "-fPIC",
                                     "-fno-exceptions", "-fopenmp", "-fvisibility=hidden"};
-  for (const std::string& feature : features) flags.push_back("-m" + feature);
+  if (architecture_of(features, kX86) == kX86) {
+    for (const std::string& feature : features) flags.push_back("-m" + feature);
+    return flags;
+  }
+  // Scheduling before registers are allocated, GCC would hoist a tile's loads and spill its sums.
+  flags.emplace_back("-fno-schedule-insns");
+  flags.emplace_back(features.size() > 1 ? "-march=armv8.2-a" : "-march=armv8-a");
+  for (size_t i = 1; i < features.size(); ++i) flags.back() += "+" + features[i];
   return flags;
 }
 

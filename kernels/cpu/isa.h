@@ -6,10 +6,19 @@
 #include <string>
 #include <vector>
 
+#include "schema/target.h"
+
 namespace hone::cpu {
+
+#if defined(__aarch64__)
+constexpr Architecture kHostArchitecture = Architecture::aarch64;
+#else
+constexpr Architecture kHostArchitecture = Architecture::x86_64;
+#endif
 
 struct Isa {
   std::string name;
+  Architecture architecture;
   int64_t lanes;                      // Floats in a vector.
   int64_t registers;                  // Vector registers.
   std::vector<std::string> features;  // That every kernel may use.
@@ -20,14 +29,19 @@ struct Isa {
   bool has(const std::string& extension) const;
 };
 
-// Widest first. The last one runs anywhere.
+// Widest first. The last of an architecture runs on all of its processors.
 const std::vector<Isa>& all_isas();
 
 const Isa& isa_named(const std::string& name);
 
-// Where an x86 processor reports a feature. Compilers' own checks lag years behind processors.
+// Of code with these features. Without any, it builds for every architecture.
+Architecture architecture_of(const std::vector<std::string>& features,
+                             Architecture if_none = kHostArchitecture);
+
+// Where a processor reports a feature, as cpuid.h asks. Compilers' own checks lag years behind.
 struct CpuidBit {
-  unsigned leaf;
+  Architecture architecture;
+  unsigned leaf;  // On Arm, an entry of the auxiliary vector.
   unsigned subleaf;
   unsigned word;  // 0 to 3 for EAX to EDX.
   unsigned bit;

@@ -41,7 +41,11 @@ void keep_thread_runtime(void* library) {
   __builtin_ia32_mfence();
 }
 #else
-void evict(const GuardedBuffer&) { fail("cache=cold needs an x86-64 processor"); }
+void evict(const GuardedBuffer& buffer) {
+  for (size_t at = 0; at < buffer.size(); at += 64)
+    __asm__ volatile("dc civac, %0" : : "r"(buffer.data() + at) : "memory");
+  __asm__ volatile("dsb ish" : : : "memory");
+}
 #endif
 
 }  // namespace

@@ -79,12 +79,17 @@ Tiler::Tiler(const Grid& grid, const Target& target, const Arithmetic& arithmeti
     : grid_(grid),
       isa_(&isa_named(target.isa)),
       spare_registers_(arithmetic.spare_registers),
+      holds_rows_(arithmetic.holds_rows),
+      pairs_rows_(arithmetic.pairs_rows),
       step_cost_(arithmetic.step_cost),
       threads_(target.threads),
       least_threads_(least_threads()) {}
 
 bool Tiler::fits_registers(int64_t rows, int64_t vectors) const {
-  return rows * vectors + (rows > 1 ? vectors : 0) + 1 + spare_registers_ <= isa_->registers;
+  if (pairs_rows_) return round_up(rows, 2) * (vectors + 1) + 2 <= isa_->registers;
+  return rows * vectors + (rows > 1 ? vectors : 0) + (holds_rows_ ? rows + 1 : 1) +
+             spare_registers_ <=
+         isa_->registers;
 }
 
 int64_t Tiler::most_vectors() const { return std::min(grid_.most_vectors, grid_.panels(lanes())); }
@@ -136,7 +141,7 @@ struct Tiler::Rule {
 const std::vector<Tiler::Rule>& Tiler::rules() {
   static const std::vector<Rule> all = {
       {{"rows_per_tile", "vectors_per_tile"},
-       "the sums, a row of weights and one input must fit the vector registers",
+       "the sums, a row of weights and the inputs must fit the vector registers",
        [](const Tiler& self, const Tiling& t) {
          return self.fits_registers(t.rows_per_tile, t.vectors_per_tile);
        }},
@@ -215,6 +220,7 @@ double Tiler::cycles_per_step(const Tiling& tiling) const {
   const int64_t vectors = tiling.vectors_per_tile;
   const int64_t all_vectors = grid_.panels(lanes());
   const auto across = [&](int64_t height) {
+    if (pairs_rows_) height = round_up(height, 2);
     const int64_t whole = all_vectors / vectors;
     return static_cast<double>(whole) * tile_cycles(height, vectors, step_cost_) +
            tile_cycles(height, all_vectors % vectors, step_cost_);

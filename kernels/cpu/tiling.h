@@ -94,6 +94,8 @@ class Tiler {
   Grid grid_;
   const Isa* isa_;
   int64_t spare_registers_;
+  bool holds_rows_;
+  bool pairs_rows_;
   double step_cost_;
   int64_t threads_;
   int64_t least_threads_;

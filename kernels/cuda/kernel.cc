@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "kernels/cuda/queue.h"
 #include "kernels/cuda/vendor/call.h"
+#include "kernels/gpu/buffers.h"
 
 namespace hone::cuda {
 namespace {
@@ -40,16 +41,10 @@ Owned<Module> load_module(const Path& cubin) {
 class GpuKernel : public Kernel {
  public:
   GpuKernel(const Program& program, const Path& cubin, Memory& memory)
-      : memory_(memory), queue_(memory.queue), module_(load_module(cubin)) {
-    for (const Buffer& buffer : program.buffers) {
-      const bool own = buffer.role == Role::packed || buffer.role == Role::workspace;
-      const auto found = own ? own_.try_emplace(buffer.role, queue_, buffer.bytes).first
-                             : memory.tensors.find(buffer.role);
-      if ((!own && found == memory.tensors.end()) || found->second.size() != buffer.bytes) {
-        fail("the Program's buffer {} does not fit its workload", buffer.name);
-      }
-      buffers_[buffer.name] = &found->second;
-    }
+      : memory_(memory),
+        queue_(memory.queue),
+        module_(load_module(cubin)),
+        buffers_(program, memory.tensors, queue_) {
     for (const Launch& launch : program.pack) pack_.push_back({launch, resolve(launch)});
     for (const Launch& launch : program.run) run_.push_back({launch, resolve(launch)});
     if (!program.vendor.empty()) vendor_ = make_vendor_call(program, queue_, memory.tensors);
@@ -57,7 +52,7 @@ class GpuKernel : public Kernel {
 
   void prepare() override {
     graphs_.clear();
-    for (auto& [role, buffer] : own_) buffer.reset(Placement::aligned);
+    buffers_.reset_own(Placement::aligned);
     if (vendor_) vendor_->prepare();
     for (const Call& call : pack_) enqueue(call);
     queue_.wait("packing the weights");
@@ -86,12 +81,7 @@ class GpuKernel : public Kernel {
     return samples;
   }
 
-  std::string overrun_buffer() const override {
-    for (const auto& [name, buffer] : buffers_) {
-      if (!buffer->guards_are_intact()) return name;
-    }
-    return "";
-  }
+  std::string overrun_buffer() const override { return buffers_.overrun(); }
 
  private:
   struct Call {
@@ -129,7 +119,7 @@ class GpuKernel : public Kernel {
   void enqueue(const Call& call) const {
     std::vector<DevicePointer> pointers;
     for (const std::string& buffer : call.launch.arguments)
-      pointers.push_back(buffer.empty() ? DevicePointer::null : buffers_.at(buffer)->data());
+      pointers.push_back(buffer.empty() ? DevicePointer::null : buffers_.at(buffer).data());
     size_t bytes = pointers.size() * sizeof(DevicePointer);
     // NOLINTNEXTLINE(performance-no-int-to-ptr): the driver's keys are small numbers.
     const auto key = [](intptr_t number) { return reinterpret_cast<void*>(number); };
@@ -158,8 +148,7 @@ class GpuKernel : public Kernel {
   Memory& memory_;
   const Queue& queue_;
   Owned<Module> module_;
-  std::map<Role, DeviceBuffer> own_;
-  std::map<std::string, const DeviceBuffer*> buffers_;
+  gpu::Buffers<DeviceBuffer> buffers_;
   std::unique_ptr<VendorCall> vendor_;
   std::vector<Call> pack_;
   std::vector<Call> run_;

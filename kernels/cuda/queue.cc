@@ -80,13 +80,8 @@ void DeviceBuffer::reset(Placement placement) {
 }
 
 bool DeviceBuffer::guards_are_intact() const {
-  for (const auto& [begin, end] : {std::pair{int64_t{0}, offset_}, {offset_ + size_, whole_}}) {
-    const Bytes guard = read(begin, end - begin);
-    for (int64_t at = begin; at < end; ++at) {
-      if (guard[at - begin] != static_cast<std::byte>(kPoison >> at % 4 * 8)) return false;
-    }
-  }
-  return true;
+  const int64_t end = offset_ + size_;
+  return is_poison(read(0, offset_), 0) && is_poison(read(end, whole_ - end), end);
 }
 
 void DeviceBuffer::write(const Bytes& bytes) const {

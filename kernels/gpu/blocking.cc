@@ -4,8 +4,6 @@
 #include <bit>
 #include <cmath>
 
-#include "kernels/cuda/architecture.h"
-
 namespace hone::gpu {
 namespace {
 
@@ -14,13 +12,6 @@ constexpr int64_t kMostThreads = 256;  // Each can then have all 255 registers.
 constexpr int64_t kMostLoads = 16;     // Of a thread for a stage. It keeps an address for each.
 constexpr int64_t kLoadsOfAGuess = 8;
 constexpr std::array<int64_t, 3> kDepths = {8, 16, 32};
-
-// Up to the first that reaches `enough`.
-std::vector<int64_t> up_to(std::vector<int64_t> values, int64_t enough) {
-  const auto last = std::lower_bound(values.begin(), values.end(), enough);
-  if (last != values.end()) values.erase(last + 1, values.end());
-  return values;
-}
 
 }  // namespace
 
@@ -47,10 +38,10 @@ struct Blocking::Block {
 };
 
 Blocking::Blocking(const Matrices& matrices, Holder holder, const Target& target)
-    : matrices_(matrices),
+    : Multiplier(matrices),
       holder_(std::move(holder)),
       target_(target),
-      most_shared_bytes_(cuda::shared_bytes_of(cuda::capability_of(target.isa))),
+      most_shared_bytes_(traits_of(target).shared_bytes),
       sides_({"rows_per_" + holder_.word, "row_" + holder_.word + "s",
               "columns_per_" + holder_.word, "column_" + holder_.word + "s"}) {}
 
@@ -69,7 +60,9 @@ Space Blocking::space(std::vector<Knob> own) const {
               number_knob(sides_[2], up_to(holder_.sizes, matrices_.columns)),
               number_knob(sides_[3], holder_.counts),
               number_knob("depth_block", up_to({kDepths.begin(), kDepths.end()}, steps)),
-              number_knob("load_words", {1, 4}), number_knob("register_limit", {128, 255}),
+              number_knob("load_words", {1, 4}),
+              target_.backend == Backend::cuda ? number_knob("register_limit", {128, 255})
+                                               : number_knob("register_limit", {255}),
               number_knob("stages", up_to({1, 2, 3, 4}, ceil_div(steps, kDepths[0]))),
               number_knob("split_k", up_to({1, 2, 3, 4, 6, 8, 12, 16, 24, 32},
                                            matrices_.splits ? steps / 32 : 1))});
@@ -132,7 +125,7 @@ double Blocking::cycles(const Config& config) const {
   const double each = std::max({stage, loads, wait / real(together)}) * real(tiles) +
                       900 / real(together) + real(block.rows * block.columns) / 8;
   const int64_t outputs = matrices_.parts * matrices_.rows * matrices_.columns;
-  return kLaunchCycles + each * real(blocks) +
+  return kLaunchCycles + each * real(blocks) * traits_of(target_).shared_cost +
          (splits > 1 ? pass_cycles((splits + 1) * outputs * 4, target_) : 0);
 }
 
@@ -156,6 +149,9 @@ Guess Blocking::best_pipeline(Config config) const {
 
 std::vector<Guess> Blocking::guesses() const {
   std::map<std::pair<int64_t, int64_t>, Guess> by_block;
+  const Traits traits = traits_of(target_);
+  const int64_t most_threads =
+      traits.shared_cost > 1 ? std::max(2 * kWarp, traits.group_threads) : kMostThreads;
   const auto sides_of = [&](int64_t length) {
     std::vector<std::pair<int64_t, int64_t>> sides;
     for (const int64_t size : up_to(holder_.sizes, length)) {
@@ -168,7 +164,7 @@ std::vector<Guess> Blocking::guesses() const {
       const Config config = {{sides_[0], rows},   {sides_[1], down}, {sides_[2], columns},
                              {sides_[3], across}, {"load_words", 4}, {"register_limit", 255}};
       const Block block = block_of(config);
-      if (block.threads < kWarp || block.threads > kMostThreads) continue;
+      if (block.threads < kWarp || block.threads > most_threads) continue;
       const Guess guess = best_pipeline(config);
       if (guess.config.empty()) continue;
       Guess& kept = by_block.try_emplace({block.rows, block.columns}, guess).first->second;

@@ -5,19 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "kernels/gpu/blueprint.h"
+#include "kernels/gpu/multiplier.h"
 
 namespace hone::gpu {
-
-// `parts` products of matrices.
-struct Matrices {
-  int64_t parts = 1;
-  int64_t rows = 1;
-  int64_t columns = 1;
-  int64_t taps = 1;
-  int64_t tap_words = 1;  // Before they are padded to whole loads.
-  bool splits = true;     // Whether the reduction may be shared between blocks.
-};
 
 // Who holds a tile of sums: a thread, or a warp.
 struct Holder {
@@ -32,20 +22,14 @@ struct Holder {
   }
 };
 
-class Blocking {
+class Blocking : public Multiplier {
  public:
   Blocking(const Matrices& matrices, Holder holder, const Target& target);
 
-  // The shared knobs, after a family's `own`.
-  Space space(std::vector<Knob> own = {}) const;
-  // The fastest of each shape of block.
-  std::vector<Guess> guesses() const;
-
-  int64_t tap_words(const Config& config) const {
-    return round_up(matrices_.tap_words, number(config, "load_words"));
-  }
-  // Adds the constants of the pipeline, and the launch of `multiply`.
-  void launch(const Config& config, std::vector<std::string> arguments, Blueprint& blueprint) const;
+  Space space(std::vector<Knob> own) const override;
+  std::vector<Guess> guesses() const override;
+  void launch(const Config& config, std::vector<std::string> arguments,
+              Blueprint& blueprint) const override;
 
  private:
   struct Block;
@@ -53,7 +37,6 @@ class Blocking {
   double cycles(const Config& config) const;
   Guess best_pipeline(Config config) const;
 
-  Matrices matrices_;
   Holder holder_;
   Target target_;
   int64_t most_shared_bytes_;

@@ -5,18 +5,13 @@
 namespace hone::gpu {
 namespace {
 
-constexpr int64_t kItemThreads = 128;
-constexpr int64_t kWordBytes = 4;
+constexpr int64_t kItemMacs = 256;    // What a thread that packs or transforms costs, at most.
 constexpr int64_t kScalarWords = 16;  // Of device/parameters.h.
 
 Conv conv_of(const Workload& workload) {
   const Gemm* gemm = workload.gemm();
   return gemm == nullptr ? *workload.conv()
                          : Conv{.c = gemm->k, .k = gemm->n, .axes = {{.in = gemm->m}}};
-}
-
-Launch for_items(const std::string& entry, int64_t items, std::vector<std::string> arguments) {
-  return {entry, std::move(arguments), {ceil_div(items, kItemThreads)}, {kItemThreads}};
 }
 
 // Whether every offset fits an int, those that point into the padding or past a ragged edge too.
@@ -43,8 +38,11 @@ Operator::Operator(const Workload& workload)
       weights_by_output(workload.gemm() != nullptr ? workload.gemm()->b == StorageB::nk
                                                    : !conv.transposed) {}
 
-Blueprint::Blueprint(const Workload& workload, const Config& config, int64_t per_word)
-    : program_{.backend = Backend::cuda, .workload = workload} {
+Blueprint::Blueprint(const Workload& workload, const Target& target, const Config& config,
+                     int64_t per_word)
+    : target_(target),
+      traits_(traits_of(target)),
+      program_{.backend = target.backend, .workload = workload} {
   const Operator op(workload);
   add_knobs(config, constants);
   add_shape(op.conv, constants);
@@ -57,7 +55,8 @@ Blueprint::Blueprint(const Workload& workload, const Config& config, int64_t per
                     {"SIGNED_WEIGHTS", weight_element(workload.dtype) == Element::s8},
                     {"PER_WORD", per_word},
                     {"LOAD_WORDS", 1},
-                    {"ITEM_THREADS", kItemThreads}});
+                    {"PANEL_COLUMNS", 1},
+                    {"ITEM_THREADS", traits_.group_threads}});
   program_.pack.push_back(
       for_items("pack_parameters", op.conv.k,
                 present({Role::packed, Role::bias, Role::x_scale, Role::x_zero_point, Role::w_scale,
@@ -99,10 +98,25 @@ void Blueprint::pack(const std::string& entry, int64_t items, std::vector<std::s
 }
 
 void Blueprint::run(const std::string& entry, int64_t items, std::vector<std::string> arguments) {
-  run(for_items(entry, items, std::move(arguments)));
+  program_.run.push_back(for_items(entry, items, std::move(arguments)));
 }
 
-void Blueprint::run(Launch launch) { program_.run.push_back(std::move(launch)); }
+void Blueprint::run(Launch launch) {
+  program_.run.push_back(sliced(std::move(launch), program_.workload.macs()));
+}
+
+Launch Blueprint::for_items(const std::string& entry, int64_t items,
+                            std::vector<std::string> arguments) const {
+  const int64_t threads = traits_.group_threads;
+  return sliced({entry, std::move(arguments), {ceil_div(items, threads)}, {threads}},
+                items * kItemMacs);
+}
+
+Launch Blueprint::sliced(Launch launch, int64_t macs) const {
+  const int64_t most = traits_.launch_macs * std::max(target_.units, 1);
+  if (most > 0 && macs > most) launch.slice = ceil_div(launch.grid[0], ceil_div(macs, most));
+  return launch;
+}
 
 std::vector<std::string> Blueprint::with_output(std::vector<std::string> first) const {
   const std::vector<std::string> rest =
@@ -112,12 +126,15 @@ std::vector<std::string> Blueprint::with_output(std::vector<std::string> first) 
   return first;
 }
 
-Program Blueprint::finish(const std::string& main_file, const Target& target) && {
+Program Blueprint::finish(const std::string& main_file) && {
   constants["PARAMETERS_AT"] =
       packed_.take((kScalarWords + 3 * program_.workload.out_channels()) * kWordBytes) / kWordBytes;
   add_buffers(program_, packed_.bytes(), workspace_.bytes());
   if (is_narrow(program_, Operator(program_.workload))) constants["NARROW_INDEX"] = 1;
-  program_.code = code_of(main_file, std::move(constants), {target.isa});
+  const auto is_sliced = [](const Launch& launch) { return launch.slice > 0; };
+  constants["SLICED"] =
+      std::ranges::any_of(program_.pack, is_sliced) || std::ranges::any_of(program_.run, is_sliced);
+  program_.code = code_of(main_file, std::move(constants), {target_.isa});
   return std::move(program_);
 }
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "kernels/family.h"
+#include "kernels/gpu/traits.h"
 #include "kernels/lines.h"
 #include "kernels/sources.h"
 
@@ -24,7 +25,7 @@ struct Operator : Lines {
 class Blueprint {
  public:
   // A word of the reduction holds `per_word` elements. The constants start with the config's knobs.
-  Blueprint(const Workload& workload, const Config& config, int64_t per_word);
+  Blueprint(const Workload& workload, const Target& target, const Config& config, int64_t per_word);
 
   Constants constants;
 
@@ -36,15 +37,21 @@ class Blueprint {
   // Launches with a thread for each item: with the weights, or on each run.
   void pack(const std::string& entry, int64_t items, std::vector<std::string> arguments);
   void run(const std::string& entry, int64_t items, std::vector<std::string> arguments);
+  // The one that has the workload's multiply-adds.
   void run(Launch launch);
   // `first`, and then the OUTPUT_PARAMETERS of device/epilogue.h.
   std::vector<std::string> with_output(std::vector<std::string> first) const;
 
-  Program finish(const std::string& main_file, const Target& target) &&;
+  Program finish(const std::string& main_file) &&;
 
  private:
   std::vector<std::string> present(std::initializer_list<Role> roles) const;
+  Launch for_items(const std::string& entry, int64_t items,
+                   std::vector<std::string> arguments) const;
+  Launch sliced(Launch launch, int64_t macs) const;
 
+  Target target_;
+  Traits traits_;
   Program program_;
   Regions packed_;
   Regions workspace_;
@@ -53,10 +60,5 @@ class Blueprint {
 // What a launch costs beyond its work, and a pass over so many bytes of device memory.
 constexpr double kLaunchCycles = 3000;
 double pass_cycles(int64_t bytes, const Target& target);
-
-class GpuFamily : public Family {
- public:
-  Backend backend() const override { return Backend::cuda; }
-};
 
 }  // namespace hone::gpu

@@ -33,7 +33,7 @@ struct ImplicitGemm::Plan : Operator {
         element(input_element(workload.dtype)),
         densest(element == Element::b1 ? 32 : 4 / element_bytes(element)),
         per_word(densest == 2 ? family.halves_per_word_ : densest),
-        blocking(matrices_of(*this, per_word), family.holder(workload), target) {}
+        multiplier(family.multiplier(matrices_of(*this, per_word), workload, target)) {}
 
   // Whether a group's channels are whole loads of words as they lie.
   bool is_whole(int64_t load_words) const {
@@ -46,16 +46,16 @@ struct ImplicitGemm::Plan : Operator {
   Element element;
   int64_t densest;
   int64_t per_word;
-  Blocking blocking;
+  std::unique_ptr<Multiplier> multiplier;
 };
 
 Space ImplicitGemm::space(const Workload& workload, const Target& target) const {
-  return Plan(*this, workload, target).blocking.space();
+  return Plan(*this, workload, target).multiplier->space({});
 }
 
 std::vector<Guess> ImplicitGemm::guesses(const Workload& workload, const Target& target) const {
   const Plan plan(*this, workload, target);
-  std::vector<Guess> guesses = fastest(plan.blocking.guesses(), 4);
+  std::vector<Guess> guesses = fastest(plan.multiplier->guesses(), 4);
   for (Guess& guess : guesses) {
     if (plan.stages_input(4))
       guess.cycles += pass_cycles(3 * tensor_of(workload, Role::input).bytes(), target);
@@ -69,11 +69,12 @@ Program ImplicitGemm::generate(const Workload& workload, const Target& target,
   const Conv& conv = plan.conv;
   const int64_t load_words = number(config, "load_words");
   const int64_t channels = plan.batch * conv.k;
-  const int64_t weight_words = channels * conv.taps() * plan.blocking.tap_words(config);
-  const bool has_offsets = workload.has_zero_points() ||
-                           (plan.element == Element::b1 &&
-                            (workload.bits == Bits::count_xor || workload.bits == Bits::bipolar));
-  Blueprint blueprint(workload, config, plan.per_word);
+  const int64_t tap_words = plan.multiplier->tap_words(config);
+  const int64_t weight_words =
+      plan.batch * conv.groups * plan.multiplier->packed_columns(config) * conv.taps() * tap_words;
+  const bool has_offsets = workload.has_offsets();
+  const bool in_panels = plan.multiplier->panel_columns(config) > 1;
+  Blueprint blueprint(workload, target, config, plan.per_word);
   Constants& constants = blueprint.constants;
   constants.insert({{"HAS_OFFSETS", has_offsets},
                     {"OFFSETS_AT", weight_words},
@@ -83,27 +84,28 @@ Program ImplicitGemm::generate(const Workload& workload, const Target& target,
     constants[std::string("TAP_STEP") + kAxisSuffixes[i]] = tap_step(conv, conv.axes[i]);
 
   std::string weights = "weights";
-  if (workload.weights == Weights::constant || has_offsets || !plan.weights_by_output ||
-      conv.taps() > 1 || !plan.is_whole(load_words)) {
+  if (workload.weights == Weights::constant || has_offsets || in_panels ||
+      !plan.weights_by_output || conv.taps() > 1 || !plan.is_whole(load_words)) {
     weights = blueprint.weights_buffer();
-    blueprint.reserve_weights(weight_words + (has_offsets ? (conv.taps() + 1) * channels : 0));
-    blueprint.pack("pack_weights", weight_words, {"weights", weights});
+    const int64_t end = weight_words + (has_offsets ? (conv.taps() + 1) * channels : 0);
+    if (in_panels) constants["ZEROS_AT"] = round_up(end, 4);
+    blueprint.reserve_weights(in_panels ? round_up(end, 4) + tap_words : end);
+    blueprint.pack("pack_weights", channels * conv.taps() * tap_words, {"weights", weights});
     if (has_offsets) blueprint.pack("pack_offsets", channels, {weights, "packed"});
   }
   std::string input = "input";
   if (plan.stages_input(load_words)) {
-    const int64_t words =
-        plan.batch * conv.n * conv.in_pixels() * conv.groups * plan.blocking.tap_words(config);
+    const int64_t words = plan.batch * conv.n * conv.in_pixels() * conv.groups * tap_words;
     input = "workspace";
     constants["INPUT_AT"] = blueprint.reserve_workspace(words);
     blueprint.run("stage_input", words / load_words, {"input", input});
   }
-  plan.blocking.launch(config, blueprint.with_output({input, weights}), blueprint);
+  plan.multiplier->launch(config, blueprint.with_output({input, weights}), blueprint);
   const int64_t outputs = tensor_of(workload, Role::output).elements();
   const int64_t splits = number(config, "split_k");
   constants["SUMS_AT"] = blueprint.reserve_workspace(splits > 1 ? splits * outputs : 0);
   if (splits > 1) blueprint.run("add_splits", outputs, blueprint.with_output({}));
-  return std::move(blueprint).finish(main_file_, target);
+  return std::move(blueprint).finish(main_file_);
 }
 
 }  // namespace hone::gpu

@@ -1,11 +1,11 @@
-// The host's side of device/windows.h and device/rows.h, which two families share.
+// The host's side of device/windows.h and device/rows.h, which several families share.
 #pragma once
 
-#include "kernels/gpu/blocking.h"
+#include "kernels/gpu/multiplier.h"
 
 namespace hone::gpu {
 
-class ImplicitGemm : public GpuFamily {
+class ImplicitGemm : public MultiplyingFamily {
  public:
   Space space(const Workload& workload, const Target& target) const override;
   std::vector<Guess> guesses(const Workload& workload, const Target& target) const override;
@@ -16,8 +16,6 @@ class ImplicitGemm : public GpuFamily {
   // `halves_per_word` is 2 if 16-bit floats are multiplied as they are, and 1 if they are widened.
   ImplicitGemm(std::string main_file, int64_t halves_per_word)
       : main_file_(std::move(main_file)), halves_per_word_(halves_per_word) {}
-
-  virtual Holder holder(const Workload& workload) const = 0;
 
  private:
   struct Plan;

@@ -5,6 +5,40 @@
 namespace hone::rpc {
 namespace {
 
+using BinaryMessages = google::protobuf::Map<std::string, v1::Binary>;
+
+void add_binaries(const Binaries& binaries, BinaryMessages& messages) {
+  for (const auto& [id, binary] : binaries) {
+    v1::Binary& message = messages[id];
+    message.set_toolchain(binary.toolchain);
+    if (binary.bytes.empty()) {
+      *message.mutable_failure() = to_message(binary.failure);
+    } else {
+      message.set_library(binary.bytes);
+    }
+  }
+}
+
+Binaries read_binaries(const BinaryMessages& messages) {
+  Binaries binaries;
+  for (const auto& [id, message] : messages) {
+    Binary& binary = binaries[id] = {message.library(), printable(message.toolchain(), 256)};
+    if (!binary.bytes.empty()) continue;
+    binary.failure = read(message.failure());
+    if (binary.failure.ok()) reject("a binary needs a library or a failure");
+  }
+  return binaries;
+}
+
+Conditions read_conditions(const v1::Conditions& message) {
+  const auto figure = [](bool present, double value) {
+    return present && std::isfinite(value) ? std::optional(value) : std::nullopt;
+  };
+  return {figure(message.has_frequency_mhz(), message.frequency_mhz()),
+          figure(message.has_temperature_c(), message.temperature_c()),
+          printable(message.governor()), message.throttled()};
+}
+
 v1::Lease lease_message(const Lease& lease) {
   v1::Lease message;
   message.set_id(lease.id);
@@ -19,6 +53,8 @@ v1::Lease lease_message(const Lease& lease) {
   if (lease.yardstick) message.set_yardstick_json(to_json_text(*lease.yardstick));
   message.set_timing_seconds(lease.timing_seconds);
   message.set_timeout_seconds(lease.timeout_seconds);
+  message.set_build_only(lease.build_only);
+  add_binaries(lease.binaries, *message.mutable_binaries());
   return message;
 }
 
@@ -28,7 +64,9 @@ Lease read_lease(const v1::Lease& message) {
               .cache = read_enum<Cache>("cache", message.cache()),
               .phase = read_enum<Phase>("phase", message.phase()),
               .timing_seconds = message.timing_seconds(),
-              .timeout_seconds = message.timeout_seconds()};
+              .timeout_seconds = message.timeout_seconds(),
+              .build_only = message.build_only(),
+              .binaries = read_binaries(message.binaries())};
   for (const v1::Lease::Entry& entry : message.entries()) {
     lease.entries.push_back({parse_program(entry.program_json()), entry.max_error()});
   }
@@ -74,6 +112,12 @@ v1::Outcome to_message(const Outcome& outcome) {
   message.set_spread(outcome.spread);
   if (outcome.error) message.set_error(*outcome.error);
   message.set_yardstick_us(outcome.yardstick_us);
+  const Conditions& conditions = outcome.conditions;
+  v1::Conditions& state = *message.mutable_conditions();
+  if (conditions.frequency_mhz) state.set_frequency_mhz(*conditions.frequency_mhz);
+  if (conditions.temperature_c) state.set_temperature_c(*conditions.temperature_c);
+  state.set_governor(conditions.governor);
+  state.set_throttled(conditions.throttled);
   return message;
 }
 
@@ -87,7 +131,8 @@ Outcome read(const v1::Outcome& message) {
                   message.time_us(),
                   message.spread(),
                   message.has_error() ? std::optional(message.error()) : std::nullopt,
-                  message.yardstick_us()};
+                  message.yardstick_us(),
+                  read_conditions(message.conditions())};
   if (outcome.ok() && (outcome.time_us == 0 || !outcome.error)) {
     reject("an ok outcome needs a time and an error");
   }
@@ -102,17 +147,30 @@ v1::Worker to_message(const WorkerInfo& worker) {
   message.set_toolchain(worker.toolchain);
   for (const int version : worker.program_versions) message.add_program_versions(version);
   message.set_parallel_builds(worker.parallel_builds);
+  message.set_fault(worker.fault);
+  message.set_memory_bytes(worker.memory_bytes);
+  message.set_architecture(enum_message<v1::Architecture>(worker.architecture));
+  message.set_compiling(enum_message<v1::Compiling>(worker.compiling));
+  for (const Architecture each : worker.builds_for)
+    message.add_builds_for(enum_message<v1::Architecture>(each));
   return message;
 }
 
 WorkerInfo read(const v1::Worker& message) {
   if (message.id().empty()) reject("a worker needs an id");
-  return {printable(message.id(), 200),
-          printable(message.name(), 200),
-          read_all(message.targets()),
-          printable(message.toolchain(), 256),
-          {message.program_versions().begin(), message.program_versions().end()},
-          std::max(1, message.parallel_builds())};
+  WorkerInfo worker{printable(message.id(), 200),
+                    printable(message.name(), 200),
+                    read_all(message.targets()),
+                    printable(message.toolchain(), 256),
+                    {message.program_versions().begin(), message.program_versions().end()},
+                    std::max(1, message.parallel_builds()),
+                    printable(message.fault(), 4096),
+                    std::max<int64_t>(0, message.memory_bytes()),
+                    read_enum<Architecture>("architecture", message.architecture()),
+                    read_enum<Compiling>("compiling", message.compiling())};
+  for (const int each : message.builds_for())
+    worker.builds_for.push_back(read_enum<Architecture>("builds_for", each));
+  return worker;
 }
 
 v1::SyncRequest to_message(const SyncRequest& request) {
@@ -125,11 +183,16 @@ v1::SyncRequest to_message(const SyncRequest& request) {
     *added.mutable_outcome() = to_message(report.outcome);
   }
   message.set_leaving(request.leaving);
+  add_binaries(request.binaries, *message.mutable_binaries());
   return message;
 }
 
 SyncRequest read(const v1::SyncRequest& message) {
-  SyncRequest request{read(message.worker()), message.lease(), {}, message.leaving()};
+  SyncRequest request{read(message.worker()),
+                      message.lease(),
+                      {},
+                      message.leaving(),
+                      read_binaries(message.binaries())};
   for (const v1::SyncRequest::Report& report : message.reports()) {
     request.reports.push_back({report.entry(), read(report.outcome())});
   }

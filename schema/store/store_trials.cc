@@ -9,6 +9,10 @@ sql::Value null_unless(bool present, double value) {
   return present ? sql::Value(value) : sql::Value();
 }
 
+sql::Value or_null(std::optional<double> value) {
+  return null_unless(value.has_value(), value.value_or(0));
+}
+
 Trial read_trial(sql::Rows& row) {
   return {row.integer(),
           row.integer(),
@@ -17,8 +21,13 @@ Trial read_trial(sql::Rows& row) {
           {row.text(), parse_config(row.text())},
           row.text(),
           row.text(),
-          {parse_enum<Status>("status", row.text()), row.text(), row.real(), row.real(),
-           row.optional_real(), row.real()},
+          {parse_enum<Status>("status", row.text()),
+           row.text(),
+           row.real(),
+           row.real(),
+           row.optional_real(),
+           row.real(),
+           {row.optional_real(), row.optional_real(), row.text(), row.integer() != 0}},
           row.text(),
           row.text(),
           row.integer()};
@@ -28,16 +37,33 @@ Trial read_trial(sql::Rows& row) {
 
 void Store::insert(const Trial& trial) {
   const Outcome& outcome = trial.outcome;
+  const Conditions& conditions = outcome.conditions;
   db_.execute(
       "INSERT INTO trials (job_id, workload_id, target_id, cache, phase, family, config, "
-      "program_id, status, reason, time_us, spread, error, yardstick_id, yardstick_us, worker, "
-      "toolchain, created_ms) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-      {trial.job, intern(trial.problem.workload), intern(trial.problem.target),
-       name(trial.problem.cache), name(trial.phase), trial.candidate.family,
-       to_text(trial.candidate.config), trial.program_id, name(outcome.status), outcome.reason,
-       null_unless(outcome.ok(), outcome.time_us), null_unless(outcome.ok(), outcome.spread),
-       null_unless(outcome.error.has_value(), outcome.error.value_or(0)), trial.yardstick_id,
-       null_unless(outcome.yardstick_us > 0, outcome.yardstick_us), trial.worker, trial.toolchain,
+      "program_id, status, reason, time_us, spread, error, yardstick_id, yardstick_us, mhz, "
+      "celsius, governor, throttled, worker, toolchain, created_ms) "
+      "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+      {trial.job,
+       intern(trial.problem.workload),
+       intern(trial.problem.target),
+       name(trial.problem.cache),
+       name(trial.phase),
+       trial.candidate.family,
+       to_text(trial.candidate.config),
+       trial.program_id,
+       name(outcome.status),
+       outcome.reason,
+       null_unless(outcome.ok(), outcome.time_us),
+       null_unless(outcome.ok(), outcome.spread),
+       or_null(outcome.error),
+       trial.yardstick_id,
+       null_unless(outcome.yardstick_us > 0, outcome.yardstick_us),
+       or_null(conditions.frequency_mhz),
+       or_null(conditions.temperature_c),
+       conditions.governor,
+       int64_t{conditions.throttled},
+       trial.worker,
+       trial.toolchain,
        trial.created_ms});
 }
 
@@ -61,7 +87,7 @@ std::vector<Trial> Store::trials(const TrialFilter& filter) const {
   sql::Rows rows = db_.query(
       fmt::format("SELECT trials.id, job_id, workloads.text, {}, cache, phase, family, config, "
                   "program_id, yardstick_id, status, reason, time_us, spread, error, yardstick_us, "
-                  "worker, toolchain, created_ms FROM trials "
+                  "mhz, celsius, governor, throttled, worker, toolchain, created_ms FROM trials "
                   "JOIN workloads ON workloads.id = workload_id "
                   "JOIN targets ON targets.id = target_id WHERE {} ORDER BY trials.id LIMIT ?",
                   kTargetColumns, conditions),

@@ -1,5 +1,4 @@
-// The real NVRTC compiles the GPU kernels, and Clang reads the shared ones as OpenCL. Neither needs
-// a GPU.
+// The real NVRTC compiles the GPU kernels, which needs no GPU.
 #include <regex>
 
 #include "kernels/compiler.h"
@@ -33,7 +32,7 @@ class Nvrtc : public testing::TestWithParam<int> {
  protected:
   void SetUp() override {
     try {
-      const std::string version = Compiler::find(Backend::cuda).version();
+      const std::string version = Compiler::for_gpu(Backend::cuda).version();
       if ((version + " ").find(target_.isa + " ") == std::string::npos)
         lack_toolkit(version + " lacks " + target_.isa);
     } catch (const Error& error) {
@@ -107,25 +106,6 @@ TEST_P(Nvrtc, RandomWorkloadsCompileUnderTheDefaultAndASampledConfig) {
 
 INSTANTIATE_TEST_SUITE_P(For, Nvrtc, testing::Values(75, 80, 87, 89, 90, 120),
                          [](const auto& each) { return fmt::format("sm_{}", each.param); });
-
-TEST(SharedBodies, AreValidOpenCl) {
-  const std::optional<Path> clang = find_program("clang");
-  if (!clang) GTEST_SKIP() << "clang is not installed";
-  Dice dice = dice_for("opencl");
-  for (int i = 0; i < 24; ++i) {
-    const Family& family = *families_of(Backend::cuda)[i % 4];
-    if (family.name() == "tensor_core") continue;
-    const Catalog catalog(dice.workload(family), made_up_gpu(80), family.name());
-    const Code code = catalog.generate(catalog.default_candidate()).code;
-    const ScratchFolder folder;
-    write_sources(code, folder.path());
-    const Finished finished = run_command({.arguments = {*clang, "-x", "cl", "-cl-std=CL1.2", "-w",
-                                                         "-fsyntax-only", "-I.", code.main_file},
-                                           .folder = folder.path()})
-                                  .value();
-    EXPECT_TRUE(finished.exit.ok()) << finished.output;
-  }
-}
 
 }  // namespace
 }  // namespace hone::test

@@ -119,9 +119,11 @@ TEST_F(Cuda, EachGpuIsAWorkerAndNeedsNoHostCompiler) {
   const auto worker = start({"hone-worker", "--server", address});
   EXPECT_TRUE(eventually([&] {
     const Result listing = hone({"workers", "--server", address, "--json"});
-    return listing.status == 0 && listing.json()["workers"].size() == 2;
+    return listing.status == 0 && listing.out.find(":cuda0") != std::string::npos &&
+           listing.out.find(":cuda1") != std::string::npos;
   }));
-  EXPECT_THAT(worker->err(), HasSubstr("not offering cpu: the compiler 'missing'"));
+  EXPECT_THAT(worker->err(),
+              HasSubstr("unless another worker builds for it: the compiler 'missing'"));
   EXPECT_EQ(
       on_gpu({"tune", kBytes, "--trials", "2", "--server", address}).json()["results"][0]["trials"],
       2);
@@ -165,11 +167,6 @@ TEST_F(Cuda, AnExportServesACProgramAndIsSafeWithoutADriver) {
   on_gpu({"export", "gemm m=2 n=2 k=4 b=nk weights=dynamic epilogue=bias",
           "gemm m=1 n=1 k=2 b=nk dtype=s8s8 quant=minmax", "--name", "net", "--out", "out"})
       .json();
-  const auto succeed = [&](Arguments arguments) {
-    arguments[0] = find_program(arguments[0]).value();
-    const Result result = run(arguments);
-    EXPECT_EQ(result.status, 0) << result.out << result.err;
-  };
   succeed({"cmake", "-S", "out", "-B", "rebuilt", "-G", "Ninja"});
   succeed({"cmake", "--build", "rebuilt"});
   for (const char* folder : {"out", "rebuilt"}) {

@@ -23,11 +23,6 @@ class Deploy : public ProgramTest {
     return parse_npy(read_file(path(name), SIZE_MAX), name);
   }
 
-  void succeed(Arguments arguments) const {
-    arguments[0] = find_program(arguments[0]).value();
-    const Result result = run(arguments);
-    ASSERT_EQ(result.status, 0) << result.out << result.err;
-  }
   void expect_users_program_works(const std::string& library_folder) const {
     succeed({"gcc", "-std=c11", "-Wall", "-Werror",
              std::string(HONE_SOURCE_DIR) + "/tests/end_to_end/export_user.c", "-Iout",

@@ -11,6 +11,8 @@
 namespace hone::test {
 namespace {
 
+InRunner* in_runner = nullptr;
+
 int64_t setting(const char* variable, int64_t fallback) {
   return parse_integer(environment_variable(variable).value_or("")).value_or(fallback);
 }
@@ -33,14 +35,29 @@ int64_t test_cases(int64_t usual) { return setting("HONE_TEST_CASES", usual); }
 
 Families families_of(Backend backend) {
   Families families = all_families();
-  std::erase_if(families, [&](const Family* family) { return family->backend() != backend; });
+  std::erase_if(families, [&](const Family* family) { return !family->runs_on(backend); });
   return families;
 }
 
+InRunner::InRunner(Path worker) : worker_(std::move(worker)) { in_runner = this; }
+InRunner::~InRunner() { in_runner = nullptr; }
+
+Outcome InRunner::verify(const Program& program, const Device& device, double max_error) {
+  using Step = RunnerRequest::Step;
+  const Library library = CompileCache().build(program).value();
+  if (!runner_ || !runner_->is_sound()) runner_.emplace(worker_);
+  const auto call = [&](const RunnerRequest& request) {
+    return runner_->call(request, 500, [] { return true; }).outcome;
+  };
+  const Outcome ready = call({.text = to_text(program.workload), .device = device});
+  return ready.ok() ? call({Step::load, 0, to_json_text(program), library.path, max_error}) : ready;
+}
+
 Outcome verified(Program program, double max_error) {
+  if (in_runner != nullptr) return in_runner->verify(program, {program.backend}, max_error);
   if (program.backend == Backend::cpu)
     std::erase_if(program.code.features, std::not_fn(cpu::host_has));
-  Verifier verifier(program.workload, device_for(program).value());
+  Verifier verifier(program.workload, {program.backend});
   return verifier.verify(*verifier.load(program, CompileCache().build(program)->path), max_error);
 }
 
@@ -90,7 +107,8 @@ const std::vector<PublishedErrors>& published_errors() {
 }
 
 // No other knob changes the order of a sum, so one config stands for all of its tile.
-void expect_within_a_tenth(const PublishedErrors& published, const Target& target) {
+void expect_within_a_tenth(const PublishedErrors& published, const Target& target,
+                           const std::function<void(Program&)>& alter) {
   const Workload workload = parse_workload(std::string("conv filter=3x3 pad=1 ") + published.sizes);
   std::mt19937 random(1);
   TensorValues inputs;
@@ -101,9 +119,10 @@ void expect_within_a_tenth(const PublishedErrors& published, const Target& targe
   const Values expected = reference_results(workload, inputs).at(Role::output);
   const Catalog catalog(workload, target, "winograd");
   for (const auto& [tile, theirs] : published.by_tile) {
-    const Program program =
+    Program program =
         catalog.generate(catalog.with_settings(catalog.default_candidate(), {{"tile", tile}}));
-    const std::unique_ptr<Tensors> tensors = make_tensors(workload, device_for(program).value());
+    if (alter) alter(program);
+    const std::unique_ptr<Tensors> tensors = make_tensors(workload, {program.backend});
     tensors->fill(encode(workload, inputs), Placement::aligned);
     const std::unique_ptr<Kernel> kernel =
         tensors->load(program, CompileCache().build(program)->path);

@@ -6,6 +6,7 @@
 #include "kernels/catalog.h"
 #include "tests/support/dice.h"
 #include "tests/support/support.h"
+#include "worker/runner.h"
 
 namespace hone::test {
 
@@ -15,7 +16,24 @@ int64_t test_cases(int64_t usual);
 
 Families families_of(Backend backend);
 
-// On a CPU that lacks some of its features, the kernel takes portable forms of their instructions.
+// While it lives, verified() works in runners of this hone-worker, which take the environment of
+// the moment.
+class InRunner {
+ public:
+  explicit InRunner(Path worker);
+  InRunner(const InRunner&) = delete;
+  InRunner& operator=(const InRunner&) = delete;
+  ~InRunner();
+
+  Outcome verify(const Program& program, const Device& device, double max_error);
+
+ private:
+  Path worker_;
+  std::optional<Runner> runner_;
+};
+
+// A GPU's Program takes the first device of its back end. On a CPU that lacks some of its features,
+// the kernel takes portable forms of their instructions.
 Outcome verified(Program program, double max_error);
 
 void expect_default_right(const Workload& workload, const Target& target, const Family& family);
@@ -31,6 +49,8 @@ struct PublishedErrors {
   std::map<int64_t, double> by_tile;
 };
 const std::vector<PublishedErrors>& published_errors();
-void expect_within_a_tenth(const PublishedErrors& published, const Target& target);
+// `alter` may change each Program first.
+void expect_within_a_tenth(const PublishedErrors& published, const Target& target,
+                           const std::function<void(Program&)>& alter = {});
 
 }  // namespace hone::test

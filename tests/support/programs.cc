@@ -46,6 +46,13 @@ Result ProgramTest::hone(Arguments arguments) const {
   return run(arguments);
 }
 
+std::string ProgramTest::succeed(Arguments arguments) const {
+  arguments[0] = find_program(arguments[0]).value();
+  const Result result = run(arguments);
+  EXPECT_EQ(result.status, 0) << result.out << result.err;
+  return result.out;
+}
+
 std::map<int, std::string> ProgramTest::processes() const {
   const std::string mark = "HONE_TEST_MARK=" + folder_.path().string();
   std::map<int, std::string> found;

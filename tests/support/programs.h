@@ -42,6 +42,8 @@ class ProgramTest : public testing::Test {
   std::unique_ptr<Running> start(const Arguments& arguments) const;
   Result run(const Arguments& arguments) const { return start(arguments)->finish(); }
   Result hone(Arguments arguments) const;
+  // Runs a program on PATH, and fails the test unless its status is 0.
+  std::string succeed(Arguments arguments) const;
 
   // The live processes that this test started, directly or not, as their command lines by their
   // ids.

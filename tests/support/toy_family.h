@@ -10,7 +10,7 @@ namespace hone::test {
 class ToyFamily : public Family {
  public:
   std::string name() const override { return "toy"; }
-  Backend backend() const override { return Backend::cpu; }
+  bool runs_on(Backend backend) const override { return backend == Backend::cpu; }
   std::optional<std::string> refusal(const Workload&, const Target&) const override {
     return std::nullopt;
   }

@@ -3,34 +3,12 @@
 
 #include "kernels/cpu/host.h"
 #include "kernels/device_lock.h"
+#include "tests/support/candidates.h"
 #include "tests/support/support.h"
 #include "worker/rounds.h"
 
 namespace hone::test {
 namespace {
-
-// A right GEMM, followed by `fault`.
-LeaseEntry candidate(const std::string& fault) {
-  const std::string source = R"(
-    extern "C" void exit(int);
-    extern "C" int raise(int);
-    static int calls;
-    extern "C" __attribute__((visibility("default"))) void entry(void* const* arguments) {
-      float *a = (float*)arguments[0], *b = (float*)arguments[1];
-      volatile float* out = (float*)arguments[2];
-      const float unwritten = out[5];
-      for (int i = 0; i < 16; ++i) {
-        float sum = 0;
-        for (int k = 0; k < 4; ++k) sum += a[i / 4 * 4 + k] * b[k * 4 + i % 4];
-        out[i] = sum;
-      }
-      ++calls;
-  )" + fault + "}";
-  return {{.code = {"a.cc", {{"a.cc", source}}},
-           .buffers = {{"a", Role::input, 64}, {"b", Role::weights, 64}, {"out", Role::output, 64}},
-           .run = {{"entry", {"a", "b", "out"}}},
-           .workload = parse_workload("gemm m=4 n=4 k=4")}};
-}
 
 class EvaluatorTest : public testing::Test {
  protected:

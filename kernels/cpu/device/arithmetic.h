@@ -4,7 +4,7 @@
 //   floats       1 float; f16 and bf16 are widened
 //   bf16_pairs   2 bf16
 //   shorts       1 or 2 int16: 8-bit values less their zero points, so no product can saturate
-//   bytes        4 unsigned inputs by 4 signed weights; the other kinds are shifted by 128
+//   bytes        4 inputs by 4 signed weights; what has the wrong sign for that is shifted by 128
 //   bits         32 bits, counting those that are set on both sides
 //
 // Loops, tiles and packed panels count words, and so serve all types. Elements past the end of a
@@ -26,7 +26,10 @@ using Words = Vector<Word>;
 using Sums = Either<kFloatSums, Vec, Uints>;
 using Weight = Either<WEIGHT_BYTES == 2, unsigned short, Word>;  // A packed word.
 
-constexpr Uint kInputShift = kProduct == kBytes && kInputType == kS8 ? 128 : 0;
+constexpr bool kSignedBytes = SIGNED_BYTES != 0;  // The inputs, as the instruction takes them.
+constexpr Uint kInputShift = kProduct != kBytes || kSignedBytes == (kInputType == kS8) ? 0
+                             : kSignedBytes                                            ? -128
+                                                                                       : 128;
 constexpr Uint kWeightShift = kProduct == kBytes && kWeightType == kU8 ? 128 : 0;
 
 constexpr Index words_of(Index elements) { return ceil_div(elements, kPerWord); }
@@ -40,12 +43,45 @@ HONE_INLINE Sums dot(Words inputs, Words weights, Sums sums) {
   } else if constexpr (P == kBf16Pairs) {
     return as<Sums>(dot_bf16(a, b, as<Vec>(sums)));
   } else if constexpr (P == kShorts) {
-    return as<Sums>(dot_shorts(a, b, as<Uints>(sums)));
+    return as<Sums>(dot_shorts<kPerWord>(a, b, as<Uints>(sums)));
   } else if constexpr (P == kBytes) {
-    return as<Sums>(dot_bytes(a, b, as<Uints>(sums)));
+    return as<Sums>(dot_bytes<kSignedBytes>(a, b, as<Uints>(sums)));
   } else {
     return as<Sums>(dot_bits(a, b, as<Uints>(sums)));
   }
+}
+
+// Where an instruction can take one factor from a lane, one load serves kLanes broadcasts.
+constexpr bool kIndexesLanes = HONE_NEON != 0 && kProduct != kBits;
+
+// Up to a vector of words, then zeros. Unlike a masked load, a part of one is a single load on Arm.
+HONE_INLINE Words load_lanes(const Word* from, Index count) {
+  return count == kLanes ? load(from) : as<Words>(load_bytes<4 * kLanes>(from, 0, 4 * count));
+}
+
+// The other factor, as dot_lane() takes it.
+HONE_INLINE Words for_lanes(Words words) {
+#if HONE_NEON
+  if constexpr (kProduct == kShorts) return as<Words>(neon::halves_apart(as<Uints>(words)));
+#endif
+  return words;
+}
+
+// As dot(), with one lane of `words` in all.
+template <Index Lane>
+HONE_INLINE Sums dot_lane(Words words, Words other, Sums sums) {
+#if HONE_NEON
+  if constexpr (kProduct == kFloats) {
+    return as<Sums>(neon::multiply_lane<Lane>(as<Vec>(words), as<Vec>(other), as<Vec>(sums)));
+  } else if constexpr (kProduct == kShorts) {
+    return as<Sums>(
+        neon::dot_shorts_lane<Lane, kPerWord>(as<Uints>(words), as<Uints>(other), as<Uints>(sums)));
+  } else if constexpr (kProduct == kBytes) {
+    return as<Sums>(
+        neon::dot_bytes_lane<Lane>(as<Uints>(words), as<Uints>(other), as<Uints>(sums)));
+  }
+#endif
+  return dot(splat(words[Lane]), other, sums);
 }
 
 template <class T>
@@ -82,7 +118,7 @@ HONE_INLINE Words load_words(const T* from, Index begin, Index end, const Parame
     const auto words =
         as<Uints>(load_bytes<4 * kLanes>(from, 0, units_of(end) * static_cast<Index>(sizeof(T))));
     const bool clean = end == kPerVector || (kProduct != kBits && kInputShift == 0);
-    return as<Words>((words ^ kInputShift * 0x01010101) &
+    return as<Words>((words ^ (kInputShift == 0 ? 0 : 0x80808080)) &
                      (clean ? ~Uints{} : first_bits(end * 32 / kPerWord)));
   }
 }

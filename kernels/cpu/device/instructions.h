@@ -4,7 +4,7 @@
 // GCC copies the accumulator round every one of its own dot products.
 #pragma once
 
-#include "kernels/cpu/device/vector.h"
+#include "kernels/cpu/device/neon.h"
 
 namespace {
 
@@ -62,9 +62,11 @@ HONE_INLINE void store_bytes(void* to, V bytes, Index count) {
 // A vector of `Wide` from elements `begin` to `end` of a narrower type, with zeros elsewhere.
 template <class Wide, class Narrow>
 HONE_INLINE Uints load_widened(const Narrow* from, Index begin, Index end) {
-  constexpr Index kCount = sizeof(Uints) / sizeof(Wide);
+  [[maybe_unused]] constexpr Index kCount = sizeof(Uints) / sizeof(Wide);
   constexpr Index kSize = sizeof(Narrow);
-#if HONE_X86_BITS == 0
+#if HONE_NEON
+  return neon::widen<Wide, Narrow>(load_bytes<16>(from, begin * kSize, end * kSize));
+#elif HONE_X86_BITS == 0
   const auto narrow =
       as<Vector<Narrow, kCount>>(load_bytes<kCount * kSize>(from, begin * kSize, end * kSize));
   return as<Uints>(__builtin_convertvector(narrow, Vector<Wide, kCount>));
@@ -121,6 +123,9 @@ HONE_INLINE void store_narrowed(Narrow* to, Uints values, Index count) {
                                                  __builtin_ia32_vextractf128_si256(low, 1));
   if constexpr (kSize == 2) return store_bytes(to, shorts, count * kSize);
   store_bytes(to, as<Vector<long, 2>>(__builtin_ia32_packuswb128(shorts, shorts))[0], count);
+#elif HONE_NEON
+  if constexpr (kSize == 2) return store_bytes(to, neon::low_halves(values), count * kSize);
+  store_bytes(to, neon::low_bytes(values), count);
 #else
   store_bytes(to, __builtin_convertvector(values, Vector<Narrow>), count * kSize);
 #endif
@@ -129,9 +134,12 @@ HONE_INLINE void store_narrowed(Narrow* to, Uints values, Index count) {
 // Each of these adds to a lane of `sum` the products of what the same lanes of `a` and `b` hold.
 // None of them saturates.
 
-// Four unsigned bytes by four signed ones.
+// Four bytes by four signed ones. Only Arm takes signed ones for `a`.
+template <bool SignedA>
 HONE_INLINE Uints dot_bytes(Uints a, Uints b, Uints sum) {
-#if defined(__AVX512VNNI__) && LANES == 16
+#if HONE_NEON
+  sum = neon::dot_bytes<SignedA>(a, b, sum);
+#elif defined(__AVX512VNNI__) && LANES == 16
   __asm__("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
 #elif defined(__AVXVNNI__) && LANES == 8
   __asm__("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b));
@@ -153,9 +161,12 @@ HONE_INLINE Vec dot_bf16(Uints a, Uints b, Vec sum) {
   return sum;
 }
 
-// Two int16 by two.
+// Two int16 by two. With one to a word, the high half of `a` or of `b` is zero.
+template <Index PerWord>
 HONE_INLINE Uints dot_shorts(Uints a, Uints b, Uints sum) {
-#if defined(__AVX512VNNI__) && LANES == 16
+#if HONE_NEON
+  sum = neon::dot_shorts<PerWord>(a, b, sum);
+#elif defined(__AVX512VNNI__) && LANES == 16
   __asm__("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
 #elif defined(__AVXVNNI__) && LANES == 8
   __asm__("%{vex%} vpdpwssd %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b));
@@ -171,7 +182,9 @@ HONE_INLINE Uints dot_shorts(Uints a, Uints b, Uints sum) {
 
 // 32 bits by 32.
 HONE_INLINE Uints dot_bits(Uints a, Uints b, Uints sum) {
-#if defined(__AVX512VPOPCNTDQ__) && LANES == 16
+#if HONE_NEON
+  sum = neon::dot_bits(a, b, sum);
+#elif defined(__AVX512VPOPCNTDQ__) && LANES == 16
   Uints both;
   __asm__("vpandd %3, %2, %1\n\tvpopcntd %1, %1\n\tvpaddd %1, %0, %0"
           : "+v"(sum), "=&v"(both)
@@ -214,6 +227,8 @@ HONE_INLINE Vec load_halves(const unsigned short* from, Index begin, Index end) 
           : "=v"(values)
           : "v"(load_bytes<2 * kLanes>(from, 2 * begin, 2 * end)));
   return values;
+#elif HONE_NEON
+  return neon::floats_of_halves(load_bytes<16>(from, 2 * begin, 2 * end));
 #else
   return halves_to_floats(load_widened<Uint>(from, begin, end));
 #endif
@@ -225,6 +240,8 @@ HONE_INLINE void store_halves(unsigned short* to, Vec values, Index count) {
   Bytes<2 * kLanes> halves;
   __asm__("vcvtps2ph $0, %1, %0" : "=v"(halves) : "v"(values));
   store_bytes(to, halves, 2 * count);
+#elif HONE_NEON
+  store_bytes(to, neon::halves_of_floats(values), 2 * count);
 #else
   const Uints size = as<Uints>(values) & 0x7fffffff;
   const Uints normal = (size - (112U << 23) + 0xfff + (size >> 13 & 1)) >> 13;

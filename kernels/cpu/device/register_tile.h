@@ -10,10 +10,11 @@
 //            depth
 //
 // A panel is dense: a row of words for each step of the reduction, rounded up to whole vectors.
-// The inputs are only broadcast, so they can have any strides.
+// The inputs are only broadcast, or on Arm taken from a lane, so they can have any strides.
 #pragma once
 
 #include "kernels/cpu/device/epilogue.h"
+#include "kernels/cpu/device/row_pairs.h"
 
 namespace {
 
@@ -63,18 +64,72 @@ struct RegisterTile {
 
   template <Index RowStride, Index DepthStride, class Ahead>
   HONE_INLINE void accumulate(const Word* input, const Weight* panel, Index depth, Ahead& ahead) {
+    const auto take = [&](auto steps) HONE_INLINED {
+      constexpr Index kSteps = decltype(steps)::kValue;
+      ahead.template advance<kSteps * kWidth>();
+      // Or GCC sees that one row will read what another has, and keeps it on the stack.
+      if constexpr (kIndexesLanes) __asm__("" : "+r"(input));
+      add<kSteps, RowStride, DepthStride>(input, panel);
+      input += kSteps * DepthStride;
+      panel += kSteps * kWidth;
+    };
+    constexpr Index kAtOnce = kIndexesLanes && DepthStride == 1 ? kLanes : 1;
 #pragma GCC unroll kUnroll
-    for (Index step = 0; step < depth; ++step, input += DepthStride, panel += kWidth) {
-      ahead.template advance<kWidth>();
+    for (Index step = 0; step < depth / kAtOnce; ++step) take(Constant<kAtOnce>{});
+    if constexpr (kAtOnce > 1) {
+      if (depth % kAtOnce >= 2) take(Constant<2>{});
+      if (depth % 2 != 0) take(Constant<1>{});
+    }
+  }
+
+#if PAIRS_ROWS
+  RowPairs<Rows, kVectors> pairs;
+
+  template <Index Steps, Index RowStride, Index>
+  HONE_INLINE void add(const Word* input, const Weight* panel) {
+    pairs.template add<Steps, RowStride>(input, panel);
+  }
+#else
+  // With lanes, a vector of inputs holds some steps of a row or, if it is transposed, some rows.
+  template <Index Steps, Index RowStride, Index DepthStride>
+  HONE_INLINE void add(const Word* input, const Weight* panel) {
+    constexpr Index kRowsEach = kIndexesLanes && DepthStride != 1 && RowStride == 1 ? kLanes : 1;
+    Words inputs[Rows];
+    HONE_UNROLL for (Index row = 0; kIndexesLanes && row < Rows; row += kRowsEach) {
+      const Index words = Steps * min(kRowsEach, Rows - row);
+      inputs[row] = load_lanes(input + row * RowStride, words);
+    }
+    count_to<Steps>([&](auto step) HONE_INLINED {
       Words weights[kVectors];
       HONE_UNROLL for (Index v = 0; v < kVectors; ++v) weights[v] =
-          load_weights(panel + v * kLanes);
+          for_lanes(load_weights(panel + step.kValue * kWidth + v * kLanes));
+      if constexpr (kIndexesLanes) {
+        count_to<Rows>([&](auto number) HONE_INLINED {
+          constexpr Index kRow = decltype(number)::kValue;
+          constexpr Index kLane = decltype(step)::kValue + kRow % kRowsEach;
+          HONE_UNROLL for (Index v = 0; v < kVectors; ++v) sums[kRow][v] =
+              dot_lane<kLane>(inputs[kRow - kRow % kRowsEach], weights[v], sums[kRow][v]);
+        });
+        return;
+      }
       HONE_UNROLL for (Index row = 0; row < Rows; ++row) {
         const Words value = splat(read(input + row * RowStride));
         HONE_UNROLL for (Index v = 0; v < kVectors; ++v) sums[row][v] =
             dot(value, weights[v], sums[row][v]);
       }
-    }
+    });
+  }
+#endif
+
+  // After the last accumulate().
+  HONE_INLINE void settle() {
+#if PAIRS_ROWS
+    for_each([&](Sums& sum, Index row, Index column)
+                 HONE_INLINED { sum = pairs.sums(row, column / kLanes); });
+#elif HONE_NEON
+    // Or GCC keeps a second copy of each sum all through the loop, for what comes after it.
+    for_each([](Sums& sum, Index, Index) HONE_INLINED { __asm__("" : "+w"(sum)); });
+#endif
   }
 
   // Writes the first `rows` rows at offset `at`. A reduction cut into blocks keeps its partial sums

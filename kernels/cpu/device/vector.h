@@ -1,4 +1,4 @@
-// Vectors of 32-bit lanes. This header and instructions.h are the two that know an instruction set.
+// Vectors of 32-bit lanes. This header, instructions.h and neon.h know an instruction set.
 //
 // They use the compilers' vector types and builtins, since parsing <immintrin.h> would cost each
 // candidate a third of its build time.
@@ -14,6 +14,11 @@
 #define HONE_X86_BITS 256
 #else
 #define HONE_X86_BITS 0
+#endif
+#if LANES == 4 && defined(__aarch64__)
+#define HONE_NEON 1
+#else
+#define HONE_NEON 0
 #endif
 
 namespace {
@@ -132,6 +137,9 @@ HONE_INLINE Vec at_least(Vec value, float least) {
 #if HONE_X86_BITS > 0
   __asm__("vmaxps %1, %2, %0" : "=v"(value) : "v"(value), "v"(splat(least)));
   return value;
+#elif HONE_NEON
+  __asm__("fmax %0.4s, %1.4s, %2.4s" : "=w"(value) : "w"(value), "w"(splat(least)));
+  return value;
 #else
   return splat(least) > value ? splat(least) : value;
 #endif
@@ -139,6 +147,9 @@ HONE_INLINE Vec at_least(Vec value, float least) {
 HONE_INLINE Vec at_most(Vec value, float most) {
 #if HONE_X86_BITS > 0
   __asm__("vminps %1, %2, %0" : "=v"(value) : "v"(value), "v"(splat(most)));
+  return value;
+#elif HONE_NEON
+  __asm__("fmin %0.4s, %1.4s, %2.4s" : "=w"(value) : "w"(value), "w"(splat(most)));
   return value;
 #else
   return splat(most) < value ? splat(most) : value;

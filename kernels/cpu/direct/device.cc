@@ -116,6 +116,9 @@ void pack_weights(const Given* weights, Weight* packed, const Parameters& parame
       pack_offsets(block_at(kGroupWords) + tap * width, block_at(0) + tap * kGroupWords * width,
                    width, kGroupIn, channel, parameters);
     }
+    constexpr Index kRun = (kRowOfTapsIsDense ? FILTER_W : 1) * kGroupWords;
+    for (Index step = 0; step < kTaps * kGroupWords; step += kRun)
+      pair_steps(block_at(0) + step * width, width, kRun);
   }
 }
 
@@ -183,6 +186,7 @@ struct Pixels {
       tile.template accumulate<kRowStride, 1>(input, weights + tap * depth * Tile::kWidth, steps,
                                               ahead);
     });
+    tile.settle();
     correct(tile.sums, channel, *output.parameters, [&](Index pixel) HONE_INLINED {
       Sums total{};
       for_each_run([&](const Word* input, Index, Index steps) HONE_INLINED {

@@ -49,7 +49,7 @@ struct Plan : Lines {
 class DirectFamily : public Family {
  public:
   std::string name() const override { return "direct"; }
-  Backend backend() const override { return Backend::cpu; }
+  bool runs_on(Backend backend) const override { return backend == Backend::cpu; }
 
   std::optional<std::string> refusal(const Workload& workload, const Target&) const override {
     if (workload.conv() == nullptr) return "a conv or a deconv";

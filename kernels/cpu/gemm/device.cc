@@ -52,8 +52,9 @@ HONE_INLINE void pack_columns(const Given* b, Weight* to, Index width, Index col
       });
     }
   }
-  if (kHasOffsets && steps.end == kSteps)
-    pack_offsets(to + kSteps * width, to, width, K, column, parameters);
+  if (steps.end < kSteps) return;
+  if constexpr (kHasOffsets) pack_offsets(to + kSteps * width, to, width, K, column, parameters);
+  pair_steps(to, width, kSteps);
 }
 
 // Packs some panels of one B, the first of them at `packed`.
@@ -103,6 +104,7 @@ struct TileProduct {
     const Index depth = kSteps % DEPTH_BLOCK == 0 ? DEPTH_BLOCK : min(DEPTH_BLOCK, kSteps - step);
     RegisterTile<Rows, Columns> tile;
     tile.template accumulate<kRowStride, kDepthStride>(a, panel, depth, ahead);
+    tile.settle();
     correct(tile.sums, column, *output.parameters, [&](Index row) HONE_INLINED {
       return add_inputs(a + row * kRowStride, kSteps, Sums{});
     });

@@ -43,7 +43,7 @@ struct Plan {
 class GemmFamily : public Family {
  public:
   std::string name() const override { return "gemm"; }
-  Backend backend() const override { return Backend::cpu; }
+  bool runs_on(Backend backend) const override { return backend == Backend::cpu; }
 
   std::optional<std::string> refusal(const Workload& workload, const Target&) const override {
     if (workload.conv() != nullptr && !is_pointwise(*workload.conv())) {

@@ -62,7 +62,7 @@ struct Plan : Lines {
 class GroupedFamily : public Family {
  public:
   std::string name() const override { return "grouped"; }
-  Backend backend() const override { return Backend::cpu; }
+  bool runs_on(Backend backend) const override { return backend == Backend::cpu; }
 
   std::optional<std::string> refusal(const Workload& workload, const Target&) const override {
     const Conv* conv = workload.conv();

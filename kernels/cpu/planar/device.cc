@@ -70,11 +70,22 @@ struct Tile {
     HONE_UNROLL for (Index tap = 0; tap < FILTER_W; ++tap) {
       Words inputs[kVectors];
       HONE_UNROLL for (Index v = 0; v < kVectors; ++v) {
-        inputs[v] = load_pixels(line, kWidth.source(x + v * kLanes, tap),
-                                lanes_at<Pixels>(v * kLanes), parameters);
+        inputs[v] = for_lanes(load_pixels(line, kWidth.source(x + v * kLanes, tap),
+                                          lanes_at<Pixels>(v * kLanes), parameters));
+      }
+      const Weight* own = weights + tap * kTileChannels;
+      if constexpr (kIndexesLanes) {
+        count_to<kTileChannels>([&](auto number) HONE_INLINED {
+          constexpr Index kChannel = decltype(number)::kValue;
+          constexpr Index kFirst = kChannel / kLanes * kLanes;
+          const Words held = load_lanes(own + kFirst, lanes_at<kTileChannels>(kFirst));
+          HONE_UNROLL for (Index v = 0; v < kVectors; ++v) sums[kChannel][v] =
+              dot_lane<kChannel - kFirst>(held, inputs[v], sums[kChannel][v]);
+        });
+        continue;
       }
       HONE_UNROLL for (Index channel = 0; channel < kTileChannels; ++channel) {
-        const Words weight = splat(read(weights + tap * kTileChannels + channel));
+        const Words weight = splat(read(own + channel));
         HONE_UNROLL for (Index v = 0; v < kVectors; ++v) sums[channel][v] =
             dot(inputs[v], weight, sums[channel][v]);
       }

@@ -43,7 +43,7 @@ struct Plan : Lines {
 class PlanarFamily : public Family {
  public:
   std::string name() const override { return "planar"; }
-  Backend backend() const override { return Backend::cpu; }
+  bool runs_on(Backend backend) const override { return backend == Backend::cpu; }
 
   std::optional<std::string> refusal(const Workload& workload, const Target&) const override {
     const Conv* conv = workload.conv();

@@ -43,6 +43,8 @@ struct Plan : Lines {
         steps(direct_taps * group_in),
         patches(conv, config, direct_taps > 1),
         run(direct_taps > 1 ? conv.out(depth) : patches.count) {
+    if (sets == conv.groups)
+      arithmetic.holds_rows = isa_named(target.isa).architecture == Architecture::aarch64;
     if (sets != conv.groups) arithmetic.spare_registers = direct_taps - 1;
   }
 
@@ -122,7 +124,7 @@ Guess guess_for(const Workload& workload, const Target& target, const Plan& plan
 class WinogradFamily : public Family {
  public:
   std::string name() const override { return "winograd"; }
-  Backend backend() const override { return Backend::cpu; }
+  bool runs_on(Backend backend) const override { return backend == Backend::cpu; }
 
   std::optional<std::string> refusal(const Workload& workload, const Target&) const override {
     return winograd_refusal(workload);

@@ -11,6 +11,7 @@
 
 #include "kernels/gpu/device/windows.h"
 // This builds on it.
+#include "kernels/gpu/device/pipeline.h"
 #include "kernels/gpu/device/rows.h"
 
 constexpr int kDown = ROWS_PER_WARP / 16;

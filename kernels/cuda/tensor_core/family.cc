@@ -1,6 +1,7 @@
 #include "kernels/cuda/tensor_core/family.h"
 
 #include "kernels/cuda/architecture.h"
+#include "kernels/gpu/blocking.h"
 #include "kernels/gpu/implicit_gemm.h"
 
 namespace hone::cuda {
@@ -11,6 +12,7 @@ class TensorCoreFamily : public gpu::ImplicitGemm {
   TensorCoreFamily() : ImplicitGemm("kernels/cuda/tensor_core/device.cc", 2) {}
 
   std::string name() const override { return "tensor_core"; }
+  bool runs_on(Backend backend) const override { return backend == Backend::cuda; }
 
   // f32 would have to pass through a narrower type.
   std::optional<std::string> refusal(const Workload& workload,
@@ -21,9 +23,10 @@ class TensorCoreFamily : public gpu::ImplicitGemm {
     return std::nullopt;
   }
 
- private:
-  gpu::Holder holder(const Workload&) const override {
-    return {"warp", 32, {16, 32, 64}, {1, 2, 4, 8}, 512};
+  std::unique_ptr<gpu::Multiplier> multiplier(const gpu::Matrices& matrices, const Workload&,
+                                              const Target& target) const override {
+    return std::make_unique<gpu::Blocking>(
+        matrices, gpu::Holder{"warp", 32, {16, 32, 64}, {1, 2, 4, 8}, 512}, target);
   }
 };
 

@@ -65,6 +65,16 @@ INLINE Index output_at(Index image, Index pixel, Index channel) {
                                : (image * OUT_PIXELS + pixel) * OUT_CHANNELS + channel;
 }
 
+// Packed weights are [matrix][panel][step][PANEL_COLUMNS], where a matrix has a group's columns.
+// `column` counts through all matrices. What passes the end of a matrix is never written.
+#define PANELS CEIL_DIV(GROUP_OUT, PANEL_COLUMNS)
+INLINE Index weight_at(Index column, Index step, Index steps) {
+  if (PANEL_COLUMNS == 1) return column * steps + step;
+  const Index own = take(&column, GROUP_OUT);
+  return ((column * PANELS + own / PANEL_COLUMNS) * steps + step) * PANEL_COLUMNS +
+         own % PANEL_COLUMNS;
+}
+
 // The word numbered `word` along the input channels, of one tap of an output channel's filter.
 INLINE Word filter_word(GLOBAL const Unit* weights, Index batch, Index channel, Index tap,
                         Index word) {

@@ -20,12 +20,12 @@ typedef struct {
   float step;  // Of the output, for minmax.
 } Output;
 
-// For minmax, the first thread also writes the output's range.
+// For minmax, the first thread also writes the output's range, if there is a place for it.
 INLINE Output open_output(OUTPUT_PARAMETERS) {
   Output output = {packed, workspace, residual, results, 0};
   if (QUANT != kMinMax) return output;
   output.step = step_of_range(min_data, max_data) * real_parameter(packed, kWeightStep);
-  if (block_number() == 0 && thread_number() == 0) {
+  if (min_output && block_number() == 0 && thread_number() == 0) {
     *min_output = -output.step * 2147483648.0F;
     *max_output = output.step * 2147483648.0F;
   }
@@ -53,7 +53,8 @@ INLINE Sum bias_of(const Output* output, Index channel) {
   const Word bits = parameter(output->packed, kBiases + channel);
   if (QUANT != kMinMax) return sum_of_bits(bits);
   if (output->step == 0) return 0;
-  const float steps = (float)(int)bits * real_parameter(output->packed, kBiasStep) / output->step;
+  const float steps =
+      quotient((float)(int)bits * real_parameter(output->packed, kBiasStep), output->step);
   return sum_of_bits(steps >= 2147483648.0F    ? 0x7fffffffU
                      : steps <= -2147483648.0F ? 0x80000000U
                                                : (Word)(int)steps);

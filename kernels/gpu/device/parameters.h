@@ -31,7 +31,7 @@ INLINE float real_parameter(GLOBAL const Word* packed, Index at) {
 INLINE float step_of_range(GLOBAL const float* low, GLOBAL const float* high) {
   const float below = float_of(bits_of(READ(low)) & 0x7fffffff);
   const float above = float_of(bits_of(READ(high)) & 0x7fffffff);
-  return (below > above ? below : above) / 127;
+  return quotient(below > above ? below : above, 127);
 }
 
 // A thread for each channel. What the workload lacks is null.
@@ -53,7 +53,8 @@ pack_parameters(GLOBAL Word* packed, GLOBAL const Unit* bias, GLOBAL const float
   if (HAS_BIAS && !FLOAT_SUMS)
     to[kBiases + channel] =
         QUANT == kMinMax ? (Word)whole_of(S8, bias[channel]) : ((GLOBAL const Word*)bias)[channel];
-  if (HAS_SCALES) to[SCALES_AT + channel] = bits_of(*x_scale * w_scale[own] / result_scale);
+  if (HAS_SCALES)
+    to[SCALES_AT + channel] = bits_of(quotient(*x_scale * w_scale[own], result_scale));
   if (HAS_ZERO_POINTS) to[WEIGHT_ZEROS_AT + channel] = whole_of(WEIGHT_TYPE, w_zero_point[own]);
   if (channel > 0) return;
 
@@ -66,8 +67,9 @@ pack_parameters(GLOBAL Word* packed, GLOBAL const Unit* bias, GLOBAL const float
   to[kResultScale] = bits_of(result_scale);
   to[kResidualZero] =
       bits_of(scaled_result && HAS_RESIDUAL ? real_of(RESULT_TYPE, *add_zero_point) : 0);
-  to[kResidualScale] = bits_of(scaled_result && HAS_RESIDUAL ? *add_scale / result_scale : 1);
-  to[kSix] = bits_of(6 / result_scale);
+  to[kResidualScale] =
+      bits_of(scaled_result && HAS_RESIDUAL ? quotient(*add_scale, result_scale) : 1);
+  to[kSix] = bits_of(quotient(6, result_scale));
   if (QUANT == kMinMax) to[kWeightStep] = bits_of(step_of_range(min_weight, max_weight));
   if (QUANT == kMinMax && HAS_BIAS) to[kBiasStep] = bits_of(step_of_range(min_bias, max_bias));
 }

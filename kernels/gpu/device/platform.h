@@ -6,7 +6,7 @@
 //   thread_number(), block_number(), synchronise()
 //   READ(pointer), read_quad, local_quad     of memory that the running kernel does not write
 //   copy_words, commit_copies, await_copies  to shared memory, in the background if possible
-//   float_of, bits_of, from_half, to_half, dot_bytes, count_bits, and three functions of maths
+//   float_of, bits_of, from_half, to_half, dot_bytes, count_bits, and four functions of maths
 #pragma once
 
 #include "constants.h"
@@ -33,18 +33,23 @@ typedef unsigned int Word;
 #define SHARED_WORDS(name, count) __local Word name[count] __attribute__((aligned(16)))
 #define READ(pointer) (*(pointer))
 #ifdef cl_khr_fp64
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
 typedef double Wide;
 #else
 typedef float Wide;
 #endif
 
 INLINE int thread_number(void) { return get_local_id(0); }
-INLINE Index block_number(void) { return get_group_id(0); }
+// A launch may come in slices, each at an offset.
+INLINE Index block_number(void) {
+  return get_group_id(0) + (SLICED ? get_global_offset(0) / get_local_size(0) : 0);
+}
 INLINE void synchronise(void) { barrier(CLK_LOCAL_MEM_FENCE); }
 INLINE void read_quad(Word* to, GLOBAL const Word* from) { vstore4(vload4(0, from), 0, to); }
 INLINE void local_quad(Word* to, LOCAL const Word* from) { vstore4(vload4(0, from), 0, to); }
 INLINE void copy_words(LOCAL Word* to, GLOBAL const Word* from, bool wanted) {
-  for (int i = 0; i < LOAD_WORDS; ++i) to[i] = wanted ? from[i] : 0;
+  if (LOAD_WORDS == 1) *to = wanted ? *from : 0;
+  if (LOAD_WORDS == 4) vstore4(wanted ? vload4(0, from) : (uint4)0, 0, to);
 }
 INLINE void commit_copies(void) {}
 #define await_copies(pending)
@@ -59,10 +64,50 @@ INLINE Word to_half(float value) {
   vstore_half_rte(value, 0, (half*)&narrow);
   return narrow;
 }
+
+// The host sets this from the device's extensions, since a compiler may claim those that it lacks.
+#if ARM_DOT_LEVEL > 0
+#pragma OPENCL EXTENSION cl_arm_integer_dot_product_int8 : enable
+#define HAS_ARM_DOT 1
+#if SIGNED_INPUT
+#define as_inputs as_char4
+#define as_total as_int
+#else
+#define as_inputs as_uchar4
+#define as_total as_uint
+#endif
+// Arm's dot product takes one kind of byte. Flipped to the inputs' kind, signed weights are 128 too
+// large.
+#define FLIPS_WEIGHTS (SIGNED_INPUT != SIGNED_WEIGHTS)
+#if ARM_DOT_LEVEL > 1
+#pragma OPENCL EXTENSION cl_arm_integer_dot_product_accumulate_int8 : enable
+INLINE Word dot_alike(Word a, Word b, Word sum) {
+  return arm_dot_acc(as_inputs(a), as_inputs(b), as_total(sum));
+}
+#else
+INLINE Word dot_alike(Word a, Word b, Word sum) {
+  return sum + arm_dot(as_inputs(a), as_inputs(b));
+}
+#endif
+INLINE Word dot_bytes(Word a, Word b, Word sum) {
+  if (!FLIPS_WEIGHTS) return dot_alike(a, b, sum);
+  return dot_alike(a, b ^ 0x80808080, sum - dot_alike(a, 0x80808080, 0));
+}
+#else
+#define HAS_ARM_DOT 0
+#define FLIPS_WEIGHTS 0
 INLINE Word dot_bytes(Word a, Word b, Word sum) {
   const int4 products = (SIGNED_INPUT ? convert_int4(as_char4(a)) : convert_int4(as_uchar4(a))) *
                         (SIGNED_WEIGHTS ? convert_int4(as_char4(b)) : convert_int4(as_uchar4(b)));
   return sum + products.x + products.y + products.z + products.w;
+}
+#endif
+
+// OpenCL lets a division be 2.5 places off, which would show in a requantised result.
+INLINE float quotient(float a, float b) {
+  const float rough = a / b;
+  const float mended = rough + fma(-rough, b, a) / b;
+  return isfinite(mended) ? mended : rough;
 }
 #define count_bits popcount
 #define exponential exp
@@ -122,6 +167,7 @@ INLINE void commit_copies() {}
 
 INLINE float float_of(Word bits) { return __uint_as_float(bits); }
 INLINE Word bits_of(float value) { return __float_as_uint(value); }
+INLINE float quotient(float a, float b) { return a / b; }
 #define count_bits __popc
 #define exponential expf
 #define error_function erff

@@ -1,4 +1,4 @@
-// Takes a thread's sums of one row to the output. The including file has defined ROW_SUMS, their
+// Takes a thread's sums of one row to the output. The including file has a Block, ROW_SUMS, their
 // number, and COLUMN_OF(i), how far each is from the thread's first column.
 //
 // For bytes and bits the dot product is not yet the sum that the workload asks for. The terms that
@@ -9,7 +9,6 @@
 #pragma once
 
 #include "kernels/gpu/device/epilogue.h"
-#include "kernels/gpu/device/pipeline.h"
 
 // Whether the correction needs the sum of a row's inputs.
 INLINE bool wants_input_sums(GLOBAL const Word* packed) {
@@ -30,7 +29,8 @@ KERNEL(ITEM_THREADS) pack_offsets(GLOBAL Word* words, GLOBAL const Word* packed)
   for (Index tap = 0; tap < TAPS; ++tap) {
     Word sum = 0;
     for (Index word = 0; word < GROUP_WORDS; ++word)
-      sum = dot_words(ONES, words[(item * TAPS + tap) * GROUP_WORDS + word], sum);
+      sum = dot_words(ONES, words[weight_at(item, tap * GROUP_WORDS + word, TAPS * GROUP_WORDS)],
+                      sum);
     Word offset = BIT_MODE == kXor ? sum : GROUP_IN - 2 * sum;
     if (HAS_ZERO_POINTS)
       offset = parameter(packed, kInputZero) *

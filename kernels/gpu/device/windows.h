@@ -1,11 +1,11 @@
 // A convolution seen as products of matrices, one for each "part": a GEMM of the batch, a group and
 // a phase. A row is an output pixel, a column is an output channel, and the steps are the words of
-// the taps that the phase meets. No such matrix exists in memory: pipeline.h gathers its tiles.
+// the taps that the phase meets. No such matrix exists in memory: a kernel gathers its tiles.
 //
 // Both sides are read as words, GROUP_WORDS to a tap. These kernels bring tensors into that form:
 //
 //   stage_input    [image][pixel][group][word], unless the input lies so already
-//   pack_weights   [batch][channel][tap][word]
+//   pack_weights   a matrix for each batch and group, whose steps are [tap][word]
 #pragma once
 
 #include "kernels/gpu/device/convolution.h"
@@ -103,7 +103,8 @@ INLINE bool reads(const Row* row, const Step* step) {
 }
 
 INLINE Index column_at(const Part* part, Index column) {
-  return (part->batch * OUT_CHANNELS + part->group * GROUP_OUT + column) * TAPS * GROUP_WORDS;
+  return weight_at(part->batch * OUT_CHANNELS + part->group * GROUP_OUT + column, 0,
+                   TAPS * GROUP_WORDS);
 }
 
 #if STAGES_INPUT
@@ -128,8 +129,11 @@ KERNEL(ITEM_THREADS) stage_input(GLOBAL const Unit* input, GLOBAL Word* workspac
 KERNEL(ITEM_THREADS) pack_weights(GLOBAL const Unit* weights, GLOBAL Word* words) {
   Index item = item_number();
   if (item >= BATCH * OUT_CHANNELS * TAPS * GROUP_WORDS) return;
+#ifdef ZEROS_AT
+  if (item < GROUP_WORDS) words[ZEROS_AT + item] = 0;  // A tap of padding.
+#endif
   const Index word = take(&item, GROUP_WORDS);
   const Index tap = take(&item, TAPS);
-  const Index channel = take(&item, OUT_CHANNELS);
-  words[item_number()] = filter_word(weights, item, channel, tap, word);
+  words[weight_at(item, tap * GROUP_WORDS + word, TAPS * GROUP_WORDS)] =
+      filter_word(weights, item / OUT_CHANNELS, item % OUT_CHANNELS, tap, word);
 }

@@ -59,9 +59,10 @@ double cycles_of(const Plan& plan, const Target& target, int64_t pixels, int64_t
          warps * real(pixels * channels * 4);
 }
 
-class GroupedFamily : public GpuFamily {
+class GroupedFamily : public Family {
  public:
   std::string name() const override { return "grouped"; }
+  bool runs_on(Backend backend) const override { return backend != Backend::cpu; }
 
   std::optional<std::string> refusal(const Workload& workload, const Target&) const override {
     const Conv* conv = workload.conv();
@@ -97,7 +98,7 @@ class GroupedFamily : public GpuFamily {
         guesses.push_back({{{"pixels_per_thread", pixels},
                             {"channels_per_thread", channels},
                             {"load_words", load_words},
-                            {"threads", 128},
+                            {"threads", traits_of(target).group_threads},
                             {"unroll", plan.group_in == load_words ? 3 : 1}},
                            cycles_of(plan, target, pixels, channels, load_words)});
       }
@@ -108,7 +109,7 @@ class GroupedFamily : public GpuFamily {
   Program generate(const Workload& workload, const Target& target,
                    const Config& config) const override {
     const Plan plan(workload);
-    Blueprint blueprint(workload, config, 1);
+    Blueprint blueprint(workload, target, config, 1);
     blueprint.constants["HELD_TAPS"] = plan.held_taps;
     const std::string weights = blueprint.weights_buffer();
     const int64_t words = plan.conv.taps() * plan.group_in * plan.conv.k;
@@ -121,7 +122,7 @@ class GroupedFamily : public GpuFamily {
                    blueprint.with_output({"input", weights}),
                    {ceil_div(threads, group)},
                    {group}});
-    return std::move(blueprint).finish("kernels/gpu/grouped/device.cc", target);
+    return std::move(blueprint).finish("kernels/gpu/grouped/device.cc");
   }
 };
 

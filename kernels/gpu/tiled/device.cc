@@ -7,9 +7,10 @@
 #define COLUMN_OF(i) ((i)*COLUMN_THREADS)
 
 #include "kernels/gpu/device/windows.h"
-// These build on it.
-#include "kernels/gpu/device/rows.h"
+// This builds on it.
 #include "kernels/gpu/device/thread_tile.h"
+// Last, since it needs a Block.
+#include "kernels/gpu/device/rows.h"
 
 LIMITED_KERNEL(THREADS, REGISTER_LIMIT)
 multiply(GLOBAL const Word* input, GLOBAL const Word* weights, OUTPUT_PARAMETERS) {

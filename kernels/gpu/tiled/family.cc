@@ -1,5 +1,6 @@
 #include "kernels/gpu/tiled/family.h"
 
+#include "kernels/gpu/blocking.h"
 #include "kernels/gpu/implicit_gemm.h"
 
 namespace hone::gpu {
@@ -10,14 +11,16 @@ class TiledFamily : public ImplicitGemm {
   TiledFamily() : ImplicitGemm("kernels/gpu/tiled/device.cc", 1) {}
 
   std::string name() const override { return "tiled"; }
+  bool runs_on(Backend backend) const override { return backend != Backend::cpu; }
   std::optional<std::string> refusal(const Workload&, const Target&) const override {
     return std::nullopt;
   }
 
- private:
-  Holder holder(const Workload& workload) const override {
-    if (workload.dtype == DataType::b1) return Holder::thread(16);
-    return Holder::thread(is_float(input_element(workload.dtype)) ? 128 : 64);
+  std::unique_ptr<Multiplier> multiplier(const Matrices& matrices, const Workload& workload,
+                                         const Target& target) const override {
+    double products_per_cycle = is_float(input_element(workload.dtype)) ? 128 : 64;
+    if (workload.dtype == DataType::b1) products_per_cycle = 16;
+    return std::make_unique<Blocking>(matrices, Holder::thread(products_per_cycle), target);
   }
 };
 

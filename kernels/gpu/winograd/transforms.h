@@ -1,7 +1,7 @@
 // Winograd's three transforms. A thread makes one plane of a patch's points, or of its outputs, for
 // one channel: it first combines the planes along the depth, and then works in registers.
 //
-//   U  [point][output channel][word]
+//   U  a matrix for each point and group, as weight_at() lays it out
 //   V  [point][group][patch][word]
 //   M  [point][patch][output channel]
 #pragma once
@@ -72,7 +72,7 @@ KERNEL(ITEM_THREADS) pack_weights(GLOBAL const Unit* weights, GLOBAL Word* words
   filter_across(taps, lines);
   filter_down(lines, points);
   UNROLL_ALL for (int i = 0; i < PLANE_POINTS; ++i) {
-    words[((plane * PLANE_POINTS + i) * OUT_CHANNELS + channel) * GROUP_WORDS + word] =
+    words[weight_at((plane * PLANE_POINTS + i) * OUT_CHANNELS + channel, word, GROUP_WORDS)] =
         bits_of((float)points[i]);
   }
 }

@@ -60,6 +60,10 @@ CREATE TABLE trials (
   error        REAL,
   yardstick_id TEXT NOT NULL,
   yardstick_us REAL,
+  mhz          REAL,
+  celsius      REAL,
+  governor     TEXT NOT NULL,
+  throttled    INTEGER NOT NULL,
   worker       TEXT NOT NULL,
   toolchain    TEXT NOT NULL,
   created_ms   INTEGER NOT NULL

@@ -1,0 +1,23 @@
+// What an Arm core's identity says of it.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace hone::cpu {
+
+// The fields of the main ID register.
+struct ArmCore {
+  unsigned implementer = 0;
+  unsigned part = 0;
+  unsigned variant = 0;
+
+  // "cortex-a76", or the numbers of one that this release does not know.
+  std::string name() const;
+  // Linux before 4.15 does not report the dot product, though it lets programs use it.
+  bool surely_has_dot_product() const;
+  // The usual size, for a kernel that does not say.
+  int64_t l2_bytes() const;
+};
+
+}  // namespace hone::cpu

@@ -1,0 +1,74 @@
+#include "kernels/opencl/devices.h"
+
+#include <set>
+
+#include "base/clock.h"
+#include "base/process.h"
+
+namespace hone::opencl {
+namespace {
+
+constexpr double kListingSeconds = 30;
+constexpr const char* kMark = "device";  // Drivers print things too.
+
+// From a name such as "G610".
+std::string generation_of(const std::string& model) {
+  static const std::set<std::string> bifrost = {"G31", "G51", "G52", "G71", "G72", "G76"};
+  if (model.starts_with('T')) return "midgard";
+  return bifrost.contains(model.substr(0, model.find("AE"))) ? "bifrost" : "valhall";
+}
+
+}  // namespace
+
+Target target_named(const std::string& device_name, bool is_gpu, int units) {
+  Target target{.backend = Backend::opencl,
+                .model = join(split_words(printable(device_name, 150)), " "),
+                .core = fmt::format("{}cu", units),
+                .isa = is_gpu ? "gpu" : "cpu",
+                .emulated = device_name.starts_with("Oclgrind"),
+                .units = units};
+  // "Mali-G610 r0p0", "Mali-G610 MC6 r0p0", "Mali-G715-Immortalis MC11", "Mali G52 (Panfrost)".
+  if (target.model.starts_with("Mali-") || target.model.starts_with("Mali ")) {
+    const std::string model = target.model.substr(5, target.model.find_first_of(" -", 5) - 5);
+    target.model = "Mali-" + model;
+    target.isa = generation_of(model);
+  }
+  return target;
+}
+
+bool is_mali(const Target& target) {
+  return target.backend == Backend::opencl && target.model.starts_with("Mali-");
+}
+
+std::string to_line(const Listing& listing) {
+  const Target& target = listing.target;
+  return fmt::format("{}\t{}\t{}\t{}\t{}\t{}\t{}\t{}", kMark, listing.number, target.model,
+                     target.isa, target.units, target.l2_bytes, listing.driver, listing.address);
+}
+
+std::vector<Listing> list_devices() {
+  const Path helper = this_program().parent_path() / "hone-opencl";
+  if (!find_program(helper)) fail(ErrorKind::unavailable, "{} is missing", helper.string());
+  const double deadline = steady_seconds() + kListingSeconds;
+  const std::optional<Finished> asked = run_command({.arguments = {helper, "--devices"}},
+                                                    [&] { return steady_seconds() < deadline; });
+  if (!asked) fail(ErrorKind::unavailable, "the OpenCL driver hangs when asked for its devices");
+  std::vector<Listing> listings;
+  const std::vector<std::string> lines = split(trim(asked->output), '\n');
+  for (const std::string& line : lines) {
+    std::vector<std::string> fields = split(line, '\t');
+    if (fields[0] != kMark) continue;
+    fields.resize(8);
+    const auto number = [&](size_t at) { return parse_integer(fields[at]).value_or(0); };
+    listings.push_back({static_cast<int>(number(1)),
+                        target_named(fields[2], fields[3] != "cpu", static_cast<int>(number(4))),
+                        fields[6], fields[7]});
+    listings.back().target.l2_bytes = number(5);
+  }
+  if (asked->exit.signal != 0)
+    fail(ErrorKind::unavailable, "the OpenCL driver {}", asked->exit.describe());
+  if (listings.empty()) fail(ErrorKind::unavailable, "{}", printable(lines.back(), 600));
+  return listings;
+}
+
+}  // namespace hone::opencl

@@ -1,0 +1,32 @@
+#include "kernels/opencl/vector/family.h"
+
+#include "kernels/gpu/implicit_gemm.h"
+#include "kernels/opencl/vector_tiles.h"
+
+namespace hone::opencl {
+namespace {
+
+class VectorFamily : public gpu::ImplicitGemm {
+ public:
+  VectorFamily() : ImplicitGemm("kernels/opencl/vector/device.cc", 1) {}
+
+  std::string name() const override { return "vector"; }
+  bool runs_on(Backend backend) const override { return backend == Backend::opencl; }
+  std::optional<std::string> refusal(const Workload&, const Target&) const override {
+    return std::nullopt;
+  }
+
+  std::unique_ptr<gpu::Multiplier> multiplier(const gpu::Matrices& matrices, const Workload&,
+                                              const Target& target) const override {
+    return std::make_unique<VectorTiles>(matrices, target);
+  }
+};
+
+}  // namespace
+
+const Family& vector_family() {
+  static const VectorFamily family;
+  return family;
+}
+
+}  // namespace hone::opencl

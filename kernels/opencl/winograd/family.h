@@ -1,0 +1,10 @@
+// Winograd convolution on OpenCL devices.
+#pragma once
+
+#include "kernels/family.h"
+
+namespace hone::opencl {
+
+const Family& winograd_family();
+
+}  // namespace hone::opencl

@@ -1,0 +1,144 @@
+// The board's archive, unpacked and run under qemu against this machine's server.
+#include "kernels/cpu/host.h"
+#include "tests/support/boards.h"
+#include "tests/support/fleet.h"
+
+namespace hone::test {
+namespace {
+
+constexpr const char* kLayer = "conv c=8 k=16 in=10x10 filter=3x3 pad=1 dtype=s8s8";
+constexpr const char* kTarget = "arm-cortex-a76-dotprod-emulated-1t";
+
+class Board : public Fleet {
+ protected:
+  void SetUp() override {
+    if (!board_worker()) GTEST_SKIP() << kNoBoardWorker;
+    succeed({"tar", "xzf", HONE_SOURCE_DIR "/build/hone-board.tar.gz"});
+    server_ = start_server();
+  }
+  void TearDown() override {
+    if (server_) stop(*server_);
+    Fleet::TearDown();
+  }
+
+  std::unique_ptr<Running> start_board(const char* compiler, Arguments more = {}) const {
+    const ScopedVariable emulator = emulate("cortex-a76");
+    const ScopedVariable chosen("HONE_CXX", compiler);
+    more.insert(more.begin(),
+                {path("hone-board/bin/hone-worker"), "--server", address_, "--insecure"});
+    return start(more);
+  }
+  Result try_tuning(const std::string& workload) const {
+    return hone({"tune", workload, "--target", kTarget, "--trials", "4", "--server", address_,
+                 "--insecure", "--json"});
+  }
+
+  std::unique_ptr<Running> server_;
+};
+
+TEST_F(Board, WithoutACompilerItTimesWhatAnotherWorkerBuildsAndTheWinnerExports) {
+  const auto board = start_board("missing");
+  ASSERT_TRUE(has_workers(1)) << board->err();
+  const Json listed = ask({"workers"})["workers"][0];
+  EXPECT_THAT(listed["targets"][0].get<std::string>(),
+              testing::StartsWith("arm-cortex-a76-dotprod-emulated-"));
+  EXPECT_EQ(listed["compile"], "elsewhere");
+  EXPECT_EQ(listed["fault"], nullptr);
+  EXPECT_THAT(try_tuning(kLayer).err,
+              HasSubstr("it does not compile, and no worker builds for aarch64"));
+
+  const auto builder = start_worker();
+  ASSERT_TRUE(has_workers(2));
+  write_file(path("net.txt"), "gemm m=2 n=2 k=4 b=nk dtype=s8s8\n" + std::string(kLayer));
+  const Json tuned = try_tuning("net.txt").json()["results"][1];
+  EXPECT_EQ(tuned["match"], "exact");
+  EXPECT_EQ(tuned["trials"], 4);
+  const Json trials = ask({"trials"});
+  for (const Json& trial : trials["trials"]) {
+    EXPECT_EQ(trial["status"], "ok") << trial["reason"];
+    EXPECT_EQ(trial["worker"], listed["name"]);
+    EXPECT_THAT(trial["toolchain"].get<std::string>(), HasSubstr("g++"));
+  }
+  EXPECT_EQ(ask({"tune", kLayer, "--target", kTarget, "--trials", "1", "--cache",
+                 "cold"})["results"][0]["cache"],
+            "cold");
+  stop(*builder);
+  stop(*board);
+
+  EXPECT_EQ(ask({"export", "net.txt", "--target", kTarget, "--name", "net", "--out",
+                 "out"})["architecture"],
+            "aarch64");
+  write_file(path("user.c"), R"(
+    #include <stdio.h>
+    #include <stdlib.h>
+    #include "net.h"
+    int main(void) {
+      if (!net_0_supported()) return puts("unsupported") < 0;
+      const int8_t a[] = {1, 2, 3, 4, -5, 6, 7, 8}, b[] = {1, 1, 1, 1, 0, 0, 0, -100};
+      int32_t out[4];
+      void* packed = aligned_alloc(64, net_0_packed_bytes());
+      net_0_pack((const void*[]){b}, packed);
+      net_0_run((const void*[]){a}, packed, out, aligned_alloc(64, net_0_workspace_bytes()));
+      return printf("%d %d %d %d\n", out[0], out[1], out[2], out[3]) < 0;
+    })");
+  succeed({"aarch64-linux-gnu-gcc", "user.c", "-Iout", "-Lout", "-lnet", "-o", "user"});
+  const auto run_as = [&](const char* cpu) {
+    return succeed({"qemu-aarch64", "-cpu", cpu, "hone-board/glibc/ld-linux-aarch64.so.1",
+                    "--library-path", "out:hone-board/glibc:hone-board/lib", "./user"});
+  };
+  EXPECT_EQ(run_as("cortex-a76"), "10 -400 16 -800\n");
+  EXPECT_EQ(run_as("cortex-a53"), "unsupported\n");
+}
+
+TEST_F(Board, TheLauncherTakesTheSystemsGlibcOnlyIfThatIsNewEnough) {
+  const ScopedVariable tracing("LD_DEBUG", "files");
+  for (const auto& [root, own] :
+       {std::pair<Path, bool>{HONE_SOURCE_DIR "/build/arm64-sysroot", false},
+        {path("none"), true}}) {
+    if (own && std::filesystem::exists("/lib/ld-linux-aarch64.so.1")) continue;
+    const ScopedVariable emulator = emulate("max -L " + root.string());
+    const Result result = run({path("hone-board/bin/hone-worker"), "--version"});
+    EXPECT_THAT(result.out, testing::StartsWith("hone-worker "));
+    EXPECT_EQ(result.err.find("hone-board/glibc/libc.so.6") != std::string::npos, own);
+  }
+}
+
+TEST_F(Board, WithACompilerItNeedsNoOtherWorker) {
+  const auto board = start_board("aarch64-linux-gnu-g++");
+  ASSERT_TRUE(has_workers(1)) << board->err();
+  EXPECT_EQ(ask({"workers"})["workers"][0]["compile"], "auto");
+  EXPECT_EQ(try_tuning(kLayer).json()["results"][0]["match"], "exact");
+  // Its reference takes over 200 GiB.
+  if (cpu::total_memory() > int64_t{200} << 30) return stop(*board);
+  const Result oversized = try_tuning("gemm m=120000 n=120000 k=1 dtype=s8s8 out=s8");
+  EXPECT_EQ(oversized.status, 1);
+  EXPECT_THAT(oversized.err, HasSubstr("MiB of memory, but no worker of"));
+  stop(*board);
+}
+
+TEST_F(Board, ABrokenCompilerLeavesBuildingToOthersUnlessItIsInsistedOn) {
+  const auto yielding = start_board("true");
+  ASSERT_TRUE(has_workers(1));
+  EXPECT_EQ(ask({"workers"})["workers"][0]["compile"], "elsewhere");
+  EXPECT_THAT(yielding->err(), HasSubstr("leaves compiling to other workers"));
+  stop(*yielding);
+
+  const auto insisting = start_board("true", {"--compile", "here"});
+  ASSERT_TRUE(has_workers(1));
+  EXPECT_THAT(
+      hone({"workers", "--server", address_, "--insecure"}).out,
+      testing::ContainsRegex("failed.*self-test ended as compile_error: .* wrote no library"));
+  stop(*insisting);
+}
+
+TEST_F(Board, ADeviceThatCannotRunAKernelSaysWhyAndGetsNoWork) {
+  write_file(path("hone-board/lib/libgomp.so.1"), "damaged");
+  const auto board = start_board("missing");
+  ASSERT_TRUE(has_workers(1));
+  EXPECT_THAT(try_tuning(kLayer).err,
+              testing::ContainsRegex("its self-test ended as infeasible: .*libgomp.so.1"));
+  stop(*board);
+}
+
+}  // namespace
+}  // namespace hone::test

@@ -1,0 +1,79 @@
+// The real programs on this machine's OpenCL device.
+#include "client/npy.h"
+#include "kernels/opencl/devices.h"
+#include "tests/support/arrays.h"
+#include "tests/support/fleet.h"
+
+namespace hone::test {
+namespace {
+
+class OnOpenCl : public Fleet {
+ protected:
+  void SetUp() override {
+    try {
+      target_ = opencl::list_devices()[0].target.name();
+    } catch (const Error& error) {
+      GTEST_SKIP() << error.what();
+    }
+  }
+  Json on_device(Arguments arguments) const {
+    arguments.insert(arguments.end(), {"--target", target_, "--json"});
+    return hone(arguments).json();
+  }
+
+  std::string target_;
+};
+
+TEST_F(OnOpenCl, AWorkerPassesItsSelfTestTunesAndTheWinnerRuns) {
+  constexpr const char* kGemm = "gemm m=1 n=2 k=3 dtype=f16";
+  const auto server = start_server();
+  const auto worker =
+      start({"hone-worker", "--server", address_, "--insecure", "--target", target_});
+  ASSERT_TRUE(has_workers(1));
+  for (const char* cache : {"warm", "cold"}) {
+    const Json tuned =
+        ask({"tune", kGemm, "--target", "opencl", "--trials", "2", "--cache", cache});
+    EXPECT_GT(tuned["results"][0]["time_us"], 0);
+  }
+  stop(*worker);
+  stop(*server);
+  write_file(path("x.npy"), npy_file({1, 3}, {1, 2, 3}));
+  write_file(path("w.npy"), npy_file({3, 2}, {1, 10, 1, 100, 1, 0}));
+  EXPECT_EQ(on_device({"run", kGemm, "--db", "fleet.db", "--input", "x.npy", "--weights", "w.npy",
+                       "--output", "y.npy"})["match"],
+            "exact");
+  EXPECT_THAT(parse_npy(read_file(path("y.npy"), SIZE_MAX), "y").values, ElementsAre(6, 210));
+}
+
+TEST_F(OnOpenCl, AnExportServesACProgramAndBuildsForABoard) {
+  const Arguments command = {"export",
+                             "gemm m=2 n=2 k=4 b=nk weights=dynamic epilogue=bias",
+                             "gemm m=1 n=1 k=2 b=nk dtype=s8s8 quant=minmax",
+                             "--name",
+                             "net",
+                             "--out",
+                             "out"};
+  on_device(command);
+  succeed({"cmake", "-S", "out", "-B", "rebuilt", "-G", "Ninja"});
+  succeed({"cmake", "--build", "rebuilt"});
+  for (const char* folder : {"out", "rebuilt"}) {
+    succeed({"gcc", "-std=c11", "-Wall", "-Werror",
+             std::string(HONE_SOURCE_DIR) + "/tests/end_to_end/opencl_user.c", "-Iout",
+             "-L" + path(folder).string(), "-lnet", "-lOpenCL",
+             "-Wl,-rpath," + path(folder).string(), "-o", "user"});
+    EXPECT_EQ(run({path("user")}).out, "11 104 27 108\nminmax 17 1\n");
+  }
+  Arguments crossed = command;
+  crossed.insert(crossed.end(), {"--arch", "aarch64"});
+  on_device(crossed);
+  const std::string needs = succeed({"readelf", "-hV", "out/libnet.so"});
+  EXPECT_THAT(needs, HasSubstr("AArch64"));
+  EXPECT_THAT(needs, testing::Not(testing::ContainsRegex("GLIBC_2\\.3[2-9]")));
+
+  const ScopedVariable no_platform("OCL_ICD_VENDORS", path("out"));
+  EXPECT_THAT(hone({"tune", "gemm m=1 n=1 k=1", "--target", "opencl"}).err,
+              HasSubstr("no OpenCL driver: libOpenCL.so.1 has no platform"));
+}
+
+}  // namespace
+}  // namespace hone::test

@@ -1,0 +1,39 @@
+// A server and its workers as separate programs, over loopback TCP.
+#pragma once
+
+#include <csignal>
+
+#include "tests/support/programs.h"
+
+namespace hone::test {
+
+class Fleet : public ProgramTest {
+ protected:
+  // On any free port at first, and then on the same one again.
+  std::unique_ptr<Running> start_server() {
+    auto server = start({"hone-server", "--db", "fleet.db", "--listen", address_, "--insecure"});
+    EXPECT_TRUE(eventually([&] { return server->err().find("listening on") != std::string::npos; }))
+        << server->err();
+    address_ = split_words(server->err().substr(server->err().find("listening on")))[2];
+    return server;
+  }
+  std::unique_ptr<Running> start_worker() const {
+    return start({"hone-worker", "--server", address_, "--insecure", "--target", "cpu"});
+  }
+  Json ask(Arguments arguments) const {
+    arguments.insert(arguments.end(), {"--server", address_, "--insecure", "--json"});
+    return hone(arguments).json();
+  }
+  bool has_workers(size_t count) const {
+    return eventually([&] { return ask({"workers"})["workers"].size() == count; });
+  }
+  static void stop(Running& program) {
+    program.send(SIGTERM);
+    const Result result = program.finish();
+    EXPECT_EQ(result.status, 0) << result.err;
+  }
+
+  std::string address_ = "127.0.0.1:0";
+};
+
+}  // namespace hone::test
