@@ -1,7 +1,5 @@
 #include "bench/exported.h"
 
-#include <dlfcn.h>
-
 #include <cmath>
 #include <cstring>
 #include <memory>
@@ -16,21 +14,20 @@ namespace {
 
 using Json = nlohmann::json;
 
-template <class Function>
-Function* symbol(void* library, const std::string& name) {
-  void* address = dlsym(library, name.c_str());
-  if (address == nullptr) fail("the exported library lacks {}", name);
-  return reinterpret_cast<Function*>(address);
+std::vector<Role> roles_in(const Json& tensors) {
+  std::vector<Role> roles;
+  for (const Json& tensor : tensors)
+    roles.push_back(parse_enum<Role>("role", tensor.at("role").get<std::string>()));
+  return roles;
 }
 
 struct Buffers {
   std::byte* add(int64_t bytes) { return owned.emplace_back(bytes).data(); }
 
-  std::vector<const void*> add(const Json& tensors, const TensorBytes& inputs) {
+  std::vector<const void*> add(const std::vector<Role>& roles, const TensorBytes& inputs) {
     std::vector<const void*> pointers;
-    for (const Json& tensor : tensors) {
-      const Bytes& bytes =
-          inputs.at(parse_enum<Role>("role", tensor.at("role").get<std::string>()));
+    for (const Role role : roles) {
+      const Bytes& bytes = inputs.at(role);
       pointers.push_back(std::memcpy(add(std::ssize(bytes)), bytes.data(), bytes.size()));
     }
     return pointers;
@@ -50,35 +47,42 @@ std::string run_hone(std::vector<std::string> arguments) {
   return contents(output, 1 << 20);
 }
 
-Exported export_kernel(const Workload& workload, const TensorBytes& inputs,
-                       const std::vector<std::string>& options) {
+LoadedExport::LoadedExport(const Workload& workload, const std::vector<std::string>& options) {
   // Exported libraries stay loaded, so each needs a name of its own.
   static int exports = 0;
-  const std::string name = fmt::format("kernel{}", exports++);
+  name = fmt::format("kernel{}", exports++);
   const ScratchFolder folder;
   std::vector<std::string> arguments = {"export",    to_text(workload), "--name",
                                         name,        "--out",           folder.path(),
                                         "--require", "exact",           "--json"};
   arguments.insert(arguments.end(), options.begin(), options.end());
   const Json manifest = Json::parse(run_hone(arguments)).at("kernels").at(0);
-  void* library = dlopen((folder.path() / ("lib" + name + ".so")).c_str(), RTLD_NOW);
-  if (library == nullptr) fail("{}", dlerror());
-
-  const auto buffers = std::make_shared<Buffers>();
-  const int64_t bytes = manifest.at("output").at("bytes");
-  void* packed = buffers->add(manifest.at("packed_bytes"));
-  void* workspace = buffers->add(manifest.at("workspace_bytes"));
-  std::byte* output = buffers->add(bytes);
-  symbol<void(const void* const*, void*)>(library, name + "_pack")(
-      buffers->add(manifest.at("constants"), inputs).data(), packed);
-  auto* run = symbol<void(const void* const*, const void*, void*, void*)>(library, name + "_run");
-  const std::vector<const void*> given = buffers->add(manifest.at("inputs"), inputs);
-
-  std::string family = manifest.at("family");
+  library.emplace("the export", std::vector<std::string>{folder.path() / ("lib" + name + ".so")});
+  family = manifest.at("family");
   if (manifest.at("config").contains("tile")) family += " " + manifest["config"]["tile"].dump();
-  return {{family, [=] { run(given.data(), packed, output, workspace); },
+  reported_us = manifest.at("time_us");
+  packed_bytes = manifest.at("packed_bytes");
+  workspace_bytes = manifest.at("workspace_bytes");
+  output_bytes = manifest.at("output").at("bytes");
+  constants = roles_in(manifest.at("constants"));
+  inputs = roles_in(manifest.at("inputs"));
+}
+
+Exported export_kernel(const Workload& workload, const TensorBytes& inputs,
+                       const std::vector<std::string>& options) {
+  const LoadedExport loaded(workload, options);
+  const auto buffers = std::make_shared<Buffers>();
+  const int64_t bytes = loaded.output_bytes;
+  void* packed = buffers->add(loaded.packed_bytes);
+  void* workspace = buffers->add(loaded.workspace_bytes);
+  std::byte* output = buffers->add(bytes);
+  loaded.function<void(const void* const*, void*)>("pack")(
+      buffers->add(loaded.constants, inputs).data(), packed);
+  auto* run = loaded.function<void(const void* const*, const void*, void*, void*)>("run");
+  const std::vector<const void*> given = buffers->add(loaded.inputs, inputs);
+  return {{loaded.family, [=] { run(given.data(), packed, output, workspace); },
            [buffers, output, bytes] { return Bytes(output, output + bytes); }},
-          manifest.at("time_us")};
+          loaded.reported_us};
 }
 
 }  // namespace hone::bench

@@ -1,4 +1,4 @@
-// hone-bench: times a suite's exported kernels and oneDNN in turns. bench/run drives it, and
+// hone-bench: times a suite's exported kernels and a peer in turns. bench/run drives it, and
 // docs/performance.md describes the method.
 #include <fmt/core.h>
 
@@ -8,6 +8,7 @@
 #include "base/numbers.h"
 #include "bench/exported.h"
 #include "bench/onednn.h"
+#include "bench/opencl.h"
 #include "client/inputs.h"
 #include "client/table.h"
 #include "kernels/test_case.h"
@@ -22,14 +23,17 @@ struct Settings {
   int threads = 1;
   int rounds = 61;
   int retimes = 0;
+  bool opencl = false;
 
   std::vector<std::string> hone_options() const {
-    return {"--db", database, "--threads", std::to_string(threads)};
+    return {"--db",      database,
+            "--threads", std::to_string(threads),
+            "--target",  opencl ? "opencl" : "cpu"};
   }
 };
 
 struct Line {
-  std::vector<std::string> names;  // Ours, then oneDNN's.
+  std::vector<std::string> names;  // Ours, then the peer's.
   double ours_us = 0;
   double theirs_us = 0;
   double speedup = 0;  // The median of the rounds' ratios.
@@ -48,10 +52,11 @@ void require_right(const Contender& contender, const Workload& workload, const T
 
 // oneDNN has no 1-bit kernels, so those are set against its u8s8. Without VNNI its int8 kernels
 // saturate on full-range data; they are timed all the same.
-Contender peer_for(Workload workload, int threads) {
+Contender peer_for(Workload workload, const Settings& settings) {
   if (workload.dtype == DataType::b1) workload.dtype = DataType::u8s8;
   const TestCase test(workload);
-  Contender peer = best_onednn(workload, test.inputs(), threads);
+  Contender peer = settings.opencl ? clblast_gemm(workload, test.inputs())
+                                   : best_onednn(workload, test.inputs(), settings.threads);
   if (is_float(input_element(workload.dtype))) require_right(peer, workload, test);
   if (!judged(peer, workload, test).ok()) peer.name += " (inexact)";
   return peer;
@@ -59,7 +64,8 @@ Contender peer_for(Workload workload, int threads) {
 
 Line measure(const Workload& workload, const TestCase& test, const Contender& theirs,
              const Settings& settings) {
-  const Exported ours = export_kernel(workload, test.inputs(), settings.hone_options());
+  const Exported ours = (settings.opencl ? export_opencl_kernel : export_kernel)(
+      workload, test.inputs(), settings.hone_options());
   const std::vector<std::vector<double>> times =
       interleave({ours.contender, theirs}, settings.rounds);
   require_right(ours.contender, workload, test);
@@ -90,16 +96,16 @@ double gap_in_turns(const Workload& workload, const TestCase& test, const Conten
 }
 
 void run(const Settings& settings) {
-  Table table({"workload", ">count", "family", ">Hone", ">oneDNN", ">speedup", ">best says",
-               ">in turns", "oneDNN's kernel"});
+  Table table({"workload", ">count", "family", ">Hone", ">peer", ">speedup", ">best says",
+               ">in turns", "its kernel"});
   const std::vector<CountedWorkload> suite = read_inputs({settings.suite});
   double log_speedups = 0;
   double ours = 0;
   double theirs = 0;
   for (const auto& [workload, count] : suite) {
     const TestCase test(workload);
-    const Contender onednn = peer_for(workload, settings.threads);
-    const Line line = measure(workload, test, onednn, settings);
+    const Contender peer = peer_for(workload, settings);
+    const Line line = measure(workload, test, peer, settings);
     log_speedups += std::log(line.speedup);
     // Hone's share comes from the ratio, so that drift between turns does not enter the sum.
     theirs += static_cast<double>(count) * line.theirs_us;
@@ -107,11 +113,14 @@ void run(const Settings& settings) {
     const auto percent = [](double gap) { return fmt::format("{:+.1f}%", 100 * gap); };
     table.add({to_text(workload), std::to_string(count), line.names[0], time_text(line.ours_us),
                time_text(line.theirs_us), fmt::format("{:.2f}x", line.speedup), percent(line.gap),
-               settings.retimes > 0 ? percent(gap_in_turns(workload, test, onednn, settings)) : "",
+               settings.retimes > 0 ? percent(gap_in_turns(workload, test, peer, settings)) : "",
                line.names[1]});
   }
-  fmt::print("{} against oneDNN {}, threads: {}\n{}", Path(settings.suite).filename().string(),
-             onednn_version(), settings.threads, table.text());
+  fmt::print("{} against {}\n{}", Path(settings.suite).filename().string(),
+             settings.opencl
+                 ? "CLBlast"
+                 : fmt::format("oneDNN {}, threads: {}", onednn_version(), settings.threads),
+             table.text());
   fmt::print("geometric mean {:.2f}x; summed by count {:.2f}x ({} against {})\n\n",
              std::exp(log_speedups / static_cast<double>(suite.size())), theirs / ours,
              time_text(ours), time_text(theirs));
@@ -122,10 +131,11 @@ void run(const Settings& settings) {
 
 int main(int argc, char** argv) try {
   hone::bench::Settings settings;
-  CLI::App app("Times tuned kernels against oneDNN.", "hone-bench");
+  CLI::App app("Times tuned kernels against oneDNN or CLBlast.", "hone-bench");
   app.add_option("SUITE", settings.suite, "A workload file")->required();
   app.add_option("--db", settings.database, "Where the suite has been tuned")->required();
   app.add_option("--threads", settings.threads)->check(CLI::PositiveNumber)->capture_default_str();
+  app.add_flag("--opencl", settings.opencl, "On the OpenCL device, against CLBlast");
   app.add_option("--rounds", settings.rounds)->check(CLI::PositiveNumber)->capture_default_str();
   app.add_option("--retimes", settings.retimes,
                  "How often to hold each workload's finals again, in turns with timing it")
