@@ -5,7 +5,24 @@
 #include <CLI/CLI.hpp>
 #include <optional>
 
+#include "base/error.h"
+#include "base/text.h"
+
 namespace hone {
+
+// In decimal only; CLI11 itself would read 010 as eight.
+template <class Integer>
+CLI::Option* add_number_option(CLI::App& command, const std::string& flag, Integer& value,
+                               int64_t least, int64_t most, const std::string& help) {
+  const auto read = [&value, flag, least, most](const std::string& text) {
+    const int64_t number = parse_integer(text).value_or(least - 1);
+    if (number < least || number > most) {
+      reject("{} {} is not a whole number from {} to {}", flag, printable(text), least, most);
+    }
+    value = static_cast<Integer>(number);
+  };
+  return command.add_option_function<std::string>(flag, read, help)->type_name("N");
+}
 
 // The exit status if the program is already done, after --help, --version or a usage error.
 inline std::optional<int> parse_command_line(CLI::App& app, int argc, char** argv) {

@@ -1,8 +1,20 @@
+add_executable(hone-bench-search search.cc)
+target_link_libraries(hone-bench-search PRIVATE hone_client hone_server hone_command_line)
+
+hone_layer(hone_contenders contender.cc exported.cc)
+target_link_libraries(hone_contenders PUBLIC hone_client)
+add_executable(hone-bench-databases databases.cc)
+target_link_libraries(hone-bench-databases PRIVATE hone_contenders hone_command_line)
+add_dependencies(hone-bench-databases hone)
+
+if(NOT HONE_ONEDNN_PREFIX)
+  return()
+endif()
 find_library(ONEDNN_LIBRARY dnnl PATHS ${HONE_ONEDNN_PREFIX}/lib NO_DEFAULT_PATH NO_CACHE REQUIRED)
 
-hone_layer(hone_bench contender.cc exported.cc onednn.cc opencl.cc)
+hone_layer(hone_bench onednn.cc opencl.cc)
 target_include_directories(hone_bench SYSTEM PRIVATE ${HONE_ONEDNN_PREFIX}/include)
-target_link_libraries(hone_bench PUBLIC hone_client PRIVATE clblast ${ONEDNN_LIBRARY}
+target_link_libraries(hone_bench PUBLIC hone_contenders PRIVATE clblast ${ONEDNN_LIBRARY}
                       ${HONE_ONEDNN_PREFIX}/lib/libgomp.so.1)
 
 # conda-forge's oneDNN needs the newer C++ and OpenMP runtimes beside it. Hone's kernels then run on

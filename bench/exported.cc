@@ -1,7 +1,10 @@
 #include "bench/exported.h"
 
+#include <sched.h>
+
 #include <cmath>
 #include <cstring>
+#include <future>
 #include <memory>
 #include <nlohmann/json.hpp>
 
@@ -42,8 +45,15 @@ std::string run_hone(std::vector<std::string> arguments) {
   arguments.insert(arguments.begin(), this_program().parent_path() / "hone");
   const Descriptor output = memory_file();
   const Descriptor errors = memory_file();
-  Process hone({.arguments = arguments, .descriptors = {{1, output.get()}, {2, errors.get()}}});
-  if (!hone.wait(HUGE_VAL)->ok()) fail("{}", trim(contents(errors, 4096)));
+  // OpenMP may have pinned this thread, and `hone` would take its one core for the whole machine.
+  const auto run = [&] {
+    cpu_set_t all;
+    std::memset(&all, 0xff, sizeof all);
+    sched_setaffinity(0, sizeof all, &all);
+    Process hone({.arguments = arguments, .descriptors = {{1, output.get()}, {2, errors.get()}}});
+    return hone.wait(HUGE_VAL)->ok();
+  };
+  if (!std::async(std::launch::async, run).get()) fail("{}", trim(contents(errors, 4096)));
   return contents(output, 1 << 20);
 }
 
@@ -52,15 +62,15 @@ LoadedExport::LoadedExport(const Workload& workload, const std::vector<std::stri
   static int exports = 0;
   name = fmt::format("kernel{}", exports++);
   const ScratchFolder folder;
-  std::vector<std::string> arguments = {"export",    to_text(workload), "--name",
-                                        name,        "--out",           folder.path(),
-                                        "--require", "exact",           "--json"};
+  std::vector<std::string> arguments = {"export", to_text(workload), "--name", name,
+                                        "--out",  folder.path(),     "--json"};
   arguments.insert(arguments.end(), options.begin(), options.end());
   const Json manifest = Json::parse(run_hone(arguments)).at("kernels").at(0);
   library.emplace("the export", std::vector<std::string>{folder.path() / ("lib" + name + ".so")});
   family = manifest.at("family");
   if (manifest.at("config").contains("tile")) family += " " + manifest["config"]["tile"].dump();
-  reported_us = manifest.at("time_us");
+  reported_us = manifest.value("time_us", 0.0);
+  match = manifest.at("match");
   packed_bytes = manifest.at("packed_bytes");
   workspace_bytes = manifest.at("workspace_bytes");
   output_bytes = manifest.at("output").at("bytes");
@@ -82,7 +92,8 @@ Exported export_kernel(const Workload& workload, const TensorBytes& inputs,
   const std::vector<const void*> given = buffers->add(loaded.inputs, inputs);
   return {{loaded.family, [=] { run(given.data(), packed, output, workspace); },
            [buffers, output, bytes] { return Bytes(output, output + bytes); }},
-          loaded.reported_us};
+          loaded.reported_us,
+          loaded.match};
 }
 
 }  // namespace hone::bench

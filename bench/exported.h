@@ -13,7 +13,7 @@ namespace hone::bench {
 // Runs the `hone` beside this program, and returns what it prints on standard output.
 std::string run_hone(std::vector<std::string> arguments);
 
-// The tuned kernel, exported and loaded for good. `options` go to `hone export`.
+// The kernel that lookup gives, exported and loaded for good. `options` go to `hone export`.
 struct LoadedExport {
   LoadedExport(const Workload& workload, const std::vector<std::string>& options);
 
@@ -27,6 +27,7 @@ struct LoadedExport {
   std::string name;
   std::optional<SharedLibrary> library;
   std::string family;
+  std::string match;
   double reported_us = 0;
   int64_t packed_bytes = 0;
   int64_t workspace_bytes = 0;
@@ -38,9 +39,10 @@ struct LoadedExport {
 struct Exported {
   Contender contender;     // Named after its family.
   double reported_us = 0;  // What `hone best` says.
+  std::string match;
 };
 
-// Loads the tuned CPU kernel and packs its weights.
+// Loads the CPU kernel and packs its weights.
 Exported export_kernel(const Workload& workload, const TensorBytes& inputs,
                        const std::vector<std::string>& options);
 

@@ -64,8 +64,10 @@ Contender peer_for(Workload workload, const Settings& settings) {
 
 Line measure(const Workload& workload, const TestCase& test, const Contender& theirs,
              const Settings& settings) {
-  const Exported ours = (settings.opencl ? export_opencl_kernel : export_kernel)(
-      workload, test.inputs(), settings.hone_options());
+  std::vector<std::string> options = settings.hone_options();
+  options.insert(options.end(), {"--require", "exact"});
+  const Exported ours =
+      (settings.opencl ? export_opencl_kernel : export_kernel)(workload, test.inputs(), options);
   const std::vector<std::vector<double>> times =
       interleave({ours.contender, theirs}, settings.rounds);
   require_right(ours.contender, workload, test);

@@ -12,4 +12,4 @@ hone_embed(hone_client embedded_templates ${templates} ${PROJECT_SOURCE_DIR}/ker
 
 add_executable(hone main.cc)
 target_link_libraries(hone PRIVATE hone_client hone_command_line)
-add_dependencies(hone hone-server hone-worker)
+add_dependencies(hone hone-replay hone-server hone-worker)

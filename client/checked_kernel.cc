@@ -1,5 +1,7 @@
 #include "client/checked_kernel.h"
 
+#include "base/signals.h"
+#include "kernels/catalog.h"
 #include "kernels/verifier.h"
 #include "schema/workload_text.h"
 
@@ -32,6 +34,25 @@ CheckedKernel::CheckedKernel(const Answer& answer, double max_error, CompileCach
     fail("the {} kernel for '{}' failed its check: {} (config: {})", candidate.family,
          to_text(program_.workload), outcome.reason, to_text(candidate.config));
   }
+}
+
+CheckedKernel CheckedKernel::or_default(Answer& answer, const JobSettings& settings,
+                                        CompileCache& cache) {
+  const Problem problem = answer.problem;
+  const double max_error = settings.max_error_for(problem.workload);
+  try {
+    return {answer, max_error, cache};
+  } catch (const Error& error) {
+    throw_if_stopped();
+    if (!answer.source) throw;
+    const Catalog catalog(problem.workload, problem.target, settings.family);
+    const Candidate& fallback = catalog.default_candidate(max_error);
+    answer = {.problem = problem,
+              .kernel = {fallback, catalog.generate(fallback)},
+              .note = fmt::format("this is the default config, since the {} match did not pass: {}",
+                                  name(answer.match), error.what())};
+  }
+  return {answer, max_error, cache};
 }
 
 TensorBytes CheckedKernel::run(const TensorBytes& inputs) const {

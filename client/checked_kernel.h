@@ -4,7 +4,7 @@
 
 #include "kernels/compile_cache.h"
 #include "kernels/runtime.h"
-#include "schema/answer.h"
+#include "schema/job.h"
 
 namespace hone {
 
@@ -12,6 +12,10 @@ class CheckedKernel {
  public:
   // Throws, with the reason, unless the answer's kernel passes within `max_error`.
   CheckedKernel(const Answer& answer, double max_error, CompileCache& cache);
+
+  // The same, but a compatible or nearest match that fails gives way to the default, and `answer`
+  // then says so.
+  static CheckedKernel or_default(Answer& answer, const JobSettings& settings, CompileCache& cache);
 
   TensorBytes run(const TensorBytes& inputs) const;
 

@@ -18,20 +18,6 @@ void add_word_option(CLI::App& command, const std::string& flag, E& value,
       ->type_name(join({names.begin(), names.end()}, "|"));
 }
 
-// In decimal only; CLI11 itself would read 010 as eight.
-template <class Integer>
-CLI::Option* add_number_option(CLI::App& command, const std::string& flag, Integer& value,
-                               int64_t least, int64_t most, const std::string& help) {
-  const auto read = [&value, flag, least, most](const std::string& text) {
-    const int64_t number = parse_integer(text).value_or(least - 1);
-    if (number < least || number > most) {
-      reject("{} {} is not a whole number from {} to {}", flag, printable(text), least, most);
-    }
-    value = static_cast<Integer>(number);
-  };
-  return command.add_option_function<std::string>(flag, read, help)->type_name("N");
-}
-
 class CommandLine {
  public:
   CommandLine() : app_("Finds the fastest correct convolution and GEMM kernels.", "hone") {
@@ -136,6 +122,8 @@ class CommandLine {
     add_word_option(tune, "--strategy", settings.strategy, "How to search (auto)");
     add_number_option(tune, "--seed", settings.seed, 0, INT64_MAX,
                       "For the search's random choices (0)");
+    tune.add_flag_callback(
+        "--no-early-stop", [&] { settings.early_stop = false; }, "Search on through a plateau");
     tune.add_flag("--detach", options_.detach, "Print the job's number and leave it running");
   }
 

@@ -44,6 +44,11 @@ Json to_json(const Answer& answer) {
     json["error"] = kernel.error;
     json["default_time_us"] = kernel.default_time_us > 0 ? Json(kernel.default_time_us) : Json();
   }
+  if (answer.source) {
+    json["source"] = {{"workload", to_text(answer.source->workload)},
+                      {"target", answer.source->target.name()},
+                      {"cache", name(answer.source->cache)}};
+  }
   if (!kernel.vendor.empty()) {
     json["vendor"] = kernel.vendor;
     json["vendor_time_us"] = kernel.vendor_time_us;
@@ -84,7 +89,7 @@ std::string answers_table(const std::vector<Answer>& answers,
   for (const std::string& target : targets) {
     Table table({"workload", "match", "family", ">time", ">GFLOP/s", ">gain", ">error"});
     for (size_t i = 0; i < answers.size(); ++i) {
-      const auto& [problem, match, stale, kernel, note] = answers[i];
+      const auto& [problem, match, stale, kernel, note, source] = answers[i];
       if (problem.target.name() != target) continue;
       std::vector<std::string> cells = {to_text(problem.workload), name(match),
                                         kernel.candidate.family};

@@ -12,6 +12,9 @@ namespace {
 constexpr double kCaution = 3;
 // A guess that looks so many times slower than the default is left for the search to find.
 constexpr double kHopeless = 2;
+// A winner's kind of config may look so much worse for another shape than for its own, and still
+// carry over.
+constexpr double kAsPromising = 1.1;
 
 void check_setting(const Space& space, const std::string& family, const std::string& name,
                    const KnobValue& value) {
@@ -118,6 +121,10 @@ bool Catalog::contains(const Candidate& candidate) const {
   return entry != nullptr && entry->space.contains(candidate.config);
 }
 
+double Catalog::expected_error(const Candidate& candidate) const {
+  return find(candidate.family)->family->expected_error(workload_, target_, candidate.config);
+}
+
 Program Catalog::generate(const Candidate& candidate) const {
   if (!contains(candidate)) {
     fail("{} {} is not a valid config for '{}'", candidate.family, to_text(candidate.config),
@@ -128,6 +135,54 @@ Program Catalog::generate(const Candidate& candidate) const {
 
 bool Catalog::is_current(const Candidate& candidate, const std::string& program_id) const {
   return contains(candidate) && generate(candidate).id() == program_id;
+}
+
+// A family's guesses already fit their tiles and blocks to a shape, which a config that is only
+// copied would not. So what carries over is which guess the winner was closest to, and how it
+// departed from it.
+std::optional<Candidate> Catalog::adapted(const Candidate& winner, const Problem& source) const {
+  const Entry* entry = find(winner.family);
+  if (entry == nullptr || entry->family->refusal(source.workload, source.target))
+    return std::nullopt;
+  const bool same_cores =
+      source.target.isa == target_.isa && source.target.threads == target_.threads;
+  if (source.workload == workload_ && (same_cores || target_.backend != Backend::cpu) &&
+      contains(winner))
+    return winner;
+
+  // The winner has never raced a family that does not serve its workload.
+  if (find(guesses_.begin()->second.first.family)->family->refusal(source.workload, source.target))
+    return std::nullopt;
+
+  Families families;
+  for (const Entry& each : entries_) families.push_back(each.family);
+  const Catalog there(source.workload, source.target, "", families);
+  const auto [base, handicap] = there.closest_guess(winner, HUGE_VAL).value();
+  const auto counterpart = closest_guess({winner.family, base}, handicap * kAsPromising);
+  if (!counterpart) return std::nullopt;
+  Config wish = counterpart->first;
+  for (const auto& [knob, value] : winner.config) {
+    if (base.contains(knob) && base.at(knob) != value) wish[knob] = value;
+  }
+  return with_settings({winner.family, wish}, {});
+}
+
+std::optional<std::pair<Config, double>> Catalog::closest_guess(const Candidate& candidate,
+                                                                double most_handicap) const {
+  std::optional<std::pair<Config, double>> closest;
+  int64_t most_shared = -1;
+  for (const auto& [cycles, guess] : guesses_) {
+    const double handicap = (1 + cycles) / (1 + guesses_.begin()->first);
+    if (guess.first.family != candidate.family || handicap > most_handicap) continue;
+    const int64_t shared = std::ranges::count_if(guess.first.config, [&](const auto& knob) {
+      return candidate.config.contains(knob.first) &&
+             candidate.config.at(knob.first) == knob.second;
+    });
+    if (shared <= most_shared) continue;
+    most_shared = shared;
+    closest = {guess.first.config, handicap};
+  }
+  return closest;
 }
 
 Candidate Catalog::with_settings(const Candidate& base, const Config& settings) const {

@@ -40,6 +40,8 @@ class Catalog {
   }
 
   bool contains(const Candidate& candidate) const;
+  // As Family::expected_error. The catalog contains `candidate`.
+  double expected_error(const Candidate& candidate) const;
   Program generate(const Candidate& candidate) const;
   // Whether `program_id` names what `candidate` generates today.
   bool is_current(const Candidate& candidate, const std::string& program_id) const;
@@ -48,9 +50,17 @@ class Catalog {
   // values, and settings that no valid config has.
   Candidate with_settings(const Candidate& base, const Config& settings) const;
 
+  // What `winner`, which was tuned for `source`, becomes here. Empty if its family is not in the
+  // catalog, or promises much less here.
+  std::optional<Candidate> adapted(const Candidate& winner, const Problem& source) const;
+
  private:
   // Of one family, or of all if `family` is empty.
   const Candidate& first_choice(double max_error, const std::string& family) const;
+  // The guess that shares most values with `candidate`, and its handicap: its cycles over the
+  // fewest.
+  std::optional<std::pair<Config, double>> closest_guess(const Candidate& candidate,
+                                                         double most_handicap) const;
 
   Workload workload_;
   Target target_;

@@ -44,6 +44,9 @@ class Family {
   // sum.
   virtual double expected_error(const Workload&, const Target&, const Config&) const { return 0; }
 
+  // About how many times fewer products it needs than the textbook algorithm.
+  virtual double saving() const { return 1; }
+
   // `config` is in the space. Equal arguments give equal Programs.
   virtual Program generate(const Workload& workload, const Target& target,
                            const Config& config) const = 0;

@@ -5,45 +5,103 @@
 #include "kernels/catalog.h"
 #include "kernels/cpu/isa.h"
 #include "kernels/elements.h"
+#include "kernels/similarity.h"
+#include "schema/workload_text.h"
 
 namespace hone {
+namespace {
 
-Answer look_up(const Store& store, const Query& query, const Families& families) {
-  validate_max_error(query.max_error, query.problem.workload);
+// So many of the closest problems are tried, in case none of a closer one's configs will do.
+constexpr size_t kMostSources = 8;
+
+// `least_error` gets that of any finalist which was passed over for its error.
+std::optional<Answer> exact(const Store& store, const Query& query, const Catalog& catalog,
+                            std::optional<double>& least_error) {
   const Problem& asked = query.problem;
-  const Catalog catalog(asked.workload, asked.target, query.family, families);
-  Answer answer{.problem = asked};
-  std::optional<double> least_error;
   for (const Cache cache : {asked.cache, asked.cache == Cache::warm ? Cache::cold : Cache::warm}) {
-    for (Finalist& finalist : store.finalists({asked.workload, asked.target, cache})) {
+    const Problem tuned{asked.workload, asked.target, cache};
+    for (Finalist& finalist : store.finalists(tuned)) {
       if (!query.family.empty() && finalist.candidate.family != query.family) continue;
       least_error = std::min(finalist.error, least_error.value_or(finalist.error));
       if (finalist.error > query.max_error) continue;
 
-      answer.problem.cache = cache;
-      answer.match = Match::exact;
-      answer.stale = !catalog.is_current(finalist.candidate, finalist.program.id());
-      answer.kernel = std::move(finalist);
+      const bool stale = !catalog.is_current(finalist.candidate, finalist.program.id());
       std::vector<std::string> notes;
       if (cache != asked.cache) {
         notes.push_back(
             fmt::format("tuned with {} weights, not {}", name(cache), name(asked.cache)));
       }
-      if (answer.stale)
+      if (stale)
         notes.emplace_back(
             "its family has changed since; `hone tune` races it against the new code");
-      answer.note = join(notes, "; ");
-      return answer;
+      return Answer{tuned, Match::exact, stale, std::move(finalist), join(notes, "; ")};
+    }
+  }
+  return std::nullopt;
+}
+
+// A GPU's code is built from its source for each device, so there only the config has to fit.
+bool can_run(const Target& target, const Catalog& catalog, const Finalist& finalist) {
+  if (target.backend != Backend::cpu) return catalog.contains(finalist.candidate);
+  return cpu::isa_named(target.isa).runs(finalist.program.code.features);
+}
+
+// The config is generated anew, since code has its threads and its shape built in.
+std::optional<Answer> borrowed(Match match, const Store& store, const Query& query,
+                               const Catalog& catalog) {
+  const Problem& asked = query.problem;
+  const bool is_compatible = match == Match::compatible;
+  std::vector<Problem> sources =
+      by_distance(asked, is_compatible ? store.tuned(asked.workload) : store.tuned(asked.target));
+  std::erase_if(sources, [&](const Problem& source) {
+    return source == Problem{asked.workload, asked.target, source.cache};
+  });
+  if (!is_compatible) sources.resize(std::min(sources.size(), kMostSources));
+  for (const Problem& source : sources) {
+    for (const Finalist& finalist : store.finalists(source)) {
+      if (finalist.error > query.max_error ||
+          (is_compatible && !can_run(asked.target, catalog, finalist)))
+        continue;
+      const std::optional<Candidate> candidate = catalog.adapted(finalist.candidate, source);
+      if (!candidate) continue;
+      const bool measured = is_compatible && candidate == finalist.candidate;
+      if (!measured && catalog.expected_error(*candidate) > query.max_error) continue;
+      return Answer{.problem = asked,
+                    .match = match,
+                    .kernel = {*candidate, catalog.generate(*candidate)},
+                    .note = is_compatible
+                                ? fmt::format("tuned for {} ({})", source.target.name(),
+                                              differences(source.target, asked.target))
+                                : fmt::format("adapted from '{}'", to_text(source.workload)),
+                    .source = source};
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+Answer look_up(const Store& store, const Query& query, const Families& families) {
+  validate_max_error(query.max_error, query.problem.workload);
+  const Problem& asked = query.problem;
+  const Catalog catalog(asked.workload, asked.target, query.family, families);
+  std::optional<double> least_error;
+  if (std::optional<Answer> answer = exact(store, query, catalog, least_error))
+    return std::move(*answer);
+  const std::string lack =
+      least_error ? fmt::format("no tuned kernel is within max-error {:g} (the least is {:.2g})",
+                                query.max_error, *least_error)
+                  : fmt::format("not tuned for {}", asked.target.name());
+  for (const Match match : {Match::compatible, Match::nearest}) {
+    if (std::optional<Answer> answer = borrowed(match, store, query, catalog)) {
+      if (least_error) answer->note += "; " + lack;
+      return std::move(*answer);
     }
   }
   const Candidate& fallback = catalog.default_candidate(query.max_error);
-  answer.kernel = {fallback, catalog.generate(fallback)};
-  answer.note = least_error
-                    ? fmt::format("no tuned kernel is within max-error {:g} (the least is {:.2g})",
-                                  query.max_error, *least_error)
-                    : fmt::format("not tuned for {}", asked.target.name());
-  answer.note += ", so this is the default config; `hone tune` searches for a better one";
-  return answer;
+  return {.problem = asked,
+          .kernel = {fallback, catalog.generate(fallback)},
+          .note = lack + ", so this is the default config; `hone tune` searches for a better one"};
 }
 
 std::vector<Answer> results_of(const Store& store, const JobRecord& job, const Families& families) {

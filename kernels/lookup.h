@@ -8,8 +8,9 @@
 
 namespace hone {
 
-// The fastest finalist within the query's error bound, from the other cache mode if need be; or
-// else the default.
+// The fastest finalist within the query's error bound, from the other cache mode if need be. Or
+// else the config of this workload on the closest target, of the closest shape on this one, or the
+// default.
 Answer look_up(const Store& store, const Query& query, const Families& families = all_families());
 
 // What lookup now gives for each item of a job, within the job's family and error bound.

@@ -16,6 +16,9 @@ std::optional<std::string> winograd_refusal(const Workload& workload);
 
 Knob points_knob();
 
+// As Family::saving: that of the usual tile of 4 on a 3x3 filter.
+constexpr double kWinogradSaving = 4;
+
 struct Patches {
   // Under the knobs `tile` and `points`. With `direct_depth` the first of three axes is not
   // transformed.

@@ -51,25 +51,76 @@ Knob number_knob(std::string name, const std::vector<int64_t>& values) {
   return {std::move(name), {values.begin(), values.end()}};
 }
 
-Space::Space(std::vector<Knob> knobs, std::vector<Constraint> constraints)
-    : knobs_(std::move(knobs)),
-      constraints_(std::move(constraints)),
-      decided_by_(knobs_.size()),
-      last_reader_(knobs_.size(), 0) {
-  for (const Constraint& rule : constraints_) {
-    std::vector<size_t>& read = knobs_read_.emplace_back();
-    for (const std::string& name : rule.knobs) {
-      const auto knob = std::find_if(knobs_.begin(), knobs_.end(),
-                                     [&](const Knob& each) { return each.name == name; });
-      if (knob == knobs_.end()) fail("a constraint reads the unknown knob {}", name);
-      read.push_back(knob - knobs_.begin());
+class Space::Builder {
+ public:
+  explicit Builder(Space& space)
+      : space_(space),
+        knobs_(space.knobs_),
+        decided_by_(knobs_.size()),
+        last_reader_(knobs_.size(), 0) {
+    for (const Constraint& rule : space.constraints_) {
+      std::vector<size_t>& read = knobs_read_.emplace_back();
+      for (const std::string& name : rule.knobs) {
+        const auto knob = std::find_if(knobs_.begin(), knobs_.end(),
+                                       [&](const Knob& each) { return each.name == name; });
+        if (knob == knobs_.end()) fail("a constraint reads the unknown knob {}", name);
+        read.push_back(knob - knobs_.begin());
+      }
+      const size_t last = *std::max_element(read.begin(), read.end());
+      decided_by_[last].push_back(knobs_read_.size() - 1);
+      for (const size_t knob : read) last_reader_[knob] = std::max(last_reader_[knob], last);
     }
-    const size_t last = *std::max_element(read.begin(), read.end());
-    decided_by_[last].push_back(knobs_read_.size() - 1);
-    for (const size_t knob : read) last_reader_[knob] = std::max(last_reader_[knob], last);
   }
+
+  // For the values of the first few knobs.
+  uint32_t node_of(Ranks& ranks) {
+    if (ranks.size() == knobs_.size()) return 1;
+    Ranks state = ranks;
+    for (size_t knob = 0; knob < state.size(); ++knob) {
+      if (last_reader_[knob] < ranks.size()) state[knob] = 0;
+    }
+    if (const auto known = known_.find(state); known != known_.end()) return known->second;
+    const size_t choices = knobs_[ranks.size()].values.size();
+    if (choices >= UINT16_MAX) reject("the knob {} has too many values", knobs_[ranks.size()].name);
+    Node node;
+    for (ranks.push_back(0); ranks.back() < choices; ++ranks.back()) {
+      const uint32_t next = node.next.emplace_back(last_is_allowed(ranks) ? node_of(ranks) : 0);
+      if (__builtin_add_overflow(node.completions, space_.nodes_[next].completions,
+                                 &node.completions))
+        fail("the space has more than 2^64 configs");
+    }
+    ranks.pop_back();
+    if (node.completions == 0) return known_[state] = 0;
+    space_.nodes_.push_back(std::move(node));
+    return known_[state] = static_cast<uint32_t>(space_.nodes_.size() - 1);
+  }
+
+ private:
+  bool last_is_allowed(const Ranks& ranks) const {
+    std::vector<int64_t> values;
+    for (const size_t rule : decided_by_[ranks.size() - 1]) {
+      values.clear();
+      for (const size_t knob : knobs_read_[rule]) {
+        const auto* number = std::get_if<int64_t>(&knobs_[knob].values[ranks[knob]]);
+        values.push_back(number != nullptr ? *number : static_cast<int64_t>(ranks[knob]));
+      }
+      if (!space_.constraints_[rule].holds(values)) return false;
+    }
+    return true;
+  }
+
+  Space& space_;
+  const std::vector<Knob>& knobs_;
+  std::vector<std::vector<size_t>> knobs_read_;  // For each constraint.
+  std::vector<std::vector<size_t>> decided_by_;  // For each knob, the constraints it completes.
+  std::vector<size_t> last_reader_;              // For each knob, the last knob tied to it.
+  std::map<Ranks, uint32_t> known_;
+};
+
+Space::Space(std::vector<Knob> knobs, std::vector<Constraint> constraints)
+    : knobs_(std::move(knobs)), constraints_(std::move(constraints)), nodes_{{0}, {1}} {
   Ranks none;
-  size_ = count(none);
+  root_ = Builder(*this).node_of(none);
 }
 
 Config Space::config_of(const Ranks& ranks) const {
@@ -78,70 +129,49 @@ Config Space::config_of(const Ranks& ranks) const {
   return config;
 }
 
-bool Space::last_is_allowed(const Ranks& ranks) const {
-  std::vector<int64_t> values;
-  for (const size_t rule : decided_by_[ranks.size() - 1]) {
-    values.clear();
-    for (const size_t knob : knobs_read_[rule]) {
-      const auto* number = std::get_if<int64_t>(&knobs_[knob].values[ranks[knob]]);
-      values.push_back(number != nullptr ? *number : static_cast<int64_t>(ranks[knob]));
-    }
-    if (!constraints_[rule].holds(values)) return false;
-  }
-  return true;
-}
-
-Space::Ranks Space::state_of(const Ranks& ranks) const {
-  Ranks state = ranks;
-  for (size_t knob = 0; knob < state.size(); ++knob) {
-    if (last_reader_[knob] < ranks.size()) state[knob] = 0;
-  }
-  return state;
-}
-
-uint64_t Space::count(Ranks& ranks) {
-  if (ranks.size() == knobs_.size()) return 1;
-  Ranks state = state_of(ranks);
-  if (const auto known = completions_.find(state); known != completions_.end())
-    return known->second;
-  const size_t choices = knobs_[ranks.size()].values.size();
-  uint64_t total = 0;
-  for (ranks.push_back(0); ranks.back() < choices; ++ranks.back()) {
-    if (last_is_allowed(ranks) && __builtin_add_overflow(total, count(ranks), &total)) {
-      fail("the space has more than 2^64 configs");
-    }
-  }
-  ranks.pop_back();
-  completions_.emplace(std::move(state), total);
-  return total;
-}
-
-uint64_t Space::completions(const Ranks& ranks) const {
-  if (!last_is_allowed(ranks)) return 0;
-  return ranks.size() == knobs_.size() ? 1 : completions_.at(state_of(ranks));
-}
-
-Config Space::at(uint64_t index) const {
-  if (index >= size_) fail("config {} is outside a space of {}", index, size_);
-  Ranks ranks;
-  while (ranks.size() < knobs_.size()) {
-    for (ranks.push_back(0); index >= completions(ranks); ++ranks.back()) {
-      index -= completions(ranks);
-    }
-  }
-  return config_of(ranks);
-}
-
-bool Space::contains(const Config& config) const {
+Ranks Space::ranks_near(const Config& config) const {
   Ranks ranks;
   for (const Knob& knob : knobs_) {
     const auto value = config.find(knob.name);
-    if (value == config.end()) return false;
-    ranks.push_back(std::find(knob.values.begin(), knob.values.end(), value->second) -
-                    knob.values.begin());
-    if (ranks.back() == knob.values.size() || !last_is_allowed(ranks)) return false;
+    ranks.push_back(value == config.end() ? 0 : closest_rank(knob, value->second).value_or(0));
   }
-  return config.size() == knobs_.size();
+  return ranks;
+}
+
+Ranks Space::ranks_at(uint64_t index) const {
+  if (index >= size()) fail("config {} is outside a space of {}", index, size());
+  Ranks ranks(knobs_.size(), 0);
+  uint32_t node = root_;
+  for (uint16_t& rank : ranks) {
+    const std::vector<uint32_t>& next = nodes_[node].next;
+    for (; index >= nodes_[next[rank]].completions; ++rank) index -= nodes_[next[rank]].completions;
+    node = next[rank];
+  }
+  return ranks;
+}
+
+void Space::repair(Ranks& ranks) const {
+  uint32_t node = root_;
+  for (uint16_t& rank : ranks) {
+    const std::vector<uint32_t>& next = nodes_[node].next;
+    int64_t tried = rank;
+    // One down, one up, two down and so on.
+    for (int64_t step = 1; tried < 0 || tried >= std::ssize(next) || next[tried] == 0; ++step)
+      tried += step % 2 == 1 ? -step : step;
+    rank = static_cast<uint16_t>(tried);
+    node = next[rank];
+  }
+}
+
+bool Space::contains(const Config& config) const {
+  uint32_t node = root_;
+  for (const Knob& knob : knobs_) {
+    const auto value = config.find(knob.name);
+    if (value == config.end() || node == 0) return false;
+    const auto found = std::find(knob.values.begin(), knob.values.end(), value->second);
+    node = found == knob.values.end() ? 0 : nodes_[node].next[found - knob.values.begin()];
+  }
+  return node != 0 && config.size() == knobs_.size();
 }
 
 std::optional<Config> Space::nearest(const Config& wish, const Config& fixed) const {
@@ -155,29 +185,28 @@ std::optional<Config> Space::nearest(const Config& wish, const Config& fixed) co
                      [&](size_t a, size_t b) { return cost[a] < cost[b]; });
   }
 
-  // Branch and bound. A state that was reached more cheaply before has nothing new below it.
+  // Branch and bound. A node that was reached more cheaply before has nothing new below it.
   std::optional<Config> best;
   double best_cost = kNever;
-  std::map<Ranks, double> reached;
+  std::vector<double> reached(nodes_.size(), kNever);
   Ranks ranks;
-  const std::function<void(double)> descend = [&](double spent) {
+  const std::function<void(uint32_t, double)> descend = [&](uint32_t node, double spent) {
     const size_t level = ranks.size();
     if (level == knobs_.size()) {
       best = config_of(ranks);
       best_cost = spent;
       return;
     }
-    const auto [visit, first] = reached.emplace(state_of(ranks), spent);
-    if (!first && visit->second <= spent) return;
-    visit->second = spent;
-    for (const size_t rank : cheapest_first[level]) {
+    if (reached[node] <= spent) return;
+    reached[node] = spent;
+    for (const uint16_t rank : cheapest_first[level]) {
       if (spent + costs[level][rank] >= best_cost) break;
       ranks.push_back(rank);
-      if (completions(ranks) > 0) descend(spent + costs[level][rank]);
+      if (const uint32_t next = nodes_[node].next[rank]) descend(next, spent + costs[level][rank]);
       ranks.pop_back();
     }
   };
-  descend(0);
+  if (root_ != 0) descend(root_, 0);
   return best;
 }
 

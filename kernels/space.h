@@ -1,10 +1,10 @@
 // A family's configs for one workload: the product of its knobs, less what the constraints forbid.
 //
 // Listing the valid configs would not scale, and sampling by rejection can neither count them nor
-// visit each once. So the knobs are walked in order, and the number of ways to finish is remembered
-// for each distinct state, where a state is only the earlier values that a later constraint still
-// reads. That makes the space countable and indexable at a cost set by the widest constraint,
-// however many configs there are.
+// visit each once. So the knobs are walked in order, and each distinct state becomes a node that
+// knows its successors and the number of ways to finish, where a state is only the earlier values
+// that a later constraint still reads. That makes the space countable and indexable at a cost set
+// by the widest constraint, however many configs there are.
 #pragma once
 
 #include <cstdint>
@@ -38,6 +38,9 @@ struct Constraint {
   std::function<bool(std::span<const int64_t>)> holds;
 };
 
+// A config as the position of each knob's value.
+using Ranks = std::vector<uint16_t>;
+
 // Immutable once made, and so thread-safe.
 class Space {
  public:
@@ -47,8 +50,9 @@ class Space {
   const std::vector<Constraint>& constraints() const { return constraints_; }
 
   // The number of valid configs, and each of them in a fixed order.
-  uint64_t size() const { return size_; }
-  Config at(uint64_t index) const;
+  uint64_t size() const { return nodes_[root_].completions; }
+  Config at(uint64_t index) const { return config_of(ranks_at(index)); }
+  Ranks ranks_at(uint64_t index) const;
 
   bool contains(const Config& config) const;
 
@@ -56,22 +60,24 @@ class Space {
   // `wish`, whose numbers need not be values of their knobs. Empty if there is none.
   std::optional<Config> nearest(const Config& wish, const Config& fixed = {}) const;
 
- private:
-  using Ranks = std::vector<size_t>;  // Positions in the first few knobs.
-
   Config config_of(const Ranks& ranks) const;
-  bool last_is_allowed(const Ranks& ranks) const;
-  Ranks state_of(const Ranks& ranks) const;
-  uint64_t count(Ranks& ranks);
-  uint64_t completions(const Ranks& ranks) const;
+  // Of the closest values, which together need not be valid. A knob that is missing gets its first.
+  Ranks ranks_near(const Config& config) const;
+  // Makes them valid far sooner than nearest() would: each knob in turn moves as little as it can.
+  // The space is not empty.
+  void repair(Ranks& ranks) const;
+
+ private:
+  class Builder;
+  struct Node {
+    uint64_t completions = 0;
+    std::vector<uint32_t> next;  // For each value of its knob; 0 where no valid config goes on.
+  };
 
   std::vector<Knob> knobs_;
   std::vector<Constraint> constraints_;
-  std::vector<std::vector<size_t>> knobs_read_;  // For each constraint.
-  std::vector<std::vector<size_t>> decided_by_;  // For each knob, the constraints it completes.
-  std::vector<size_t> last_reader_;              // For each knob, the last knob tied to it.
-  std::map<Ranks, uint64_t> completions_;
-  uint64_t size_ = 0;
+  std::vector<Node> nodes_;  // A dead end, the end of every config, and the rest.
+  uint32_t root_ = 0;
 };
 
 }  // namespace hone

@@ -28,7 +28,8 @@ class Verifier {
   // the tensors aligned, which is where every verified kernel is bound and can be timed.
   Outcome verify(Kernel& kernel, double max_error);
 
-  // For a vendor's library, which promises neither to take any alignment nor to repeat its bits.
+  // One aligned run. It is also for a vendor's library, which promises neither to take any
+  // alignment nor to repeat its bits.
   Outcome verify_once(Kernel& kernel, double max_error);
 
   // Judges what the last run left, for instance after many timed ones.

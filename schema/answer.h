@@ -8,8 +8,8 @@
 
 namespace hone {
 
-enum class Match { exact, fallback };
-constexpr auto names_of(Match) { return words("exact", "default"); }
+enum class Match { exact, compatible, nearest, fallback };
+constexpr auto names_of(Match) { return words("exact", "compatible", "nearest", "default"); }
 
 struct Query {
   Problem problem;
@@ -20,9 +20,10 @@ struct Query {
 struct Answer {
   Problem problem;  // With the cache mode that the kernel was measured in.
   Match match = Match::fallback;
-  bool stale = false;  // This release would generate other code for the same config.
-  Finalist kernel;     // Its figures are set only for an exact match.
-  std::string note;    // What the user should know about a less than perfect answer.
+  bool stale = false;             // This release would generate other code for the same config.
+  Finalist kernel;                // Its figures are set only for an exact match.
+  std::string note;               // What the user should know about a less than perfect answer.
+  std::optional<Problem> source;  // That a compatible or nearest match was tuned for.
 };
 
 }  // namespace hone

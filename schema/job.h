@@ -27,8 +27,9 @@ struct JobSettings {
   std::string family;               // Empty for all that serve a workload.
   Strategy strategy = Strategy::automatic;
   uint64_t seed = 0;
-  int64_t trials = 0;  // New ones for each workload; 0 for no limit.
-  double seconds = 0;  // For the whole job; 0 for no limit.
+  int64_t trials = 0;      // New ones for each workload; 0 for no limit.
+  double seconds = 0;      // For the whole job; 0 for no limit.
+  bool early_stop = true;  // On a plateau, unless `trials` is set.
 
   double max_error_for(const Workload& workload) const {
     return max_error.value_or(default_max_error(workload.out));

@@ -60,6 +60,8 @@ struct Lease {
   double timeout_seconds = 0;        // For one step of one Program, from when it starts to run.
   bool build_only = false;           // They are for another worker, and go back as Binaries.
   Binaries binaries;                 // Of those that need no compiling.
+  // An entry that takes so many times the yardstick's time gets no second turn. 0 for no limit.
+  double too_slow = 0;
 
   // The yardstick first, since the first entry needs it.
   std::vector<const Program*> programs() const {

@@ -109,6 +109,12 @@ std::vector<Tensor> tensors_of(const Workload& workload) {
   return tensors;
 }
 
+int64_t tensor_bytes(const Workload& workload) {
+  int64_t bytes = 0;
+  for (const Tensor& tensor : tensors_of(workload)) bytes += tensor.bytes();
+  return bytes;
+}
+
 Tensor tensor_of(const Workload& workload, Role role) {
   for (Tensor& tensor : tensors_of(workload)) {
     if (tensor.role == role) return std::move(tensor);

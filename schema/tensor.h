@@ -69,6 +69,8 @@ struct Tensor {
 
 // In the order of Role, without those that the workload lacks.
 std::vector<Tensor> tensors_of(const Workload& workload);
+// Of them all.
+int64_t tensor_bytes(const Workload& workload);
 
 // `role` is one that the workload has.
 Tensor tensor_of(const Workload& workload, Role role);

@@ -52,6 +52,9 @@ struct Outcome {
   // The time of the yardstick kernel, taken in turns with this one; 0 if there was none.
   double yardstick_us = 0;
   Conditions conditions;
+  // Of `time_us` beside the kernels that it was timed in turns with: a standard error, as a
+  // fraction.
+  double uncertainty = 0;
 
   bool ok() const { return status == Status::ok; }
 };

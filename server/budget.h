@@ -13,11 +13,16 @@ namespace hone {
 class Budget {
  public:
   // `seconds` may be infinite. The job has `spare_seconds` more, for its other items.
-  Budget(double now, double seconds, double spare_seconds = 0)
-      : start_(now),
-        seconds_(seconds),
-        spare_(std::min(spare_seconds / 2, kMostOverrun)),
-        timing_(std::isinf(seconds) ? 1 : std::clamp(seconds / 8, 0.1, 2.0)) {}
+  Budget(double now, double seconds, double spare_seconds = 0) : start_(now) {
+    resize(seconds, spare_seconds);
+  }
+
+  // The seconds count from the start.
+  void resize(double seconds, double spare_seconds) {
+    seconds_ = seconds;
+    spare_ = std::min(spare_seconds / 2, kMostOverrun);
+    timing_ = std::isinf(seconds) ? 1 : std::clamp(seconds / 8, 0.1, 2.0);
+  }
 
   // From 0 to 1.
   double used(double now) const { return now >= start_ + seconds_ ? 1 : (now - start_) / seconds_; }
@@ -57,9 +62,9 @@ class Budget {
   }
 
   double start_;
-  double seconds_;
-  double spare_;
-  double timing_;
+  double seconds_ = 0;
+  double spare_ = 0;
+  double timing_ = 0;
   std::deque<double> trials_;
 };
 

@@ -65,7 +65,7 @@ int64_t Coordinator::submit(const JobRequest& request) {
   JobRecord record = plan_job(request, targets, *options_.families);
   const int64_t id = record.id = store_.add_job(record);
   log_line("job {} submitted, with {} items", id, record.items.size());
-  jobs_.emplace(id, Job(std::move(record), options_.clock()));
+  jobs_.emplace(id, Job(std::move(record), store_, *options_.families, options_.clock()));
   advance_jobs();
   return id;
 }
@@ -89,6 +89,14 @@ JobStatus Coordinator::status(int64_t job, bool with_results) const {
   const auto live = jobs_.find(job);
   JobStatus status = live != jobs_.end() ? live->second.status(options_.clock())
                                          : JobStatus{store_.job(job), 1, 0};
+  for (const auto& [id, worker] : workers_) {
+    const std::string reason = is_running(job) ? hindrance(worker.info) : "";
+    const auto serves = [&info = worker.info](const JobItem& item) {
+      return can_serve(info, item.target);
+    };
+    if (!reason.empty() && std::ranges::any_of(status.record.items, serves))
+      status.record.message += fmt::format("; {} cannot help: {}", worker.info.name, reason);
+  }
   if (with_results && status.record.state != JobState::running) {
     status.results = results_of(store_, status.record, *options_.families);
   }

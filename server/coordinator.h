@@ -91,6 +91,8 @@ class Coordinator {
   std::optional<Lease> lend_search(int64_t id, Worker& worker);
   Lease open_loan(Loan loan, Worker& worker);
   bool in_finals(const Problem& problem) const;
+  // The ids of the Programs that searches have out.
+  std::set<std::string> being_measured(const Problem& problem) const;
   bool is_wanted(const Worker& worker) const;
   void accept(Worker& worker, const Report& report);
   void take_back(Worker& worker, bool lost);

@@ -61,7 +61,8 @@ std::optional<Lease> Coordinator::lend_search(int64_t id, Worker& worker) {
   const auto from = [&](const std::shared_ptr<Tuning>& tuning) -> std::optional<Lease> {
     if (!tuning || !can_serve(worker.info, tuning->problem().target, tuning->problem().workload))
       return std::nullopt;
-    std::vector<Entrant> batch = tuning->take(worker.info.parallel_builds, now);
+    std::vector<Entrant> batch =
+        tuning->take(worker.info.parallel_builds, being_measured(tuning->problem()), now);
     if (batch.empty()) {
       tuning->advance(now);
       const JobsTuning due = waiting_finals(worker.info);
@@ -71,12 +72,16 @@ std::optional<Lease> Coordinator::lend_search(int64_t id, Worker& worker) {
         open_loan({0, id, tuning, Phase::search, std::move(batch), tuning->yardstick_id()}, worker);
     lease.yardstick = tuning->yardstick();
     lease.timing_seconds = kSearchTimingSeconds;
+    lease.too_slow = tuning->too_slow();
     return lease;
   };
+  for (const std::shared_ptr<Tuning>& probe : job.probes()) {
+    if (std::optional<Lease> lease = from(probe)) return lease;
+  }
   for (const auto& [item, tuning] : job.active()) {
     if (std::optional<Lease> lease = from(tuning)) return lease;
   }
-  return from(job.begin_next(worker.info, store_, *options_.families, now));
+  return from(job.begin_next(worker.info, now));
 }
 
 Lease Coordinator::open_loan(Loan loan, Worker& worker) {
@@ -97,6 +102,18 @@ bool Coordinator::in_finals(const Problem& problem) const {
     const std::optional<Loan>& loan = entry.second.loan;
     return loan && loan->phase == Phase::final && loan->tuning->problem() == problem;
   });
+}
+
+std::set<std::string> Coordinator::being_measured(const Problem& problem) const {
+  std::set<std::string> programs;
+  for (const auto& [id, worker] : workers_) {
+    const std::optional<Loan>& loan = worker.loan;
+    if (!loan || loan->phase != Phase::search || loan->tuning->problem() != problem) continue;
+    for (size_t entry = 0; entry < loan->entrants.size(); ++entry) {
+      if (!loan->outcomes[entry]) programs.insert(loan->entrants[entry].program.id());
+    }
+  }
+  return programs;
 }
 
 bool Coordinator::is_wanted(const Worker& worker) const {
@@ -128,7 +145,7 @@ void Coordinator::accept(Worker& worker, const Report& report) {
 
   if (loan.phase == Phase::search) {
     const Trial trial = trial_of(report.entry);
-    store_.add_trial(trial);
+    if (!loan.tuning->is_probe()) store_.add_trial(trial);
     loan.tuning->record(trial, true);
     const double now = options_.clock();
     if (loan.last_report && trial.phase == Phase::search)

@@ -1,6 +1,7 @@
 #include "server/finals.h"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 
 namespace hone {
@@ -12,8 +13,27 @@ constexpr size_t kMoreExact = 3;
 // A kernel behind the leaders enters the finals only if it cuts their error by this factor.
 constexpr double kMuchLessError = 0.5;
 
-// A challenger must be faster than an incumbent by this much; less is noise.
+// A challenger must be faster than an incumbent by this much, and by so many standard errors.
 constexpr double kWinningMargin = 1.01;
+constexpr double kStandardErrors = 2.5;
+
+// Where an incumbent is placed: at its own time, or just ahead of the fastest newcomer that has not
+// clearly beaten it. The default has no margin to make beyond the noise.
+double standing_of(size_t incumbent, const std::vector<Entrant>& entrants,
+                   const std::vector<Outcome>& outcomes) {
+  const Outcome& own = outcomes[incumbent];
+  double standing = own.time_us;
+  for (size_t i = 0; i < entrants.size(); ++i) {
+    // Incumbents come first, and in their order.
+    const bool was_ahead = i <= incumbent;
+    if (was_ahead || !outcomes[i].ok()) continue;
+    const double noise = 1 + kStandardErrors * std::hypot(own.uncertainty, outcomes[i].uncertainty);
+    const double margin = entrants[i].is_default ? noise : std::max(noise, kWinningMargin);
+    if (outcomes[i].time_us * margin >= own.time_us)
+      standing = std::min(standing, outcomes[i].time_us);
+  }
+  return standing;
+}
 
 // A failure can be the worker's: too little memory, or a broken compiler that fails every entrant.
 // That must not take an incumbent out of service.
@@ -73,14 +93,9 @@ std::vector<Finalist> choose_finalists(const std::vector<Entrant>& entrants,
     const Entrant& entrant = entrants[i];
     const Outcome& outcome = outcomes[i];
     if (outcome.ok()) {
-      // A stale incumbent gives way to an equal, so that tuning again renews it. No margin keeps an
-      // incumbent ahead of a default that beat it.
-      double standing = outcome.time_us;
-      if (entrant.stale) standing *= kWinningMargin;
-      if (entrant.incumbent && !entrant.stale &&
-          (default_time_us == 0 || standing <= default_time_us)) {
-        standing /= kWinningMargin;
-      }
+      // A stale incumbent gives way to an equal, so that tuning again renews it.
+      double standing = outcome.time_us * (entrant.stale ? kWinningMargin : 1);
+      if (entrant.incumbent && !entrant.stale) standing = standing_of(i, entrants, outcomes);
       by_standing.emplace(
           standing, Finalist{entrant.candidate, entrant.program, outcome.time_us, outcome.spread,
                              outcome.error.value_or(0), default_time_us});

@@ -70,48 +70,67 @@ bool can_serve(const WorkerInfo& worker, const Target& target, const Workload& w
   return can_serve(worker, target) && has_room(worker, Verifier::memory_needed(workload));
 }
 
-Job::Job(JobRecord record, double now)
+Job::Job(JobRecord record, const Store& store, const Families& families, double now)
     : record_(std::move(record)),
+      store_(store),
+      families_(families),
+      shares_(record_, families),
       waiting_(record_.items.size()),
       start_(now),
       deadline_(record_.settings.seconds > 0 ? now + record_.settings.seconds : HUGE_VAL) {
-  for (const JobItem& item : record_.items)
-    bytes_.push_back(Verifier::memory_needed(item.workload));
   std::iota(waiting_.begin(), waiting_.end(), 0);
-  std::stable_sort(waiting_.begin(), waiting_.end(),
-                   [&](size_t a, size_t b) { return weight(a) > weight(b); });
-}
-
-// A layer with ten times the work has more to gain, but needs nothing like ten times the trials.
-double Job::weight(size_t item) const {
-  const JobItem& entry = record_.items[item];
-  return std::cbrt(static_cast<double>(entry.count) * static_cast<double>(entry.workload.macs()));
-}
-
-std::shared_ptr<Tuning> Job::begin_next(const WorkerInfo& worker, const Store& store,
-                                        const Families& families, double now) {
-  if (cancelled_ || now >= deadline_) return nullptr;
-  std::optional<size_t> next;
-  double weights = 0;
-  for (const size_t item : waiting_) {
-    if (!can_serve(worker, record_.items[item].target) || !has_room(worker, bytes_[item])) continue;
-    next = next.value_or(item);
-    weights += weight(item);
+  for (const Problem& probe : shares_.probes())
+    probes_.push_back(Tuning::probe(probe, families, now));
+  for (const size_t number : waiting_) {
+    const JobItem& item = record_.items[number];
+    bytes_.push_back(Verifier::memory_needed(item.workload));
+    if (probes_.empty()) continue;
+    const std::vector<Finalist> known =
+        store.finalists({item.workload, item.target, record_.settings.cache});
+    if (!known.empty()) shares_.note_time(number, known[0].time_us);
   }
-  if (!next) return nullptr;
+}
+
+std::shared_ptr<Tuning> Job::begin_next(const WorkerInfo& worker, double now) {
+  if (cancelled_ || now >= deadline_) return nullptr;
+  take_in_times(now);
+  std::vector<size_t> others;
+  std::ranges::copy_if(waiting_, std::back_inserter(others), [&](size_t item) {
+    return can_serve(worker, record_.items[item].target) && has_room(worker, bytes_[item]);
+  });
+  if (others.empty()) return nullptr;
+  const size_t next = shares_.heaviest(others);
+  std::erase(others, next);
 
   const JobSettings& settings = record_.settings;
-  double seconds = (deadline_ - now) * weight(*next) / weights;
+  const double left = deadline_ - now;
+  double seconds = shares_.seconds_for(next, others, left);
   if (settings.seconds == 0 && settings.trials == 0 && settings.strategy != Strategy::exhaustive) {
     seconds = kSecondsWithoutBudget;
   }
-  const JobItem& item = record_.items[*next];
-  const Problem problem{item.workload, item.target, settings.cache};
+  const JobItem& item = record_.items[next];
   auto tuning = std::make_shared<Tuning>(
-      problem, settings, store, families,
-      Budget(now, seconds, std::isinf(deadline_) ? deadline_ : deadline_ - now - seconds));
-  std::erase(waiting_, *next);
-  return active_[*next] = tuning;
+      Problem{item.workload, item.target, settings.cache}, settings, store_, families_,
+      Budget(now, seconds, std::isinf(left) ? left : left - seconds));
+  std::erase(waiting_, next);
+  if (!std::isinf(left)) provisional_[next] = {std::move(others), left};
+  return active_[next] = tuning;
+}
+
+void Job::take_in_times(double now) {
+  std::erase_if(probes_, [&](const std::shared_ptr<Tuning>& probe) {
+    probe->advance(now);
+    if (probe->leader_us() > 0) shares_.note_probe(probe->problem(), probe->leader_us());
+    return now >= deadline_ || probe->stage() == Tuning::Stage::done;
+  });
+  for (const auto& [item, tuning] : active_) {
+    if (tuning->leader_us() == 0) continue;
+    const auto share = provisional_.extract(item);
+    if (!share) continue;
+    shares_.note_time(item, tuning->leader_us());
+    const double seconds = shares_.seconds_for(item, share.mapped().others, share.mapped().seconds);
+    tuning->budget().resize(seconds, share.mapped().seconds - seconds);
+  }
 }
 
 // Otherwise the job would wait for ever, for a larger board that may not exist.
@@ -137,6 +156,7 @@ void Job::refuse_oversized(const std::vector<WorkerInfo>& workers) {
 void Job::advance(const std::vector<WorkerInfo>& workers, double now) {
   if (ended()) return;
   refuse_oversized(workers);
+  take_in_times(now);
   const bool over = now >= deadline_;
   const bool out_of_grace = seconds_available(now) <= 0;
   for (auto entry = active_.begin(); entry != active_.end();) {
@@ -187,6 +207,7 @@ void Job::settle(size_t item, const Tuning& tuning) {
 void Job::end(JobState state, const std::string& message) {
   for (const auto& [item, tuning] : active_) settle(item, *tuning);
   for (const size_t item : waiting_) record_.items[item].note = kNeverTried;
+  probes_.clear();
   active_.clear();
   waiting_.clear();
   record_.state = state;
@@ -211,9 +232,7 @@ double Job::seconds_available(double now) const {
 std::string Job::activity(const std::vector<WorkerInfo>& workers) const {
   const size_t item = active_.empty() ? waiting_.front() : active_.begin()->first;
   const JobItem& entry = record_.items[item];
-  if (!any_serves(workers, entry.target))
-    return fmt::format("waiting for a worker of {}{}", entry.target.name(),
-                       entry.target.backend == Backend::cpu ? ", and a compiler for it" : "");
+  if (!any_serves(workers, entry.target)) return "waiting for a worker of " + entry.target.name();
   const bool searching = active_.empty() || active_.at(item)->stage() == Tuning::Stage::searching;
   return (searching ? "" : "finals of ") + to_text(entry.workload);
 }
@@ -226,7 +245,8 @@ JobStatus Job::status(double now) const {
   done /= static_cast<double>(record_.items.size());
 
   const double elapsed = now - start_;
-  const bool by_clock_alone = record_.settings.seconds > 0 && record_.settings.trials == 0;
+  const bool by_clock_alone =
+      record_.settings.seconds > 0 && record_.settings.trials == 0 && !record_.settings.early_stop;
   double left = std::max(0.0, deadline_ - now);
   if (!by_clock_alone && done > 0) left = std::min(left, elapsed * (1 - done) / done);
   status.seconds_left = std::isfinite(left) ? left : -1;

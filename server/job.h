@@ -1,13 +1,14 @@
 // A running job: which of its items to tune next, for how long, and when it is over.
 //
 // A worker stays with one item until its finals, so that it keeps the reference result, and a job
-// that is cut short has settled all but its last item. The heaviest items go first, and each takes
-// its share of the time that is left, so that what one does not use goes to the others.
+// that is cut short has settled all but its last item. Those with most to win go first, and each
+// takes its share of the time that is left, so that what one does not use goes to the others.
 #pragma once
 
 #include <memory>
 #include <vector>
 
+#include "server/shares.h"
 #include "server/tuning.h"
 
 namespace hone {
@@ -24,7 +25,8 @@ bool can_serve(const WorkerInfo& worker, const Target& target, const Workload& w
 
 class Job {
  public:
-  Job(JobRecord record, double now);
+  // The store and the families must outlive it.
+  Job(JobRecord record, const Store& store, const Families& families, double now);
 
   const JobRecord& record() const { return record_; }
   bool ended() const { return record_.state != JobState::running; }
@@ -34,9 +36,11 @@ class Job {
   // that a late report still finds it.
   const std::map<size_t, std::shared_ptr<Tuning>>& active() const { return active_; }
 
+  // Those that measure the rooflines, and go before the items.
+  const std::vector<std::shared_ptr<Tuning>>& probes() const { return probes_; }
+
   // Begins the next item that `worker` can serve. Null if there is none.
-  std::shared_ptr<Tuning> begin_next(const WorkerInfo& worker, const Store& store,
-                                     const Families& families, double now);
+  std::shared_ptr<Tuning> begin_next(const WorkerInfo& worker, double now);
 
   // Applies the budgets, settles the items that are done, and ends the job after the last.
   void advance(const std::vector<WorkerInfo>& workers, double now);
@@ -49,14 +53,25 @@ class Job {
   double seconds_available(double now) const;
 
  private:
-  double weight(size_t item) const;
+  // An active item's share is provisional until its first time is in.
+  struct Provisional {
+    std::vector<size_t> others;
+    double seconds = 0;  // For it and them.
+  };
+
+  void take_in_times(double now);
   void refuse_oversized(const std::vector<WorkerInfo>& workers);
   void settle(size_t item, const Tuning& tuning);
   void end(JobState state, const std::string& message);
   std::string activity(const std::vector<WorkerInfo>& workers) const;
 
   JobRecord record_;
-  std::vector<size_t> waiting_;  // Heaviest first.
+  const Store& store_;
+  const Families& families_;
+  Shares shares_;
+  std::vector<std::shared_ptr<Tuning>> probes_;
+  std::map<size_t, Provisional> provisional_;
+  std::vector<size_t> waiting_;
   std::map<size_t, std::shared_ptr<Tuning>> active_;
   std::vector<int64_t> bytes_;  // That each item needs of a worker.
   double start_;

@@ -5,6 +5,7 @@
 
 #include "kernels/cuda/vendor/call.h"
 #include "kernels/test_case.h"
+#include "server/stored_precedents.h"
 
 namespace hone {
 namespace {
@@ -26,6 +27,11 @@ constexpr int64_t kHopelessTrials = 100;
 constexpr size_t kBuildRounds = 3;
 constexpr size_t kLargestBatch = 48;
 constexpr double kNearTheEndSeconds = 2;
+// For one batch, however many of them turn out to need no trial.
+constexpr size_t kMostProposals = 4 * kLargestBatch;
+
+// A candidate that takes so many times the leader's time has lost, whatever the noise.
+constexpr double kClearlySlow = 2;
 
 // What may have been the machine's fault, or an earlier job's tighter bound, is tried again.
 bool is_settled(const Outcome& outcome, double max_error) {
@@ -35,8 +41,8 @@ bool is_settled(const Outcome& outcome, double max_error) {
 
 }  // namespace
 
-Tuning::Tuning(const Problem& problem, const JobSettings& settings, const Store& store,
-               const Families& families, Budget budget)
+Tuning::Tuning(const Problem& problem, const JobSettings& settings, const Families& families,
+               Budget budget)
     : problem_(problem),
       settings_(settings),
       max_error_(settings.max_error_for(problem.workload)),
@@ -44,19 +50,28 @@ Tuning::Tuning(const Problem& problem, const JobSettings& settings, const Store&
       searched_(problem.workload, problem.target, settings.family, families),
       yardstick_(all_.generate(all_.default_candidate(max_error_))),
       yardstick_id_(yardstick_.id()),
-      budget_(std::move(budget)) {
+      budget_(std::move(budget)) {}
+
+Tuning::Tuning(const Problem& problem, const JobSettings& settings, const Store& store,
+               const Families& families, Budget budget)
+    : Tuning(problem, settings, families, std::move(budget)) {
   if (std::optional<Program> call = cuda::vendor_program(problem.workload, problem.target)) {
     vendor_ = {{call->vendor, {}},
                *call,
                std::max(max_error_, kVendorSlack * default_max_error(problem.workload.out))};
   }
   take_up_stored_trials(store);
-  std::vector<Candidate> hints;
-  for (const Finalist& finalist : store.finalists(problem)) {
-    if (searched_.find(finalist.candidate.family) == nullptr) continue;
-    hints.push_back(searched_.with_settings(finalist.candidate, {}));
-  }
-  search_ = make_search(settings.strategy, searched_, settings.seed, max_error_, std::move(hints));
+  search_ = make_search(settings.strategy, searched_, settings.seed, max_error_,
+                        stored_precedents(store, problem, searched_, max_error_));
+}
+
+std::shared_ptr<Tuning> Tuning::probe(const Problem& problem, const Families& families,
+                                      double now) {
+  std::shared_ptr<Tuning> probe(
+      new Tuning(problem, {.trials = 1}, families, Budget(now, HUGE_VAL)));
+  probe->is_probe_ = true;
+  probe->returned_.push_back(probe->all_.default_candidate());
+  return probe;
 }
 
 void Tuning::take_up_stored_trials(const Store& store) {
@@ -85,6 +100,7 @@ void Tuning::take_up_stored_trials(const Store& store) {
 void Tuning::learn(const Trial& trial) {
   Outcome outcome = held_to_bound(trial.outcome, max_error_);
   if (trial.yardstick_id != yardstick_id_) outcome.yardstick_us = 0;
+  by_program_[trial.program_id] = outcome;
   history_.add(trial.candidate, outcome);
   count_failure(outcome);
 }
@@ -94,15 +110,19 @@ void Tuning::count_failure(const Outcome& outcome) {
   ++failures_.try_emplace(outcome.status, 0, outcome.reason).first->second.first;
 }
 
-std::vector<Entrant> Tuning::take(size_t parallel_builds, double now) {
+std::vector<Entrant> Tuning::take(size_t parallel_builds, std::set<std::string> busy, double now) {
   const bool roomy = trials_ > 0 && budget_.search_seconds_left(now) > kNearTheEndSeconds;
   const size_t count = std::min(kLargestBatch, parallel_builds * (roomy ? kBuildRounds : 1));
   std::vector<Entrant> entrants;
-  while (stage_ == Stage::searching && entrants.size() < count &&
-         (settings_.trials == 0 || trials_ + lent_ < settings_.trials)) {
+  std::vector<Candidate> waiting;
+  for (size_t proposals = 0; stage_ == Stage::searching && entrants.size() < count &&
+                             proposals < kMostProposals &&
+                             (settings_.trials == 0 || trials_ + lent_ < settings_.trials);) {
     std::optional<Candidate> candidate;
     if (returned_.empty()) {
+      if (is_probe_) break;
       candidate = search_->propose(history_);
+      ++proposals;
     } else {
       candidate = std::move(returned_.front());
       returned_.pop_front();
@@ -110,9 +130,19 @@ std::vector<Entrant> Tuning::take(size_t parallel_builds, double now) {
     exhausted_ = !candidate;
     if (exhausted_) break;
     history_.mark(*candidate);
-    entrants.push_back({*candidate, searched_.generate(*candidate), max_error_});
-    ++lent_;
+    // Configs that differ can still make the same code.
+    Program program = searched_.generate(*candidate);
+    const std::string id = program.id();
+    if (const auto known = by_program_.find(id); known != by_program_.end()) {
+      history_.add(*candidate, known->second);
+    } else if (!busy.insert(id).second) {
+      waiting.push_back(*candidate);
+    } else {
+      entrants.push_back({*candidate, std::move(program), max_error_});
+      ++lent_;
+    }
   }
+  returned_.insert(returned_.end(), waiting.begin(), waiting.end());
   // As soon as there is a result to fall back on, since its library can be slow to start.
   if (stage_ == Stage::searching && vendor_ && !std::exchange(vendor_lent_, true)) {
     entrants.insert(entrants.begin() + std::min<ptrdiff_t>(1, std::ssize(entrants)), *vendor_);
@@ -128,6 +158,8 @@ void Tuning::give_back(const Candidate& candidate) {
   --lent_;
   returned_.push_back(candidate);
 }
+
+double Tuning::too_slow() const { return kClearlySlow * history_.lead(); }
 
 bool Tuning::forgive_loss(const Candidate* candidate) {
   return ++losses_[candidate == nullptr ? "" : to_text(*candidate)] < kMostLosses;
@@ -154,7 +186,7 @@ void Tuning::record(const Trial& trial, bool own) {
 }
 
 bool Tuning::stops_on_plateau() const {
-  return settings_.trials == 0 && settings_.seconds == 0 &&
+  return settings_.early_stop && settings_.trials == 0 &&
          settings_.strategy != Strategy::exhaustive;
 }
 
@@ -187,7 +219,7 @@ void Tuning::advance(double now) {
 
 void Tuning::end_search() {
   if (stage_ != Stage::searching) return;
-  stage_ = history_.ranking().empty() ? Stage::done : Stage::finals_due;
+  stage_ = history_.ranking().empty() || is_probe_ ? Stage::done : Stage::finals_due;
 }
 
 std::vector<Entrant> Tuning::begin_finals(const Store& store, double seconds_available) {

@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 
 #include "schema/lease.h"
 #include "schema/store/store.h"
@@ -22,7 +23,11 @@ class Tuning {
   // Takes up the problem's stored trials.
   Tuning(const Problem& problem, const JobSettings& settings, const Store& store,
          const Families& families, Budget budget);
+  // One that times the default and no more. It has no finals, and is not for the store.
+  static std::shared_ptr<Tuning> probe(const Problem& problem, const Families& families,
+                                       double now);
 
+  bool is_probe() const { return is_probe_; }
   const Problem& problem() const { return problem_; }
   Budget& budget() { return budget_; }
   Stage stage() const { return stage_; }
@@ -31,8 +36,9 @@ class Tuning {
   double progress(double now) const;
 
   // A batch for a worker that builds so many at once. Each candidate must come back through
-  // `record` or `give_back`.
-  std::vector<Entrant> take(size_t parallel_builds, double now);
+  // `record` or `give_back`. No Program is lent twice: `busy` has the ids of those that are out
+  // now, for any job.
+  std::vector<Entrant> take(size_t parallel_builds, std::set<std::string> busy, double now);
   void give_back(const Candidate& candidate);
   // Notes that a worker vanished while it held `candidate`, or the finals if that is null. False
   // once this has happened too often to try again.
@@ -40,6 +46,8 @@ class Tuning {
   // The default, which is timed beside every candidate.
   const Program& yardstick() const { return yardstick_; }
   const std::string& yardstick_id() const { return yardstick_id_; }
+  // As a Lease's.
+  double too_slow() const;
 
   // Takes in a search or vendor trial of this problem, its own or another job's.
   void record(const Trial& trial, bool own);
@@ -64,8 +72,13 @@ class Tuning {
   std::string failure() const;
   // The fastest trial so far in words, or empty if there is none.
   std::string leader() const;
+  // Its time, or 0.
+  double leader_us() const { return history_.ranking().empty() ? 0 : history_.ranking()[0].score; }
 
  private:
+  Tuning(const Problem& problem, const JobSettings& settings, const Families& families,
+         Budget budget);
+
   void take_up_stored_trials(const Store& store);
   void learn(const Trial& trial);
   void count_failure(const Outcome& outcome);
@@ -85,6 +98,7 @@ class Tuning {
   bool vendor_lent_ = false;
   std::optional<Trial> vendor_trial_;
   History history_;
+  std::map<std::string, Outcome> by_program_;
   std::unique_ptr<Search> search_;
 
   Stage stage_ = Stage::searching;
@@ -92,9 +106,10 @@ class Tuning {
   int64_t trials_ = 0;
   int64_t lent_ = 0;
   int64_t last_gain_ = 0;  // The trial that last improved on the lead.
+  bool is_probe_ = false;
   bool exhausted_ = false;
   bool confirmed_ = false;
-  std::deque<Candidate> returned_;
+  std::deque<Candidate> returned_;  // Given back, or waiting for their Program's result.
   std::map<std::string, int> losses_;
   std::map<Status, std::pair<int64_t, std::string>> failures_;  // How many, and the first reason.
 };

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "base/clock.h"
+#include "base/numbers.h"
 #include "kernels/device_lock.h"
 #include "schema/workload_text.h"
-#include "worker/rounds.h"
 
 namespace hone {
 namespace {
@@ -22,6 +22,9 @@ constexpr double kReferenceSlowness = 10;
 
 // The yardstick only has to be right: within so many times its type's bound, not the job's.
 constexpr double kYardstickSlack = 10;
+
+// Of all of a workload's tensors. Above it, the full check takes longer than a search's timing.
+constexpr int64_t kMostBytesFullyChecked = 1 << 20;
 
 }  // namespace
 
@@ -156,11 +159,15 @@ bool Evaluator::try_race(const std::vector<Subject*>& subjects, double turn_seco
     for (size_t i = 0; i < subjects.size(); ++i) {
       const auto reply =
           call(*subjects[i], {.step = Step::time, .seconds = turn_seconds, .cache = lease_->cache});
+      if (!reply) return false;
+      turns[i].push_back(reply->samples_us);
+      if (round == 1 && i == 1 && subjects[0]->program->vendor.empty() && is_too_slow(turns))
+        last = round;
       // While the clock is still up.
       if (round == last && i + 1 == subjects.size()) conditions = cooling_.conditions();
       // A fault that shows only now and then has had many runs to do so.
-      if (!reply || (round == last && !call(*subjects[i], {Step::inspect}))) return false;
-      turns[i].push_back(reply->samples_us);
+      if (round > 1 && round == last && !checks_quickly() && !call(*subjects[i], {Step::inspect}))
+        return false;
     }
     cooling_.watch();
     if (!keep_waiting_()) throw Recalled();
@@ -169,9 +176,22 @@ bool Evaluator::try_race(const std::vector<Subject*>& subjects, double turn_seco
   for (size_t i = 0; i < subjects.size(); ++i) {
     subjects[i]->outcome.time_us = timings[i].time_us;
     subjects[i]->outcome.spread = timings[i].spread;
+    subjects[i]->outcome.uncertainty = timings[i].uncertainty;
     subjects[i]->outcome.conditions = conditions;
   }
   return true;
+}
+
+// After the first turns of an entry and the yardstick.
+bool Evaluator::is_too_slow(const std::vector<Turns>& turns) const {
+  return lease_->too_slow > 0 &&
+         std::ranges::min(turns[0][0]) > lease_->too_slow * median(turns[1][0]);
+}
+
+// Whatever a search lets through has the finals to pass.
+bool Evaluator::checks_quickly() const {
+  return lease_->phase == Phase::search &&
+         tensor_bytes(subjects_[0].program->workload) > kMostBytesFullyChecked;
 }
 
 Outcome Evaluator::ready_runner() {
@@ -192,7 +212,8 @@ bool Evaluator::load(Subject& subject) {
   if (subject.loaded) return true;
   const auto reply = call(subject, {.step = Step::load,
                                     .text = to_json_text(*subject.program),
-                                    .library = subject.build->library->path});
+                                    .library = subject.build->library->path,
+                                    .quick = checks_quickly() || !subject.program->vendor.empty()});
   if (reply) subject.outcome = reply->outcome;
   return subject.loaded = reply.has_value();
 }

@@ -10,6 +10,7 @@
 #include "schema/lease.h"
 #include "worker/builder.h"
 #include "worker/cooling.h"
+#include "worker/rounds.h"
 #include "worker/runner.h"
 
 namespace hone {
@@ -50,6 +51,8 @@ class Evaluator {
             int most_rounds);
   bool try_race(const std::vector<Subject*>& subjects, double turn_seconds, double seconds,
                 int most_rounds);
+  bool is_too_slow(const std::vector<Turns>& turns) const;
+  bool checks_quickly() const;
   Outcome ready_runner();
   bool load(Subject& subject);
   std::optional<RunnerReply> call(Subject& subject, RunnerRequest request);

@@ -5,6 +5,11 @@
 #include "base/numbers.h"
 
 namespace hone {
+namespace {
+
+constexpr double kUndisturbed = 0.05;  // The share of samples that are taken to be.
+
+}  // namespace
 
 std::vector<Timing> summarise(const std::vector<Turns>& kernels) {
   std::vector<double> levels(kernels.at(0).size(), 1);
@@ -14,6 +19,7 @@ std::vector<Timing> summarise(const std::vector<Turns>& kernels) {
     }
   }
   std::vector<Timing> timings;
+  std::vector<double> disturbances;
   for (const Turns& turns : kernels) {
     std::vector<double> relative;
     std::vector<double> samples;
@@ -21,8 +27,14 @@ std::vector<Timing> summarise(const std::vector<Turns>& kernels) {
       relative.push_back(median(turns[round]) / levels[round]);
       samples.insert(samples.end(), turns[round].begin(), turns[round].end());
     }
-    timings.push_back({median(relative) * median(levels), spread(samples)});
+    // The standard error of a median is about this, if the values are normal.
+    const double chance = spread(relative) / std::sqrt(static_cast<double>(levels.size()));
+    timings.push_back({median(relative) * median(levels), spread(samples), chance});
+    disturbances.push_back(std::log(timings.back().time_us / quantile(samples, kUndisturbed)));
   }
+  const double usual = median(disturbances);
+  for (size_t i = 0; i < timings.size(); ++i)
+    timings[i].uncertainty = std::hypot(timings[i].uncertainty, (disturbances[i] - usual) / 2);
   return timings;
 }
 

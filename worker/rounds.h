@@ -3,6 +3,10 @@
 // A shared host's speed drifts by tens of percent, and can flip between two levels within a second.
 // Plain medians would then depend on which turns each kernel happened to get. So each round's
 // common level is divided out first, and the median level is multiplied back in at the end.
+//
+// A busy neighbour can also slow one kernel more than another in every round. Noise only adds time,
+// so that shows as a median which lies further above the fastest samples than the other kernels'
+// do, and it counts towards the uncertainty.
 #pragma once
 
 #include <vector>
@@ -15,6 +19,7 @@ using Turns = std::vector<std::vector<double>>;
 struct Timing {
   double time_us = 0;
   double spread = 0;
+  double uncertainty = 0;  // As an Outcome's.
 };
 
 // All the kernels have the same number of rounds, and every turn has a sample.

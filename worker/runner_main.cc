@@ -59,8 +59,8 @@ class Bench {
     const Program program = parse_program(request.text);
     kernels_.erase(request.slot);
     Kernel& kernel = *(kernels_[request.slot] = verifier_->load(program, request.library));
-    return program.vendor.empty() ? verifier_->verify(kernel, request.max_error)
-                                  : verifier_->verify_once(kernel, request.max_error);
+    return request.quick ? verifier_->verify_once(kernel, request.max_error)
+                         : verifier_->verify(kernel, request.max_error);
   }
 
   std::optional<cuda::Queue> gpu_;

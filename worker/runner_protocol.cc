@@ -18,7 +18,8 @@ std::string encode(const RunnerRequest& request) {
               request.text,          library,
               request.max_error,     request.seconds,
               request.cache,         request.device.backend,
-              request.device.number, request.device.processors}
+              request.device.number, request.device.processors,
+              request.quick}
       .dump();
 }
 
@@ -26,7 +27,8 @@ RunnerRequest decode_request(const std::string& line) {
   const Json json = Json::parse(line);
   const std::vector<uint8_t> library = json.at(3);
   return {json.at(0), json.at(1), json.at(2), {library.begin(), library.end()},
-          json.at(4), json.at(5), json.at(6), {json.at(7), json.at(8), json.at(9)}};
+          json.at(4), json.at(5), json.at(6), {json.at(7), json.at(8), json.at(9)},
+          json.at(10)};
 }
 
 std::string encode(const RunnerReply& reply) {

@@ -28,6 +28,7 @@ struct RunnerRequest {
   double seconds = 0;
   Cache cache = Cache::warm;
   Device device;
+  bool quick = false;  // A load checks one run only.
 };
 
 struct RunnerReply {

@@ -55,12 +55,12 @@ DeviceLock take_turn() {
 
 int run_command(const Options& options) {
   const Workload workload = read_one_workload(options.inputs);
-  const Answer answer = kernel_to_run(workload, options);
+  Answer answer = kernel_to_run(workload, options);
   const TensorBytes inputs = read_tensors(workload, options.tensors, options.quant);
   const DeviceLock turn = take_turn();
   CompileCache cache;
   const TensorBytes results =
-      CheckedKernel(answer, options.settings.max_error_for(workload), cache).run(inputs);
+      CheckedKernel::or_default(answer, options.settings, cache).run(inputs);
   const Tensor output = tensor_of(workload, Role::output);
   const Path& path = options.tensors.at(Role::output);
   throw_if_stopped();
@@ -87,18 +87,16 @@ int run_command(const Options& options) {
 int export_command(const Options& options) {
   const std::vector<CountedWorkload> workloads = read_inputs(options.inputs);
   check_destination(options.name, options.out);
-  const std::vector<Answer> answers = answers_for(workloads, options);
+  std::vector<Answer> answers = answers_for(workloads, options);
   const Architecture architecture =
       architecture_for(answers.at(0).problem.target, options.architecture);
   const DeviceLock turn = take_turn();
   CompileCache cache;
-  for (const Answer& answer : answers) {
+  for (Answer& answer : answers) {
     // Another machine's best was verified there, and cannot be again here.
     const bool vouched_for = answer.match == Match::exact && !answer.stale;
-    if (device_for(answer.kernel.program) || !vouched_for) {
-      const CheckedKernel checked(answer, options.settings.max_error_for(answer.problem.workload),
-                                  cache);
-    }
+    if (device_for(answer.kernel.program) || !vouched_for)
+      CheckedKernel::or_default(answer, options.settings, cache);
   }
   const Json manifest = write_library(answers, options.name, options.out, architecture, cache);
   print(options.json ? json_text(manifest) : answers_table(answers));

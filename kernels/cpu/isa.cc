@@ -20,6 +20,16 @@ bool Isa::has(const std::string& extension) const {
   return std::find(extensions.begin(), extensions.end(), extension) != extensions.end();
 }
 
+bool Isa::runs(const std::vector<std::string>& needed) const {
+  const auto offers = [&](const std::string& feature) {
+    return std::ranges::count(features, feature) > 0;
+  };
+  return std::ranges::all_of(needed, [&](const std::string& feature) {
+    // AVX-512 has conversions of its own, and so does not list the older ones.
+    return offers(feature) || has(feature) || (feature == "f16c" && offers("avx512f"));
+  });
+}
+
 const std::vector<Isa>& all_isas() {
   static const std::vector<std::string> avx2 = {"avx2", "fma"};
   static const std::vector<std::string> avx512 = {"avx2", "fma", "avx512f", "avx512bw", "avx512vl"};

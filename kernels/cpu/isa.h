@@ -27,6 +27,8 @@ struct Isa {
   std::vector<std::string> extensions;
 
   bool has(const std::string& extension) const;
+  // Whether every processor of this set can run code that needs these features.
+  bool runs(const std::vector<std::string>& needed) const;
 };
 
 // Widest first. The last of an architecture runs on all of its processors.

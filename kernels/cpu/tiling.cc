@@ -9,6 +9,8 @@ namespace {
 
 constexpr int64_t kMostRows = 16;
 constexpr int64_t kMostBlock = 256;
+constexpr int64_t kPageWords = 1024;
+constexpr int64_t kCacheWays = 8;
 constexpr int64_t kMacsWorthAThread = 1'000'000;
 
 constexpr std::array<std::pair<const char*, int64_t Tiling::*>, 8> kMembers = {{
@@ -237,7 +239,9 @@ double Tiler::cycles_per_step(const Tiling& tiling) const {
          busiest(grid_.groups * grid_.panels(panel_columns(tiling)), tiling.column_threads);
 }
 
-std::vector<Tiling> Tiler::candidates() const {
+std::vector<Tiling> Tiler::candidates(int64_t row_words) const {
+  // Rows that lie whole pages apart share one set of L1, and evict each other beyond its ways.
+  const int64_t most_rows = row_words > 0 && row_words % kPageWords == 0 ? kCacheWays : kMostRows;
   std::set<std::pair<int64_t, int64_t>> splits;
   if (least_threads_ == 1) splits.emplace(1, 1);
   for (const int64_t count : thread_counts(threads_)) {
@@ -247,7 +251,7 @@ std::vector<Tiling> Tiler::candidates() const {
   for (const auto& [row_threads, column_threads] : splits) {
     for (const int64_t vectors : up_to(most_vectors())) {
       Tiling best{1, vectors, row_threads, column_threads};
-      for (Tiling other = best; other.rows_per_tile <= std::min(kMostRows, grid_.rows) &&
+      for (Tiling other = best; other.rows_per_tile <= std::min(most_rows, grid_.rows) &&
                                 fits_registers(other.rows_per_tile, vectors);
            ++other.rows_per_tile) {
         if (cycles_per_step(other) < cycles_per_step(best)) best = other;

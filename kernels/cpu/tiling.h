@@ -66,7 +66,8 @@ class Tiler {
 
   // The best register tile of each width for each way to split all the threads, and for one
   // thread if that is allowed. The blocks are left for the family to choose.
-  std::vector<Tiling> candidates() const;
+  // `row_words` is the distance between rows that are read where the caller has them, or else 0.
+  std::vector<Tiling> candidates(int64_t row_words = 0) const;
 
   // How long the slowest thread's register tiles take for each step of the reduction.
   double cycles_per_step(const Tiling& tiling) const;

@@ -6,10 +6,15 @@ namespace {
 
 // Best and Trial name their problem and their candidate with the same fields.
 template <class Message>
-void write_kernel(const Problem& problem, const Candidate& candidate, Message& message) {
+void write_problem(const Problem& problem, Message& message) {
   *message.mutable_workload() = to_message(problem.workload);
   *message.mutable_target() = to_message(problem.target);
   message.set_cache(enum_message<v1::Cache>(problem.cache));
+}
+
+template <class Message>
+void write_kernel(const Problem& problem, const Candidate& candidate, Message& message) {
+  write_problem(problem, message);
   message.set_family(candidate.family);
   for (const auto& [knob, value] : candidate.config) {
     v1::KnobValue& entry = (*message.mutable_config())[knob];
@@ -45,6 +50,7 @@ v1::JobSettings settings_message(const JobSettings& settings) {
   message.set_seed(settings.seed);
   message.set_trials(settings.trials);
   message.set_seconds(settings.seconds);
+  message.set_no_early_stop(!settings.early_stop);
   return message;
 }
 
@@ -55,7 +61,8 @@ JobSettings read_settings(const v1::JobSettings& message) {
           read_enum<Strategy>("strategy", message.strategy()),
           message.seed(),
           message.trials(),
-          message.seconds()};
+          message.seconds(),
+          !message.no_early_stop()};
 }
 
 }  // namespace
@@ -151,6 +158,7 @@ v1::Best to_message(const Answer& answer, bool with_program) {
   message.set_vendor(answer.kernel.vendor);
   message.set_vendor_time_us(answer.kernel.vendor_time_us);
   message.set_note(answer.note);
+  if (answer.source) write_problem(*answer.source, *message.mutable_source());
   if (with_program) message.set_program_json(to_json_text(answer.kernel.program));
   return message;
 }
@@ -163,7 +171,8 @@ Answer read(const v1::Best& message) {
            message.program_json().empty() ? Program{} : parse_program(message.program_json()),
            message.time_us(), message.spread(), message.error(), message.default_time_us(),
            message.vendor(), message.vendor_time_us()},
-          message.note()};
+          message.note(),
+          message.has_source() ? std::optional(read_problem(message.source())) : std::nullopt};
 }
 
 v1::Trial to_message(const Trial& trial) {

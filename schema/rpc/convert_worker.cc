@@ -54,6 +54,7 @@ v1::Lease lease_message(const Lease& lease) {
   message.set_timing_seconds(lease.timing_seconds);
   message.set_timeout_seconds(lease.timeout_seconds);
   message.set_build_only(lease.build_only);
+  message.set_too_slow(lease.too_slow);
   add_binaries(lease.binaries, *message.mutable_binaries());
   return message;
 }
@@ -66,7 +67,8 @@ Lease read_lease(const v1::Lease& message) {
               .timing_seconds = message.timing_seconds(),
               .timeout_seconds = message.timeout_seconds(),
               .build_only = message.build_only(),
-              .binaries = read_binaries(message.binaries())};
+              .binaries = read_binaries(message.binaries()),
+              .too_slow = message.too_slow()};
   for (const v1::Lease::Entry& entry : message.entries()) {
     lease.entries.push_back({parse_program(entry.program_json()), entry.max_error()});
   }
@@ -112,6 +114,7 @@ v1::Outcome to_message(const Outcome& outcome) {
   message.set_spread(outcome.spread);
   if (outcome.error) message.set_error(*outcome.error);
   message.set_yardstick_us(outcome.yardstick_us);
+  message.set_uncertainty(outcome.uncertainty);
   const Conditions& conditions = outcome.conditions;
   v1::Conditions& state = *message.mutable_conditions();
   if (conditions.frequency_mhz) state.set_frequency_mhz(*conditions.frequency_mhz);
@@ -122,8 +125,8 @@ v1::Outcome to_message(const Outcome& outcome) {
 }
 
 Outcome read(const v1::Outcome& message) {
-  for (const double figure :
-       {message.time_us(), message.spread(), message.error(), message.yardstick_us()}) {
+  for (const double figure : {message.time_us(), message.spread(), message.error(),
+                              message.yardstick_us(), message.uncertainty()}) {
     if (!std::isfinite(figure) || figure < 0) reject("an outcome has the figure {}", figure);
   }
   Outcome outcome{read_enum<Status>("status", message.status(), 1),
@@ -132,7 +135,8 @@ Outcome read(const v1::Outcome& message) {
                   message.spread(),
                   message.has_error() ? std::optional(message.error()) : std::nullopt,
                   message.yardstick_us(),
-                  read_conditions(message.conditions())};
+                  read_conditions(message.conditions()),
+                  message.uncertainty()};
   if (outcome.ok() && (outcome.time_us == 0 || !outcome.error)) {
     reject("an ok outcome needs a time and an error");
   }

@@ -52,6 +52,9 @@ class Store {
                   const std::vector<Finalist>& finalists);
   // Best first.
   std::vector<Finalist> finalists(const Problem& problem) const;
+  // The problems of one workload, or on one target, that have finalists.
+  std::vector<Problem> tuned(const Workload& workload) const;
+  std::vector<Problem> tuned(const Target& target) const;
 
   // Those that jobs have named, most recently added first.
   std::vector<Target> targets() const;

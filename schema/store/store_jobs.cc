@@ -32,11 +32,11 @@ int64_t Store::add_job(const JobRecord& job) {
     const JobSettings& settings = job.settings;
     db_.execute(
         "INSERT INTO jobs (state, message, cache, max_error, family, strategy, seed, trials, "
-        "seconds, created_ms) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        "seconds, early_stop, created_ms) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         {name(job.state), job.message, name(settings.cache),
          settings.max_error ? sql::Value(*settings.max_error) : sql::Value(), settings.family,
          name(settings.strategy), static_cast<int64_t>(settings.seed), settings.trials,
-         settings.seconds, job.created_ms});
+         settings.seconds, int64_t{settings.early_stop}, job.created_ms});
     id = db_.last_row_id();
     int64_t position = 0;
     for (const JobItem& item : job.items) {
@@ -75,21 +75,22 @@ JobRecord Store::job(int64_t id) const {
 
 std::vector<JobRecord> Store::jobs(int64_t before_id, int64_t limit) const {
   sql::Rows rows = db_.query(
-      "SELECT id, cache, max_error, family, strategy, seed, trials, seconds, state, message, "
-      "created_ms, finished_ms FROM jobs WHERE id < ? ORDER BY id DESC LIMIT ?",
+      "SELECT id, cache, max_error, family, strategy, seed, trials, seconds, early_stop, state, "
+      "message, created_ms, finished_ms FROM jobs WHERE id < ? ORDER BY id DESC LIMIT ?",
       {before_id == 0 ? INT64_MAX : before_id, limit});
   std::vector<JobRecord> jobs;
   while (rows.next()) {
     const int64_t id = rows.integer();
-    jobs.push_back({id,
-                    {parse_enum<Cache>("cache", rows.text()), rows.optional_real(), rows.text(),
-                     parse_enum<Strategy>("strategy", rows.text()),
-                     static_cast<uint64_t>(rows.integer()), rows.integer(), rows.real()},
-                    items_of(db_, id),
-                    parse_enum<JobState>("state", rows.text()),
-                    rows.text(),
-                    rows.integer(),
-                    rows.integer()});
+    jobs.push_back(
+        {id,
+         {parse_enum<Cache>("cache", rows.text()), rows.optional_real(), rows.text(),
+          parse_enum<Strategy>("strategy", rows.text()), static_cast<uint64_t>(rows.integer()),
+          rows.integer(), rows.real(), rows.integer() != 0},
+         items_of(db_, id),
+         parse_enum<JobState>("state", rows.text()),
+         rows.text(),
+         rows.integer(),
+         rows.integer()});
   }
   return jobs;
 }

@@ -13,10 +13,28 @@ sql::Value or_null(std::optional<double> value) {
   return null_unless(value.has_value(), value.value_or(0));
 }
 
+Problem read_problem(sql::Rows& row) {
+  return {parse_workload(row.text()), read_target(row), parse_enum<Cache>("cache", row.text())};
+}
+
+std::vector<Problem> tuned_where(const sql::Connection& db, std::string_view column,
+                                 const std::string& value) {
+  sql::Rows rows = db.query(
+      fmt::format(
+          "SELECT workloads.text, {}, cache FROM finalists "
+          "JOIN workloads ON workloads.id = workload_id JOIN targets ON targets.id = target_id "
+          "WHERE place = 1 AND {} = ? ORDER BY workload_id, target_id, cache",
+          kTargetColumns, column),
+      {value});
+  std::vector<Problem> problems;
+  while (rows.next()) problems.push_back(read_problem(rows));
+  return problems;
+}
+
 Trial read_trial(sql::Rows& row) {
   return {row.integer(),
           row.integer(),
-          {parse_workload(row.text()), read_target(row), parse_enum<Cache>("cache", row.text())},
+          read_problem(row),
           parse_enum<Phase>("phase", row.text()),
           {row.text(), parse_config(row.text())},
           row.text(),
@@ -27,7 +45,8 @@ Trial read_trial(sql::Rows& row) {
            row.real(),
            row.optional_real(),
            row.real(),
-           {row.optional_real(), row.optional_real(), row.text(), row.integer() != 0}},
+           {row.optional_real(), row.optional_real(), row.text(), row.integer() != 0},
+           row.real()},
           row.text(),
           row.text(),
           row.integer()};
@@ -41,8 +60,8 @@ void Store::insert(const Trial& trial) {
   db_.execute(
       "INSERT INTO trials (job_id, workload_id, target_id, cache, phase, family, config, "
       "program_id, status, reason, time_us, spread, error, yardstick_id, yardstick_us, mhz, "
-      "celsius, governor, throttled, worker, toolchain, created_ms) "
-      "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+      "celsius, governor, throttled, uncertainty, worker, toolchain, created_ms) "
+      "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
       {trial.job,
        intern(trial.problem.workload),
        intern(trial.problem.target),
@@ -62,6 +81,7 @@ void Store::insert(const Trial& trial) {
        or_null(conditions.temperature_c),
        conditions.governor,
        int64_t{conditions.throttled},
+       null_unless(outcome.ok(), outcome.uncertainty),
        trial.worker,
        trial.toolchain,
        trial.created_ms});
@@ -87,7 +107,8 @@ std::vector<Trial> Store::trials(const TrialFilter& filter) const {
   sql::Rows rows = db_.query(
       fmt::format("SELECT trials.id, job_id, workloads.text, {}, cache, phase, family, config, "
                   "program_id, yardstick_id, status, reason, time_us, spread, error, yardstick_us, "
-                  "mhz, celsius, governor, throttled, worker, toolchain, created_ms FROM trials "
+                  "mhz, celsius, governor, throttled, uncertainty, worker, toolchain, created_ms "
+                  "FROM trials "
                   "JOIN workloads ON workloads.id = workload_id "
                   "JOIN targets ON targets.id = target_id WHERE {} ORDER BY trials.id LIMIT ?",
                   kTargetColumns, conditions),
@@ -141,6 +162,14 @@ std::vector<Finalist> Store::finalists(const Problem& problem) const {
                          rows.real()});
   }
   return finalists;
+}
+
+std::vector<Problem> Store::tuned(const Workload& workload) const {
+  return tuned_where(db_, "workloads.text", to_text(workload));
+}
+
+std::vector<Problem> Store::tuned(const Target& target) const {
+  return tuned_where(db_, "targets.name", target.name());
 }
 
 }  // namespace hone

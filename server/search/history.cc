@@ -1,12 +1,14 @@
 #include "server/search/history.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace hone {
 
 void History::add(const Candidate& candidate, const Outcome& outcome) {
   mark(candidate);
   if (!outcome.ok()) {
+    results_.push_back({candidate, HUGE_VAL});
     std::erase_if(ranking_, [&](const Entry& entry) { return entry.candidate == candidate; });
     return;
   }
@@ -15,7 +17,7 @@ void History::add(const Candidate& candidate, const Outcome& outcome) {
   const double score = outcome.time_us / drift;
   const auto place = std::partition_point(ranking_.begin(), ranking_.end(),
                                           [&](const Entry& entry) { return entry.score <= score; });
-  ranking_.insert(place, {candidate, score, outcome.error.value_or(0)});
+  results_.push_back(*ranking_.insert(place, {candidate, score, outcome.error.value_or(0)}));
 }
 
 }  // namespace hone

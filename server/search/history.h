@@ -25,11 +25,18 @@ class History {
   // failure takes the candidate out of the ranking.
   void add(const Candidate& candidate, const Outcome& outcome);
 
+  // In the order that they came. A failure's score is infinite.
+  const std::vector<Entry>& results() const { return results_; }
   // Those that passed, fastest first.
   const std::vector<Entry>& ranking() const { return ranking_; }
+  // The best score over the yardstick's, or 0 if either is not known.
+  double lead() const {
+    return ranking_.empty() || yardstick_us_ == 0 ? 0 : ranking_[0].score / yardstick_us_;
+  }
 
  private:
   std::set<std::string> known_;
+  std::vector<Entry> results_;
   std::vector<Entry> ranking_;
   double yardstick_us_ = 0;  // The first seen, which fixes the scale of the scores.
 };

@@ -7,7 +7,7 @@
 
 #include "kernels/catalog.h"
 #include "schema/job.h"
-#include "server/search/history.h"
+#include "server/search/precedent.h"
 
 namespace hone {
 
@@ -20,9 +20,10 @@ class Search {
   virtual std::optional<Candidate> propose(const History& history) = 0;
 };
 
-// The catalog must outlive the search. The same seed and results give the same proposals. `hints`
-// are valid candidates that won before, for a strategy that can use them.
+// The catalog must outlive the search. The same seed and results give the same proposals. The
+// precedents, the closest first, are for a strategy that can use them.
 std::unique_ptr<Search> make_search(Strategy strategy, const Catalog& catalog, uint64_t seed,
-                                    double max_error, std::vector<Candidate> hints = {});
+                                    double max_error,
+                                    const std::vector<Precedent>& precedents = {});
 
 }  // namespace hone

@@ -15,6 +15,10 @@ TEST_F(Fleet, TwoWorkersTuneAndARestartedServerGivesTheSameBest) {
   const Json tuned = ask({"tune", kConv, "--trials", "60"})["results"][0];
   const Json best = ask({"best", kConv});
   EXPECT_EQ(best["match"], "exact");
+  const Json nearest = ask({"best", best["workload"].get<std::string>() + " epilogue=relu"});
+  EXPECT_EQ(nearest["match"], "nearest");
+  EXPECT_EQ(nearest["source"]["workload"], best["workload"]);
+  EXPECT_FALSE(nearest.contains("time_us"));
   EXPECT_EQ(best["config"], tuned["config"]);
   std::set<std::string> measurers;
   const Json trials = ask({"trials", kConv});

@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <functional>
 
+#include "base/csv.h"
 #include "client/inputs.h"
 #include "client/npz.h"
 #include "kernels/catalog.h"
@@ -28,6 +29,7 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
   may_reject([&] { workloads = parse_workload_file(bytes, "fuzz"); });
   may_reject([&] { parse_npy(bytes, "fuzz"); });
   may_reject([&] { parse_npz(bytes, "fuzz", 1 << 20); });
+  may_reject([&] { parse_csv(bytes, "fuzz"); });
   may_reject([&] { parse_config(bytes); });
   may_reject([&] { parse_program(bytes); });
   may_reject([&] { checked_address(bytes, true); });

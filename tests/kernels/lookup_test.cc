@@ -38,7 +38,88 @@ TEST_F(LookupTest, GivesTheFastestFinalistWithinTheBoundAndTheFamily) {
   EXPECT_EQ(look_up(store_, {problem_, 1e-4, "direct"}).kernel.time_us, 30);
   EXPECT_FALSE(look_up(store_, {problem_}).stale);
   EXPECT_THAT(look_up(store_, {problem_, 1e-7}).note, HasSubstr("the least is 1e-06"));
-  EXPECT_EQ(look_up(store_, {{problem_.workload, made_up_target(1)}}).match, Match::fallback);
+}
+
+TEST_F(LookupTest, AnotherTargetServesIfItsCodeRunsHereAndTheClosestGoesFirst) {
+  const Target own = problem_.target;
+  const auto tune_on = [&](const std::string& model, const std::string& isa, bool emulated) {
+    problem_.target = own;
+    problem_.target.model = model;
+    problem_.target.isa = isa;
+    problem_.target.emulated = emulated;
+    const Finalist best = finalist("winograd", "tile=3 unroll=4", 10, 2e-6);
+    store_.add_finals(problem_, {}, {best});
+    return best;
+  };
+  const Query query{{problem_.workload, own}};
+  tune_on("Wider", "avx512", false);
+  tune_on("Board", "neon", false);
+  tune_on("Emulator", "avx2", true);
+  EXPECT_EQ(look_up(store_, query).match, Match::fallback);
+
+  tune_on("Older", "portable", false);
+  Answer answer = look_up(store_, query);
+  EXPECT_EQ(answer.match, Match::compatible);
+  EXPECT_THAT(answer.note, HasSubstr("isa portable, not avx2"));
+  EXPECT_THAT(answer.kernel.program.code.features, testing::Contains("avx2"));
+
+  const Finalist twin = tune_on("Twin", "avx2", false);
+  answer = look_up(store_, query);
+  EXPECT_EQ(answer.source, problem_);
+  EXPECT_EQ(answer.problem, query.problem);
+  EXPECT_EQ(answer.kernel.program.id(), twin.program.id());
+  EXPECT_EQ(answer.kernel.time_us, 0);
+  EXPECT_EQ(look_up(store_, {query.problem, 1e-6}).match, Match::fallback);
+}
+
+TEST_F(LookupTest, AConfigFromFewerThreadsIsSpreadOverAll) {
+  problem_.target = made_up_target(1);
+  store_.add_finals(problem_, {}, {finalist("winograd", "unroll=4", 10, 2e-6)});
+  const Answer answer = look_up(store_, {{problem_.workload, made_up_target(8)}});
+  const Config& config = answer.kernel.candidate.config;
+  EXPECT_THAT(answer.note, HasSubstr("threads 1, not 8"));
+  EXPECT_EQ(number(config, "row_threads") * number(config, "column_threads"), 8);
+  EXPECT_EQ(number(config, "unroll"), 4);
+}
+
+TEST_F(LookupTest, AnUntunedShapeAdaptsTheClosestTunedOne) {
+  const Problem close = problem_;
+  store_.add_finals(close, {}, {finalist("winograd", "unroll=4", 10, 2e-6)});
+  problem_.workload = parse_workload("conv c=512 k=512 in=7x7 filter=3 pad=1");
+  store_.add_finals(problem_, {}, {finalist("winograd", "unroll=1", 10, 2e-6)});
+  const auto ask = [&](const char* text, double max_error = 1e-4) {
+    return look_up(store_, {{parse_workload(text), close.target}, max_error});
+  };
+  const Answer answer = ask("conv c=48 k=80 in=45x45 filter=3 pad=1");
+  EXPECT_EQ(answer.match, Match::nearest);
+  EXPECT_EQ(answer.source, close);
+  EXPECT_THAT(answer.note, HasSubstr(to_text(close.workload)));
+  EXPECT_EQ(number(answer.kernel.candidate.config, "unroll"), 4);
+  EXPECT_TRUE(Catalog(answer.problem.workload, close.target).contains(answer.kernel.candidate));
+
+  EXPECT_EQ(ask("conv c=48 k=80 in=45x45 filter=3 pad=1", 2e-7).match, Match::fallback);
+  EXPECT_EQ(ask("conv c=64 k=64 in=56x56 filter=3 pad=1 stride=2").match, Match::fallback);
+  EXPECT_EQ(ask("conv c=64 k=64 in=56x56 filter=3 pad=1 dtype=s8s8").match, Match::fallback);
+  EXPECT_EQ(ask("gemm m=64 n=64 k=64").match, Match::fallback);
+}
+
+TEST_F(LookupTest, AWinnerDoesNotPushAsideAFamilyThatItNeverRaced) {
+  problem_.workload = parse_workload("conv c=64 k=64 in=56x56 filter=1 stride=2");
+  store_.add_finals(problem_, {}, {finalist("direct", "", 10, 2e-6)});
+  problem_.workload = parse_workload("conv c=64 k=64 in=28x28 filter=1");
+  EXPECT_EQ(look_up(store_, {problem_}).kernel.candidate.family, "gemm");
+  EXPECT_EQ(look_up(store_, {problem_, 1e-4, "direct"}).match, Match::nearest);
+}
+
+TEST_F(LookupTest, ADefaultKeepsRowsThatShareACacheSetWithinItsWays) {
+  problem_.target.isa = "avx512";
+  const auto rows = [&](const char* text) {
+    return number(Catalog(parse_workload(text), problem_.target).default_candidate().config,
+                  "rows_per_tile");
+  };
+  EXPECT_GT(rows("gemm m=196 n=256 k=1000"), 8);
+  EXPECT_LE(rows("gemm m=196 n=256 k=1024"), 8);
+  EXPECT_LE(rows("conv c=512 k=256 in=28x28 filter=1 stride=2"), 8);
 }
 
 TEST_F(LookupTest, TheOtherCacheModeServesAndSaysSo) {

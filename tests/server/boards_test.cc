@@ -70,7 +70,8 @@ TEST_F(BoardsTest, WhenTheLastBuilderLeavesABoardWaitsOrCompilesForItself) {
   ask("a");
   leave("x");
   EXPECT_FALSE(ask("a"));
-  EXPECT_THAT(coordinator_->status(job, false).record.message, HasSubstr("and a compiler for it"));
+  EXPECT_THAT(coordinator_->status(job, false).record.message,
+              HasSubstr("a cannot help: it does not compile"));
   special_["a"].compiling = Compiling::rather_elsewhere;
   EXPECT_EQ(finish(job).record.state, JobState::done);
   EXPECT_EQ(searched().size(), 3);

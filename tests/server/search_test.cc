@@ -68,6 +68,88 @@ TEST_F(SearchTest, TheDefaultStrategyStartsFromTheDefaultAndBeatsChance) {
   EXPECT_LE(wins(Strategy::random), 24);
 }
 
+// Nine knobs of ten values, of which the first two are the toy's.
+class VastFamily : public ToyFamily {
+ public:
+  Space space(const Workload& workload, const Target& target) const override {
+    std::vector<Knob> knobs = ToyFamily::space(workload, target).knobs();
+    for (const char letter : std::string("abcdefg")) knobs.push_back({{letter}, knobs[0].values});
+    return {knobs, {}};
+  }
+};
+
+class OtherToyFamily : public ToyFamily {
+ public:
+  std::string name() const override { return "other"; }
+};
+
+using Measure = std::function<Outcome(const Candidate&)>;
+
+// Results come back in reverse, a batch late.
+History searched(const Catalog& catalog, uint64_t seed, size_t trials, const Measure& measure,
+                 const std::vector<Precedent>& precedents = {}, size_t batch_size = 1) {
+  const auto search = make_search(Strategy::automatic, catalog, seed, kMaxError, precedents);
+  History history;
+  while (history.results().size() < trials) {
+    std::vector<Candidate> batch;
+    while (batch.size() < batch_size)
+      history.mark(batch.emplace_back(search->propose(history).value()));
+    for (auto each = batch.rbegin(); each != batch.rend(); ++each)
+      history.add(*each, measure(*each));
+  }
+  return history;
+}
+
+// 100 us where every knob is 7, and 10 more for each step away.
+Outcome bowl(const Candidate& candidate) {
+  Outcome outcome{.time_us = 100};
+  for (const auto& knob : candidate.config)
+    outcome.time_us += 10 * static_cast<double>(std::abs(std::get<int64_t>(knob.second) - 7));
+  return outcome;
+}
+
+TEST_F(SearchTest, FindsItsWayInABillionConfigsWithManyOutAtOnce) {
+  const VastFamily vast;
+  const Catalog catalog(catalog_.workload(), made_up_target(), "", {&vast});
+  ASSERT_EQ(catalog.entries()[0].space.size(), 1'000'000'000);
+  // One config in 160,000 is within four steps.
+  EXPECT_LE(searched(catalog, 1, 240, bowl, {}, 16).ranking()[0].score, 140);
+}
+
+TEST_F(SearchTest, LearnsWhereConfigsFail) {
+  const VastFamily vast;
+  const Catalog catalog(catalog_.workload(), made_up_target(), "", {&vast});
+  // Half of all configs, and just where the slope leads.
+  const History history = searched(catalog, 1, 120, [](const Candidate& candidate) {
+    return number(candidate.config, "x") >= 5 ? failure(Status::crash, "") : bowl(candidate);
+  });
+  EXPECT_GE(history.ranking().size(), 90);
+}
+
+TEST_F(SearchTest, GivesMostTrialsToTheFamilyThatLeads) {
+  const OtherToyFamily other;
+  const Catalog catalog(catalog_.workload(), made_up_target(), "", {&family_, &other});
+  const History history = searched(catalog, 1, 40, [](const Candidate& candidate) {
+    return Outcome{.time_us = bowl(candidate).time_us * (candidate.family == "toy" ? 3 : 1)};
+  });
+  EXPECT_EQ(to_text(history.ranking()[0].candidate), "other x=7 y=7");
+  EXPECT_LE(std::ranges::count_if(history.results(),
+                                  [](auto& result) { return result.candidate.family == "toy"; }),
+            12);
+}
+
+TEST_F(SearchTest, StartsFromAPrecedentAndLeavesOneThatIsWrong) {
+  Precedent right;
+  Precedent wrong;
+  for (uint64_t index = 0; index < 100; ++index) {
+    const Candidate candidate{"toy", catalog_.entries()[0].space.at(index)};
+    right.push_back({candidate, 3 * bowl(candidate).time_us});
+    wrong.push_back({candidate, 1 / bowl(candidate).time_us});
+  }
+  EXPECT_EQ(searched(catalog_, 1, 2, bowl, {right}).ranking()[0].score, 100);
+  EXPECT_EQ(searched(catalog_, 1, 25, bowl, {wrong}).ranking()[0].score, 100);
+}
+
 TEST_F(SearchTest, TheYardstickTakesDriftOutOfTheRanking) {
   history_.add(toy(1), {.time_us = 90, .yardstick_us = 100});
   history_.add(toy(2), {.time_us = 120, .yardstick_us = 150});  // On a slower minute.
@@ -114,7 +196,18 @@ TEST(Finalists, AnIncumbentLosesOnlyToAClearWinOrToProofThatItIsWrong) {
   EXPECT_THAT(kept_times(pair, {timed(100), timed(99.5, 1e-7)}), ElementsAre(100, 99.5));
 }
 
-TEST(Finalists, TunedIsNeverSlowerThanTheDefault) {
+TEST(Finalists, TheMarginGrowsWithTheNoise) {
+  const auto noisy = [](double time_us) {
+    return Outcome{.time_us = time_us, .error = 1e-6, .uncertainty = 0.03};
+  };
+  for (const bool is_default : {false, true}) {
+    const std::vector<Entrant> pair = {{.incumbent = Finalist{}}, {.is_default = is_default}};
+    EXPECT_THAT(kept_times(pair, {noisy(100), noisy(93)}), ElementsAre(100));
+    EXPECT_THAT(kept_times(pair, {noisy(100), noisy(85)}), ElementsAre(85));
+  }
+}
+
+TEST(Finalists, TheDefaultNeedsNoMarginBeyondTheNoise) {
   EXPECT_THAT(
       kept_times({{.incumbent = Finalist{}}, {.is_default = true}}, {timed(100), timed(99.5)}),
       ElementsAre(99.5));

@@ -28,7 +28,7 @@ class VendorTiming : public testing::Test {
                  store_,
                  all_families(),
                  Budget(0, 4, 20)};
-  std::vector<Entrant> batch_ = tuning_.take(4, 0);
+  std::vector<Entrant> batch_ = tuning_.take(4, {}, 0);
 };
 
 TEST_F(VendorTiming, ComesSecondIsWaitedForAndIsLevelledByTheDefault) {

@@ -6,11 +6,11 @@
 
 namespace hone::test {
 
-// A right GEMM, followed by `fault`.
-inline LeaseEntry candidate(const std::string& fault) {
-  const std::string source = R"(
+// A right GEMM with so many rows of four, followed by `fault`.
+inline LeaseEntry candidate(const std::string& fault, int64_t rows = 4) {
+  const std::string source = fmt::format("const int rows = {};", rows) + R"(
     extern "C" void exit(int);
-    extern "C" int raise(int);
+    extern "C" int raise(int), usleep(unsigned);
     extern "C" int open(const char*, int, ...), close(int), sched_getaffinity(int, long, void*);
     extern "C" long write(int, const void*, long);
     static int calls;
@@ -18,7 +18,7 @@ inline LeaseEntry candidate(const std::string& fault) {
       float *a = (float*)arguments[0], *b = (float*)arguments[1];
       volatile float* out = (float*)arguments[2];
       const float unwritten = out[5];
-      for (int i = 0; i < 16; ++i) {
+      for (int i = 0; i < rows * 4; ++i) {
         float sum = 0;
         for (int k = 0; k < 4; ++k) sum += a[i / 4 * 4 + k] * b[k * 4 + i % 4];
         out[i] = sum;
@@ -26,9 +26,11 @@ inline LeaseEntry candidate(const std::string& fault) {
       ++calls;
   )" + fault + "}";
   return {{.code = {"a.cc", {{"a.cc", source}}},
-           .buffers = {{"a", Role::input, 64}, {"b", Role::weights, 64}, {"out", Role::output, 64}},
+           .buffers = {{"a", Role::input, rows * 16},
+                       {"b", Role::weights, 64},
+                       {"out", Role::output, rows * 16}},
            .run = {{"entry", {"a", "b", "out"}}},
-           .workload = parse_workload("gemm m=4 n=4 k=4")}};
+           .workload = {Gemm{.m = rows, .n = 4, .k = 4}}}};
 }
 
 }  // namespace hone::test

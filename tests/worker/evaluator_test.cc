@@ -85,6 +85,28 @@ TEST_F(EvaluatorTest, FinalsGoOnWithoutAnEntrantThatCrashesInThem) {
   EXPECT_TRUE(outcomes[0].ok() && outcomes[2].ok());
 }
 
+// Three runs verify it.
+TEST_F(EvaluatorTest, AClearlySlowCandidateIsTimedOnce) {
+  lease_.entries = {candidate("usleep(25000); if (calls > 4) __builtin_trap();")};
+  EXPECT_EQ(evaluate(lease_).at(0).status, Status::crash);
+  lease_.too_slow = 2;
+  const Outcome outcome = evaluate(lease_).at(0);
+  EXPECT_TRUE(outcome.ok()) << outcome.reason;
+  EXPECT_GE(outcome.time_us, 25000);
+}
+
+TEST_F(EvaluatorTest, ALargeOutputIsCheckedOnceInASearchAndFullyInTheFinals) {
+  constexpr int64_t kRows = 40000;
+  lease_.yardstick.reset();
+  lease_.entries = {candidate("out[9] = out[9] + 1;", kRows),
+                    candidate("if (calls == 2) out[9] = out[9] + 1;", kRows)};
+  const std::vector<Outcome> search = evaluate(lease_);
+  EXPECT_EQ(search.at(0).status, Status::wrong_result);
+  EXPECT_EQ(search.at(1).status, Status::ok);
+  lease_.phase = Phase::final;
+  EXPECT_EQ(evaluate(lease_).at(1).status, Status::wrong_result);
+}
+
 TEST_F(EvaluatorTest, ABrokenYardstickIsNotBlamedOnTheCandidate) {
   lease_.yardstick = candidate("__builtin_trap();").program;
   lease_.entries = {candidate("")};
@@ -118,6 +140,15 @@ TEST(Rounds, DriftThatHitsAWholeRoundCancelsOut) {
   const std::vector<Timing> timings =
       summarise({{{200}, {200}, {200}, {100}, {100}}, {{220}, {220}, {110}, {110}, {110}}});
   EXPECT_NEAR(timings[1].time_us / timings[0].time_us, 1.1, 1e-9);
+}
+
+TEST(Rounds, UncertaintyComesFromChanceAndFromBeingDisturbedMore) {
+  const auto uncertainty = [](const Turns& turns) {
+    return summarise({Turns(turns.size(), {100, 100, 100}), turns})[1].uncertainty;
+  };
+  EXPECT_NEAR(uncertainty(Turns(9, {110, 110, 110})), 0, 1e-9);
+  EXPECT_GT(uncertainty({{90}, {130}, {100}, {120}, {110}}), 0.02);
+  EXPECT_GT(uncertainty(Turns(9, {90, 130, 130})), 0.05);
 }
 
 TEST(DeviceLockTest, BuildersShareAndATimerIsAlone) {

@@ -69,8 +69,9 @@ class DirectFamily : public Family {
     const int64_t steps = conv.taps() * plan.group_words;
     const int64_t pixel_words = conv.groups * plan.group_words;
     const int64_t line_bytes = plan.line_pixels * pixel_words * plan.depth.filter * 4;
+    const int64_t row_words = pixel_words * (conv.transposed ? 1 : plan.width.stride);
     std::vector<Guess> guesses;
-    for (Tiling tiling : tiler.candidates()) {
+    for (Tiling tiling : tiler.candidates(plan.needs_copy() ? 0 : row_words)) {
       // A band of the input fills a third of L2, and so may a panel's block of weights.
       const int64_t room = target.l2_bytes / 3;
       tiling.row_block = std::max<int64_t>(1, room / line_bytes / plan.height.stride);

@@ -60,8 +60,9 @@ class GemmFamily : public Family {
 
   std::vector<Guess> guesses(const Workload& workload, const Target& target) const override {
     const auto [gemm, arithmetic, tiler, steps, a_transposed, dynamic] = Plan(workload, target);
+    const bool in_place = arithmetic.reads_in_place(gemm.k) && !a_transposed;
     std::vector<Guess> guesses;
-    for (Tiling tiling : tiler.candidates()) {
+    for (Tiling tiling : tiler.candidates(in_place ? steps : 0)) {
       // A block of A fills half of L2, and every panel of B passes it once.
       tiling.row_block = std::max<int64_t>(1, target.l2_bytes / 8 / steps / tiling.rows_per_tile);
       tiling.unroll = 2;

@@ -173,6 +173,8 @@ class WinogradFamily : public Family {
     return plan.patches.expected_error(workload, plan.steps);
   }
 
+  double saving() const override { return kWinogradSaving; }
+
   Program generate(const Workload& workload, const Target& target,
                    const Config& config) const override {
     const Plan plan(workload, target, config);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/gpu/multiplier.h"
+#include "kernels/patches.h"
 
 namespace hone::gpu {
 
@@ -13,6 +14,7 @@ class Winograd : public MultiplyingFamily {
   std::vector<Guess> guesses(const Workload& workload, const Target& target) const override;
   double expected_error(const Workload& workload, const Target& target,
                         const Config& config) const override;
+  double saving() const override { return kWinogradSaving; }
   Program generate(const Workload& workload, const Target& target,
                    const Config& config) const override;
 

@@ -27,6 +27,7 @@ CREATE TABLE jobs (
   seed        INTEGER NOT NULL,
   trials      INTEGER NOT NULL,
   seconds     REAL NOT NULL,
+  early_stop  INTEGER NOT NULL,
   created_ms  INTEGER NOT NULL,
   finished_ms INTEGER
 ) STRICT;
@@ -57,6 +58,7 @@ CREATE TABLE trials (
   reason       TEXT NOT NULL,
   time_us      REAL,
   spread       REAL,
+  uncertainty  REAL,
   error        REAL,
   yardstick_id TEXT NOT NULL,
   yardstick_us REAL,
@@ -94,3 +96,4 @@ CREATE TABLE finalists (
   vendor_time_us  REAL,
   PRIMARY KEY (workload_id, target_id, cache, program_id)
 ) STRICT;
+CREATE INDEX finalists_by_target ON finalists (target_id, place);

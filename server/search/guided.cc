@@ -1,0 +1,59 @@
+#include "server/search/guided.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace hone {
+namespace {
+
+// With nothing else to go by, random configs fill the openings up to so many.
+constexpr size_t kOpeningTrials = 6;
+
+}  // namespace
+
+Guided::Guided(const Catalog& catalog, uint64_t seed, double max_error,
+               const std::vector<Precedent>& precedents)
+    : openings_(catalog.starting_points(max_error)),
+      at_random_(catalog, seed),
+      least_trials_(precedents.empty() ? kOpeningTrials : 0) {
+  for (const Catalog::Entry& entry : catalog.entries())
+    models_.try_emplace(entry.family->name(), entry, precedents, seed + models_.size());
+  // After the defaults, of which there is one for each family.
+  auto place = openings_.begin() + std::ssize(catalog.entries());
+  for (const Precedent& precedent : precedents) {
+    const auto winner = std::ranges::min_element(precedent, {}, &History::Entry::score);
+    if (winner == precedent.end() || catalog.find(winner->candidate.family) == nullptr) continue;
+    place = openings_.insert(place, catalog.with_settings(winner->candidate, {})) + 1;
+  }
+}
+
+std::optional<Candidate> Guided::propose(const History& history) {
+  for (; observed_ < history.results().size(); ++observed_) {
+    const auto& [candidate, score, error] = history.results()[observed_];
+    models_.at(candidate.family).observe(candidate.config, score);
+  }
+  std::optional<Candidate> next = choose(history);
+  if (next) models_.at(next->family).expect(next->config);
+  ++proposed_;
+  return next;
+}
+
+std::optional<Candidate> Guided::choose(const History& history) {
+  for (const Candidate& opening : openings_) {
+    if (!history.knows(opening)) return opening;
+  }
+  if (std::max(proposed_, observed_) < least_trials_) return at_random_.propose(history);
+  const double best = history.ranking().empty() ? HUGE_VAL : history.ranking()[0].score;
+  std::optional<Candidate> chosen;
+  float most = -1;
+  for (auto& [family, model] : models_) {
+    const std::optional<FamilyModel::Proposal> proposal = model.propose(best);
+    if (!proposal || proposal->promise <= most || history.knows({family, proposal->config}))
+      continue;
+    chosen = {family, proposal->config};
+    most = proposal->promise;
+  }
+  return chosen ? chosen : at_random_.propose(history);
+}
+
+}  // namespace hone

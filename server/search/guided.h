@@ -1,0 +1,29 @@
+// The default strategy. It measures each family's default, what won for the precedents and the
+// other guesses. From then on each family has a model of its own, and the trial goes to the config
+// that is expected to gain most over the best of all. So a family that is far behind gets few.
+#pragma once
+
+#include "server/search/family_model.h"
+#include "server/search/search.h"
+#include "server/search/sweep.h"
+
+namespace hone {
+
+class Guided : public Search {
+ public:
+  Guided(const Catalog& catalog, uint64_t seed, double max_error,
+         const std::vector<Precedent>& precedents);
+  std::optional<Candidate> propose(const History& history) override;
+
+ private:
+  std::optional<Candidate> choose(const History& history);
+
+  std::vector<Candidate> openings_;
+  std::map<std::string, FamilyModel> models_;
+  Sweep at_random_;
+  size_t least_trials_;  // Before the models take over.
+  size_t observed_ = 0;  // Of the history's results.
+  size_t proposed_ = 0;
+};
+
+}  // namespace hone
