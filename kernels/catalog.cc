@@ -121,10 +121,6 @@ bool Catalog::contains(const Candidate& candidate) const {
   return entry != nullptr && entry->space.contains(candidate.config);
 }
 
-double Catalog::expected_error(const Candidate& candidate) const {
-  return find(candidate.family)->family->expected_error(workload_, target_, candidate.config);
-}
-
 Program Catalog::generate(const Candidate& candidate) const {
   if (!contains(candidate)) {
     fail("{} {} is not a valid config for '{}'", candidate.family, to_text(candidate.config),
@@ -140,47 +136,62 @@ bool Catalog::is_current(const Candidate& candidate, const std::string& program_
 // A family's guesses already fit their tiles and blocks to a shape, which a config that is only
 // copied would not. So what carries over is which guess the winner was closest to, and how it
 // departed from it.
-std::optional<Candidate> Catalog::adapted(const Candidate& winner, const Problem& source) const {
-  const Entry* entry = find(winner.family);
+std::optional<Candidate> Catalog::adapted(const Candidate& finalist, const Problem& source,
+                                          bool won, double max_error) const {
+  const Entry* entry = find(finalist.family);
   if (entry == nullptr || entry->family->refusal(source.workload, source.target))
     return std::nullopt;
   const bool same_cores =
       source.target.isa == target_.isa && source.target.threads == target_.threads;
   if (source.workload == workload_ && (same_cores || target_.backend != Backend::cpu) &&
-      contains(winner))
-    return winner;
+      contains(finalist))
+    return finalist;
 
-  // The winner has never raced a family that does not serve its workload.
-  if (find(guesses_.begin()->second.first.family)->family->refusal(source.workload, source.target))
+  // It has never raced a family that does not serve its workload.
+  if (find(default_candidate(max_error).family)->family->refusal(source.workload, source.target))
     return std::nullopt;
 
   Families families;
   for (const Entry& each : entries_) families.push_back(each.family);
   const Catalog there(source.workload, source.target, "", families);
-  const auto [base, handicap] = there.closest_guess(winner, HUGE_VAL).value();
-  const auto counterpart = closest_guess({winner.family, base}, handicap * kAsPromising);
+  const auto [base, cycles] = there.closest_guess(finalist, HUGE_VAL, HUGE_VAL).value();
+  // A winner has shown by how much the guesses underrate its kind.
+  const double underrated = won ? std::max(1.0, cycles / there.default_cycles(max_error)) : 1;
+  const auto counterpart = closest_guess(
+      {finalist.family, base}, default_cycles(max_error) * underrated * kAsPromising, max_error);
   if (!counterpart) return std::nullopt;
   Config wish = counterpart->first;
-  for (const auto& [knob, value] : winner.config) {
+  for (const auto& [knob, value] : finalist.config) {
     if (base.contains(knob) && base.at(knob) != value) wish[knob] = value;
   }
-  return with_settings({winner.family, wish}, {});
+  const Candidate candidate = with_settings({finalist.family, wish}, {});
+  return entry->family->expected_error(workload_, target_, candidate.config) <= max_error
+             ? std::optional(candidate)
+             : std::nullopt;
+}
+
+double Catalog::default_cycles(double max_error) const {
+  const Candidate& choice = default_candidate(max_error);
+  return std::ranges::find_if(guesses_,
+                              [&](const auto& guess) { return guess.second.first == choice; })
+      ->first;
 }
 
 std::optional<std::pair<Config, double>> Catalog::closest_guess(const Candidate& candidate,
-                                                                double most_handicap) const {
+                                                                double most_cycles,
+                                                                double max_error) const {
   std::optional<std::pair<Config, double>> closest;
   int64_t most_shared = -1;
   for (const auto& [cycles, guess] : guesses_) {
-    const double handicap = (1 + cycles) / (1 + guesses_.begin()->first);
-    if (guess.first.family != candidate.family || handicap > most_handicap) continue;
+    if (guess.first.family != candidate.family || cycles > most_cycles || guess.second > max_error)
+      continue;
     const int64_t shared = std::ranges::count_if(guess.first.config, [&](const auto& knob) {
       return candidate.config.contains(knob.first) &&
              candidate.config.at(knob.first) == knob.second;
     });
     if (shared <= most_shared) continue;
     most_shared = shared;
-    closest = {guess.first.config, handicap};
+    closest = {guess.first.config, cycles};
   }
   return closest;
 }

@@ -40,8 +40,6 @@ class Catalog {
   }
 
   bool contains(const Candidate& candidate) const;
-  // As Family::expected_error. The catalog contains `candidate`.
-  double expected_error(const Candidate& candidate) const;
   Program generate(const Candidate& candidate) const;
   // Whether `program_id` names what `candidate` generates today.
   bool is_current(const Candidate& candidate, const std::string& program_id) const;
@@ -50,17 +48,19 @@ class Catalog {
   // values, and settings that no valid config has.
   Candidate with_settings(const Candidate& base, const Config& settings) const;
 
-  // What `winner`, which was tuned for `source`, becomes here. Empty if its family is not in the
-  // catalog, or promises much less here.
-  std::optional<Candidate> adapted(const Candidate& winner, const Problem& source) const;
+  // What a finalist of `source`, which met `max_error` there, becomes here. Empty if its family is
+  // not in the catalog, or if it promises much less here or too much error.
+  std::optional<Candidate> adapted(const Candidate& finalist, const Problem& source, bool won,
+                                   double max_error) const;
 
  private:
   // Of one family, or of all if `family` is empty.
   const Candidate& first_choice(double max_error, const std::string& family) const;
-  // The guess that shares most values with `candidate`, and its handicap: its cycles over the
-  // fewest.
+  double default_cycles(double max_error) const;
+  // The guess within these bounds that shares most values with `candidate`, and its cycles.
   std::optional<std::pair<Config, double>> closest_guess(const Candidate& candidate,
-                                                         double most_handicap) const;
+                                                         double most_cycles,
+                                                         double max_error) const;
 
   Workload workload_;
   Target target_;

@@ -1,6 +1,7 @@
 #include "kernels/lookup.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "kernels/catalog.h"
 #include "kernels/cpu/isa.h"
@@ -58,14 +59,14 @@ std::optional<Answer> borrowed(Match match, const Store& store, const Query& que
   });
   if (!is_compatible) sources.resize(std::min(sources.size(), kMostSources));
   for (const Problem& source : sources) {
+    bool won = true;
     for (const Finalist& finalist : store.finalists(source)) {
       if (finalist.error > query.max_error ||
           (is_compatible && !can_run(asked.target, catalog, finalist)))
         continue;
-      const std::optional<Candidate> candidate = catalog.adapted(finalist.candidate, source);
+      const std::optional<Candidate> candidate =
+          catalog.adapted(finalist.candidate, source, std::exchange(won, false), query.max_error);
       if (!candidate) continue;
-      const bool measured = is_compatible && candidate == finalist.candidate;
-      if (!measured && catalog.expected_error(*candidate) > query.max_error) continue;
       return Answer{.problem = asked,
                     .match = match,
                     .kernel = {*candidate, catalog.generate(*candidate)},
@@ -79,9 +80,8 @@ std::optional<Answer> borrowed(Match match, const Store& store, const Query& que
   return std::nullopt;
 }
 
-}  // namespace
-
-Answer look_up(const Store& store, const Query& query, const Families& families) {
+Answer look_up_or_borrow(const Store& store, const Query& query, const Families& families,
+                         const std::vector<Match>& loans) {
   validate_max_error(query.max_error, query.problem.workload);
   const Problem& asked = query.problem;
   const Catalog catalog(asked.workload, asked.target, query.family, families);
@@ -92,7 +92,7 @@ Answer look_up(const Store& store, const Query& query, const Families& families)
       least_error ? fmt::format("no tuned kernel is within max-error {:g} (the least is {:.2g})",
                                 query.max_error, *least_error)
                   : fmt::format("not tuned for {}", asked.target.name());
-  for (const Match match : {Match::compatible, Match::nearest}) {
+  for (const Match match : loans) {
     if (std::optional<Answer> answer = borrowed(match, store, query, catalog)) {
       if (least_error) answer->note += "; " + lack;
       return std::move(*answer);
@@ -104,13 +104,19 @@ Answer look_up(const Store& store, const Query& query, const Families& families)
           .note = lack + ", so this is the default config; `hone tune` searches for a better one"};
 }
 
+}  // namespace
+
+Answer look_up(const Store& store, const Query& query, const Families& families) {
+  return look_up_or_borrow(store, query, families, {Match::compatible, Match::nearest});
+}
+
 std::vector<Answer> results_of(const Store& store, const JobRecord& job, const Families& families) {
   std::vector<Answer> results;
   for (const JobItem& item : job.items) {
     const Query query{{item.workload, item.target, job.settings.cache},
                       job.settings.max_error_for(item.workload),
                       job.settings.family};
-    Answer& answer = results.emplace_back(look_up(store, query, families));
+    Answer& answer = results.emplace_back(look_up_or_borrow(store, query, families, {}));
     if (query.family.empty() || answer.match != Match::exact) continue;
     const Finalist overall = look_up(store, {query.problem, query.max_error}, families).kernel;
     if (overall.candidate.family != query.family) {

@@ -13,7 +13,8 @@ namespace hone {
 // default.
 Answer look_up(const Store& store, const Query& query, const Families& families = all_families());
 
-// What lookup now gives for each item of a job, within the job's family and error bound.
+// The exact match for each item of a job, within the job's family and error bound, or else the
+// default.
 std::vector<Answer> results_of(const Store& store, const JobRecord& job,
                                const Families& families = all_families());
 

@@ -82,19 +82,6 @@ void apply_ranges(const TensorValues& inputs, Values& bias, TensorValues& result
 
 double wrapped(double whole) { return static_cast<int32_t>(static_cast<int64_t>(whole)); }
 
-double activate(Activation activation, double x) {
-  switch (activation) {
-    case Activation::relu: return std::max(x, 0.0);
-    case Activation::relu6: return std::clamp(x, 0.0, 6.0);
-    case Activation::hardswish: return x * std::clamp(x + 3, 0.0, 6.0) / 6;
-    case Activation::sigmoid: return 1 / (1 + std::exp(-x));
-    case Activation::silu: return x / (1 + std::exp(-x));
-    case Activation::gelu: return x * std::erfc(-x / std::numbers::sqrt2) / 2;
-    case Activation::none: break;
-  }
-  return x;
-}
-
 // Takes a sum of integers, bias included, to a float or an 8-bit output.
 class Scaler {
  public:
@@ -138,6 +125,19 @@ class Scaler {
 };
 
 }  // namespace
+
+double activate(Activation activation, double x) {
+  switch (activation) {
+    case Activation::relu: return std::max(x, 0.0);
+    case Activation::relu6: return std::clamp(x, 0.0, 6.0);
+    case Activation::hardswish: return x * std::clamp(x + 3, 0.0, 6.0) / 6;
+    case Activation::sigmoid: return 1 / (1 + std::exp(-x));
+    case Activation::silu: return x / (1 + std::exp(-x));
+    case Activation::gelu: return x * std::erfc(-x / std::numbers::sqrt2) / 2;
+    case Activation::none: break;
+  }
+  return x;
+}
 
 TensorValues reference_results(const Workload& workload, const TensorValues& inputs) {
   const Values sums = sums_of(workload, inputs);

@@ -13,4 +13,6 @@ namespace hone {
 // rounding.
 TensorValues reference_results(const Workload& workload, const TensorValues& inputs);
 
+double activate(Activation activation, double x);
+
 }  // namespace hone

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
 
 namespace hone {
 namespace {
@@ -17,22 +16,37 @@ constexpr double kMuchLessError = 0.5;
 constexpr double kWinningMargin = 1.01;
 constexpr double kStandardErrors = 2.5;
 
-// Where an incumbent is placed: at its own time, or just ahead of the fastest newcomer that has not
-// clearly beaten it. The default has no margin to make beyond the noise.
-double standing_of(size_t incumbent, const std::vector<Entrant>& entrants,
-                   const std::vector<Outcome>& outcomes) {
-  const Outcome& own = outcomes[incumbent];
-  double standing = own.time_us;
-  for (size_t i = 0; i < entrants.size(); ++i) {
-    // Incumbents come first, and in their order.
-    const bool was_ahead = i <= incumbent;
-    if (was_ahead || !outcomes[i].ok()) continue;
-    const double noise = 1 + kStandardErrors * std::hypot(own.uncertainty, outcomes[i].uncertainty);
-    const double margin = entrants[i].is_default ? noise : std::max(noise, kWinningMargin);
-    if (outcomes[i].time_us * margin >= own.time_us)
-      standing = std::min(standing, outcomes[i].time_us);
+struct Contender {
+  Finalist finalist;
+  double uncertainty = 0;
+  const Entrant* entrant = nullptr;
+
+  bool holds_a_place() const { return entrant->incumbent && !entrant->stale; }
+  // A stale incumbent gives way to an equal, so that tuning again renews it.
+  double standing() const { return finalist.time_us * (entrant->stale ? kWinningMargin : 1); }
+  // The default has no margin to make beyond the noise.
+  bool clearly_beats(const Contender& other) const {
+    const double noise = 1 + kStandardErrors * std::hypot(uncertainty, other.uncertainty);
+    return standing() * (entrant->is_default ? noise : std::max(noise, kWinningMargin)) <
+           other.standing();
   }
-  return standing;
+};
+
+// Each place goes to the first incumbent that is left, or to the fastest of those that clearly beat
+// it.
+std::vector<Finalist> in_order(std::vector<Contender> left) {
+  std::vector<Finalist> order;
+  while (!left.empty()) {
+    const auto holder = std::ranges::find_if(left, &Contender::holds_a_place);
+    auto next = holder;
+    for (auto each = left.begin(); each != left.end(); ++each) {
+      if (holder != left.end() && !each->clearly_beats(*holder)) continue;
+      if (next == left.end() || each->standing() < next->standing()) next = each;
+    }
+    order.push_back(std::move(next->finalist));
+    left.erase(next);
+  }
+  return order;
 }
 
 // A failure can be the worker's: too little memory, or a broken compiler that fails every entrant.
@@ -88,25 +102,22 @@ std::vector<Finalist> choose_finalists(const std::vector<Entrant>& entrants,
   for (size_t i = 0; i < entrants.size(); ++i) {
     if (entrants[i].is_default && outcomes[i].ok()) default_time_us = outcomes[i].time_us;
   }
-  std::multimap<double, Finalist> by_standing;
+  std::vector<Contender> contenders;
   for (size_t i = 0; i < entrants.size(); ++i) {
     const Entrant& entrant = entrants[i];
     const Outcome& outcome = outcomes[i];
     if (outcome.ok()) {
-      // A stale incumbent gives way to an equal, so that tuning again renews it.
-      double standing = outcome.time_us * (entrant.stale ? kWinningMargin : 1);
-      if (entrant.incumbent && !entrant.stale) standing = standing_of(i, entrants, outcomes);
-      by_standing.emplace(
-          standing, Finalist{entrant.candidate, entrant.program, outcome.time_us, outcome.spread,
-                             outcome.error.value_or(0), default_time_us});
+      contenders.push_back({{entrant.candidate, entrant.program, outcome.time_us, outcome.spread,
+                             outcome.error.value_or(0), default_time_us},
+                            outcome.uncertainty,
+                            &entrant});
     } else if (entrant.incumbent && is_excused(outcome, outcomes)) {
-      by_standing.emplace(entrant.incumbent->time_us, *entrant.incumbent);
+      contenders.push_back({*entrant.incumbent, 0, &entrant});
     }
   }
 
   std::vector<Finalist> kept;
-  for (const auto& entry : by_standing) {
-    const Finalist& finalist = entry.second;
+  for (const Finalist& finalist : in_order(std::move(contenders))) {
     const auto beats_it = [&](const Finalist& faster) {
       return faster.candidate.family == finalist.candidate.family && faster.error <= finalist.error;
     };

@@ -10,6 +10,7 @@ namespace {
 
 // Each costs a trial for its winner, and some work in every proposal.
 constexpr size_t kMostPrecedents = 3;
+constexpr size_t kMostSources = 8;
 constexpr int64_t kMostTrials = 2000;
 
 // The winner of the finals leads, whatever its time in the search was.
@@ -39,16 +40,21 @@ std::vector<Precedent> stored_precedents(const Store& store, const Problem& prob
   for (Problem& other : store.tuned(problem.workload)) {
     if (other.target.name() != problem.target.name()) sources.push_back(std::move(other));
   }
+  sources = by_distance(problem, std::move(sources));
+  sources.resize(std::min(sources.size(), kMostSources));
   std::vector<Precedent> precedents;
-  for (const Problem& source : by_distance(problem, std::move(sources))) {
-    for (const Finalist& finalist : store.finalists(source)) {
-      const std::optional<Candidate> winner = catalog.adapted(finalist.candidate, source);
-      if (!winner || finalist.error > max_error) continue;
-      // Records that are current count as trials instead.
-      if (source != problem || !catalog.is_current(finalist.candidate, finalist.program.id()))
-        precedents.push_back(precedent_from(store, source, *winner, catalog, max_error));
-      break;
-    }
+  for (const Problem& source : sources) {
+    const std::vector<Finalist> finalists = store.finalists(source);
+    const auto best = std::ranges::find_if(finalists, [&](const Finalist& each) {
+      return each.error <= max_error && catalog.find(each.candidate.family) != nullptr;
+    });
+    // Records that are current count as trials instead.
+    if (best == finalists.end() ||
+        (source == problem && catalog.is_current(best->candidate, best->program.id())))
+      continue;
+    if (const std::optional<Candidate> winner =
+            catalog.adapted(best->candidate, source, true, max_error))
+      precedents.push_back(precedent_from(store, source, *winner, catalog, max_error));
     if (precedents.size() == kMostPrecedents) break;
   }
   return precedents;

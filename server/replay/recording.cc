@@ -54,6 +54,16 @@ KnobValue parse_value(const std::string& text) {
   return number ? KnobValue(*number) : KnobValue(to_lower(text));
 }
 
+// A knob has numbers or words. A fraction counts as a word.
+void keep_to_one_kind(const std::string& knob, Precedent& rows) {
+  const auto is_number = [&](const History::Entry& row) {
+    return std::holds_alternative<int64_t>(row.candidate.config.at(knob));
+  };
+  if (std::ranges::all_of(rows, is_number)) return;
+  for (History::Entry& row : rows)
+    row.candidate.config[knob] = to_text(row.candidate.config.at(knob));
+}
+
 // Each of the first few knobs' values must begin some row, so the space is built without visiting
 // what is absent.
 Space space_of(const std::vector<std::string>& names, const Precedent& rows) {
@@ -110,6 +120,7 @@ Recording::Recording(const Path& file) : file_(file) {
       config[names[i]] = parse_value(row->cells[i]);
     }
   }
+  for (const std::string& name : names) keep_to_one_kind(name, rows_);
   const Space& space = space_.emplace(space_of(names, rows_));
   for (size_t i = 0; i < rows_.size(); ++i)
     numbers_.emplace(space.ranks_near(rows_[i].candidate.config), i);

@@ -95,8 +95,12 @@ TEST_F(Board, TheLauncherTakesTheSystemsGlibcOnlyIfThatIsNewEnough) {
   for (const auto& [root, own] :
        {std::pair<Path, bool>{HONE_SOURCE_DIR "/build/arm64-sysroot", false},
         {path("none"), true}}) {
-    if (own && std::filesystem::exists("/lib/ld-linux-aarch64.so.1")) continue;
-    const ScopedVariable emulator = emulate("max -L " + root.string());
+    // qemu looks in its root for all but the program that it is given, which here is the loader.
+    write_file(path("emulator"), fmt::format(R"(loader=$1; shift
+                                                case $loader in /lib/*) loader={0}$loader ;; esac
+                                                exec qemu-aarch64 -L {0} "$loader" "$@")",
+                                             root.string()));
+    const ScopedVariable emulator("HONE_EMULATOR", "sh " + path("emulator").string());
     const Result result = run({path("hone-board/bin/hone-worker"), "--version"});
     EXPECT_THAT(result.out, testing::StartsWith("hone-worker "));
     EXPECT_EQ(result.err.find("hone-board/glibc/libc.so.6") != std::string::npos, own);

@@ -65,6 +65,11 @@ TEST_F(Replay, ReadsWhatASpreadsheetSaves) {
             order(space(), options));
 }
 
+TEST_F(Replay, TakesAKnobOfFractionsAndWholeNumbers) {
+  EXPECT_THAT(order("a,b,time\n0.5,x,1\n1,x,2\n2,y,3\n", {"--trials", "9"}),
+              testing::UnorderedElementsAre(0, 1, 2));
+}
+
 TEST_F(Replay, NamesTheLineOfAFault) {
   for (const auto& [text, message] : std::map<std::string, std::string>{
            {"", "needs a header"},

@@ -134,7 +134,8 @@ TEST_F(LocalTuning, AKilledServerLosesNoTrialAndTheNextRunContinues) {
 TEST_F(LocalTuning, ADetachedJobCanBeListedWatchedAndCancelled) {
   EXPECT_EQ(hone({"tune", kGemm, "--time", "1h", "--detach"}).out, "1\n");
   EXPECT_EQ(hone({"jobs", "--json"}).json()["jobs"][0]["state"], "running");
-  EXPECT_EQ(hone({"workers", "--json"}).json()["workers"].size(), 1);
+  EXPECT_THAT(hone({"workers"}).out,
+              HasSubstr(hone({"best", kGemm, "--json"}).json()["target"].get<std::string>()));
   const auto watch = start({"hone", "watch"});
   EXPECT_TRUE(eventually([&] { return watch->err().find("ETA") != std::string::npos; }));
   watch->send(SIGINT);
@@ -161,7 +162,9 @@ TEST_F(LocalTuning, AMissingCompilerIsNamed) {
   const Result result = hone({"tune", kGemm});
   EXPECT_EQ(result.status, 1);
   EXPECT_THAT(result.err, HasSubstr("'g++-99'"));
-  EXPECT_THAT(run({"hone-worker", "--server", "unix:socket"}).err, HasSubstr("'g++-99'"));
+  EXPECT_THAT(
+      run({"hone-worker", "--server", "unix:socket", "--target", "cpu", "--compile", "here"}).err,
+      HasSubstr("'g++-99'"));
 }
 
 TEST_F(LocalTuning, BadInputExitsWithTwoAndMakesNoDatabase) {

@@ -207,6 +207,19 @@ TEST(Finalists, TheMarginGrowsWithTheNoise) {
   }
 }
 
+TEST(Finalists, ANoisyEntrantNeitherShieldsTheBestNorTakesItsPlace) {
+  const auto took = [](double time_us, double uncertainty) {
+    return Outcome{.time_us = time_us, .error = 1e-6, .uncertainty = uncertainty};
+  };
+  const Entrant incumbent{.incumbent = Finalist{}};
+  EXPECT_THAT(
+      kept_times({incumbent, {}, {}}, {took(120, 0.005), took(100, 0.09), took(101, 0.005)}),
+      ElementsAre(101));
+  EXPECT_THAT(
+      kept_times({incumbent, incumbent, {}}, {took(100, 0.005), took(115, 0.1), took(97, 0.005)}),
+      ElementsAre(97));
+}
+
 TEST(Finalists, TheDefaultNeedsNoMarginBeyondTheNoise) {
   EXPECT_THAT(
       kept_times({{.incumbent = Finalist{}}, {.is_default = true}}, {timed(100), timed(99.5)}),
