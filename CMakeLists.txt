@@ -36,6 +36,13 @@ find_path(OPENCL_HEADERS CL/cl.h REQUIRED)
 find_package(SQLite3 3.37 REQUIRED)
 pkg_check_modules(GRPC REQUIRED IMPORTED_TARGET grpc++ protobuf)
 pkg_check_modules(ZIP REQUIRED IMPORTED_TARGET libzip)
+# ONNX's own CMake package would look for Protocol Buffers a second way.
+find_library(ONNX_LIBRARY onnx REQUIRED)
+find_library(ONNX_PROTO_LIBRARY onnx_proto REQUIRED)
+pkg_check_modules(PROTOBUF REQUIRED IMPORTED_TARGET protobuf)
+add_library(hone_onnx INTERFACE)
+target_compile_definitions(hone_onnx INTERFACE ONNX_NAMESPACE=onnx ONNX_ML=1)
+target_link_libraries(hone_onnx INTERFACE ${ONNX_LIBRARY} ${ONNX_PROTO_LIBRARY} PkgConfig::PROTOBUF)
 
 include(cmake/embed.cmake)
 include(cmake/layers.cmake)

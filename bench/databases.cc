@@ -53,7 +53,7 @@ void run(const std::string& input, const std::vector<std::string>& databases, in
   for (const std::string& database : databases)
     header.push_back(">" + Path(database).stem().string());
   Table table(header);
-  const std::vector<CountedWorkload> suite = read_inputs({input});
+  const std::vector<CountedWorkload> suite = read_inputs({input}).workloads;
   std::vector<double> logs(databases.size());
   std::vector<double> sums(databases.size());
   for (const auto& [workload, count] : suite) {

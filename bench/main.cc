@@ -100,7 +100,7 @@ double gap_in_turns(const Workload& workload, const TestCase& test, const Conten
 void run(const Settings& settings) {
   Table table({"workload", ">count", "family", ">Hone", ">peer", ">speedup", ">best says",
                ">in turns", "its kernel"});
-  const std::vector<CountedWorkload> suite = read_inputs({settings.suite});
+  const std::vector<CountedWorkload> suite = read_inputs({settings.suite}).workloads;
   double log_speedups = 0;
   double ours = 0;
   double theirs = 0;

@@ -2,6 +2,7 @@
 
 #include "base/files.h"
 #include "base/plain_text.h"
+#include "client/import/shape_list.h"
 #include "schema/workload_rules.h"
 #include "schema/workload_text.h"
 
@@ -44,48 +45,38 @@ std::vector<Input> group(const std::vector<std::string>& arguments) {
   return inputs;
 }
 
+std::vector<CountedWorkload> workloads_in(const Input& input) {
+  if (input.is_file) return parse_shape_list(read_file(input.text, kMaxShapeListBytes), input.text);
+  if (input.text.find('\n') != std::string::npos)
+    return parse_shape_list(input.text, "the argument");
+  try {
+    return {parse_counted_workload(plain_text(input.text))};
+  } catch (const Error& error) {
+    reject("'{}': {}", printable(input.text, 200), error.what());
+  }
+}
+
 }  // namespace
 
-std::vector<CountedWorkload> parse_workload_file(std::string_view bytes, const std::string& name) {
-  const std::string text = plain_text(bytes);
-  if (text.find('\0') != std::string::npos) reject("{} is not a text file of workloads", name);
+Inputs read_inputs(const std::vector<std::string>& arguments, const ModelOptions& options) {
   std::vector<CountedWorkload> workloads;
-  size_t number = 0;
-  for (const std::string& line : split(text, '\n')) {
-    ++number;
-    if (trim(line.substr(0, line.find('#'))).empty()) continue;
-    try {
-      workloads.push_back(parse_counted_workload(line));
-    } catch (const Error& error) {
-      reject("{}:{}: {}", name, number, error.what());
-    }
-  }
-  if (workloads.empty()) reject("{} has no workloads", name);
-  return workloads;
-}
-
-std::vector<CountedWorkload> read_inputs(const std::vector<std::string>& arguments) {
-  std::vector<CountedWorkload> workloads;
+  std::vector<Model> models;
   for (const Input& input : group(arguments)) {
-    if (input.is_file || input.text.find('\n') != std::string::npos) {
-      const std::vector<CountedWorkload> lines =
-          input.is_file
-              ? parse_workload_file(read_file(input.text, kMaxWorkloadFileBytes), input.text)
-              : parse_workload_file(input.text, "the argument");
-      workloads.insert(workloads.end(), lines.begin(), lines.end());
-      continue;
-    }
-    try {
-      workloads.push_back(parse_counted_workload(plain_text(input.text)));
-    } catch (const Error& error) {
-      reject("'{}': {}", printable(input.text, 200), error.what());
+    if (input.is_file && is_model(input.text)) {
+      models.push_back(import_model(read_file(input.text, kMaxModelBytes), input.text, options));
+      for (const Layer& layer : models.back().layers) workloads.push_back({layer.workload});
+    } else {
+      const std::vector<CountedWorkload> listed = workloads_in(input);
+      workloads.insert(workloads.end(), listed.begin(), listed.end());
     }
   }
-  return merged(workloads);
+  if (models.empty() && options != ModelOptions{})
+    reject("--dim, --input-shape, --layout and --dtype are for a model, and no INPUT is one");
+  return {merged(workloads), std::move(models)};
 }
 
-Workload read_one_workload(const std::vector<std::string>& arguments) {
-  const std::vector<CountedWorkload> workloads = read_inputs(arguments);
+Workload read_one_workload(const std::vector<std::string>& arguments, const ModelOptions& options) {
+  const std::vector<CountedWorkload> workloads = read_inputs(arguments, options).workloads;
   if (workloads.size() != 1) reject("this command takes one workload, not {}", workloads.size());
   return workloads[0].workload;
 }

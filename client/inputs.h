@@ -1,27 +1,26 @@
-// The INPUT arguments of a command: workload texts and workload files.
+// The INPUT arguments of a command: workload texts, shape lists and models.
 #pragma once
 
 #include <string>
-#include <string_view>
 #include <vector>
 
-#include "schema/workload.h"
+#include "client/import/model.h"
 
 namespace hone {
 
-constexpr size_t kMaxWorkloadFileBytes = 16 << 20;
+struct Inputs {
+  std::vector<CountedWorkload> workloads;  // In order of first appearance, with equal ones merged.
+  std::vector<Model> models;               // Whose layers are among those.
+};
 
-// In order of first appearance, with equal workloads merged. A workload need not be quoted: an
-// argument of the form key=value belongs to the one before it. Errors name the file and the line.
-std::vector<CountedWorkload> read_inputs(const std::vector<std::string>& arguments);
+// A workload need not be quoted: an argument of the form key=value belongs to the one before it.
+// Errors name the file and the line.
+Inputs read_inputs(const std::vector<std::string>& arguments, const ModelOptions& options = {});
 
 // Rejects arguments that hold several.
-Workload read_one_workload(const std::vector<std::string>& arguments);
+Workload read_one_workload(const std::vector<std::string>& arguments, const ModelOptions& options);
 
 // Whether the arguments are the text of one workload, as opposed to a list that may have one.
 bool is_one_text(const std::vector<std::string>& arguments);
-
-// `name` is for messages.
-std::vector<CountedWorkload> parse_workload_file(std::string_view bytes, const std::string& name);
 
 }  // namespace hone

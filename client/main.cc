@@ -7,10 +7,10 @@ namespace {
 
 using CommandFunction = int (*)(const Options&);
 
-template <NamedEnum E>
-void add_word_option(CLI::App& command, const std::string& flag, E& value,
+template <NamedEnum E, class Holder>
+void add_word_option(CLI::App& command, const std::string& flag, Holder& value,
                      const std::string& help) {
-  const auto names = names_of(value);
+  const auto names = names_of(E{});
   command
       .add_option_function<std::string>(
           flag, [&value, flag](const std::string& word) { value = parse_enum<E>(flag, word); },
@@ -26,6 +26,7 @@ class CommandLine {
     add_tune();
     add_kernel_commands();
     add_listings();
+    add_database_commands();
   }
 
   int run(int argc, char** argv) {
@@ -36,6 +37,9 @@ class CommandLine {
         reject("--db and --server cannot go together");
       }
       if (options_.database.empty()) reject("--db needs a file's name");
+      // Between two runs of a layer, the rest of its network goes through the caches.
+      options_.settings.cache = cache_.value_or(
+          std::ranges::any_of(options_.inputs, is_model) ? Cache::cold : Cache::warm);
       return function(options_);
     }
     std::fputs(app_.help().c_str(), stderr);
@@ -54,17 +58,34 @@ class CommandLine {
         "--json", [this] { options_.json = true; }, "Print JSON");
   }
 
-  CLI::App& add(const std::string& name, CommandFunction function, const std::string& help) {
-    CLI::App& command = *app_.add_subcommand(name, help);
+  CLI::App& add(const std::string& name, CommandFunction function, const std::string& help,
+                CLI::App* parent = nullptr) {
+    CLI::App& command = *(parent != nullptr ? parent : &app_)->add_subcommand(name, help);
     commands_.emplace_back(&command, function);
     add_common(command);
     return command;
   }
 
   void add_inputs(CLI::App& command, bool required = true) {
-    command.add_option("INPUT", options_.inputs, "A workload's text, or a file with one a line")
+    command
+        .add_option("INPUT", options_.inputs,
+                    "A workload's text, a list of workloads, or an ONNX model")
         ->type_name("")
         ->required(required);
+    ModelOptions& model = options_.model;
+    const auto add_sizes = [&](const char* flag, auto take, const char* form, const char* help) {
+      const auto take_all = [&model, take](const std::vector<std::string>& texts) {
+        for (const std::string& text : texts) take(text, model);
+      };
+      command.add_option_function<std::vector<std::string>>(flag, take_all, help)
+          ->allow_extra_args(false)
+          ->type_name(form);
+    };
+    add_sizes("--dim", add_size, "NAME=N", "A model's dynamic size");
+    add_sizes("--input-shape", add_input_shape, "NAME=AxB...", "The shape of a model's input");
+    add_word_option<Layout>(command, "--layout", model.layout,
+                            "For a model's convolutions (its own, nchw)");
+    add_word_option<DataType>(command, "--dtype", model.dtype, "For a model's layers (their own)");
   }
 
   void add_target(CLI::App& command, bool several = false) {
@@ -91,8 +112,8 @@ class CommandLine {
   void add_lookup(CLI::App& command, bool several_targets = false) {
     add_inputs(command);
     add_target(command, several_targets);
-    add_word_option(command, "--cache", options_.settings.cache,
-                    "Whether the weights are in cache (warm)");
+    add_word_option<Cache>(command, "--cache", cache_,
+                           "Whether the weights are in cache (warm; for a model, cold)");
     command
         .add_option_function<double>(
             "--max-error", [this](double bound) { options_.settings.max_error = bound; },
@@ -104,7 +125,7 @@ class CommandLine {
     command
         .add_option_function<std::string>(
             "--require", [this](const std::string&) { options_.require_exact = true; },
-            "Fail instead of using a default")
+            "Fail instead of using any other match")
         ->type_name("")
         ->check(CLI::IsMember({"exact"}));
   }
@@ -119,7 +140,7 @@ class CommandLine {
             "--time", [&](const std::string& text) { settings.seconds = parse_duration(text); },
             "For the whole job, such as 90s or 5m")
         ->type_name("DURATION");
-    add_word_option(tune, "--strategy", settings.strategy, "How to search (auto)");
+    add_word_option<Strategy>(tune, "--strategy", settings.strategy, "How to search (auto)");
     add_number_option(tune, "--seed", settings.seed, 0, INT64_MAX,
                       "For the search's random choices (0)");
     tune.add_flag_callback(
@@ -191,8 +212,18 @@ class CommandLine {
     add("doctor", doctor_command, "Show what this machine can tune on, or why not");
   }
 
+  void add_database_commands() {
+    CLI::App* db = app_.add_subcommand("db", "Check or merge databases")->require_subcommand(1);
+    add("check", check_command, "Verify the database and all its records", db);
+    CLI::App& merge = add("merge", merge_command, "Add other databases' records to this one", db);
+    merge.add_option("OTHER", options_.inputs, "A database")->type_name("")->required();
+    merge.add_flag("--trust-code", options_.trust_code,
+                   "Also take kernels whose code this release does not generate");
+  }
+
   CLI::App app_;
   Options options_;
+  std::optional<Cache> cache_;
   std::vector<std::pair<CLI::App*, CommandFunction>> commands_;
 };
 

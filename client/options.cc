@@ -3,7 +3,36 @@
 #include <charconv>
 #include <cmath>
 
+#include "schema/workload_rules.h"
+
 namespace hone {
+namespace {
+
+std::pair<std::string, Shape> named_sizes(const std::string& text, const char* flag,
+                                          const char* example) {
+  const size_t equals = text.rfind('=');
+  Shape sizes;
+  for (const std::string& piece : split(to_lower(text.substr(equals + 1)), 'x')) {
+    const int64_t size = sizes.emplace_back(parse_integer(trim(piece)).value_or(0));
+    if (equals == std::string::npos || size < 1 || size > kMaxSize)
+      reject("{} {} is not of the form {}", flag, printable(text), example);
+  }
+  return {text.substr(0, equals), sizes};
+}
+
+}  // namespace
+
+void add_size(const std::string& text, ModelOptions& options) {
+  const auto [name, sizes] = named_sizes(text, "--dim", "height=224");
+  if (sizes.size() != 1)
+    reject("--dim {} takes one size; --input-shape takes several", printable(text));
+  options.sizes[name] = sizes[0];
+}
+
+void add_input_shape(const std::string& text, ModelOptions& options) {
+  const auto [name, sizes] = named_sizes(text, "--input-shape", "image=1x3x224x224");
+  options.input_shapes[name] = sizes;
+}
 
 std::vector<TargetChoice> Options::choices() const {
   std::vector<TargetChoice> all;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/files.h"
+#include "client/import/model.h"
 #include "schema/job.h"
 
 namespace hone {
@@ -17,12 +18,14 @@ struct Options {
   bool json = false;
 
   std::vector<std::string> inputs;
+  ModelOptions model;
   std::vector<std::string> targets;
   std::string isa;
   int threads = 0;
   JobSettings settings;
   bool detach = false;
   bool require_exact = false;
+  bool trust_code = false;
   int64_t job = 0;
 
   std::map<Role, Path> tensors;
@@ -35,6 +38,10 @@ struct Options {
   // One for each --target, or for "cpu" if there is none.
   std::vector<TargetChoice> choices() const;
 };
+
+// NAME=N and NAME=1x3x224x224. A name may hold any character.
+void add_size(const std::string& text, ModelOptions& options);
+void add_input_shape(const std::string& text, ModelOptions& options);
 
 // "90", "90s", "500ms", "5m" or "1.5h" as seconds.
 double parse_duration(const std::string& text);

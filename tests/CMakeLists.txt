@@ -2,8 +2,8 @@ find_package(GTest REQUIRED)
 include(GoogleTest)
 
 hone_layer(hone_test_support support/arrays.cc support/boards.cc support/dice.cc support/gpus.cc support/kernel_checks.cc
-   support/programs.cc support/support.cc)
-target_link_libraries(hone_test_support PUBLIC hone_client hone_worker GTest::gmock PRIVATE PkgConfig::ZIP)
+   support/models.cc support/programs.cc support/support.cc)
+target_link_libraries(hone_test_support PUBLIC hone_client hone_worker GTest::gmock PRIVATE hone_onnx PkgConfig::ZIP)
 target_compile_definitions(hone_test_support PUBLIC HONE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
 file(GLOB tests CONFIGURE_DEPENDS */*_test.cc)
@@ -30,9 +30,8 @@ gtest_discover_tests(hone-tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES TEST_FI
   PROPERTIES ENVIRONMENT ${cache} RUN_SERIAL ON)
 
 # Compiled in every build, so that it keeps up with the parsers.
-add_library(hone_fuzz OBJECT fuzz/parsers.cc ../client/inputs.cc ../client/npy.cc ../client/npz.cc)
-target_include_directories(hone_fuzz PRIVATE ${PROJECT_BINARY_DIR}/layers/client)
-target_link_libraries(hone_fuzz PUBLIC hone_kernels PkgConfig::ZIP)
+add_library(hone_fuzz OBJECT fuzz/parsers.cc)
+target_link_libraries(hone_fuzz PUBLIC hone_import)
 if(HONE_FUZZ)
   add_executable(hone-fuzz)
   target_link_libraries(hone-fuzz PRIVATE hone_fuzz)

@@ -20,6 +20,10 @@ int trials_command(const Options& options);
 int jobs_command(const Options& options);
 int workers_command(const Options& options);
 
+// database.cc
+int check_command(const Options& options);
+int merge_command(const Options& options);
+
 // doctor.cc
 int doctor_command(const Options& options);
 

@@ -1,6 +1,6 @@
 #include "base/signals.h"
 #include "client/commands/commands.h"
-#include "client/inputs.h"
+#include "client/model_report.h"
 #include "client/output.h"
 #include "client/progress.h"
 #include "client/service.h"
@@ -49,13 +49,17 @@ std::string total_line(const JobStatus& status) {
                      defaults / tuned);
 }
 
-int show_end(const JobStatus& status, const Options& options) {
+int show_end(const JobStatus& status, const std::vector<Model>& models, const Options& options) {
   const JobRecord& job = status.record;
   std::vector<std::string> remarks;
   for (const JobItem& item : job.items)
     remarks.push_back(item.failure.empty() ? item.note : "FAILED");
-  print(options.json ? json_text(results_json(status))
-                     : answers_table(status.results, remarks) + total_line(status));
+  Json json = results_json(status);
+  add_models(models, json);
+  std::string text =
+      answers_table(status.results, remarks) + (models.empty() ? total_line(status) : "");
+  for (const Model& model : models) text += layers_table(model, status.results);
+  print(options.json ? json_text(json) : text);
   for (const JobItem& item : job.items) {
     if (!item.failure.empty()) remark(fmt::format("{}: {}", to_text(item.workload), item.failure));
   }
@@ -70,7 +74,8 @@ int show_end(const JobStatus& status, const Options& options) {
 }
 
 // Ctrl-C cancels a job that this command submitted, and only stops the watch of any other.
-int follow(Service& service, int64_t job, bool owned, const Options& options) {
+int follow(Service& service, int64_t job, bool owned, const Options& options,
+           const std::vector<Model>& models = {}) {
   JobStatus status;
   {
     ProgressBar bar;
@@ -85,7 +90,7 @@ int follow(Service& service, int64_t job, bool owned, const Options& options) {
       return owned || !stop_requested();
     });
   }
-  if (status.record.state != JobState::running) return show_end(status, options);
+  if (status.record.state != JobState::running) return show_end(status, models, options);
   remark(fmt::format("job {0} goes on; `hone cancel {0}` stops it", job));
   return 1;
 }
@@ -109,14 +114,15 @@ void check_before_starting(const JobRequest& request) {
 }  // namespace
 
 int tune_command(const Options& options) {
-  const JobRequest request{read_inputs(options.inputs), options.choices(), options.settings};
+  const Inputs inputs = required_inputs(options);
+  const JobRequest request{inputs.workloads, options.choices(), options.settings};
   if (options.server.empty() && !ServerLock::holder(options.database))
     check_before_starting(request);
   catch_stop_signals();
   const std::unique_ptr<Service> service = open_service(options, Need::server);
   throw_if_stopped();
   const JobStatus job = service->submit(request);
-  if (!options.detach) return follow(*service, job.record.id, true, options);
+  if (!options.detach) return follow(*service, job.record.id, true, options, inputs.models);
   print(options.json ? json_text(to_json(job)) : fmt::format("{}\n", job.record.id));
   remark(fmt::format("job {0} is running; `hone watch {0}` follows it", job.record.id));
   return 0;

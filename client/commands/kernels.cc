@@ -5,7 +5,7 @@
 #include "client/checked_kernel.h"
 #include "client/commands/commands.h"
 #include "client/export/library.h"
-#include "client/inputs.h"
+#include "client/model_report.h"
 #include "client/npy.h"
 #include "client/output.h"
 #include "client/tensor_files.h"
@@ -54,7 +54,7 @@ DeviceLock take_turn() {
 }  // namespace
 
 int run_command(const Options& options) {
-  const Workload workload = read_one_workload(options.inputs);
+  const Workload workload = read_one_workload(options.inputs, options.model);
   Answer answer = kernel_to_run(workload, options);
   const TensorBytes inputs = read_tensors(workload, options.tensors, options.quant);
   const DeviceLock turn = take_turn();
@@ -85,12 +85,13 @@ int run_command(const Options& options) {
 }
 
 int export_command(const Options& options) {
-  const std::vector<CountedWorkload> workloads = read_inputs(options.inputs);
+  const Inputs inputs = required_inputs(options);
   check_destination(options.name, options.out);
-  std::vector<Answer> answers = answers_for(workloads, options);
+  std::vector<Answer> answers = answers_for(inputs.workloads, options);
   const Architecture architecture =
       architecture_for(answers.at(0).problem.target, options.architecture);
   const DeviceLock turn = take_turn();
+  const Export library(options.name, inputs);
   CompileCache cache;
   for (Answer& answer : answers) {
     // Another machine's best was verified there, and cannot be again here.
@@ -98,10 +99,11 @@ int export_command(const Options& options) {
     if (device_for(answer.kernel.program) || !vouched_for)
       CheckedKernel::or_default(answer, options.settings, cache);
   }
-  const Json manifest = write_library(answers, options.name, options.out, architecture, cache);
+  const Json manifest = library.write(answers, options.out, architecture, cache);
   print(options.json ? json_text(manifest) : answers_table(answers));
-  remark(fmt::format("wrote {0}.h, lib{0}.so and their sources to {1}", options.name,
-                     options.out.string()));
+  remark(fmt::format("wrote {0}.h, lib{0}.so and their sources to {1}{2}", options.name,
+                     options.out.string(),
+                     inputs.models.empty() ? "" : ", with the layers' weights"));
   return 0;
 }
 

@@ -100,9 +100,9 @@ int show(const Options& options, const std::string& what, const Json& list,
 
 int trials_command(const Options& options) {
   std::vector<std::optional<Workload>> wanted;
-  for (const CountedWorkload& entry : read_inputs(options.inputs))
+  for (const CountedWorkload& entry : read_inputs(options.inputs, options.model).workloads)
     wanted.emplace_back(entry.workload);
-  if (wanted.empty()) wanted.emplace_back();
+  if (options.inputs.empty()) wanted.emplace_back();
   const std::unique_ptr<Service> service = open_service(options, Need::records);
   std::vector<Trial> trials;
   for (const std::optional<Workload>& workload : wanted) {

@@ -1,6 +1,6 @@
 #include "client/answers.h"
 #include "client/commands/commands.h"
-#include "client/inputs.h"
+#include "client/model_report.h"
 #include "client/output.h"
 #include "client/table.h"
 #include "kernels/catalog.h"
@@ -44,7 +44,7 @@ std::string space_text(const Catalog::Entry& entry, const Config& default_config
 }  // namespace
 
 int best_command(const Options& options) {
-  const std::vector<Answer> answers = answers_for(read_inputs(options.inputs), options);
+  const std::vector<Answer> answers = answers_for(required_inputs(options).workloads, options);
   Json results = Json::array();
   for (const Answer& answer : answers) results.push_back(to_json(answer));
   if (options.json) {
@@ -56,20 +56,23 @@ int best_command(const Options& options) {
 }
 
 int workloads_command(const Options& options) {
-  Json list = Json::array();
+  const Inputs inputs = announced_inputs(options);
+  Json json = {{"workloads", Json::array()}};
   std::string text;
-  for (const auto& [workload, count] : read_inputs(options.inputs)) {
-    list.push_back({{"workload", to_text(workload)}, {"count", count}, {"macs", workload.macs()}});
+  for (const auto& [workload, count] : inputs.workloads) {
+    json["workloads"].push_back(
+        {{"workload", to_text(workload)}, {"count", count}, {"macs", workload.macs()}});
     // What is printed is itself a workload file.
     const std::string line = to_text(workload) + (count > 1 ? fmt::format(" count={}", count) : "");
     text += fmt::format("{:<72}  # {} MACs\n", line, workload.macs());
   }
-  print(options.json ? json_text({{"workloads", list}}) : text);
+  add_models(inputs.models, json);
+  print(options.json ? json_text(json) : text);
   return 0;
 }
 
 int space_command(const Options& options) {
-  const Workload workload = read_one_workload(options.inputs);
+  const Workload workload = read_one_workload(options.inputs, options.model);
   const Target target = answers_for({{workload}}, options)[0].problem.target;
   const Catalog catalog(workload, target, options.settings.family);
   Json json = {{"workload", to_text(workload)},

@@ -2,6 +2,7 @@
 
 #include "base/embedded.h"
 #include "client/export/interface.h"
+#include "client/export/weights.h"
 #include "kernels/opencl/devices.h"
 
 namespace hone {
@@ -29,7 +30,7 @@ std::string fill(const std::string& name, const Blanks& blanks) {
 }
 
 std::vector<std::string> top_level_files(const std::string& name) {
-  return {name + ".h",          name + ".cc",     name + "_kernels",
+  return {name + ".h",          name + ".cc",     name + "_kernels", name + "_weights",
           "lib" + name + ".so", "CMakeLists.txt", kManifest};
 }
 
@@ -59,10 +60,16 @@ void write_numbers(const Path& file, const std::string& bytes) {
   write_file(file, numbers + "\n");
 }
 
+Json manifest_in(const Path& folder) {
+  return Json::parse(read_if_present(folder / kManifest).value_or(""), nullptr, false);
+}
+
 void install(const Path& staged, const std::string& name, const Path& folder) {
+  const bool had_weights = manifest_in(folder).contains("models");
   // The manifest goes first, so that an export which fails half way can be run again.
   write_file(folder / kManifest, read_file(staged / kManifest, SIZE_MAX));
   fs::remove_all(folder / (name + "_kernels"));
+  if (had_weights) fs::remove_all(folder / (name + "_weights"));
   for (const fs::directory_entry& entry : fs::recursive_directory_iterator(staged)) {
     if (!entry.is_regular_file() || entry.path().extension() == ".o") continue;
     write_file(folder / entry.path().lexically_relative(staged), read_file(entry, SIZE_MAX));
@@ -79,8 +86,7 @@ void check_destination(const std::string& name, const Path& folder) {
   if (folder.empty() || (fs::exists(folder) && !fs::is_directory(folder))) {
     reject("--out '{}' is not a folder", folder.string());
   }
-  const Json earlier =
-      Json::parse(read_if_present(folder / kManifest).value_or(""), nullptr, false);
+  const Json earlier = manifest_in(folder);
   if (earlier.is_object() && earlier.value("generator", Json()) == "hone" &&
       earlier.value("name", Json()) == name) {
     return;
@@ -102,11 +108,14 @@ Architecture architecture_for(const Target& target, std::optional<Architecture> 
   return own;
 }
 
-Json write_library(const std::vector<Answer>& answers, const std::string& name, const Path& folder,
-                   Architecture architecture, CompileCache& cache) {
+Export::Export(std::string name, const Inputs& inputs)
+    : name_(std::move(name)), models_(write_weights(inputs, scratch_.path(), name_ + "_weights")) {}
+
+Json Export::write(const std::vector<Answer>& answers, const Path& folder,
+                   Architecture architecture, CompileCache& cache) const {
   const Compiler& compiler = cache.compiler(architecture);
-  const ScratchFolder scratch;
-  const Path& staged = scratch.path();
+  const std::string& name = name_;
+  const Path& staged = scratch_.path();
   const Backend backend = answers.at(0).kernel.program.backend;
   const auto fill_own = [&](const std::string& part, const Blanks& blanks) {
     return fill(hone::name(backend) + "/" + part, blanks);
@@ -115,6 +124,7 @@ Json write_library(const std::vector<Answer>& answers, const std::string& name, 
                    {"name", name},
                    {"architecture", hone::name(architecture)},
                    {"kernels", Json::array()}};
+  if (!models_.empty()) manifest["models"] = models_;
   Blanks whole = {{"name", name}, {"link_flags", join(link_flags(), " ")}, {"kernels", ""}};
   whole["libraries"] = fill_own("cmake", whole);
   std::vector<std::string> link = cpu::compile_flags({});

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "client/inputs.h"
 #include "client/output.h"
 #include "kernels/compile_cache.h"
 #include "schema/answer.h"
@@ -14,9 +15,21 @@ namespace hone {
 // an earlier export of the same name did not write.
 void check_destination(const std::string& name, const Path& folder);
 
-// Builds the library aside, and only then touches `folder`. Returns the manifest.
-Json write_library(const std::vector<Answer>& answers, const std::string& name, const Path& folder,
-                   Architecture architecture, CompileCache& cache);
+// Puts an export together aside, and only then touches its folder.
+class Export {
+ public:
+  // Takes the models' weights at once, since lacking them is soon found out.
+  Export(std::string name, const Inputs& inputs);
+
+  // `answers` has one for each of the inputs' workloads. Returns the manifest.
+  Json write(const std::vector<Answer>& answers, const Path& folder, Architecture architecture,
+             CompileCache& cache) const;
+
+ private:
+  std::string name_;
+  ScratchFolder scratch_;
+  Json models_;
+};
 
 // That of a CPU target. For a GPU it is `wish`, or else aarch64 for a Mali and this machine's for
 // the others.

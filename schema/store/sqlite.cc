@@ -92,6 +92,7 @@ void Connection::script(const std::string& sql) {
 }
 
 void Connection::transaction(const std::function<void()>& changes) {
+  if (sqlite3_get_autocommit(handle_.get()) == 0) return changes();
   script("BEGIN IMMEDIATE");
   try {
     changes();

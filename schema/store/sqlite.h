@@ -48,7 +48,7 @@ class Connection {
   int64_t last_row_id() const;
   // Runs several statements that take no parameters.
   void script(const std::string& sql);
-  // Commits all that `changes` does, or nothing if it throws.
+  // Commits all that `changes` does, or nothing if it throws. Inside another, it is part of that.
   void transaction(const std::function<void()>& changes);
 
  private:

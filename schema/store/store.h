@@ -1,6 +1,7 @@
 // The database of jobs, trials and finalists. See docs/database.md.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -20,6 +21,12 @@ struct TrialFilter {
   int64_t job = 0;
   int64_t after_id = 0;
   int64_t limit = 1000;
+};
+
+struct Tally {
+  int64_t jobs = 0;
+  int64_t trials = 0;
+  int64_t finalists = 0;
 };
 
 // Not thread-safe. Each change is on disk when its call returns, or has not happened if it throws.
@@ -59,6 +66,14 @@ class Store {
   // Those that jobs have named, most recently added first.
   std::vector<Target> targets() const;
 
+  // Gives the Program to store for another database's finalist, or nothing to leave it out.
+  using Admission = std::function<std::optional<Program>(const Problem&, const Finalist&)>;
+  // Adds what `other` has and this lacks. Its finalists go behind a problem's own.
+  Tally merge(const Store& other, const Admission& admit);
+
+  // What is wrong with the file or its records, in words; and how much of it could be read.
+  std::vector<std::string> faults(Tally& read) const;
+
   // Folds the write-ahead log into the file, which then opens alone and from a read-only folder.
   // Does nothing while another process is reading.
   void settle();
@@ -68,6 +83,7 @@ class Store {
   int64_t intern(const Workload& workload);
   int64_t intern(const Target& target);
   void insert(const Trial& trial);
+  void for_each_trial(int64_t job, const std::function<void(Trial&)>& visit) const;
 
   sql::Connection db_;
 };

@@ -118,6 +118,14 @@ std::vector<Trial> Store::trials(const TrialFilter& filter) const {
   return trials;
 }
 
+void Store::for_each_trial(int64_t job, const std::function<void(Trial&)>& visit) const {
+  TrialFilter filter{.job = job};
+  for (std::vector<Trial> page; !(page = trials(filter)).empty();
+       filter.after_id = page.back().id) {
+    for (Trial& trial : page) visit(trial);
+  }
+}
+
 void Store::add_finals(const Problem& problem, const std::vector<Trial>& trials,
                        const std::vector<Finalist>& finalists) {
   db_.transaction([&] {

@@ -1,3 +1,4 @@
+#include "client/import/shape_list.h"
 #include "client/inputs.h"
 #include "client/npz.h"
 #include "client/options.h"
@@ -33,25 +34,84 @@ TEST(WorkloadFile, ReadsTheSameHoweverAnEditorSavedIt) {
            "\xef\xbb\xbfgemm m=1 n=2 k=3\r\n\r\n  \r\nconv c=1 k=1 in=4x4 filter=1 count=2\r\n\x1a",
            "GEMM\tM=1\xc2\xa0N=2 K=3 # caf\xe9\rconv c=1 k=1 in=4\u00d74 filter=1 count=2",
            utf16(u"\ufeff" + wide, false), utf16(u"\ufeff" + wide, true), utf16(wide, false)}) {
-    EXPECT_THAT(lines_of(parse_workload_file(bytes, "f")),
+    EXPECT_THAT(lines_of(parse_shape_list(bytes, "f")),
                 ElementsAre("gemm m=1 n=2 k=3 *1", "conv c=1 k=1 in=4x4 filter=1x1 *2"));
   }
 }
 
 TEST(WorkloadFile, AFaultNamesTheFileAndTheLine) {
   EXPECT_EQ(error_of([] {
-              parse_workload_file("# a\r\n\r\nconv c=30 k=4 in=4 filter=1 groups=4", "layers.txt");
+              parse_shape_list("# a\r\n\r\nconv c=30 k=4 in=4 filter=1 groups=4", "layers.txt");
             }),
             "layers.txt:3: c=30 is not a multiple of groups=4");
-  EXPECT_EQ(error_of([] { parse_workload_file("# nothing\n", "f"); }), "f has no workloads");
-  EXPECT_THAT(error_of([] { parse_workload_file(std::string("abc\0def", 7), "f"); }),
+  EXPECT_EQ(error_of([] { parse_shape_list("# nothing\n", "f"); }), "f has no workloads");
+  EXPECT_THAT(error_of([] { parse_shape_list(std::string("abc\0def", 7), "f"); }),
               HasSubstr("not a text file"));
   EXPECT_THAT(error_of([] { read_inputs({"missing.txt"}); }), HasSubstr("cannot read missing.txt"));
 }
 
+TEST(ShapeList, ATableReadsTheSameHoweverASpreadsheetSavedIt) {
+  for (
+      const std::string& bytes : std::vector<std::string>{
+          "name,w,h,c,k,filter_w,filter_h,stride_w,stride_h,count\nfirst,9,8,3,4,5,3,2,1,2\n",
+          "\xef\xbb\xbfMy layers;;\r\n\r\nName; W ;H;C;K;Filter W;Filter "
+          "H;Stride-W;STRIDE_H;count\r\n;;;;;;;;;\r\n\"a; b\";9;8;3,0;4;5;3;2;1;2\r\n",
+          utf16(u"\ufeffop\tc\tk\tin\tfilter\tstride\tm\tcount\r\nConv\t3\t4\t8 x "
+                u"9\t3x5\t1x2\t\t2\r\n",
+                false),
+          "workload,count\nconv c=3 k=4 in=8x9 filter=3x5 stride=1x2,2",
+          R"([{"op": "conv", "c": 3, "k": 4.0, "in": [8, 9], "filter": "3x5", "stride": [1, 2], "count": 2}])",
+          R"({"workloads": [{"workload": "conv c=3 k=4 in=8x9 filter=3x5 stride=1x2", "count": 2, "macs": 1}]})",
+          "# layers\n\nmb1_ic3oc4_ih8kh3_iw9kw5sw2_n\"net:first*2\"\r\n"}) {
+    EXPECT_THAT(lines_of(parse_shape_list(bytes, "f")),
+                ElementsAre("conv c=3 k=4 in=8x9 filter=3x5 stride=1x2 *2"))
+        << bytes;
+  }
+  EXPECT_THAT(
+      lines_of(parse_shape_list("set,m,n,k,trans_a,trans_b\nx,1,2,3,0,TRUE\nx,4,5,6,1,0", "f")),
+      ElementsAre("gemm m=1 n=2 k=3 b=nk *1", "gemm m=4 n=5 k=6 a=km *1"));
+}
+
+TEST(ShapeList, BenchdnnsDescriptorsHaveItsDefaults) {
+  for (const auto& [descriptor, text] : std::map<std::string, std::string>{
+           {"ic4ih10oc8oh10kh3", "conv n=2 c=4 k=8 in=10x10 filter=3x3 pad=1"},
+           {"mb1ic3ih224oc8oh112kh7sh2ph3", "conv c=3 k=8 in=224x224 filter=7x7 stride=2 pad=3"},
+           {"mb1ic3ih8oc8oh4kh3sh2ph0", "conv c=3 k=8 in=8x8 filter=3x3 stride=2 pad=0:1"},
+           {"g2mb1ic4ih9iw7oc4kh3kw3dh2dw1",
+            "conv c=4 k=4 in=9x7 filter=3x3 dilation=3x2 groups=2"},
+           {"mb1ic4id5oc4kd3", "conv c=4 k=4 in=5x5x5 filter=3x3x3"},
+           {"mb1ic4iw5oc4kw3", "conv c=4 k=4 in=5 filter=3"},
+           {"mb8ic16oc32", "gemm m=8 n=32 k=16 b=nk"},
+           {"12x128x64:12x64x32_n\"a:b:12\"", "gemm m=128 n=32 k=64 batch=12"},
+           {"4x8x16:1x16x32", "gemm m=32 n=32 k=16"}}) {
+    EXPECT_THAT(lines_of(parse_shape_list(descriptor, "f")),
+                ElementsAre(to_text(parse_workload(text)) + " *1"));
+  }
+}
+
+TEST(ShapeList, AFaultNamesItsPlaceAndItsCause) {
+  for (const auto& [bytes, message] : std::map<std::string, std::string>{
+           {"c,k,in,filter,strides\n1,1,4,1,2",
+            "f:2: unknown key 'strides' for conv; the nearest known key is 'stride'"},
+           {"m,n,k\n1,2,3\n1,2", "f:3: this row has 2 cells"},
+           {"m;n;k\n1.000;2;3", "f:2: m=1.000 needs a whole number"},
+           {"m,n,k,m\n1,2,3,4", "m is given twice"},
+           {"c,k,h,w,filter_h\n1,1,4,4,3", "filter_w has no value"},
+           {R"(["gemm m=1 n=1 k=1", {"m": 1}])", "f: entry 2: gemm needs the key n"},
+           {R"([{"m": 1, "n": 1, "k": 1, "m": 2}])", "the key 'm' twice"},
+           {R"([{"m": 1, "n": )", "f is not valid JSON"},
+           {std::string(100000, '['), "nested more than 8 deep"},
+           {"mb1ic3ih8oc8kh3\nmb1ic3ih8oc8kh3zz1", "f:2: 'zz' is not an entry"},
+           {"mb1ic3ih8oc8kh3n\"cut", "no closing quote"},
+           {"--dt=s8 mb1ic3ih8oc8kh3", "options, such as --dt=s8, are not read"}}) {
+    EXPECT_THAT(error_of([&bytes = bytes] { parse_shape_list(bytes, "f"); }), HasSubstr(message));
+  }
+}
+
 TEST(Inputs, NeedNoQuotesAndEqualOnesMerge) {
   EXPECT_THAT(lines_of(read_inputs({"gemm", "m=1", "n=2", "k=3", "gemm m=9 n=9 k=9",
-                                    "gemm k=3 n=2 m=1", "count=4"})),
+                                    "gemm k=3 n=2 m=1", "count=4"})
+                           .workloads),
               ElementsAre("gemm m=1 n=2 k=3 *5", "gemm m=9 n=9 k=9 *1"));
 }
 

@@ -3,8 +3,8 @@
 #include <cstdlib>
 #include <functional>
 
-#include "base/csv.h"
-#include "client/inputs.h"
+#include "client/import/model.h"
+#include "client/import/shape_list.h"
 #include "client/npz.h"
 #include "kernels/catalog.h"
 #include "schema/address.h"
@@ -26,10 +26,18 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
   using namespace hone;
   const std::string bytes(data, size);
   std::vector<CountedWorkload> workloads;
-  may_reject([&] { workloads = parse_workload_file(bytes, "fuzz"); });
+  may_reject([&] { workloads = parse_shape_list(bytes, "fuzz"); });
   may_reject([&] { parse_npy(bytes, "fuzz"); });
   may_reject([&] { parse_npz(bytes, "fuzz", 1 << 20); });
-  may_reject([&] { parse_csv(bytes, "fuzz"); });
+  may_reject([&] {
+    const Model model = import_model(bytes, "fuzz", {});
+    for (const Layer& layer : model.layers) {
+      if (tensor_bytes(layer.workload) > 1 << 20) continue;
+      for (const auto& [role, operand] : layer.operands) {
+        if (operand.data) encode(tensor_of(layer.workload, role), operand.data());
+      }
+    }
+  });
   may_reject([&] { parse_config(bytes); });
   may_reject([&] { parse_program(bytes); });
   may_reject([&] { checked_address(bytes, true); });

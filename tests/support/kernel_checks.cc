@@ -86,7 +86,7 @@ void expect_awkward_right(const Target& target, const Family& family, int sample
       environment_variable("HONE_TEST_SUITES").value_or(HONE_SOURCE_DIR "/tests/kernels/suites");
   Dice dice = dice_for("awkward");
   int served = 0;
-  for (const auto& [workload, count] : read_inputs({suite / "awkward.txt"})) {
+  for (const auto& [workload, count] : read_inputs({suite / "awkward.txt"}).workloads) {
     EXPECT_NO_THROW(Catalog::require_served(workload, target, "", all_families()));
     if (family.refusal(workload, target)) continue;
     ++served;

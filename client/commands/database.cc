@@ -1,0 +1,97 @@
+#include "client/commands/commands.h"
+#include "client/output.h"
+#include "kernels/catalog.h"
+#include "schema/store/server_lock.h"
+#include "schema/store/store.h"
+
+namespace hone {
+namespace {
+
+void require_file(const Options& options) {
+  if (!options.server.empty()) reject("`hone db` works on a file; give --db in place of --server");
+}
+
+Store open_existing(const Path& path) {
+  if (!std::filesystem::exists(path)) reject("{} does not exist", path.string());
+  return Store::open_for_reading(path);
+}
+
+Json tally_json(const Tally& tally) {
+  return {{"jobs", tally.jobs}, {"trials", tally.trials}, {"finalists", tally.finalists}};
+}
+
+std::string tally_text(const Tally& tally) {
+  return fmt::format("{} jobs, {} trials and {} finalists", tally.jobs, tally.trials,
+                     tally.finalists);
+}
+
+// This release's own code for the finalist, if that is the code that was measured.
+std::optional<Program> regenerated(const Problem& problem, const Finalist& finalist) try {
+  const Catalog catalog(problem.workload, problem.target);
+  if (!catalog.contains(finalist.candidate)) return std::nullopt;
+  Program program = catalog.generate(finalist.candidate);
+  return program == finalist.program ? std::optional(std::move(program)) : std::nullopt;
+} catch (const Error&) {
+  return std::nullopt;  // For a target that this release does not know.
+}
+
+}  // namespace
+
+int check_command(const Options& options) {
+  require_file(options);
+  Tally read;
+  const std::vector<std::string> faults = open_existing(options.database).faults(read);
+  Json json = tally_json(read);
+  json["faults"] = faults;
+  print(
+      options.json ? json_text(json)
+      : faults.empty()
+          ? fmt::format("{} is sound: {}\n", options.database.string(), tally_text(read))
+          : fmt::format("{} is damaged:\n  {}\n", options.database.string(), join(faults, "\n  ")));
+  return faults.empty() ? 0 : 1;
+}
+
+int merge_command(const Options& options) {
+  require_file(options);
+  std::vector<Store> sources;
+  for (const std::string& path : options.inputs) {
+    Tally read;
+    const std::vector<std::string> faults = sources.emplace_back(open_existing(path)).faults(read);
+    if (!faults.empty()) reject("{} is damaged, so nothing was merged: {}", path, faults[0]);
+    std::error_code ignored;
+    if (std::filesystem::equivalent(path, options.database, ignored))
+      reject("{} is the database that --db names", path);
+  }
+  Store::check_usable(options.database);
+  if (ServerLock::holder(options.database))
+    fail("a server is writing {}; merge when it has stopped", options.database.string());
+  const ServerLock lock(options.database);
+  Store store = Store::open_for_writing(options.database);
+
+  Json json = {{"merged", Json::array()}};
+  for (size_t i = 0; i < sources.size(); ++i) {
+    int64_t left_out = 0;
+    const Tally added =
+        store.merge(sources[i], [&](const Problem& problem, const Finalist& finalist) {
+          std::optional<Program> program =
+              options.trust_code ? finalist.program : regenerated(problem, finalist);
+          left_out += program ? 0 : 1;
+          return program;
+        });
+    Json& entry =
+        json["merged"].emplace_back(Json{{"database", options.inputs[i]}, {"left_out", left_out}});
+    entry.update(tally_json(added));
+    if (!options.json) print(fmt::format("{} added {}\n", options.inputs[i], tally_text(added)));
+    if (left_out > 0) {
+      remark(
+          fmt::format("left out {} finalists of {}, whose code this release does not generate; "
+                      "--trust-code takes them",
+                      left_out, options.inputs[i]));
+    }
+  }
+  store.settle();
+  if (options.json) print_json(json);
+  return 0;
+}
+
+}  // namespace hone

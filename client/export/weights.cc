@@ -1,0 +1,58 @@
+#include "client/export/weights.h"
+
+#include <algorithm>
+
+#include "client/model_report.h"
+
+namespace hone {
+namespace {
+
+// `stem` starts the files' names.
+Json write_tensors(const Layer& layer, const Path& staged, const std::string& stem) {
+  Json tensors = Json::object();
+  for (const auto& [role, operand] : layer.operands) {
+    if (!operand.data) {
+      tensors[name(role)] = {{"value", operand.value}};
+      continue;
+    }
+    const Values values = operand.data();
+    const Tensor tensor = tensor_of(layer.workload, role);
+    if (std::ssize(values) != tensor.elements())
+      reject("its {} has {} values, but its kernel takes {}", name(role), values.size(),
+             tensor.elements());
+    const Bytes bytes = encode(tensor, values);
+    const std::string file = fmt::format("{}.{}.bin", stem, name(role));
+    write_file(staged / file, {reinterpret_cast<const char*>(bytes.data()), bytes.size()});
+    tensors[name(role)] = {{"file", file}};
+  }
+  return tensors;
+}
+
+}  // namespace
+
+Json write_weights(const Inputs& inputs, const Path& staged, const std::string& folder) {
+  Json models = Json::array();
+  size_t written = 0;
+  for (const Model& model : inputs.models) {
+    Json& layers = models.emplace_back(to_json(model))["layers"];
+    for (size_t i = 0; i < model.layers.size(); ++i) {
+      const Layer& layer = model.layers[i];
+      layers[i]["kernel"] =
+          std::ranges::find(inputs.workloads, layer.workload, &CountedWorkload::workload) -
+          inputs.workloads.begin();
+      try {
+        layers[i]["tensors"] =
+            write_tensors(layer, staged, fmt::format("{}/{}", folder, written++));
+      } catch (const Error& error) {
+        if (error.kind() != ErrorKind::bad_input) throw;
+        reject(
+            "{}: the layer '{}': {}. To export the kernels alone, export the list that `hone "
+            "workloads` prints",
+            model.name, printable(layer.name), error.what());
+      }
+    }
+  }
+  return models;
+}
+
+}  // namespace hone

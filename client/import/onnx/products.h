@@ -1,0 +1,18 @@
+// The nodes at the heart of a layer: convolutions and matrix products, in float and in integer
+// forms.
+#pragma once
+
+#include "client/import/onnx/draft.h"
+
+namespace hone::graph {
+
+bool is_product(const Node& node);
+
+// That node alone, with the DequantizeLinear nodes that feed it. Throws, with the reason, if Hone
+// has no workload for it.
+Draft draft_of(const Node& node);
+
+// The 8-bit value behind one that a DequantizeLinear node makes with a single scale, or null.
+const Value* quantised_source(const Value& value);
+
+}  // namespace hone::graph

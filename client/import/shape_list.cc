@@ -1,0 +1,68 @@
+#include "client/import/shape_list.h"
+
+#include "base/error.h"
+#include "base/plain_text.h"
+#include "client/import/benchdnn.h"
+#include "client/import/records.h"
+#include "schema/workload_text.h"
+
+namespace hone {
+namespace {
+
+// A table's header comes within so many lines that are not blank.
+constexpr size_t kMostTitleLines = 20;
+
+struct Line {
+  size_t number;
+  std::string text;  // Without its comment.
+};
+
+std::vector<Line> filled_lines(const std::string& text) {
+  std::vector<Line> lines;
+  size_t number = 0;
+  for (const std::string& line : split(text, '\n')) {
+    ++number;
+    const std::string_view content = trim(std::string_view(line).substr(0, line.find('#')));
+    if (!content.empty()) lines.push_back({number, std::string(content)});
+  }
+  return lines;
+}
+
+bool is_table(const std::vector<Line>& lines) {
+  for (size_t i = 0; i < std::min(lines.size(), kMostTitleLines); ++i) {
+    if (lines[i].text.find('=') != std::string::npos) return false;
+    if (lines[i].text.find_first_of(",;\t") != std::string::npos) return true;
+  }
+  return false;
+}
+
+std::vector<CountedWorkload> parse_text(const std::string& text, const std::string& name) {
+  const std::vector<Line> lines = filled_lines(text);
+  if (lines.empty()) return {};
+  const std::string& first = lines[0].text;
+  if (first.starts_with('[') || first.starts_with('{') || first.starts_with('/'))
+    return parse_json_list(text, name);
+  const bool descriptors = is_benchdnn(first);
+  if (!descriptors && is_table(lines)) return parse_csv_list(text, name);
+  std::vector<CountedWorkload> workloads;
+  for (const Line& line : lines) try {
+      workloads.push_back(descriptors ? parse_benchdnn(line.text)
+                                      : parse_counted_workload(line.text));
+    } catch (const Error& error) {
+      reject("{}:{}: {}", name, line.number, error.what());
+    }
+  return workloads;
+}
+
+}  // namespace
+
+std::vector<CountedWorkload> parse_shape_list(std::string_view bytes, const std::string& name) {
+  const std::string text = plain_text(bytes);
+  if (text.find('\0') != std::string::npos)
+    reject("{} is not a text file of workloads, nor an ONNX model", name);
+  std::vector<CountedWorkload> workloads = parse_text(text, name);
+  if (workloads.empty()) reject("{} has no workloads", name);
+  return workloads;
+}
+
+}  // namespace hone

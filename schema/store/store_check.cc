@@ -1,0 +1,74 @@
+// Checking a database: SQLite's own structures first, and then that every record reads.
+#include "schema/store/columns.h"
+#include "schema/store/store.h"
+#include "schema/workload_text.h"
+
+namespace hone {
+namespace {
+
+constexpr size_t kMostFaults = 100;
+
+void check_workload(sql::Rows& row) {
+  const std::string text = row.text();
+  if (to_text(parse_workload(text)) != text)
+    fail("'{}' is not canonical, so no lookup finds it", printable(text));
+}
+
+void check_target(sql::Rows& row) {
+  const std::string name = row.text();
+  if (read_target(row).name() != name) fail("its fields do not give its name, {}", printable(name));
+}
+
+void check_program(sql::Rows& row) {
+  const std::string id = row.text();
+  if (parse_program(row.text()).id() != id)
+    fail("its code has changed since it was stored as {}", printable(id));
+}
+
+}  // namespace
+
+std::vector<std::string> Store::faults(Tally& read) const {
+  std::vector<std::string> faults;
+  const auto attempt = [&](const std::string& part, const std::function<void()>& check) {
+    try {
+      check();
+    } catch (const Error& error) {
+      if (faults.size() < kMostFaults)
+        faults.push_back(fmt::format("{}: {}", part, printable(error.what(), 500)));
+    }
+  };
+  const auto each_row = [&](const std::string& part, const std::string& query,
+                            const std::function<void(sql::Rows&)>& check) {
+    attempt(part, [&] {
+      for (sql::Rows rows = db_.query(query); rows.next();) attempt(part, [&] { check(rows); });
+    });
+  };
+  each_row("the file", "PRAGMA integrity_check", [](sql::Rows& row) {
+    if (const std::string verdict = row.text(); verdict != "ok") fail("{}", verdict);
+  });
+  each_row("a reference", "PRAGMA foreign_key_check", [](sql::Rows& row) {
+    const std::string table = row.text();
+    const int64_t number = row.integer();
+    fail("row {} of {} names a row of {} that is missing", number, table, row.text());
+  });
+  each_row("a workload", "SELECT text FROM workloads", check_workload);
+  each_row("a target", fmt::format("SELECT name, {} FROM targets", kTargetColumns), check_target);
+  each_row("a program", "SELECT id, json FROM programs", check_program);
+  attempt("a job", [&] { read.jobs = std::ssize(jobs(0, INT64_MAX)); });
+  attempt("a trial", [&] { for_each_trial(0, [&](const Trial&) { ++read.trials; }); });
+  const auto check_finalists = [&](const Problem& problem) {
+    for (const Finalist& finalist : finalists(problem)) {
+      if (finalist.program.workload != problem.workload) fail("its code is for another workload");
+      ++read.finalists;
+    }
+  };
+  attempt("a finalist", [&] {
+    for (const Target& target : targets()) {
+      for (const Problem& problem : tuned(target))
+        attempt("a finalist of " + to_text(problem.workload), [&] { check_finalists(problem); });
+    }
+  });
+  return faults;
+}
+
+}  // namespace hone

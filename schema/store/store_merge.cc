@@ -1,0 +1,79 @@
+// Joining databases. Their ids mean nothing to each other, so a record is known by what it holds.
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "schema/store/store.h"
+#include "schema/workload_text.h"
+
+namespace hone {
+namespace {
+
+std::string identity(const JobRecord& job) {
+  std::string text =
+      fmt::format("{} {} {}", job.created_ms, job.settings.seed, name(job.settings.cache));
+  for (const JobItem& item : job.items)
+    text += fmt::format("\n{} {}", to_text(item.workload), item.target.name());
+  return digest(text);
+}
+
+std::string identity(const Trial& trial) {
+  return digest(fmt::format("{} {} {} {} {} {}", trial.created_ms, name(trial.phase),
+                            trial.program_id, trial.outcome.time_us, trial.problem.target.name(),
+                            trial.worker));
+}
+
+}  // namespace
+
+Tally Store::merge(const Store& other, const Admission& admit) {
+  Tally added;
+  const auto merge_job = [&](JobRecord job, const JobRecord* own) {
+    const int64_t theirs = job.id;
+    if (job.state == JobState::running) {
+      job.state = JobState::failed;
+      job.message = kServerStopped;
+    }
+    job.id = own != nullptr ? own->id : add_job(job);
+    added.jobs += own == nullptr ? 1 : 0;
+    // It may have ended since an earlier merge.
+    if (own == nullptr || own->message == kServerStopped) finish_job(job);
+    std::set<std::string> known;
+    for_each_trial(job.id, [&](const Trial& trial) { known.insert(identity(trial)); });
+    other.for_each_trial(theirs, [&](Trial& trial) {
+      if (known.contains(identity(trial))) return;
+      trial.job = job.id;
+      insert(trial);
+      ++added.trials;
+    });
+  };
+  const auto merge_finalists = [&](const Problem& problem) {
+    std::vector<Finalist> all = finalists(problem);
+    const size_t own = all.size();
+    for (Finalist& finalist : other.finalists(problem)) {
+      if (std::ranges::count(all, finalist.program.id(),
+                             [](const Finalist& each) { return each.program.id(); }) > 0)
+        continue;
+      std::optional<Program> program = admit(problem, finalist);
+      if (!program) continue;
+      finalist.program = std::move(*program);
+      all.push_back(std::move(finalist));
+      ++added.finalists;
+    }
+    if (all.size() > own) add_finals(problem, {}, all);
+  };
+
+  db_.transaction([&] {
+    std::map<std::string, JobRecord> own;
+    for (const JobRecord& job : jobs(0, INT64_MAX)) own.emplace(identity(job), job);
+    const std::vector<JobRecord> theirs = other.jobs(0, INT64_MAX);
+    for (auto job = theirs.rbegin(); job != theirs.rend(); ++job) {
+      const auto found = own.find(identity(*job));
+      merge_job(*job, found == own.end() ? nullptr : &found->second);
+    }
+    for (const Target& target : other.targets())
+      std::ranges::for_each(other.tuned(target), merge_finalists);
+  });
+  return added;
+}
+
+}  // namespace hone
