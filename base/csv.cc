@@ -39,12 +39,17 @@ std::vector<CsvRow> parse_csv(std::string_view bytes, const std::string& origin)
   int number = 0;
   for (const std::string& line : split(plain_text(bytes), '\n')) {
     ++number;
-    // The header is the first line with several cells, and says what parts them.
-    size_t most = 1;
-    for (const char each : rows.empty() && !line.starts_with('#') ? std::string_view(",;\t") : "") {
+    // The header says what parts the cells. It is the first line with several, unless the next has
+    // more and no digit: then that first was a title.
+    const bool may_be_header =
+        rows.empty() || (rows.size() == 1 && line.find_first_of("0123456789") == std::string::npos);
+    size_t most = rows.empty() ? 1 : rows[0].cells.size();
+    for (const char each :
+         may_be_header && !line.starts_with('#') ? std::string_view(",;\t") : "") {
       if (const size_t count = filled(cells_of(line, each)); count > most) {
         most = count;
         separator = each;
+        rows.clear();
       }
     }
     if (separator == 0) continue;

@@ -23,7 +23,7 @@ TYPES = {"f32": np.float32, "f16": np.float16, "s32": np.int32, "s8": np.int8, "
 # ONNX's own, for its cases.
 RELATIVE = 1e-3
 ABSOLUTE = 1e-7
-# Of max|y - expected| / max|expected|, for a model's layer. A tie may round an 8-bit value either way.
+# Of max|y - expected| / max|expected|, for a model's layer. An 8-bit tie may round either way.
 MOST_ERROR = 1e-4
 MOST_STEPS = 1
 
@@ -130,6 +130,10 @@ def all_values(model: onnx.ModelProto, shapes: dict[str, list[int]]) -> dict[str
     options.log_severity_level = 3
     session = onnxruntime.InferenceSession(model.SerializeToString(), options)
     values |= zip(names, session.run(names, values), strict=True)
+    # Its sigmoid is good only to about 1e-7, which is all of an output that is near zero.
+    for node in (each for each in model.graph.node if each.op_type == "Sigmoid"):
+        given = values[node.input[0]]
+        values[node.output[0]] = np.exp(-np.logaddexp(0, -given.astype(float))).astype(given.dtype)
     return values | {name: onnx.numpy_helper.to_array(tensor) for name, tensor in held.items()}
 
 

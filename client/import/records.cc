@@ -1,6 +1,7 @@
 #include "client/import/records.h"
 
 #include <algorithm>
+#include <charconv>
 #include <map>
 #include <nlohmann/json.hpp>
 #include <set>
@@ -17,9 +18,9 @@ constexpr int kMostDepth = 8;
 
 // They describe an entry, and do not change its workload.
 bool is_label(const std::string& field) {
-  static const std::set<std::string> labels = {"comment", "description", "id",   "index",   "layer",
-                                               "macs",    "model",       "name", "network", "nodes",
-                                               "note",    "notes",       "set"};
+  static const std::set<std::string> labels = {
+      "comment", "comments", "remark", "remarks", "description", "id",   "index", "layer",
+      "macs",    "model",    "name",   "network", "nodes",       "note", "notes", "set"};
   return labels.contains(field);
 }
 
@@ -33,10 +34,15 @@ std::string usual_name(std::string_view field) {
   return aliases.contains(name) ? aliases.at(name) : name;
 }
 
-// A spreadsheet may have written 16 as 16.0, and 3x3 with spaces.
+// A spreadsheet may have written 16 as 16.0 or 1.6e+01, and 3x3 with spaces.
 std::string usual_value(std::string_view text) {
   std::string value = to_lower(text);
   std::erase(value, ' ');
+  double number = 0;
+  if (value.find("e+") != std::string::npos &&
+      std::from_chars(value.data(), value.data() + value.size(), number).ptr ==
+          value.data() + value.size())
+    value = fmt::format("{}", number);
   const size_t point = value.find_first_of(".,");
   // Three zeros could be thousands.
   const bool is_whole = point != std::string::npos && value.size() - point != 4 &&
@@ -49,6 +55,8 @@ class Record {
  public:
   void add(std::string_view field, std::string_view value) {
     const std::string name = usual_name(field);
+    if (is_label(name) && usual_value(value) == "total")
+      reject("this is a row of totals, and no workload");
     if (is_label(name) || trim(value).empty()) return;
     if (name.empty()) reject("the value '{}' is in a column with no name", printable(value));
     if (value.find('#') != std::string_view::npos)
@@ -113,7 +121,7 @@ class Record {
 std::string text_of(const Json& value, std::string_view separator) {
   if (value.is_null()) return "";
   if (value.is_string()) return value;
-  if (!value.is_array()) return value.dump();
+  if (!value.is_array()) return usual_value(value.dump());
   std::vector<std::string> pieces;
   for (const Json& piece : value) pieces.push_back(text_of(piece, ":"));
   return join(pieces, separator);

@@ -30,8 +30,9 @@ std::vector<Line> filled_lines(const std::string& text) {
 
 bool is_table(const std::vector<Line>& lines) {
   for (size_t i = 0; i < std::min(lines.size(), kMostTitleLines); ++i) {
-    if (lines[i].text.find('=') != std::string::npos) return false;
-    if (lines[i].text.find_first_of(",;\t") != std::string::npos) return true;
+    const std::string& text = lines[i].text;
+    const bool has_pairs = text.find('=') != std::string::npos;
+    if (!has_pairs && text.find_first_of(",;\t") != std::string::npos) return true;
   }
   return false;
 }

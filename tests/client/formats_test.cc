@@ -59,8 +59,10 @@ TEST(ShapeList, ATableReadsTheSameHoweverASpreadsheetSavedIt) {
           utf16(u"\ufeffop\tc\tk\tin\tfilter\tstride\tm\tcount\r\nConv\t3\t4\t8 x "
                 u"9\t3x5\t1x2\t\t2\r\n",
                 false),
+          "sep=,\nLayers, by "
+          "size\nc,k,in,filter,stride,count,remarks\n3.0e+00,4,8x9,3x5,1x2,2,slow",
           "workload,count\nconv c=3 k=4 in=8x9 filter=3x5 stride=1x2,2",
-          R"([{"op": "conv", "c": 3, "k": 4.0, "in": [8, 9], "filter": "3x5", "stride": [1, 2], "count": 2}])",
+          R"([{"op": "conv", "c": 3, "k": 4.0, "in": [8.0, 9], "filter": "3x5", "stride": [1, 2], "count": 2}])",
           R"({"workloads": [{"workload": "conv c=3 k=4 in=8x9 filter=3x5 stride=1x2", "count": 2, "macs": 1}]})",
           "# layers\n\nmb1_ic3oc4_ih8kh3_iw9kw5sw2_n\"net:first*2\"\r\n"}) {
     EXPECT_THAT(lines_of(parse_shape_list(bytes, "f")),
@@ -95,6 +97,7 @@ TEST(ShapeList, AFaultNamesItsPlaceAndItsCause) {
             "f:2: unknown key 'strides' for conv; the nearest known key is 'stride'"},
            {"m,n,k\n1,2,3\n1,2", "f:3: this row has 2 cells"},
            {"m;n;k\n1.000;2;3", "f:2: m=1.000 needs a whole number"},
+           {"name,m,n,k\na,1,2,3\nTotal,1,2,3", "f:3: this is a row of totals"},
            {"m,n,k,m\n1,2,3,4", "m is given twice"},
            {"c,k,h,w,filter_h\n1,1,4,4,3", "filter_w has no value"},
            {R"(["gemm m=1 n=1 k=1", {"m": 1}])", "f: entry 2: gemm needs the key n"},

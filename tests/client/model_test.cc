@@ -178,6 +178,23 @@ TEST_F(Import, FollowsComputedSizesAndTheFormsOfLaterOpsets) {
       ElementsAre("gemm m=6 n=5 k=3"));
 }
 
+TEST_F(Import, AnInputThatIsLeftOutAtTheEndDoesNotCount) {
+  held_ = {{"w", {{4, 2, 1, 1}}}, {"twice", {{4}, {1, 1, 2, 2}}}};
+  std::string bytes = onnx_model(
+      "(float[1,2,3,3] x) => (float y) { r = Resize(x, twice, twice, QQ) y = Conv(r, w) }", held_);
+  // The text syntax cannot leave one out. This makes it an empty input and an empty name.
+  bytes.replace(bytes.find("\x0a\x02QQ"), 4, std::string("\x0a\x00\x1a\x00", 4));
+  EXPECT_EQ(import_model(bytes, "m.onnx", {}).layers.at(0).workload.conv()->in_pixels(), 36);
+}
+
+TEST_F(Import, ConstantWeightsAreRepeatedOverTheBatchAxesThatTheyLack) {
+  held_ = {{"w", {{2, 1, 1}, {10, 100}}}};
+  const Layer layer = import("(float[2,2,1,1] x) => (float y) { y = MatMul(x, w) }").layers.at(0);
+  EXPECT_THAT(run_layer(layer, {{"x", {1, 2, 3, 4}}}), ElementsAre(10, 200, 30, 400));
+  EXPECT_THAT(import("(float[1,1] x) => (float y) { y = MatMul(x, w) }").layers.at(0).caveat,
+              HasSubstr("repeats the inputs"));
+}
+
 TEST_F(Import, ADynamicBatchIsOneAndOtherSizesMustBeGiven) {
   held_ = {{"w", {{4, 2, 1, 1}}}};
   const std::string graph = "(float[batch,2,height,?] x) => (float y) { y = Conv(x, w) }";
@@ -245,6 +262,17 @@ TEST_F(Import, NeedsExternalWeightsOnlyWhenTheyAreAskedFor) {
   EXPECT_THAT(error_of(weights_from("a/../../w.bin")), HasSubstr("not within the model's folder"));
   write_file(folder.path() / "w.bin", std::string("\0\0\x40\x40", 4));
   EXPECT_THAT(weights_from("w.bin")(), ElementsAre(3));
+}
+
+TEST_F(Import, SurvivesMalformedNodesThatOnnxsRulesDoNot) {
+  EXPECT_THAT(workloads(R"((float[2,2] x, int64[1] i, float[1] v) => (float y) {
+      a = GatherND <batch_dims = -9> (x, i)
+      b, mean = LayerNormalization <axis = -9> (x, v)
+      c = MaxUnpool <kernel_shape = [2]> (v, i)
+      d = STFT(v, i)
+      y = MatMul(a, x) })",
+                        17),
+              ElementsAre(HasSubstr("its batch_dims is -9")));
 }
 
 TEST_F(Import, RefusesAModelThatIsCutShortOrTooOld) {

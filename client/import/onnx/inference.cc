@@ -23,6 +23,9 @@ class Question {
   Question(const Node& node, std::string op) : opset_(node.opset) {
     proto_.set_op_type(std::move(op));
     *proto_.mutable_output() = node.proto->output();
+    // A stand-in answers for the first output alone.
+    if (proto_.op_type() != node.op && proto_.output_size() > 1)
+      proto_.mutable_output()->DeleteSubrange(1, proto_.output_size() - 1);
     *proto_.mutable_attribute() = node.proto->attribute();
   }
 
@@ -63,6 +66,9 @@ class Question {
   }
 
   void answer(const Node& node) {
+    // Some rules go by how many inputs there are, and would count those that are left out.
+    while (proto_.input_size() > 0 && proto_.input().rbegin()->empty())
+      proto_.mutable_input()->RemoveLast();
     const onnx::OpSchema* schema = onnx::OpSchemaRegistry::Schema(proto_.op_type(), opset_);
     if (schema == nullptr || !schema->has_type_and_shape_inference_function())
       reject("Hone has no rule for its output's shape");
@@ -84,7 +90,7 @@ class Question {
     } catch (const std::exception&) {
       // A later opset may allow more types.
     }
-    for (size_t i = 0; i < node.outputs.size(); ++i) {
+    for (size_t i = 0; i < context.getNumOutputs(); ++i) {
       if (node.outputs[i] != nullptr)
         take(context.getOutputType(i)->tensor_type(), *node.outputs[i]);
     }
@@ -161,8 +167,15 @@ void add_later_inputs(const Node& node, Question& question) {
   }
 }
 
-// The library divides by some of these, and indexes with the others.
-void check_attributes(const Node& node) {
+// Some of the library's rules crash on a malformed node.
+void check_safe(const Node& node) {
+  if (node.op == "STFT" || node.op == "MaxUnpool")
+    reject("Hone has no rule for its output's shape");
+  if (node.op == "GatherND") {
+    const int64_t batch = node.integer("batch_dims", 0);
+    if (batch < 0 || batch >= std::min(node.shaped(0).rank(), node.shaped(1).rank()))
+      reject("its batch_dims is {}", batch);
+  }
   if (node.op == "Resize" && node.text("keep_aspect_ratio_policy", "stretch") != "stretch")
     reject("Hone has no rule for keep_aspect_ratio_policy");
   if (node.op.ends_with("Space") || node.op.ends_with("Depth")) {
@@ -174,7 +187,8 @@ void check_attributes(const Node& node) {
     reject("its perm does not fit its input");
 }
 
-// An operator that the library lacks, but whose output has the shape that one of its own gives.
+// An operator that the library has no sound rule for, but whose output has the shape that one of
+// its own gives.
 struct Likeness {
   std::string op;
   std::vector<size_t> inputs;
@@ -186,6 +200,7 @@ const Likeness* likeness_of(const Node& node) {
       {"Gelu", same},
       {"GreaterOrEqual", {"Greater", {0, 1}}},
       {"GroupNormalization", same},
+      {"LayerNormalization", same},
       {"LessOrEqual", {"Less", {0, 1}}},
       {"MeanVarianceNormalization", same},
       {"Mish", same},
@@ -227,7 +242,7 @@ void infer_outputs(const Node& node) {
     for (size_t input = 2; input < node.inputs.size(); input += 3)
       question.add(&node.shaped(input));
   } else {
-    check_attributes(node);
+    check_safe(node);
     if (!node.inputs.empty()) question.add(&node.shaped(0));
     add_later_inputs(node, question);
   }

@@ -52,7 +52,7 @@ void describe_matmul(const Node& node, Draft& draft) {
   const Value& b = node.shaped(weights_place(node));
   const Value& output = node.output();
   if (!output.shape || a.rank() == 0 || b.rank() == 0 || output.elements() == 0 ||
-      a.elements() == 0)
+      output.rank() < std::max(a.rank(), b.rank()) - 2 || a.elements() == 0)
     reject("its inputs of {} and {} do not fit", shape_text(a.shape.value()),
            shape_text(b.shape.value()));
   Gemm gemm{.m = a.rank() > 1 ? a.shape.value()[a.rank() - 2] : 1,
@@ -64,9 +64,12 @@ void describe_matmul(const Node& node, Draft& draft) {
   const int64_t batch = output.elements() / gemm.m / gemm.n;
   (b.elements() == gemm.k * gemm.n ? gemm.m : gemm.batch) *= batch;
   draft.workload().shape = gemm;
-  if (gemm.batch > 1 &&
-      std::min(a.elements() / (gemm.m * gemm.k), b.elements() / (gemm.k * gemm.n)) < batch)
+  if (gemm.batch == 1) return;
+  if (a.elements() < batch * gemm.m * gemm.k || (!b.data && b.elements() < batch * gemm.k * gemm.n))
     draft.layer.caveat = "the caller repeats the inputs over the batch axes that they lack";
+  Shape whole(output.shape->begin(), output.shape->end() - std::min<int64_t>(a.rank(), 2));
+  whole.insert(whole.end(), {gemm.k, gemm.n});
+  if (b.data) draft.layer.operands[Role::weights].data = broadcast(b.data, b.shape.value(), whole);
 }
 
 void add_gemm_terms(const Node& node, Draft& draft) {
@@ -139,7 +142,9 @@ bool scales_fit(const Node& dequantiser, const Workload& workload) {
 void see_through_dequantisers(const Node& node, Draft& draft) {
   const Value* input = quantised_source(node.shaped(0));
   const Node* weights = node.shaped(1).producer;
-  if (input == nullptr || weights == nullptr || weights->op != "DequantizeLinear") return;
+  if (input == nullptr || weights == nullptr || weights->op != "DequantizeLinear" ||
+      weights->shaped(0).elements() != tensor_of(draft.workload(), Role::weights).elements())
+    return;
   const Node& inputs = *node.shaped(0).producer;
   const std::optional<DataType> dtype = data_type(*input, weights->shaped(0));
   const Value* bias = node.input(2);
@@ -182,6 +187,7 @@ Draft draft_of(const Node& node) {
               .input = &node.shaped(0),
               .output = &node.output()};
   Workload& workload = draft.workload();
+  draft.bind(Role::weights, weights);
   if (is_matmul(node)) {
     describe_matmul(node, draft);
   } else {
@@ -209,7 +215,6 @@ Draft draft_of(const Node& node) {
       draft.output->elements() != tensor_of(workload, Role::output).elements() ||
       draft.channel_axis >= draft.output->shape->size())
     reject("its output's shape is not that of its inputs' product");
-  draft.bind(Role::weights, weights);
 
   if (node.op.ends_with("Integer")) {
     if (node.input(2) != nullptr || node.input(3) != nullptr)
