@@ -85,6 +85,9 @@ Axis axis_of(const Entries& entries, char letter) {
             .dilation = entry(entries, key('d')).value_or(0) + 1};
   const std::optional<int64_t> out = entry(entries, key('o'));
   const int64_t both = out ? (*out - 1) * axis.stride + axis.reach() - axis.in : 0;
+  if (both > 2 * axis.reach() + 2 * entry(entries, key('p')).value_or(0))
+    reject("{}{} is more than a convolution gives; deconvolutions are not read", key('o'),
+           out.value_or(0));
   axis.pad_after = axis.pad_before =
       entry(entries, key('p')).value_or(std::max<int64_t>(0, both / 2));
   if (!out || axis.stride == 0 || Conv{}.out(axis) == *out) return axis;
@@ -96,9 +99,15 @@ Axis axis_of(const Entries& entries, char letter) {
 Workload layer_of(const Entries& entries) {
   const int64_t batch = entry(entries, "mb").value_or(kUsualBatch);
   const std::string letters = axis_letters(entries);
-  if (letters.empty())
-    return {Gemm{
-        .m = batch, .n = required(entries, "oc"), .k = required(entries, "ic"), .b = StorageB::nk}};
+  if (std::ranges::none_of(entries, [](const auto& each) { return each.first[0] == 'k'; })) {
+    if (std::ranges::any_of(entries, [](const auto& each) {
+          return each.first != "mb" && each.first != "oc" && each.first[0] != 'i';
+        }))
+      reject("the descriptor has no kh");
+    int64_t length = required(entries, "ic");
+    for (const char letter : letters) length = product(length, required(entries, {'i', letter}));
+    return {Gemm{.m = batch, .n = required(entries, "oc"), .k = length, .b = StorageB::nk}};
+  }
   Conv conv{.n = batch,
             .c = required(entries, "ic"),
             .k = required(entries, "oc"),

@@ -50,6 +50,15 @@ std::string usual_value(std::string_view text) {
   return is_whole ? value.substr(0, point) : value;
 }
 
+bool has_spaced_numbers(std::string_view text) {
+  const std::vector<std::string> words = split_words(text);
+  const auto are_numbers = [](const std::string& a, const std::string& b) {
+    return std::isdigit(static_cast<unsigned char>(a.back())) != 0 &&
+           std::isdigit(static_cast<unsigned char>(b.front())) != 0;
+  };
+  return std::ranges::adjacent_find(words, are_numbers) != words.end();
+}
+
 // An entry's fields, on their way to a workload's text.
 class Record {
  public:
@@ -61,6 +70,10 @@ class Record {
     if (name.empty()) reject("the value '{}' is in a column with no name", printable(value));
     if (value.find('#') != std::string_view::npos)
       reject("{} has the value '{}'", printable(name), printable(value));
+    if (name != "workload" &&
+        (has_spaced_numbers(value) ||
+         (name.ends_with("pad") && value.find(',') != std::string_view::npos)))
+      reject("{} has the value '{}'; join several sizes with x", printable(name), printable(value));
     if (!fields_.emplace(name, name == "workload" ? std::string(value) : usual_value(value)).second)
       reject("{} is given twice", printable(name));
   }
@@ -68,8 +81,10 @@ class Record {
   CountedWorkload workload() && {
     std::string text = take("workload").value_or("");
     if (text.empty()) text = take("op").value_or(fields_.contains("m") ? "gemm" : "conv");
-    for (const char* key : {"in", "filter", "stride", "dilation", "pad", "output_pad"})
-      text += joined_axes(key);
+    const std::string axes = axes_of_input();
+    for (const char* key : {"in", "filter"}) text += joined_axes(key, axes, nullptr);
+    for (const char* key : {"stride", "dilation"}) text += joined_axes(key, axes, "1");
+    for (const char* key : {"pad", "output_pad"}) text += joined_axes(key, axes, "0");
     if (is_set("trans_a")) text += " a=km";
     if (is_set("trans_b")) text += " b=nk";
     for (const auto& [name, value] : fields_) text += fmt::format(" {}={}", name, value);
@@ -82,22 +97,28 @@ class Record {
     return field ? std::optional(std::move(field.mapped())) : std::nullopt;
   }
 
-  // As " stride=2x1", from stride_h and stride_w.
-  std::string joined_axes(const std::string& key) {
-    std::vector<std::string> sizes;
-    std::string axes;
+  // The last one to three of "dhw".
+  std::string axes_of_input() const {
+    size_t rank = fields_.contains("in_d") ? 3 : fields_.contains("in_h") ? 2 : 1;
+    if (fields_.contains("in")) rank = std::min<size_t>(3, split(fields_.at("in"), 'x').size());
+    return std::string("dhw").substr(3 - rank);
+  }
+
+  // As " stride=2x1", from stride_h and stride_w. Empty if no axis has a field.
+  std::string joined_axes(const std::string& key, const std::string& axes, const char* fallback) {
+    bool any = false;
     for (const char axis : {'d', 'h', 'w'}) {
-      const std::optional<std::string> size = take(key + "_" + axis);
-      if (!size) continue;
-      sizes.push_back(*size);
-      axes += axis;
+      if (!fields_.contains(key + "_" + axis)) continue;
+      if (axes.find(axis) == std::string::npos)
+        reject("{}_{} is for an axis that the input's columns lack", key, axis);
+      any = true;
     }
-    if (axes.empty()) return "";
-    if (axes_.empty()) axes_ = axes;
-    for (const char axis : axes_ + axes) {
-      if (axes.find(axis) == std::string::npos) reject("{}_{} has no value", key, axis);
-      if (axes_.find(axis) == std::string::npos)
-        reject("{}_{} is for an axis that the input lacks", key, axis);
+    if (!any) return "";
+    std::vector<std::string> sizes;
+    for (const char axis : axes) {
+      const std::optional<std::string> size = take(key + "_" + axis);
+      if (!size && fallback == nullptr) reject("{}_{} has no value", key, axis);
+      sizes.push_back(size ? *size : fallback);
     }
     return fmt::format(" {}={}", key, join(sizes, "x"));
   }
@@ -114,7 +135,6 @@ class Record {
   }
 
   std::map<std::string, std::string> fields_;
-  std::string axes_;
 };
 
 // A list of sizes is written as in a workload's text.

@@ -23,6 +23,22 @@ std::string identity(const Trial& trial) {
                             trial.worker));
 }
 
+// Those that have been proved wrong, or that have lost finals of which `other` knows nothing.
+std::set<std::string> settled_programs(const Store& own, const Store& other, const Problem& problem,
+                                       bool has_best) {
+  const TrialFilter filter{problem.workload, problem.target.name(), problem.cache, 0, 0, INT64_MAX};
+  std::set<std::string> theirs;
+  for (const Trial& trial : other.trials(filter)) theirs.insert(identity(trial));
+  std::set<std::string> programs;
+  for (const Trial& trial : own.trials(filter)) {
+    if (trial.phase != Phase::final || theirs.contains(identity(trial))) continue;
+    const Status status = trial.outcome.status;
+    if (has_best || status == Status::wrong_result || status == Status::crash)
+      programs.insert(trial.program_id);
+  }
+  return programs;
+}
+
 }  // namespace
 
 Tally Store::merge(const Store& other, const Admission& admit) {
@@ -49,7 +65,9 @@ Tally Store::merge(const Store& other, const Admission& admit) {
   const auto merge_finalists = [&](const Problem& problem) {
     std::vector<Finalist> all = finalists(problem);
     const size_t own = all.size();
+    const std::set<std::string> settled = settled_programs(*this, other, problem, own > 0);
     for (Finalist& finalist : other.finalists(problem)) {
+      if (settled.contains(finalist.program.id())) continue;
       if (std::ranges::count(all, finalist.program.id(),
                              [](const Finalist& each) { return each.program.id(); }) > 0)
         continue;

@@ -74,6 +74,11 @@ TEST(ShapeList, ATableReadsTheSameHoweverASpreadsheetSavedIt) {
       ElementsAre("gemm m=1 n=2 k=3 b=nk *1", "gemm m=4 n=5 k=6 a=km *1"));
 }
 
+TEST(ShapeList, AnAxisWithNoValueTakesTheDefault) {
+  EXPECT_THAT(lines_of(parse_shape_list("c,k,in,filter,pad_h,pad_w\n1,1,5x5,3x1,1,", "f")),
+              ElementsAre("conv c=1 k=1 in=5x5 filter=3x1 pad=1x0 *1"));
+}
+
 TEST(ShapeList, BenchdnnsDescriptorsHaveItsDefaults) {
   for (const auto& [descriptor, text] : std::map<std::string, std::string>{
            {"ic4ih10oc8oh10kh3", "conv n=2 c=4 k=8 in=10x10 filter=3x3 pad=1"},
@@ -83,6 +88,7 @@ TEST(ShapeList, BenchdnnsDescriptorsHaveItsDefaults) {
             "conv c=4 k=4 in=9x7 filter=3x3 dilation=3x2 groups=2"},
            {"mb1ic4id5oc4kd3", "conv c=4 k=4 in=5x5x5 filter=3x3x3"},
            {"mb1ic4iw5oc4kw3", "conv c=4 k=4 in=5 filter=3"},
+           {"mb8ic16ih3oc32", "gemm m=8 n=32 k=144 b=nk"},
            {"mb8ic16oc32", "gemm m=8 n=32 k=16 b=nk"},
            {"12x128x64:12x64x32_n\"a:b:12\"", "gemm m=128 n=32 k=64 batch=12"},
            {"4x8x16:1x16x32", "gemm m=32 n=32 k=16"}}) {
@@ -98,6 +104,9 @@ TEST(ShapeList, AFaultNamesItsPlaceAndItsCause) {
            {"m,n,k\n1,2,3\n1,2", "f:3: this row has 2 cells"},
            {"m;n;k\n1.000;2;3", "f:2: m=1.000 needs a whole number"},
            {"name,m,n,k\na,1,2,3\nTotal,1,2,3", "f:3: this is a row of totals"},
+           {"c,k,in,filter\n1,1,56 56,3", "in has the value '56 56'; join several sizes with x"},
+           {"c;k;in;filter;pad\n1;1;5x5;3;1,0", "pad has the value '1,0'"},
+           {"mb1ic64ih28oc32oh56kh4sh2ph1", "deconvolutions are not read"},
            {"m,n,k,m\n1,2,3,4", "m is given twice"},
            {"c,k,h,w,filter_h\n1,1,4,4,3", "filter_w has no value"},
            {R"(["gemm m=1 n=1 k=1", {"m": 1}])", "f: entry 2: gemm needs the key n"},

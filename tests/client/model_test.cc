@@ -250,6 +250,36 @@ TEST_F(Import, QuantiseDequantisePairsAndQLinearNodesGiveOneIntegerLayer) {
   }
 }
 
+TEST_F(Import, QuantisingInLaterOpsetsIsFollowedOrRefused) {
+  held_ = {{"w", {{2, 2}, {}, Element::s8}},
+           {"s", {{}, {0.01}}},
+           {"blocks", {{1, 2}}},
+           {"mask", {{2}, {0, -1e9}}}};
+  const auto layer = [&](const std::string& nodes) {
+    return import("(int8[1,2] x) => (float y) { dx = DequantizeLinear(x, s) " + nodes + " }", 21)
+        .layers.at(0);
+  };
+  const std::string product = "dw = DequantizeLinear(w, s) p = MatMul(dx, dw) ";
+  EXPECT_EQ(layer(product + "y = QuantizeLinear <output_dtype = 3> (p, s)").workload.out,
+            Element::s8);
+  EXPECT_THAT(error_of(layer(product + "y = Add(p, mask)").operands.at(Role::bias).data),
+              HasSubstr("no room in an int32 sum"));
+  EXPECT_THAT(
+      error_of(
+          layer("dw = DequantizeLinear <axis = 0, block_size = 2> (w, blocks) y = MatMul(dx, dw)")
+              .operands.at(Role::weights)
+              .data),
+      HasSubstr("scales by block"));
+}
+
+TEST_F(Import, SizesThatAreAllCalledByAQuestionMarkAreNotEqual) {
+  held_ = {{"w", {{4, 2, 1}}}};
+  std::string bytes = onnx_model("(float[Q,2,Q] x) => (float y) { y = Conv(x, w) }", held_);
+  for (int i = 0; i < 2; ++i) bytes.replace(bytes.find("\x12\x01Q"), 3, "\x12\x01?");
+  EXPECT_THAT(error_of([&] { import_model(bytes, "m.onnx", {}); }),
+              HasSubstr("with --input-shape x=1x2xN"));
+}
+
 TEST_F(Import, NeedsExternalWeightsOnlyWhenTheyAreAskedFor) {
   const ScratchFolder folder;
   const auto weights_from = [&](const std::string& file) {

@@ -81,6 +81,14 @@ TEST_F(Databases, AMergeKeepsTheLocalBestUntilARaceAndCanBeRepeated) {
             1);
 }
 
+TEST_F(Databases, AFinalistThatWasWrongHereDoesNotComeBack) {
+  tune("site.db", kTheirs, 2, 3);
+  merge({"site.db"});
+  damage("hone.db",
+         "DELETE FROM finalists; UPDATE trials SET status = 'wrong_result', created_ms = 9");
+  EXPECT_EQ(merge({"site.db"})["finalists"], 0);
+}
+
 TEST_F(Databases, ForeignCodeNeedsAFlag) {
   tune("site.db", kTheirs, 2, 3, "// From elsewhere.\n");
   EXPECT_THAT(hone({"db", "merge", "site.db"}).err, HasSubstr("left out 1 finalists"));

@@ -168,6 +168,7 @@ Values rescaled(const Node& node) {
   const Value& output = node.output();
   const std::optional<Element> element = output.element();
   if (!element) reject("Hone does not read ONNX's type number {}", output.type);
+  if (node.integer("block_size", 0) != 0) reject("Hone does not compute scales by block");
   Values values = spread(node, 0);
   const Values scales = along_axis(node, 1);
   const Values zeros = along_axis(node, 2);

@@ -8,6 +8,8 @@
 namespace hone::graph {
 namespace {
 
+constexpr double kMostBias = 0x1p30;
+
 int64_t channel_of_weight(const Workload& workload, int64_t index) {
   if (const Gemm* gemm = workload.gemm())
     return (gemm->b == StorageB::nk ? index / gemm->k : index) % gemm->n;
@@ -60,8 +62,11 @@ void Draft::shift(const Data& terms) {
       Values values = terms();
       const double x_scale = x()[0];
       const Values w_scales = w();
-      for (size_t i = 0; i < values.size(); ++i)
+      for (size_t i = 0; i < values.size(); ++i) {
         values[i] = std::nearbyint(values[i] / (x_scale * w_scales[i % w_scales.size()]));
+        if (std::abs(values[i]) > kMostBias)
+          reject("at its scales, the bias of channel {} leaves no room in an int32 sum", i);
+      }
       return values;
     };
   }

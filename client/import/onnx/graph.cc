@@ -19,6 +19,11 @@ constexpr int kMostNodes = 1'000'000;
 
 bool is_standard(const std::string& domain) { return domain.empty() || domain == "ai.onnx"; }
 
+// Some exporters call every dynamic size "?", which does not make them equal.
+std::string symbol_of(const onnx::TensorShapeProto::Dimension& size) {
+  return size.dim_param() == "?" ? "" : size.dim_param();
+}
+
 int opset_of(const onnx::ModelProto& model) {
   for (const onnx::OperatorSetIdProto& set : model.opset_import()) {
     if (!is_standard(set.domain())) continue;
@@ -86,7 +91,7 @@ void Graph::add_inputs(const ModelOptions& options) {
     inputs.push_back(&input);
     names.insert(input.name());
     for (const auto& size : input.type().tensor_type().shape().dim()) {
-      if (!size.dim_param().empty()) sizes.insert(size.dim_param());
+      if (!symbol_of(size).empty()) sizes.insert(symbol_of(size));
     }
   }
   require_known(options.sizes, sizes, "--dim", "named sizes");
@@ -114,7 +119,7 @@ Shape Graph::input_shape(const onnx::ValueInfoProto& input, const ModelOptions& 
       reject("the input '{}' has {} axes, but --input-shape gives {}", name, sizes.size(),
              shape.size());
     for (int axis = 0; axis < sizes.size(); ++axis) {
-      if (!sizes[axis].dim_param().empty()) sizes_.emplace(sizes[axis].dim_param(), shape[axis]);
+      if (!symbol_of(sizes[axis]).empty()) sizes_.emplace(symbol_of(sizes[axis]), shape[axis]);
       if (sizes[axis].dim_value() > 0 && sizes[axis].dim_value() != shape[axis]) stated_.clear();
     }
     return shape;
@@ -126,7 +131,7 @@ Shape Graph::input_shape(const onnx::ValueInfoProto& input, const ModelOptions& 
   std::vector<std::string> flags;
   bool all_named = true;
   for (const auto& size : sizes) {
-    const std::string& symbol = size.dim_param();
+    const std::string symbol = symbol_of(size);
     int64_t& known =
         shape.emplace_back(sizes_.contains(symbol) ? sizes_.at(symbol) : size.dim_value());
     if (known <= 0 && shape.size() == 1) {
@@ -138,7 +143,7 @@ Shape Graph::input_shape(const onnx::ValueInfoProto& input, const ModelOptions& 
     }
     example.push_back(known > 0 ? std::to_string(known) : "N");
     if (known <= 0) flags.push_back(fmt::format("--dim {}=N", printable(symbol)));
-    all_named &= known > 0 || (!symbol.empty() && symbol != "?");
+    all_named &= known > 0 || !symbol.empty();
   }
   if (flags.empty()) return shape;
   reject("the input '{0}' has dynamic sizes; give them with {1}--input-shape {0}={2}", name,

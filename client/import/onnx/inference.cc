@@ -249,6 +249,8 @@ void infer_outputs(const Node& node) {
   question.answer(node);
   // Since opset 19, it has the type of its scale.
   if (node.op == "DequantizeLinear") node.outputs[0]->type = node.shaped(1).type;
+  if (const int64_t type = node.integer("output_dtype", 0); type != 0)
+    node.outputs[0]->type = static_cast<int>(type);
 }
 
 }  // namespace hone::graph
