@@ -83,10 +83,11 @@ Tally Store::merge(const Store& other, const Admission& admit) {
   db_.transaction([&] {
     std::map<std::string, JobRecord> own;
     for (const JobRecord& job : jobs(0, INT64_MAX)) own.emplace(identity(job), job);
-    const std::vector<JobRecord> theirs = other.jobs(0, INT64_MAX);
-    for (auto job = theirs.rbegin(); job != theirs.rend(); ++job) {
-      const auto found = own.find(identity(*job));
-      merge_job(*job, found == own.end() ? nullptr : &found->second);
+    std::vector<JobRecord> theirs = other.jobs(0, INT64_MAX);
+    std::ranges::reverse(theirs);
+    for (const JobRecord& job : theirs) {
+      const auto found = own.find(identity(job));
+      merge_job(job, found == own.end() ? nullptr : &found->second);
     }
     for (const Target& target : other.targets())
       std::ranges::for_each(other.tuned(target), merge_finalists);

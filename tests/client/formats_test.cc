@@ -54,8 +54,8 @@ TEST(ShapeList, ATableReadsTheSameHoweverASpreadsheetSavedIt) {
   for (
       const std::string& bytes : std::vector<std::string>{
           "name,w,h,c,k,filter_w,filter_h,stride_w,stride_h,count\nfirst,9,8,3,4,5,3,2,1,2\n",
-          "\xef\xbb\xbfMy layers;;\r\n\r\nName; W ;H;C;K;Filter W;Filter "
-          "H;Stride-W;STRIDE_H;count\r\n;;;;;;;;;\r\n\"a; b\";9;8;3,0;4;5;3;2;1;2\r\n",
+          ("\xef\xbb\xbfMy layers;;\r\n\r\nName; W ;H;C;K;Filter W;Filter H;Stride-W;STRIDE_H;count"
+           "\r\n;;;;;;;;;\r\n\"a; b\";9;8;3,0;4;5;3;2;1;2\r\n"),
           utf16(u"\ufeffop\tc\tk\tin\tfilter\tstride\tm\tcount\r\nConv\t3\t4\t8 x "
                 u"9\t3x5\t1x2\t\t2\r\n",
                 false),

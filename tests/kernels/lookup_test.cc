@@ -47,7 +47,7 @@ TEST_F(LookupTest, AnotherTargetServesIfItsCodeRunsHereAndTheClosestGoesFirst) {
     problem_.target.model = model;
     problem_.target.isa = isa;
     problem_.target.emulated = emulated;
-    const Finalist best = finalist("winograd", "tile=3 unroll=4", 10, 2e-6);
+    Finalist best = finalist("winograd", "tile=3 unroll=4", 10, 2e-6);
     store_.add_finals(problem_, {}, {best});
     return best;
   };

@@ -94,8 +94,8 @@ History searched(const Catalog& catalog, uint64_t seed, size_t trials, const Mea
     std::vector<Candidate> batch;
     while (batch.size() < batch_size)
       history.mark(batch.emplace_back(search->propose(history).value()));
-    for (auto each = batch.rbegin(); each != batch.rend(); ++each)
-      history.add(*each, measure(*each));
+    std::ranges::reverse(batch);
+    for (const Candidate& each : batch) history.add(each, measure(each));
   }
   return history;
 }

@@ -97,8 +97,8 @@ void Graph::add_inputs(const ModelOptions& options) {
   require_known(options.sizes, sizes, "--dim", "named sizes");
   require_known(options.input_shapes, names, "--input-shape", "inputs");
   // Those that were given go first, since their named sizes hold for the others too.
-  std::ranges::stable_partition(
-      inputs, [&](auto* input) { return options.input_shapes.contains(input->name()); });
+  std::stable_partition(inputs.begin(), inputs.end(),
+                        [&](auto* input) { return options.input_shapes.contains(input->name()); });
   for (const onnx::ValueInfoProto* input : inputs) {
     Value& value = define(input->name());
     value.type = input->type().tensor_type().elem_type();

@@ -14,7 +14,7 @@ namespace hone::graph {
 namespace {
 
 Shape list_of(const Node& node, const std::string& key, size_t length, int64_t least) {
-  const Shape list = node.integers(key).value_or(Shape(length, least));
+  Shape list = node.integers(key).value_or(Shape(length, least));
   if (list.size() != length) reject("it has {} {}, but needs {}", list.size(), key, length);
   for (const int64_t value : list) {
     if (value < least || value > kMaxStep)
