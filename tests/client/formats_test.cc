@@ -59,8 +59,8 @@ TEST(ShapeList, ATableReadsTheSameHoweverASpreadsheetSavedIt) {
           utf16(u"\ufeffop\tc\tk\tin\tfilter\tstride\tm\tcount\r\nConv\t3\t4\t8 x "
                 u"9\t3x5\t1x2\t\t2\r\n",
                 false),
-          "sep=,\nLayers, by "
-          "size\nc,k,in,filter,stride,count,remarks\n3.0e+00,4,8x9,3x5,1x2,2,slow",
+          ("sep=,\nLayers, by size\n"
+           "c,k,in,filter,stride,count,remarks\n3.0e+00,4,8x9,3x5,1x2,2,slow"),
           "workload,count\nconv c=3 k=4 in=8x9 filter=3x5 stride=1x2,2",
           R"([{"op": "conv", "c": 3, "k": 4.0, "in": [8.0, 9], "filter": "3x5", "stride": [1, 2], "count": 2}])",
           R"({"workloads": [{"workload": "conv c=3 k=4 in=8x9 filter=3x5 stride=1x2", "count": 2, "macs": 1}]})",

@@ -19,7 +19,8 @@ class LocalTuning : public ProgramTest {
                          [](const Json& trial) { return trial["phase"] == "search"; });
   }
   std::unique_ptr<Running> start_long_job() const {
-    std::unique_ptr<Running> tune = start({"hone", "tune", kConv, "--time", "1h", "--json"});
+    std::unique_ptr<Running> tune =
+        start({"hone", "tune", kConv, "--time", "1h", "--no-early-stop", "--json"});
     EXPECT_TRUE(eventually([&] { return search_trials() >= 3; })) << tune->err();
     return tune;
   }
@@ -132,7 +133,7 @@ TEST_F(LocalTuning, AKilledServerLosesNoTrialAndTheNextRunContinues) {
 }
 
 TEST_F(LocalTuning, ADetachedJobCanBeListedWatchedAndCancelled) {
-  EXPECT_EQ(hone({"tune", kGemm, "--time", "1h", "--detach"}).out, "1\n");
+  EXPECT_EQ(hone({"tune", kGemm, "--time", "1h", "--no-early-stop", "--detach"}).out, "1\n");
   EXPECT_EQ(hone({"jobs", "--json"}).json()["jobs"][0]["state"], "running");
   EXPECT_THAT(hone({"workers"}).out,
               HasSubstr(hone({"best", kGemm, "--json"}).json()["target"].get<std::string>()));
