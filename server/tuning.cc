@@ -77,24 +77,19 @@ std::shared_ptr<Tuning> Tuning::probe(const Problem& problem, const Families& fa
 void Tuning::take_up_stored_trials(const Store& store) {
   // One job's trials all came from one release, so one of them speaks for its family's code.
   std::map<std::pair<int64_t, std::string>, bool> current;
-  TrialFilter filter{problem_.workload, problem_.target.name(), problem_.cache};
-  for (std::vector<Trial> page; !(page = store.trials(filter)).empty();
-       filter.after_id = page.back().id) {
-    for (const Trial& trial : page) {
-      if (!is_settled(trial.outcome, max_error_) || !searched_.contains(trial.candidate)) {
-        continue;
-      }
-      if (trial.phase == Phase::final) {
-        // A kernel that is wrong only now and then must not get a second chance to pass.
-        const bool disproved = !trial.outcome.ok();
-        if (disproved && searched_.is_current(trial.candidate, trial.program_id)) learn(trial);
-        continue;
-      }
-      const auto [verdict, is_new] = current.try_emplace({trial.job, trial.candidate.family});
-      if (is_new) verdict->second = searched_.is_current(trial.candidate, trial.program_id);
-      if (verdict->second) learn(trial);
+  const TrialFilter filter{problem_.workload, problem_.target.name(), problem_.cache};
+  store.for_each_trial(filter, [&](const Trial& trial) {
+    if (!is_settled(trial.outcome, max_error_) || !searched_.contains(trial.candidate)) return;
+    if (trial.phase == Phase::final) {
+      // A kernel that is wrong only now and then must not get a second chance to pass.
+      const bool disproved = !trial.outcome.ok();
+      if (disproved && searched_.is_current(trial.candidate, trial.program_id)) learn(trial);
+      return;
     }
-  }
+    const auto [verdict, is_new] = current.try_emplace({trial.job, trial.candidate.family});
+    if (is_new) verdict->second = searched_.is_current(trial.candidate, trial.program_id);
+    if (verdict->second) learn(trial);
+  });
 }
 
 void Tuning::learn(const Trial& trial) {

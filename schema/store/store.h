@@ -53,6 +53,8 @@ class Store {
   void add_trial(const Trial& trial);
   // Oldest first.
   std::vector<Trial> trials(const TrialFilter& filter) const;
+  // All of them, read in pages of the filter's limit.
+  void for_each_trial(TrialFilter filter, const std::function<void(Trial&)>& visit) const;
 
   // Stores the trials of one finals and makes `finalists`, best first, the problem's only ones.
   void add_finals(const Problem& problem, const std::vector<Trial>& trials,
@@ -83,7 +85,6 @@ class Store {
   int64_t intern(const Workload& workload);
   int64_t intern(const Target& target);
   void insert(const Trial& trial);
-  void for_each_trial(int64_t job, const std::function<void(Trial&)>& visit) const;
 
   sql::Connection db_;
 };

@@ -55,7 +55,7 @@ std::vector<std::string> Store::faults(Tally& read) const {
   each_row("a target", fmt::format("SELECT name, {} FROM targets", kTargetColumns), check_target);
   each_row("a program", "SELECT id, json FROM programs", check_program);
   attempt("a job", [&] { read.jobs = std::ssize(jobs(0, INT64_MAX)); });
-  attempt("a trial", [&] { for_each_trial(0, [&](const Trial&) { ++read.trials; }); });
+  attempt("a trial", [&] { for_each_trial({}, [&](const Trial&) { ++read.trials; }); });
   const auto check_finalists = [&](const Problem& problem) {
     for (const Finalist& finalist : finalists(problem)) {
       if (finalist.program.workload != problem.workload) fail("its code is for another workload");

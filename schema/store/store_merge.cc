@@ -26,16 +26,16 @@ std::string identity(const Trial& trial) {
 // Those that have been proved wrong, or that have lost finals of which `other` knows nothing.
 std::set<std::string> settled_programs(const Store& own, const Store& other, const Problem& problem,
                                        bool has_best) {
-  const TrialFilter filter{problem.workload, problem.target.name(), problem.cache, 0, 0, INT64_MAX};
+  const TrialFilter filter{problem.workload, problem.target.name(), problem.cache};
   std::set<std::string> theirs;
-  for (const Trial& trial : other.trials(filter)) theirs.insert(identity(trial));
+  other.for_each_trial(filter, [&](const Trial& trial) { theirs.insert(identity(trial)); });
   std::set<std::string> programs;
-  for (const Trial& trial : own.trials(filter)) {
-    if (trial.phase != Phase::final || theirs.contains(identity(trial))) continue;
+  own.for_each_trial(filter, [&](const Trial& trial) {
+    if (trial.phase != Phase::final || theirs.contains(identity(trial))) return;
     const Status status = trial.outcome.status;
     if (has_best || status == Status::wrong_result || status == Status::crash)
       programs.insert(trial.program_id);
-  }
+  });
   return programs;
 }
 
@@ -54,8 +54,8 @@ Tally Store::merge(const Store& other, const Admission& admit) {
     // It may have ended since an earlier merge.
     if (own == nullptr || own->message == kServerStopped) finish_job(job);
     std::set<std::string> known;
-    for_each_trial(job.id, [&](const Trial& trial) { known.insert(identity(trial)); });
-    other.for_each_trial(theirs, [&](Trial& trial) {
+    for_each_trial({.job = job.id}, [&](const Trial& trial) { known.insert(identity(trial)); });
+    other.for_each_trial({.job = theirs}, [&](Trial& trial) {
       if (known.contains(identity(trial))) return;
       trial.job = job.id;
       insert(trial);

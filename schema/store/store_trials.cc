@@ -118,8 +118,7 @@ std::vector<Trial> Store::trials(const TrialFilter& filter) const {
   return trials;
 }
 
-void Store::for_each_trial(int64_t job, const std::function<void(Trial&)>& visit) const {
-  TrialFilter filter{.job = job};
+void Store::for_each_trial(TrialFilter filter, const std::function<void(Trial&)>& visit) const {
   for (std::vector<Trial> page; !(page = trials(filter)).empty();
        filter.after_id = page.back().id) {
     for (Trial& trial : page) visit(trial);

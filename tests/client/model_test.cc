@@ -160,6 +160,16 @@ TEST_F(Import, AbsorbsAPadOfZerosAndResolvesAutoPad) {
           to_text(parse_workload("conv c=2 k=4 in=8x8 filter=3 stride=2 pad=1:0 layout=nchw"))));
 }
 
+TEST_F(Import, AbsorbsAPadThatListsOnlySomeAxes) {
+  held_ = {{"w", {{4, 2, 3, 3}}}, {"zero", {{}, {0}}}};
+  EXPECT_THAT(
+      workloads(R"((float[1,2,8,8] x) => (float y) <int64[2] pads = {1, 2}, int64[1] axes = {-1}> {
+      p = Pad(x, pads, zero, axes)
+      y = Conv(p, w) })",
+                18),
+      ElementsAre(to_text(parse_workload("conv c=2 k=4 in=8x8 filter=3 pad=0x1:2 layout=nchw"))));
+}
+
 TEST_F(Import, FollowsComputedSizesAndTheFormsOfLaterOpsets) {
   held_ = {{"w", {{3, 5}}}};
   EXPECT_THAT(

@@ -21,11 +21,6 @@ using onnx::TensorProto;
 // Large constants are computed by recursion, and anew for each reader.
 constexpr int64_t kMostSteps = 64;
 
-int64_t product(const Shape& shape, size_t first = 0) {
-  return std::accumulate(shape.begin() + static_cast<ptrdiff_t>(first), shape.end(), int64_t{1},
-                         std::multiplies());
-}
-
 double element_at(const Values& values, int64_t index) {
   if (index < 0 || index >= std::ssize(values)) reject("an index is out of range");
   return values[index];
@@ -65,7 +60,7 @@ double as_type(const Value& value, double number) {
   return value.type == TensorProto::DOUBLE ? number : std::trunc(number);
 }
 
-Values mapped(const Node& node) {
+Values by_element(const Node& node) {
   const Elementwise function = elementwise(node);
   std::vector<Values> inputs(node.inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) {
@@ -229,7 +224,7 @@ Values computed(const Node& node) {
   if (rules.contains(node.op)) return rules.at(node.op)(node);
   if (!elementwise(node))
     reject("Hone does not compute the {} node that makes it", printable(node.op));
-  return mapped(node);
+  return by_element(node);
 }
 
 }  // namespace
@@ -273,6 +268,14 @@ void fold_constants(const Node& node) {
       return computed(node);
     });
   }
+}
+
+Data mapped(Data data, std::function<double(double)> function) {
+  return [data = std::move(data), function = std::move(function)] {
+    Values values = data();
+    std::ranges::transform(values, values.begin(), function);
+    return values;
+  };
 }
 
 Data broadcast(const Data& data, const Shape& shape, const Shape& wanted) {

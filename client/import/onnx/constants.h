@@ -13,6 +13,8 @@ void read_constant(const Node& node, const Path& folder);
 // Makes the node's outputs constants if its inputs are. Their shapes have been inferred.
 void fold_constants(const Node& node);
 
+Data mapped(Data data, std::function<double(double)> function);
+
 // `data` repeated to fill `wanted`, as NumPy would. Throws if it does not fit.
 Data broadcast(const Data& data, const Shape& shape, const Shape& wanted);
 

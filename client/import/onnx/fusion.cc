@@ -18,14 +18,6 @@ const Value* other_input(const Node& node, const Value* own) {
   return node.inputs[node.inputs[0] == own ? 1 : 0];
 }
 
-Data mapped(const Data& data, double (*function)(double)) {
-  return [=] {
-    Values values = data();
-    std::ranges::transform(values, values.begin(), function);
-    return values;
-  };
-}
-
 // A constant that varies only by channel, as a number for each; or null.
 Data by_channel(const Value* value, const Draft& draft) {
   if (value == nullptr || !value->data || value->rank() > draft.output->rank()) return nullptr;
@@ -128,11 +120,10 @@ bool absorb_pad(const Node& node, Conv& conv) {
   Shape pads = node.integers("pads", 1).value_or(Shape{});
   if (const std::optional<Shape> axes = node.integers("axes", 3);
       axes && pads.size() == 2 * axes->size()) {
-    Shape all(2 * rank);
-    for (size_t i = 0; i < pads.size(); ++i)
-      all[i / axes->size() * rank +
-          axis_among((*axes)[i % axes->size()], static_cast<int64_t>(rank))] = pads[i];
-    pads = all;
+    const Values all =
+        for_all_axes(node, node.shaped(1), *axes, Values(2 * node.shaped(0).rank()), 2);
+    pads.resize(all.size());
+    std::ranges::transform(all, pads.begin(), to_integer);
   }
   if (pads.size() != 2 * rank || std::ranges::min(pads) < 0 ||
       std::ranges::max(pads) > kMaxStep / 2 || pads[0] + pads[1] + pads[rank] + pads[rank + 1] != 0)

@@ -114,18 +114,6 @@ class Question {
   std::unordered_map<std::string, const TensorProto*> data_;
 };
 
-// Opset 18 lets Pad and Resize list values for some axes only. `given` has `lists` of them in a
-// row.
-Values for_all_axes(const Node& node, const Value& given, const Shape& axes, Values all,
-                    size_t lists) {
-  if (!given.numbers || given.numbers->size() != lists * axes.size())
-    reject("its input '{}' does not fit its axes", printable(given.name));
-  const int64_t rank = node.shaped(0).rank();
-  for (size_t i = 0; i < given.numbers->size(); ++i)
-    all[i / axes.size() * rank + axis_among(axes[i % axes.size()], rank)] = (*given.numbers)[i];
-  return all;
-}
-
 void add_resize_inputs(const Node& node, const Shape& axes, Question& question) {
   const Shape& shape = node.shaped(0).shape.value();
   question.add(nullptr);

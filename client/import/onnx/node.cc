@@ -11,9 +11,7 @@
 
 namespace hone::graph {
 
-int64_t Value::elements() const {
-  return std::accumulate(shape.value().begin(), shape.value().end(), int64_t{1}, std::multiplies());
-}
+int64_t Value::elements() const { return product(shape.value()); }
 
 std::optional<double> Value::scalar() const {
   return numbers && numbers->size() == 1 ? std::optional(numbers->front()) : std::nullopt;
@@ -66,6 +64,21 @@ std::optional<Shape> Node::integers(const std::string& key, size_t index) const 
   Shape list(given->numbers->size());
   std::ranges::transform(*given->numbers, list.begin(), to_integer);
   return list;
+}
+
+Values for_all_axes(const Node& node, const Value& given, const Shape& axes, Values all,
+                    size_t lists) {
+  if (!given.numbers || given.numbers->size() != lists * axes.size())
+    reject("its input '{}' does not fit its axes", printable(given.name));
+  const int64_t rank = node.shaped(0).rank();
+  for (size_t i = 0; i < given.numbers->size(); ++i)
+    all[i / axes.size() * rank + axis_among(axes[i % axes.size()], rank)] = (*given.numbers)[i];
+  return all;
+}
+
+int64_t product(const Shape& shape, size_t first) {
+  return std::accumulate(shape.begin() + static_cast<ptrdiff_t>(first), shape.end(), int64_t{1},
+                         std::multiplies());
 }
 
 int64_t to_integer(double value) {

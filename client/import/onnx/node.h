@@ -70,6 +70,13 @@ struct Node {
   std::optional<Shape> integers(const std::string& key, size_t index = SIZE_MAX) const;
 };
 
+// Opset 18 lets Pad and Resize list values for some axes only. `given` has `lists` of them in a
+// row, which go to their places in `all`.
+Values for_all_axes(const Node& node, const Value& given, const Shape& axes, Values all,
+                    size_t lists);
+
+// Of the sizes from axis `first` on.
+int64_t product(const Shape& shape, size_t first = 0);
 // Saturates.
 int64_t to_integer(double value);
 // From 0 to `rank` - 1, where a negative `axis` counts from the end.

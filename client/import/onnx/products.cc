@@ -23,14 +23,6 @@ std::optional<DataType> data_type(const Value& input, const Value& weights) {
   return std::nullopt;
 }
 
-Data times(const Data& data, double factor) {
-  return [=] {
-    Values values = data();
-    for (double& value : values) value *= factor;
-    return values;
-  };
-}
-
 Gemm gemm_of(const Node& node) {
   const Shape& a = node.shaped(0).shape.value();
   const Shape& b = node.shaped(1).shape.value();
@@ -86,10 +78,11 @@ void add_gemm_terms(const Node& node, Draft& draft) {
   const bool is_row = term.rank() < 2 || term.shape.value()[0] == 1;
   const Shape wanted = {is_row ? 1 : gemm.m, gemm.n};
   const Data data = broadcast(term.data, term.shape.value(), wanted);
-  if (is_row && term.data && draft.can_shift()) return draft.shift(times(data, beta));
+  const Data scaled =
+      term.data ? mapped(data, [beta](double value) { return value * beta; }) : nullptr;
+  if (is_row && term.data && draft.can_shift()) return draft.shift(scaled);
   (is_row ? draft.workload().epilogue.bias : draft.workload().epilogue.add) = true;
-  draft.layer.operands[is_row ? Role::bias : Role::residual] = {
-      term.name, term.data ? times(data, beta) : nullptr};
+  draft.layer.operands[is_row ? Role::bias : Role::residual] = {term.name, scaled};
   if (!term.data && (beta != 1 || term.elements() != wanted[0] * wanted[1]))
     draft.layer.caveat +=
         fmt::format("{}the caller makes C {} and multiplies it by {:g}",
