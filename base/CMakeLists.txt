@@ -1,5 +1,4 @@
-hone_layer(hone_base csv.cc error.cc files.cc plain_text.cc process.cc
-   shared_library.cc signals.cc text.cc)
+hone_layer(hone_base csv.cc error.cc files.cc plain_text.cc process.cc shared_library.cc signals.cc text.cc)
 target_link_libraries(hone_base PUBLIC fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
 
 add_library(hone_command_line INTERFACE)

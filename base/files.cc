@@ -105,9 +105,10 @@ void write_file(const Path& path, std::string_view bytes) {
   }
 }
 
-Descriptor memory_file() {
+Descriptor memory_file(std::string_view bytes) {
   Descriptor file(memfd_create("hone", MFD_CLOEXEC));
-  if (!file) fail_errno("cannot make a file in memory");
+  if (!file || pwrite(file.get(), bytes.data(), bytes.size(), 0) != std::ssize(bytes))
+    fail_errno("cannot make a file in memory");
   return file;
 }
 

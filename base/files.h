@@ -61,8 +61,8 @@ std::vector<Path> entries_of(const Path& folder, std::string_view prefix = "");
 // Makes missing folders. A regular file is replaced in one step, so a failure keeps the old one.
 void write_file(const Path& path, std::string_view bytes);
 
-// An unnamed file in memory, to collect a child's output, and the first `limit` bytes of one.
-Descriptor memory_file();
+// An unnamed file in memory, for a child's input or output, and the first `limit` bytes of one.
+Descriptor memory_file(std::string_view bytes = "");
 std::string contents(const Descriptor& file, size_t limit);
 
 // Empty when the variable is unset or empty.

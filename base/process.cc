@@ -1,5 +1,6 @@
 #include "base/process.h"
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <spawn.h>
 #include <sys/prctl.h>
@@ -148,6 +149,19 @@ std::optional<Path> find_program(const std::string& name) {
 Path this_program() {
   const std::optional<std::string> launcher = environment_variable("HONE_LAUNCHER");
   return launcher ? Path(*launcher) : std::filesystem::read_symlink("/proc/self/exe");
+}
+
+Path own_program(const std::string& name) {
+  Dl_info code{};
+  dladdr(reinterpret_cast<void*>(&own_program), &code);
+  const Path file = code.dli_fname == nullptr ? "" : code.dli_fname;
+  if (!file.filename().string().starts_with("libhone.so"))
+    return this_program().parent_path() / name;
+  // Debian's libraries are one folder deeper, under the architecture's name.
+  Path prefix = std::filesystem::weakly_canonical(file).parent_path().parent_path();
+  if (prefix.filename() == "lib" && !std::filesystem::exists(prefix / "bin"))
+    prefix = prefix.parent_path();
+  return prefix / "bin" / name;
 }
 
 Path this_program_again() {

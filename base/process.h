@@ -68,6 +68,9 @@ std::optional<Path> find_program(const std::string& name);
 
 // If a launcher had to start this program, through a loader or an emulator, it is that launcher.
 Path this_program();
+// Where Hone's program of this name belongs: beside this one, or for libhone in the bin folder of
+// its installation. It may be missing.
+Path own_program(const std::string& name);
 // What starts this program again. Without a launcher, that works even after an upgrade has replaced
 // its file.
 Path this_program_again();

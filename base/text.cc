@@ -44,9 +44,12 @@ std::vector<std::string> split(std::string_view text, char separator) {
 
 std::vector<std::string> split_words(std::string_view text) {
   std::vector<std::string> words;
-  for (text = trim(text); !text.empty(); text = trim(text.substr(words.back().size()))) {
-    words.emplace_back(text.substr(0, text.find_first_of(kSpaces)));
-  }
+  const auto is_space = [](char letter) {
+    return letter == ' ' || (letter >= '\t' && letter <= '\r');
+  };
+  for (const auto* at = text.begin();
+       (at = std::find_if_not(at, text.end(), is_space)) != text.end();)
+    at += words.emplace_back(at, std::find_if(at, text.end(), is_space)).size();
   return words;
 }
 

@@ -1,7 +1,7 @@
 #include "client/checked_kernel.h"
 
 #include "base/signals.h"
-#include "kernels/catalog.h"
+#include "kernels/lookup.h"
 #include "kernels/verifier.h"
 #include "schema/workload_text.h"
 
@@ -27,12 +27,12 @@ CheckedKernel::CheckedKernel(const Answer& answer, double max_error, CompileCach
     : program_(answer.kernel.program),
       device_(require_device(answer)),
       library_(cache.build(program_, {}, device_.number).value()) {
-  Verifier verifier(program_.workload, device_);
-  const Outcome outcome = verifier.verify(*verifier.load(program_, library_.path), max_error);
-  if (!outcome.ok()) {
+  try {
+    require_right(program_, library_.path, device_, max_error);
+  } catch (const Error& error) {
     const Candidate& candidate = answer.kernel.candidate;
     fail("the {} kernel for '{}' failed its check: {} (config: {})", candidate.family,
-         to_text(program_.workload), outcome.reason, to_text(candidate.config));
+         to_text(program_.workload), error.what(), to_text(candidate.config));
   }
 }
 
@@ -45,12 +45,10 @@ CheckedKernel CheckedKernel::or_default(Answer& answer, const JobSettings& setti
   } catch (const Error& error) {
     throw_if_stopped();
     if (!answer.source) throw;
-    const Catalog catalog(problem.workload, problem.target, settings.family);
-    const Candidate& fallback = catalog.default_candidate(max_error);
-    answer = {.problem = problem,
-              .kernel = {fallback, catalog.generate(fallback)},
-              .note = fmt::format("this is the default config, since the {} match did not pass: {}",
-                                  name(answer.match), error.what())};
+    answer = default_answer(
+        {problem, max_error, settings.family},
+        fmt::format("this is the default config, since the {} match did not pass: {}",
+                    name(answer.match), error.what()));
   }
   return {answer, max_error, cache};
 }

@@ -35,6 +35,22 @@ class FileService : public Service {
     return answer;
   }
 
+  std::vector<Answer> winners() override {
+    std::vector<Answer> all;
+    for (const Workload& workload : store_.tuned_workloads("", INT64_MAX)) {
+      for (Answer& winner : winners_of(store_, workload)) {
+        winner.kernel.program = {};
+        all.push_back(std::move(winner));
+      }
+    }
+    return all;
+  }
+
+  void write_snapshot(const SnapshotFilter& filter, const Path& path) override {
+    if (!std::filesystem::exists(database_)) reject("{} does not exist", database_.string());
+    hone::write_snapshot(store_, filter, path);
+  }
+
   std::vector<Trial> trials(TrialFilter filter) override {
     filter.limit = INT64_MAX;
     return store_.trials(filter);

@@ -23,7 +23,7 @@ class Child {
  public:
   explicit Child(const Path& database)
       : output_(memory_file()),
-        process_({.arguments = {this_program().parent_path() / "hone-server", "--db",
+        process_({.arguments = {own_program("hone-server"), "--db",
                                 std::filesystem::absolute(database), "--private"},
                   .descriptors = {{2, output_.get()}}}) {}
   Child(const Child&) = delete;

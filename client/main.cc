@@ -38,7 +38,7 @@ class CommandLine {
       }
       if (options_.database.empty()) reject("--db needs a file's name");
       // Between two runs of a layer, the rest of its network goes through the caches.
-      options_.settings.cache = cache_.value_or(
+      options_.settings.cache = options_.cache.value_or(
           std::ranges::any_of(options_.inputs, is_model) ? Cache::cold : Cache::warm);
       return function(options_);
     }
@@ -101,6 +101,9 @@ class CommandLine {
         ->type_name("ISA");
     add_number_option(command, "--threads", options_.threads, 1, kMaxThreads,
                       "Threads (the target's usable cores)");
+  }
+
+  void add_family(CLI::App& command) {
     command
         .add_option_function<std::string>(
             "--family",
@@ -112,7 +115,8 @@ class CommandLine {
   void add_lookup(CLI::App& command, bool several_targets = false) {
     add_inputs(command);
     add_target(command, several_targets);
-    add_word_option<Cache>(command, "--cache", cache_,
+    add_family(command);
+    add_word_option<Cache>(command, "--cache", options_.cache,
                            "Whether the weights are in cache (warm; for a model, cold)");
     command
         .add_option_function<double>(
@@ -145,7 +149,12 @@ class CommandLine {
                       "For the search's random choices (0)");
     tune.add_flag_callback(
         "--no-early-stop", [&] { settings.early_stop = false; }, "Search on through a plateau");
-    tune.add_flag("--detach", options_.detach, "Print the job's number and leave it running");
+    CLI::Option* detach =
+        tune.add_flag("--detach", options_.detach, "Print the job's number and leave it running");
+    tune.add_flag("--stale", options_.stale,
+                  "Tune again the bests whose code, compiler or driver has changed")
+        ->excludes(detach);
+    tune.get_option("INPUT")->required(false);
   }
 
   void add_kernel_commands() {
@@ -196,10 +205,12 @@ class CommandLine {
         add("space", space_command, "Show a workload's families, knobs and constraints");
     add_inputs(space);
     add_target(space);
+    add_family(space);
 
     CLI::App& trials = add("trials", trials_command, "List stored trials");
     add_inputs(trials, false);
     add_target(trials);
+    add_family(trials);
     add_number_option(trials, "--job", options_.job, 1, INT64_MAX, "Only this job's");
 
     add("jobs", jobs_command, "List jobs");
@@ -213,17 +224,24 @@ class CommandLine {
   }
 
   void add_database_commands() {
-    CLI::App* db = app_.add_subcommand("db", "Check or merge databases")->require_subcommand(1);
+    CLI::App* db = app_.add_subcommand("db", "Check or merge databases, or take a snapshot")
+                       ->require_subcommand(1);
     add("check", check_command, "Verify the database and all its records", db);
     CLI::App& merge = add("merge", merge_command, "Add other databases' records to this one", db);
     merge.add_option("OTHER", options_.inputs, "A database")->type_name("")->required();
     merge.add_flag("--trust-code", options_.trust_code,
                    "Also take kernels whose code this release does not generate");
+    CLI::App& snapshot = add("snapshot", snapshot_command,
+                             "Write the file that libhone reads, of all bests or of some", db);
+    add_inputs(snapshot, false);
+    add_target(snapshot, true);
+    snapshot.add_option("--out", options_.out, "The file to write")->type_name("FILE")->required();
+    snapshot.add_flag("--prebuild", options_.prebuild,
+                      "Add compiled code, for machines without a compiler");
   }
 
   CLI::App app_;
   Options options_;
-  std::optional<Cache> cache_;
   std::vector<std::pair<CLI::App*, CommandFunction>> commands_;
 };
 

@@ -1,5 +1,6 @@
 #include "client/options.h"
 
+#include <algorithm>
 #include <charconv>
 #include <cmath>
 
@@ -40,6 +41,18 @@ std::vector<TargetChoice> Options::choices() const {
     all.push_back({printable(target, 200), printable(isa), threads});
   }
   return all;
+}
+
+std::vector<TargetChoice> Options::filters() const {
+  if (!targets.empty()) return choices();
+  if (isa.empty() && threads == 0) return {};
+  return {{"", printable(isa), threads}};
+}
+
+bool Options::wants(const Target& target) const {
+  const std::vector<TargetChoice> all = filters();
+  return all.empty() ||
+         std::ranges::any_of(all, [&](const TargetChoice& each) { return each.covers(target); });
 }
 
 double parse_duration(const std::string& text) {

@@ -23,7 +23,10 @@ struct Options {
   std::string isa;
   int threads = 0;
   JobSettings settings;
+  std::optional<Cache> cache;  // As given; `settings` has it or the default.
   bool detach = false;
+  bool stale = false;
+  bool prebuild = false;
   bool require_exact = false;
   bool trust_code = false;
   int64_t job = 0;
@@ -37,6 +40,9 @@ struct Options {
 
   // One for each --target, or for "cpu" if there is none.
   std::vector<TargetChoice> choices() const;
+  // The same as a filter on records, where no --target means any.
+  std::vector<TargetChoice> filters() const;
+  bool wants(const Target& target) const;
 };
 
 // NAME=N and NAME=1x3x224x224. A name may hold any character.

@@ -8,6 +8,7 @@ namespace hone {
 namespace {
 
 constexpr double kCallSeconds = 60;
+constexpr double kDownloadSeconds = 1800;
 
 class RemoteService : public Service {
  public:
@@ -26,6 +27,22 @@ class RemoteService : public Service {
     request.set_family(settings.family);
     request.set_with_program(true);
     return rpc::read(call(&Stub::GetBest, request));
+  }
+
+  std::vector<Answer> winners() override {
+    return all_pages(&Stub::ListBests, v1::ListBestsRequest(), &v1::ListBestsResponse::bests);
+  }
+
+  void write_snapshot(const SnapshotFilter& filter, const Path& path) override {
+    v1::GetSnapshotRequest request;
+    rpc::add_all(filter.targets, request.mutable_targets());
+    rpc::add_all(filter.workloads, request.mutable_workloads());
+    const auto context = rpc::context_with_deadline(kDownloadSeconds);
+    const auto stream = stub_->GetSnapshot(context.get(), request);
+    std::string bytes;
+    for (v1::SnapshotPiece piece; stream->Read(&piece);) bytes += piece.data();
+    rpc::check(stream->Finish(), address_);
+    write_file(path, bytes);
   }
 
   std::vector<Trial> trials(TrialFilter filter) override {

@@ -7,6 +7,7 @@
 
 #include "client/options.h"
 #include "schema/lease.h"
+#include "schema/store/snapshot.h"
 #include "schema/store/store.h"
 
 namespace hone {
@@ -18,6 +19,10 @@ class Service {
   // `settings` gives the cache mode, the error bound and the family. The answer has its Program.
   virtual Answer best(const Workload& workload, const TargetChoice& choice,
                       const JobSettings& settings) = 0;
+  // The winner of every tuned problem. Its Program may be left out.
+  virtual std::vector<Answer> winners() = 0;
+  // As hone::write_snapshot.
+  virtual void write_snapshot(const SnapshotFilter& filter, const Path& path) = 0;
   // All that match, oldest first. The filter's paging is ignored.
   virtual std::vector<Trial> trials(TrialFilter filter) = 0;
   virtual std::vector<JobStatus> jobs() = 0;

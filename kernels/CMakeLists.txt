@@ -1,15 +1,16 @@
 file(GLOB families CONFIGURE_DEPENDS */*/family.cc)
 hone_layer(hone_kernels
   catalog.cc compile_cache.cc compiler.cc cook_toom.cc device_lock.cc elements.cc families.cc
-  lookup.cc patches.cc reference.cc reference_sums.cc runtime.cc similarity.cc sources.cc space.cc
+  layer.cc lookup.cc patches.cc reference.cc reference_sums.cc runtime.cc similarity.cc sources.cc space.cc
   survey.cc
   test_case.cc test_inputs.cc verifier.cc
   cpu/arithmetic.cc cpu/arm_cores.cc cpu/blueprint.cc cpu/chip.cc cpu/guarded_buffer.cc cpu/host.cc
-  cpu/isa.cc cpu/kernel.cc cpu/tiling.cc
-  cuda/driver.cc cuda/gpus.cc cuda/kernel.cc cuda/queue.cc
+  cpu/isa.cc cpu/kernel.cc cpu/layer.cc cpu/module.cc cpu/tiling.cc
+  cuda/driver.cc cuda/gpus.cc cuda/kernel.cc cuda/launch.cc cuda/layer.cc cuda/queue.cc
   cuda/vendor/call.cc cuda/vendor/cublas.cc cuda/vendor/cudnn.cc
   gpu/blocking.cc gpu/blueprint.cc gpu/implicit_gemm.cc gpu/traits.cc
-  opencl/api.cc opencl/devices.cc opencl/kernel.cc opencl/queue.cc opencl/vector_tiles.cc
+  opencl/api.cc opencl/devices.cc opencl/kernel.cc opencl/launch.cc opencl/layer.cc opencl/queue.cc
+  opencl/vector_tiles.cc
   ${families})
 target_link_libraries(hone_kernels PUBLIC hone_schema)
 target_include_directories(hone_kernels SYSTEM PUBLIC ${OPENCL_HEADERS})

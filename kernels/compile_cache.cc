@@ -69,6 +69,10 @@ CompileCache::CompileCache(const Path& folder, int64_t limit_bytes)
 
 CompileCache::CompileCache() : CompileCache(default_folder(), default_limit()) {}
 
+CompileCache::CompileCache(const Path& folder) : CompileCache(folder, default_limit()) {}
+
+bool CompileCache::is_writable() const { return access(folder_.c_str(), W_OK) == 0; }
+
 const Compiler& CompileCache::remember(const std::string& key,
                                        const std::function<Compiler()>& find) {
   const std::lock_guard lock(mutex_);
@@ -112,6 +116,14 @@ Library CompileCache::adopt(const std::string& binary) {
     return true;
   };
   return obtain(binary, write).value();
+}
+
+std::string CompileCache::recall(const std::string& key, const std::function<std::string()>& find) {
+  const auto write = [&](const Path& folder) {
+    write_file(folder / "kernel.bin", find());
+    return true;
+  };
+  return read_file(obtain(key, write).value().path, SIZE_MAX);
 }
 
 std::optional<Library> CompileCache::obtain(const std::string& key,

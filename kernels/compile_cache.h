@@ -28,6 +28,10 @@ class CompileCache {
   CompileCache(const Path& folder, int64_t limit_bytes);
   // In $HONE_CACHE_DIR, or else hone/ in the user's cache folder, up to $HONE_CACHE_MB or 256 MiB.
   CompileCache();
+  // The same size, in another place.
+  explicit CompileCache(const Path& folder);
+
+  bool is_writable() const;
 
   // These throw if the machine has none.
   const Compiler& compiler(Architecture architecture = cpu::kHostArchitecture);
@@ -39,6 +43,8 @@ class CompileCache {
                                int device_number = 0);
   // For what was built elsewhere.
   Library adopt(const std::string& binary);
+  // What `find` gave for this key, now or in any earlier process.
+  std::string recall(const std::string& key, const std::function<std::string()>& find);
 
  private:
   // `make` writes "kernel.bin" into a folder, unless it gives up.

@@ -36,9 +36,8 @@ Compiler Compiler::for_cpu(Architecture architecture) {
 }
 
 Compiler Compiler::for_gpu(Backend backend, int device_number) {
-  const Path folder = this_program().parent_path();
-  if (backend == Backend::cuda) return {backend, {folder / "hone-nvrtc"}};
-  return {backend, {folder / "hone-opencl", std::to_string(device_number)}};
+  if (backend == Backend::cuda) return {backend, {own_program("hone-nvrtc")}};
+  return {backend, {own_program("hone-opencl"), std::to_string(device_number)}};
 }
 
 Compiler::Compiler(Backend backend, std::vector<std::string> command)

@@ -15,30 +15,31 @@ namespace {
 // So many of the closest problems are tried, in case none of a closer one's configs will do.
 constexpr size_t kMostSources = 8;
 
+constexpr const char* kStaleNote =
+    "its family has changed since; `hone tune --stale` races it against the new code";
+
 // `least_error` gets that of any finalist which was passed over for its error.
-std::optional<Answer> exact(const Store& store, const Query& query, const Catalog& catalog,
+std::optional<Answer> exact(const FinalistsOf& finalists_of, const Query& query,
                             std::optional<double>& least_error) {
   const Problem& asked = query.problem;
   for (const Cache cache : {asked.cache, asked.cache == Cache::warm ? Cache::cold : Cache::warm}) {
-    const Problem tuned{asked.workload, asked.target, cache};
-    for (Finalist& finalist : store.finalists(tuned)) {
+    Problem tuned{asked.workload, asked.target, cache};
+    for (Finalist& finalist : finalists_of(tuned)) {
       if (!query.family.empty() && finalist.candidate.family != query.family) continue;
       least_error = std::min(finalist.error, least_error.value_or(finalist.error));
       if (finalist.error > query.max_error) continue;
-
-      const bool stale = !catalog.is_current(finalist.candidate, finalist.program.id());
-      std::vector<std::string> notes;
-      if (cache != asked.cache) {
-        notes.push_back(
-            fmt::format("tuned with {} weights, not {}", name(cache), name(asked.cache)));
-      }
-      if (stale)
-        notes.emplace_back(
-            "its family has changed since; `hone tune` races it against the new code");
-      return Answer{tuned, Match::exact, stale, std::move(finalist), join(notes, "; ")};
+      return Answer{std::move(tuned), Match::exact, false, std::move(finalist),
+                    cache == asked.cache ? ""
+                                         : fmt::format("tuned with {} weights, not {}", name(cache),
+                                                       name(asked.cache))};
     }
   }
   return std::nullopt;
+}
+
+void mark_if_stale(Answer& answer, const Catalog& catalog) {
+  answer.stale = !catalog.is_current(answer.kernel.candidate, answer.kernel.program.id());
+  if (answer.stale) answer.add_note(kStaleNote);
 }
 
 // A GPU's code is built from its source for each device, so there only the config has to fit.
@@ -48,19 +49,19 @@ bool can_run(const Target& target, const Catalog& catalog, const Finalist& final
 }
 
 // The config is generated anew, since code has its threads and its shape built in.
-std::optional<Answer> borrowed(Match match, const Store& store, const Query& query,
+std::optional<Answer> borrowed(Match match, const Bests& bests, const Query& query,
                                const Catalog& catalog) {
   const Problem& asked = query.problem;
   const bool is_compatible = match == Match::compatible;
   std::vector<Problem> sources =
-      by_distance(asked, is_compatible ? store.tuned(asked.workload) : store.tuned(asked.target));
+      by_distance(asked, is_compatible ? bests.tuned(asked.workload) : bests.tuned(asked.target));
   std::erase_if(sources, [&](const Problem& source) {
     return source == Problem{asked.workload, asked.target, source.cache};
   });
   if (!is_compatible) sources.resize(std::min(sources.size(), kMostSources));
   for (const Problem& source : sources) {
     bool won = true;
-    for (const Finalist& finalist : store.finalists(source)) {
+    for (const Finalist& finalist : bests.finalists(source)) {
       if (finalist.error > query.max_error ||
           (is_compatible && !can_run(asked.target, catalog, finalist)))
         continue;
@@ -80,21 +81,24 @@ std::optional<Answer> borrowed(Match match, const Store& store, const Query& que
   return std::nullopt;
 }
 
-Answer look_up_or_borrow(const Store& store, const Query& query, const Families& families,
+Answer look_up_or_borrow(const Bests& bests, const Query& query, const Families& families,
                          const std::vector<Match>& loans) {
   validate_max_error(query.max_error, query.problem.workload);
   const Problem& asked = query.problem;
   const Catalog catalog(asked.workload, asked.target, query.family, families);
   std::optional<double> least_error;
-  if (std::optional<Answer> answer = exact(store, query, catalog, least_error))
+  const auto finalists_of = [&](const Problem& problem) { return bests.finalists(problem); };
+  if (std::optional<Answer> answer = exact(finalists_of, query, least_error)) {
+    mark_if_stale(*answer, catalog);
     return std::move(*answer);
+  }
   const std::string lack =
       least_error ? fmt::format("no tuned kernel is within max-error {:g} (the least is {:.2g})",
                                 query.max_error, *least_error)
                   : fmt::format("not tuned for {}", asked.target.name());
   for (const Match match : loans) {
-    if (std::optional<Answer> answer = borrowed(match, store, query, catalog)) {
-      if (least_error) answer->note += "; " + lack;
+    if (std::optional<Answer> answer = borrowed(match, bests, query, catalog)) {
+      if (least_error) answer->add_note(lack);
       return std::move(*answer);
     }
   }
@@ -106,35 +110,61 @@ Answer look_up_or_borrow(const Store& store, const Query& query, const Families&
 
 }  // namespace
 
-Answer look_up(const Store& store, const Query& query, const Families& families) {
-  return look_up_or_borrow(store, query, families, {Match::compatible, Match::nearest});
+Answer look_up(const Bests& bests, const Query& query, const Families& families) {
+  return look_up_or_borrow(bests, query, families, {Match::compatible, Match::nearest});
 }
 
-std::vector<Answer> results_of(const Store& store, const JobRecord& job, const Families& families) {
+std::optional<Answer> exact_match(const FinalistsOf& finalists_of, const Query& query) {
+  validate_max_error(query.max_error, query.problem.workload);
+  std::optional<double> least_error;
+  return exact(finalists_of, query, least_error);
+}
+
+Answer default_answer(const Query& query, std::string note) {
+  const Catalog catalog(query.problem.workload, query.problem.target, query.family);
+  const Candidate& fallback = catalog.default_candidate(query.max_error);
+  return {.problem = query.problem,
+          .kernel = {fallback, catalog.generate(fallback)},
+          .note = std::move(note)};
+}
+
+std::vector<Answer> winners_of(const Bests& bests, const Workload& workload,
+                               const Families& families) {
+  std::vector<Answer> winners;
+  for (const Problem& problem : bests.tuned(workload)) {
+    std::vector<Finalist> finalists = bests.finalists(problem);
+    if (finalists.empty()) continue;  // A server has struck them out meanwhile.
+    Answer& winner =
+        winners.emplace_back(Answer{problem, Match::exact, false, std::move(finalists[0])});
+    mark_if_stale(winner, Catalog(workload, problem.target, "", families));
+  }
+  return winners;
+}
+
+std::vector<Answer> results_of(const Bests& bests, const JobRecord& job, const Families& families) {
   std::vector<Answer> results;
   for (const JobItem& item : job.items) {
     const Query query{{item.workload, item.target, job.settings.cache},
                       job.settings.max_error_for(item.workload),
                       job.settings.family};
-    Answer& answer = results.emplace_back(look_up_or_borrow(store, query, families, {}));
+    Answer& answer = results.emplace_back(look_up_or_borrow(bests, query, families, {}));
     if (query.family.empty() || answer.match != Match::exact) continue;
-    const Finalist overall = look_up(store, {query.problem, query.max_error}, families).kernel;
+    const Finalist overall = look_up(bests, {query.problem, query.max_error}, families).kernel;
     if (overall.candidate.family != query.family) {
-      answer.note +=
-          fmt::format("{}the best of all families is {}, at {:.1f} us",
-                      answer.note.empty() ? "" : "; ", overall.candidate.family, overall.time_us);
+      answer.add_note(fmt::format("the best of all families is {}, at {:.1f} us",
+                                  overall.candidate.family, overall.time_us));
     }
   }
   return results;
 }
 
-std::vector<Target> stored_targets(const Store& store) {
+std::vector<Target> stored_targets(const Bests& bests) {
   const auto width = [](const Target& target) {
     const std::vector<cpu::Isa>& isas = cpu::all_isas();
     return isas.end() - std::find_if(isas.begin(), isas.end(),
                                      [&](const cpu::Isa& isa) { return isa.name == target.isa; });
   };
-  std::vector<Target> targets = store.targets();
+  std::vector<Target> targets = bests.targets();
   std::stable_sort(targets.begin(), targets.end(),
                    [&](const Target& a, const Target& b) { return width(a) > width(b); });
   return targets;

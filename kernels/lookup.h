@@ -1,25 +1,37 @@
-// Answers "which kernel?" from the store. The server and the command line share it, so a query
-// gives the same answer with or without a server.
+// Answers "which kernel?" from the stored bests. The server, the command line and libhone share it,
+// so a query gives the same answer from each.
 #pragma once
 
+#include <functional>
+
 #include "kernels/family.h"
-#include "schema/answer.h"
-#include "schema/store/store.h"
+#include "schema/job.h"
+#include "schema/store/bests.h"
 
 namespace hone {
 
 // The fastest finalist within the query's error bound, from the other cache mode if need be. Or
 // else the config of this workload on the closest target, of the closest shape on this one, or the
 // default.
-Answer look_up(const Store& store, const Query& query, const Families& families = all_families());
+Answer look_up(const Bests& bests, const Query& query, const Families& families = all_families());
+
+// Only the first step of that. It consults no family, and so does not say whether it is stale.
+using FinalistsOf = std::function<std::vector<Finalist>(const Problem&)>;
+std::optional<Answer> exact_match(const FinalistsOf& finalists_of, const Query& query);
+// Only the last step.
+Answer default_answer(const Query& query, std::string note);
+
+// The first finalist of each of the workload's tuned problems.
+std::vector<Answer> winners_of(const Bests& bests, const Workload& workload,
+                               const Families& families = all_families());
 
 // The exact match for each item of a job, within the job's family and error bound, or else the
 // default.
-std::vector<Answer> results_of(const Store& store, const JobRecord& job,
+std::vector<Answer> results_of(const Bests& bests, const JobRecord& job,
                                const Families& families = all_families());
 
-// The targets that the store has jobs for, in the order that matching_targets() expects.
-std::vector<Target> stored_targets(const Store& store);
+// The stored targets, in the order that matching_targets() expects.
+std::vector<Target> stored_targets(const Bests& bests);
 
 // Rejects a bound that is not a positive number below 1.
 void validate_max_error(std::optional<double> max_error);

@@ -90,4 +90,11 @@ std::string Verifier::damage(const Kernel& kernel, const TestCase& test) const {
   return "";
 }
 
+void require_right(const Program& program, const Path& binary, const Device& device,
+                   double max_error) {
+  Verifier verifier(program.workload, device);
+  const Outcome outcome = verifier.verify(*verifier.load(program, binary), max_error);
+  if (!outcome.ok()) fail("{}", outcome.reason);
+}
+
 }  // namespace hone

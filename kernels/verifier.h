@@ -45,4 +45,8 @@ class Verifier {
   std::unique_ptr<Tensors> tensors_;
 };
 
+// Throws, with the reason, unless the kernel passes a whole verification.
+void require_right(const Program& program, const Path& binary, const Device& device,
+                   double max_error);
+
 }  // namespace hone

@@ -1,11 +1,12 @@
 hone_layer(hone_schema
   address.cc config.cc program.cc target.cc tensor.cc
   workload.cc workload_parse.cc workload_print.cc workload_rules.cc
-  store/migrate.cc store/server_lock.cc store/sqlite.cc
+  store/migrate.cc store/programs.cc store/server_lock.cc store/snapshot.cc store/sqlite.cc
   store/store.cc store/store_check.cc store/store_jobs.cc store/store_merge.cc store/store_trials.cc)
 target_link_libraries(hone_schema PUBLIC hone_base PRIVATE SQLite::SQLite3 nlohmann_json::nlohmann_json)
 file(GLOB migrations CONFIGURE_DEPENDS store/migrations/*.sql)
 hone_embed(hone_schema embedded_migrations ${migrations})
+hone_embed(hone_schema embedded_snapshot_format ${CMAKE_CURRENT_SOURCE_DIR}/store/snapshot.sql)
 
 # The protos are a target of their own, so that only code which speaks gRPC links it.
 find_program(PROTOC protoc REQUIRED)

@@ -24,6 +24,8 @@ struct Answer {
   Finalist kernel;                // Its figures are set only for an exact match.
   std::string note;               // What the user should know about a less than perfect answer.
   std::optional<Problem> source;  // That a compatible or nearest match was tuned for.
+
+  void add_note(const std::string& more) { note += (note.empty() ? "" : "; ") + more; }
 };
 
 }  // namespace hone

@@ -16,6 +16,8 @@ constexpr auto names_of(Strategy) { return words("auto", "random", "exhaustive")
 enum class JobState { running, done, failed, cancelled };
 constexpr auto names_of(JobState) { return words("running", "done", "failed", "cancelled"); }
 
+constexpr size_t kMaxJobItems = 4096;
+
 // The message of a job that its server did not live to finish.
 constexpr const char* kServerStopped =
     "the server stopped before the job ended; its trials are kept, and tuning again continues from "

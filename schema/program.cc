@@ -15,14 +15,16 @@ using Json = nlohmann::json;
 constexpr std::string_view kNameLetters =
     "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_";
 
-Json code_json(const Code& code) {
+using Files = std::map<std::string, std::string>;
+
+Json code_json(const Code& code, const Files& files) {
   Json constants = Json::object();
   for (const auto& constant : code.constants) {
     std::visit([&](const auto& value) { constants[constant.first] = value; }, constant.second);
   }
   return {{"kind", "source"},
           {"main_file", code.main_file},
-          {"files", code.files},
+          {"files", files},
           {"constants", constants},
           {"features", code.features}};
 }
@@ -38,6 +40,23 @@ Json launches_json(const std::vector<Launch>& launches) {
     if (launch.slice != 0) list.back()["slice"] = launch.slice;
   }
   return list;
+}
+
+std::string json_text(const Program& program, const Files& files) {
+  Json buffers = Json::array();
+  for (const Buffer& buffer : program.buffers) {
+    buffers.push_back(
+        {{"name", buffer.name}, {"role", name(buffer.role)}, {"bytes", buffer.bytes}});
+  }
+  Json json = {{"version", kProgramVersion},
+               {"backend", name(program.backend)},
+               {"code", code_json(program.code, files)},
+               {"buffers", buffers},
+               {"pack", launches_json(program.pack)},
+               {"run", launches_json(program.run)},
+               {"verify", {{"workload", to_text(program.workload)}}}};
+  if (!program.vendor.empty()) json["vendor"] = program.vendor;
+  return json.dump();
 }
 
 std::string identifier(const std::string& text) {
@@ -106,7 +125,7 @@ void append_file(const std::string& path, std::map<std::string, std::string>& fi
 
 }  // namespace
 
-std::string Program::id() const { return digest(to_json_text(*this)); }
+std::string Program::id() const { return digest(outline_of(*this)); }
 
 int64_t Program::bytes(Role role) const {
   for (const Buffer& buffer : buffers) {
@@ -115,21 +134,12 @@ int64_t Program::bytes(Role role) const {
   return 0;
 }
 
-std::string to_json_text(const Program& program) {
-  Json buffers = Json::array();
-  for (const Buffer& buffer : program.buffers) {
-    buffers.push_back(
-        {{"name", buffer.name}, {"role", name(buffer.role)}, {"bytes", buffer.bytes}});
-  }
-  Json json = {{"version", kProgramVersion},
-               {"backend", name(program.backend)},
-               {"code", code_json(program.code)},
-               {"buffers", buffers},
-               {"pack", launches_json(program.pack)},
-               {"run", launches_json(program.run)},
-               {"verify", {{"workload", to_text(program.workload)}}}};
-  if (!program.vendor.empty()) json["vendor"] = program.vendor;
-  return json.dump();
+std::string to_json_text(const Program& program) { return json_text(program, program.code.files); }
+
+std::string outline_of(const Program& program) {
+  Files digests;
+  for (const auto& [path, text] : program.code.files) digests[path] = digest(text);
+  return json_text(program, digests);
 }
 
 Program parse_program(std::string_view text) try {

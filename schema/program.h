@@ -62,7 +62,8 @@ struct Program {
   // If not empty, the library that computes the bare sums into the output, ahead of `run`.
   std::string vendor;
 
-  // A digest of all of the above.
+  // The digest of its outline. Snapshots find prebuilt code by it, so a field that is added later
+  // must stay out of the JSON while it has its default.
   std::string id() const;
   // The size of the first buffer with this role, or 0.
   int64_t bytes(Role role) const;
@@ -70,6 +71,8 @@ struct Program {
 };
 
 std::string to_json_text(const Program& program);
+// The same, with each file's digest in place of its text.
+std::string outline_of(const Program& program);
 
 // Rejects another version, and names that could escape a build folder or pass for code.
 Program parse_program(std::string_view text);

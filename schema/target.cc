@@ -8,11 +8,13 @@ namespace hone {
 namespace {
 
 std::string slug(const std::string& text) {
-  std::string lower = to_lower(text);
-  for (char& letter : lower) {
-    if ((letter < 'a' || letter > 'z') && (letter < '0' || letter > '9')) letter = ' ';
+  std::string words;
+  for (const char letter : to_lower(text)) {
+    const bool is_kept = (letter >= 'a' && letter <= 'z') || (letter >= '0' && letter <= '9');
+    if (is_kept || (!words.empty() && words.back() != '-')) words += is_kept ? letter : '-';
   }
-  return join(split_words(lower), "-");
+  if (words.ends_with('-')) words.pop_back();
+  return words;
 }
 
 // The threads that `name` asks of `offer`, if it is the name of one of its targets.
@@ -49,6 +51,11 @@ Backend TargetChoice::backend() const {
     if (split(target, '-')[0] == name(each)) return each;
   }
   return Backend::cpu;
+}
+
+bool TargetChoice::covers(const Target& other) const {
+  return (target.empty() || target == other.name() || target == name(other.backend)) &&
+         (isa.empty() || isa == other.isa) && (threads == 0 || threads == other.threads);
 }
 
 std::vector<Target> matching_targets(const TargetChoice& choice,
@@ -98,8 +105,8 @@ std::string describe(const TargetChoice& choice) {
   std::vector<std::string> details;
   if (!choice.isa.empty()) details.push_back("isa " + printable(choice.isa));
   if (choice.threads > 0) details.push_back(fmt::format("{} threads", choice.threads));
-  return fmt::format("target {}{}{}", printable(choice.target), details.empty() ? "" : " with ",
-                     join(details, " and "));
+  return fmt::format("target {}{}{}", choice.target.empty() ? "any" : printable(choice.target),
+                     details.empty() ? "" : " with ", join(details, " and "));
 }
 
 std::string describe(const std::vector<Target>& targets) {

@@ -37,12 +37,14 @@ struct Target {
 
 // How a user picks a target.
 struct TargetChoice {
-  std::string target = "cpu";  // A back end or a target's name.
+  std::string target = "cpu";  // A back end or a target's name. In a filter, empty for any.
   std::string isa;             // Empty for the device's widest.
   int threads = 0;             // 0 for as many as the name says, or else all that the device has.
 
   // That `target` is, or is the name of one of.
   Backend backend() const;
+  // As a filter on records, where a back end stands for all of its targets.
+  bool covers(const Target& other) const;
 };
 
 constexpr int kMaxThreads = 4096;

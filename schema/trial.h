@@ -110,6 +110,7 @@ struct Finalist {
   double default_time_us = 0;  // In the same finals; 0 if the default failed there.
   std::string vendor;          // A library that was timed on the same problem, or empty.
   double vendor_time_us = 0;
+  std::string toolchain;  // The compiler or driver of those finals.
 };
 
 }  // namespace hone

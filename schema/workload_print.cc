@@ -8,7 +8,7 @@ namespace {
 // Adds a key unless it has its default value.
 void add(std::string& text, std::string_view key, const std::string& value,
          std::string_view default_value = "") {
-  if (value != default_value) text += fmt::format(" {}={}", key, value);
+  if (value != default_value) text.append(" ").append(key).append("=").append(value);
 }
 
 void add(std::string& text, std::string_view key, int64_t value,

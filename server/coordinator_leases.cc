@@ -166,6 +166,10 @@ void Coordinator::accept(Worker& worker, const Report& report) {
       outcomes.push_back(trials.emplace_back(trial_of(entry)).outcome);
     }
     std::vector<Finalist> finalists = choose_finalists(loan.entrants, outcomes);
+    for (Finalist& finalist : finalists) {
+      // An incumbent that could not be timed keeps its old record.
+      if (finalist.toolchain.empty()) finalist.toolchain = loan.toolchain;
+    }
     loan.tuning->add_vendor(finalists);
     store_.add_finals(problem, trials, finalists);
     loan.tuning->finish(loan.entrants, outcomes);

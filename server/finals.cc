@@ -64,7 +64,7 @@ std::vector<Entrant> choose_entrants(const Catalog& catalog, const History& hist
                                      size_t most_challengers) {
   const double wide_bound = std::max(max_error, default_max_error(catalog.workload().out));
   std::vector<Entrant> entrants;
-  entrants.reserve(incumbents.size() + 1 + kLeaders + kMoreExact);
+  entrants.reserve(incumbents.size() + 2 + kLeaders + kMoreExact);
   // An incumbent that is too inexact for this job still serves other queries, so it keeps its
   // place.
   for (const Finalist& incumbent : incumbents) {
@@ -82,6 +82,8 @@ std::vector<Entrant> choose_entrants(const Catalog& catalog, const History& hist
     return entrants.emplace_back(Entrant{candidate, std::move(program), bound});
   };
   enter(catalog.default_candidate(max_error), wide_bound).is_default = true;
+  if (!incumbents.empty() && entrants[0].stale && catalog.contains(incumbents[0].candidate))
+    enter(incumbents[0].candidate, entrants[0].max_error);
 
   size_t taken = 0;
   double least_error = 1;

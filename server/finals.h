@@ -20,8 +20,9 @@ struct Entrant {
   bool stale = false;
 };
 
-// Distinct Programs: the default, the incumbents as they were stored, the few fastest of `history`,
-// and beyond those the fastest with much less error. `catalog` has all the families.
+// Distinct Programs: the default, the incumbents as they were stored, today's code for a stale
+// best, the few fastest of `history`, and beyond those the fastest with much less error. `catalog`
+// has all the families.
 std::vector<Entrant> choose_entrants(const Catalog& catalog, const History& history,
                                      const std::vector<Finalist>& incumbents, double max_error,
                                      size_t most_challengers = SIZE_MAX);

@@ -13,8 +13,6 @@
 
 namespace hone {
 
-constexpr size_t kMaxJobItems = 4096;
-
 // Validates a request whose targets have been resolved, and merges equal workloads.
 JobRecord plan_job(const JobRequest& request, const std::vector<Target>& targets,
                    const Families& families);

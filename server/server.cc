@@ -107,7 +107,8 @@ Server::Server(ServerOptions options)
       is_private_(options.is_private),
       keep_until_(steady_seconds() + kFirstHoldSeconds),
       local_address_("unix:" + (socket_folder_.path() / "server").string()),
-      services_{make_tuner_service(shared_), std::make_shared<DispatcherService>(shared_),
+      services_{make_tuner_service(shared_, options.database),
+                std::make_shared<DispatcherService>(shared_),
                 std::make_shared<LocalService>(*this)} {
   listen(options.listen);
   lock_.announce(local_address_);

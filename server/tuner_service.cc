@@ -5,6 +5,8 @@
 #include "kernels/lookup.h"
 #include "schema/rpc/channel.h"
 #include "schema/rpc/convert.h"
+#include "schema/store/snapshot.h"
+#include "schema/workload_text.h"
 
 namespace hone {
 namespace {
@@ -17,20 +19,27 @@ constexpr double kGpuAttachSeconds = 20;  // A driver that is not kept loaded st
 constexpr double kWatchSeconds = 0.25;
 constexpr int kMaxPage = 500;
 constexpr int kMaxBatch = 1000;
+constexpr size_t kPieceBytes = 1 << 20;
+
+template <class Request>
+int64_t page_size(const Request& request) {
+  if (request.page_size() < 0) reject("page_size={} must not be negative", request.page_size());
+  return request.page_size() == 0 ? kMaxPage : std::min(request.page_size(), kMaxPage);
+}
 
 // A page's token is the id of the last row before it.
 template <class Request>
 std::pair<int64_t, int64_t> read_page(const Request& request) {
-  if (request.page_size() < 0) reject("page_size={} must not be negative", request.page_size());
   const int64_t last =
       request.page_token().empty() ? 0 : parse_integer(request.page_token()).value_or(-1);
   if (last < 0) reject("the page token '{}' is not one of ours", printable(request.page_token()));
-  return {last, request.page_size() == 0 ? kMaxPage : std::min(request.page_size(), kMaxPage)};
+  return {last, page_size(request)};
 }
 
 class TunerService final : public v1::Tuner::Service {
  public:
-  explicit TunerService(SharedCoordinator& shared) : shared_(shared) {}
+  TunerService(SharedCoordinator& shared, const Path& database)
+      : shared_(shared), database_(std::filesystem::absolute(database)) {}
 
   grpc::Status SubmitJob(ServerContext* context, const v1::SubmitJobRequest* message,
                          v1::Job* reply) override {
@@ -104,6 +113,39 @@ class TunerService final : public v1::Tuner::Service {
     });
   }
 
+  grpc::Status ListBests(ServerContext*, const v1::ListBestsRequest* request,
+                         v1::ListBestsResponse* reply) override {
+    return rpc::status_of([&] {
+      const Families& families = Access(shared_)->families();
+      const Store store = Store::open_for_reading(database_);
+      const std::vector<Workload> workloads =
+          store.tuned_workloads(request->page_token(), page_size(*request));
+      for (const Workload& workload : workloads)
+        rpc::add_all(winners_of(store, workload, families), reply->mutable_bests());
+      if (std::ssize(workloads) == page_size(*request))
+        reply->set_next_page_token(to_text(workloads.back()));
+    });
+  }
+
+  grpc::Status GetSnapshot(ServerContext*, const v1::GetSnapshotRequest* request,
+                           grpc::ServerWriter<v1::SnapshotPiece>* stream) override {
+    return rpc::status_of([&] {
+      const ScratchFolder scratch;
+      const Path file = scratch.path() / "snapshot";
+      SnapshotFilter filter{rpc::read_all(request->targets()), rpc::read_all(request->workloads())};
+      // An empty choice means any target here, and not "cpu".
+      for (int i = 0; i < request->targets_size(); ++i)
+        filter.targets[i].target = request->targets(i).target();
+      write_snapshot(Store::open_for_reading(database_), filter, file);
+      const std::string bytes = read_file(file, SIZE_MAX);
+      v1::SnapshotPiece piece;
+      for (size_t at = 0; at < bytes.size(); at += kPieceBytes) {
+        piece.set_data(bytes.substr(at, kPieceBytes));
+        if (!stream->Write(piece)) break;
+      }
+    });
+  }
+
   grpc::Status ListTrials(ServerContext*, const v1::ListTrialsRequest* request,
                           v1::ListTrialsResponse* reply) override {
     return rpc::status_of([&] {
@@ -158,12 +200,13 @@ class TunerService final : public v1::Tuner::Service {
   }
 
   SharedCoordinator& shared_;
+  Path database_;  // Long reads open it for themselves, so that results are stored meanwhile.
 };
 
 }  // namespace
 
-std::unique_ptr<grpc::Service> make_tuner_service(SharedCoordinator& shared) {
-  return std::make_unique<TunerService>(shared);
+std::unique_ptr<grpc::Service> make_tuner_service(SharedCoordinator& shared, const Path& database) {
+  return std::make_unique<TunerService>(shared, database);
 }
 
 }  // namespace hone

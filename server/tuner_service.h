@@ -9,6 +9,6 @@
 
 namespace hone {
 
-std::unique_ptr<grpc::Service> make_tuner_service(SharedCoordinator& shared);
+std::unique_ptr<grpc::Service> make_tuner_service(SharedCoordinator& shared, const Path& database);
 
 }  // namespace hone

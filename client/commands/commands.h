@@ -24,6 +24,9 @@ int workers_command(const Options& options);
 int check_command(const Options& options);
 int merge_command(const Options& options);
 
+// snapshot.cc
+int snapshot_command(const Options& options);
+
 // doctor.cc
 int doctor_command(const Options& options);
 

@@ -4,6 +4,7 @@
 #include "client/output.h"
 #include "client/progress.h"
 #include "client/service.h"
+#include "client/stale.h"
 #include "client/table.h"
 #include "kernels/catalog.h"
 #include "kernels/lookup.h"
@@ -74,25 +75,50 @@ int show_end(const JobStatus& status, const std::vector<Model>& models, const Op
 }
 
 // Ctrl-C cancels a job that this command submitted, and only stops the watch of any other.
+JobStatus watch(Service& service, int64_t job, bool owned) {
+  ProgressBar bar;
+  bool cancelled = false;
+  return service.watch(job, owned, [&](const JobStatus& update) {
+    if (stop_requested() && owned && !std::exchange(cancelled, true)) {
+      bar.clear();
+      remark("stopping; confirming the best so far (Ctrl-C again leaves at once)");
+      service.cancel(job);
+    }
+    bar.show(update);
+    return owned || !stop_requested();
+  });
+}
+
 int follow(Service& service, int64_t job, bool owned, const Options& options,
            const std::vector<Model>& models = {}) {
-  JobStatus status;
-  {
-    ProgressBar bar;
-    bool cancelled = false;
-    status = service.watch(job, owned, [&](const JobStatus& update) {
-      if (stop_requested() && owned && !std::exchange(cancelled, true)) {
-        bar.clear();
-        remark("stopping; confirming the best so far (Ctrl-C again leaves at once)");
-        service.cancel(job);
-      }
-      bar.show(update);
-      return owned || !stop_requested();
-    });
-  }
+  const JobStatus status = watch(service, job, owned);
   if (status.record.state != JobState::running) return show_end(status, models, options);
   remark(fmt::format("job {0} goes on; `hone cancel {0}` stops it", job));
   return 1;
+}
+
+// Its jobs run one after another, and are shown as one: the first that did not succeed, or else the
+// last, with the items of all.
+int tune_stale(const Options& options) {
+  const std::vector<JobRequest> requests = stale_requests(options);
+  if (requests.empty()) {
+    options.json ? print_json({{"results", Json::array()}}) : print("nothing to tune again\n");
+    return 0;
+  }
+  catch_stop_signals();
+  const std::unique_ptr<Service> service = open_service(options, Need::server);
+  JobStatus all{.record = {.state = JobState::done}, .progress = 1};
+  std::vector<JobItem> items;
+  for (const JobRequest& request : requests) {
+    throw_if_stopped();
+    const JobStatus end = watch(*service, service->submit(request).record.id, true);
+    if (all.record.state == JobState::done) all.record = end.record;
+    items.insert(items.end(), end.record.items.begin(), end.record.items.end());
+    all.results.insert(all.results.end(), end.results.begin(), end.results.end());
+    if (end.record.state == JobState::cancelled) break;
+  }
+  all.record.items = std::move(items);
+  return show_end(all, {}, options);
 }
 
 // So that a bad request is refused before any file or process is made.
@@ -114,6 +140,8 @@ void check_before_starting(const JobRequest& request) {
 }  // namespace
 
 int tune_command(const Options& options) {
+  if (options.stale) return tune_stale(options);
+  if (options.inputs.empty()) reject("INPUT is required, unless --stale is given");
   const Inputs inputs = required_inputs(options);
   const JobRequest request{inputs.workloads, options.choices(), options.settings};
   if (options.server.empty() && !ServerLock::holder(options.database))

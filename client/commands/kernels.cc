@@ -9,8 +9,8 @@
 #include "client/npy.h"
 #include "client/output.h"
 #include "client/tensor_files.h"
+#include "client/turn.h"
 #include "kernels/catalog.h"
-#include "kernels/device_lock.h"
 #include "schema/workload_text.h"
 
 namespace hone {
@@ -39,16 +39,6 @@ Answer kernel_to_run(const Workload& workload, Options options) {
   }
   const Candidate candidate = catalog.with_settings(answer.kernel.candidate, settings);
   return {.problem = answer.problem, .kernel = {candidate, catalog.generate(candidate)}};
-}
-
-// Compiling and running here would spoil the timings of a job on the same cores. From here on there
-// are also compilers and scratch folders that Ctrl-C must not leave behind.
-DeviceLock take_turn() {
-  catch_stop_signals();
-  DeviceLock lock;
-  lock.acquire(DeviceLock::Use::building, [] { return !stop_requested(); });
-  throw_if_stopped();
-  return lock;
 }
 
 }  // namespace

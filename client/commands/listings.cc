@@ -67,12 +67,8 @@ std::string trials_text(const std::vector<Trial>& trials) {
 }
 
 bool passes_filters(const Trial& trial, const Options& options) {
-  const Target& target = trial.problem.target;
-  const std::string named = options.targets.empty() ? target.name() : options.targets[0];
   const std::string& family = options.settings.family;
-  return (named == target.name() || named == name(target.backend)) &&
-         (options.isa.empty() || options.isa == target.isa) &&
-         (options.threads == 0 || options.threads == target.threads) &&
+  return options.wants(trial.problem.target) &&
          (family.empty() || family == trial.candidate.family);
 }
 

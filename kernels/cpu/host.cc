@@ -1,11 +1,14 @@
 #include "kernels/cpu/host.h"
 
+#include <dlfcn.h>
 #include <sched.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <set>
 
 #include "base/numbers.h"
+#include "base/shared_library.h"
 #include "kernels/cpu/cpuid.h"
 #include "kernels/cpu/isa.h"
 
@@ -64,10 +67,24 @@ ArmCore own_core() {
   return {bits >> 24, bits >> 4 & 0xfff, bits >> 20 & 0xf};
 }
 
-}  // namespace
+// Empty unless an OpenMP runtime is loaded and binds its threads.
+std::vector<int> processors_of_openmp() {
+  std::set<int> processors;
+  for (const char* name : {"libgomp.so.1", "libomp.so.5", "libomp.so", "libiomp5.so"}) {
+    if (dlopen(name, RTLD_LAZY | RTLD_NOLOAD) == nullptr) continue;
+    const SharedLibrary runtime("OpenMP", {name});
+    for (int place = 0; place < runtime.call("omp_get_num_places"); ++place) {
+      std::vector<int> numbers(runtime.call("omp_get_place_num_procs", place));
+      runtime.call<void>("omp_get_place_proc_ids", place, numbers.data());
+      processors.insert(numbers.begin(), numbers.end());
+    }
+    break;
+  }
+  return {processors.begin(), processors.end()};
+}
 
-Chip host_chip() {
-  Chip chip = read_chip({"/", kHostArchitecture, usable_processors(), is_reported,
+Chip chip_with(const std::vector<int>& processors) {
+  Chip chip = read_chip({"/", kHostArchitecture, processors, is_reported,
                          sysconf(_SC_LEVEL2_CACHE_SIZE), own_core()});
   const int64_t quota = core_quota();
   for (Cluster& cluster : chip.clusters) {
@@ -79,9 +96,20 @@ Chip host_chip() {
   return chip;
 }
 
-std::vector<Target> host_targets() {
+}  // namespace
+
+Chip host_chip() { return chip_with(usable_processors()); }
+
+Chip chip_of_process() {
+  const std::vector<int> places = processors_of_openmp();
+  return places.empty() ? host_chip() : chip_with(places);
+}
+
+std::vector<Target> host_targets() { return targets_of(host_chip()); }
+
+std::vector<Target> targets_of(const Chip& chip) {
   std::vector<Target> targets;
-  for (const Cluster& cluster : host_chip().clusters)
+  for (const Cluster& cluster : chip.clusters)
     targets.insert(targets.end(), cluster.targets.begin(), cluster.targets.end());
   return targets;
 }

@@ -1,7 +1,5 @@
 #include "kernels/cpu/kernel.h"
 
-#include <dlfcn.h>
-
 #include <cstring>
 
 #include "base/clock.h"
@@ -17,15 +15,6 @@ constexpr double kShortestSample = 100e-6;
 // a run longer than this is too long to notice.
 constexpr int kWarmingRuns = 3;
 constexpr double kLongRun = 0.02;
-
-// The OpenMP runtime's threads outlive any one kernel, so its code must never be unloaded.
-void keep_thread_runtime(void* library) {
-  Dl_info info{};
-  void* symbol = dlsym(library, "omp_get_num_threads");
-  if (symbol != nullptr && dladdr(symbol, &info) != 0) {
-    dlopen(info.dli_fname, RTLD_NOW | RTLD_NOLOAD | RTLD_NODELETE);
-  }
-}
 
 #if defined(__x86_64__)
 // The plain instruction is ordered line by line, and so far slower.
@@ -73,14 +62,7 @@ std::unique_ptr<Kernel> HostTensors::load(const Program& program, const Path& bi
 
 HostKernel::HostKernel(const Program& program, const Path& library,
                        const std::map<Role, GuardedBuffer>& tensors)
-    : library_(nullptr, dlclose) {
-  for (const std::string& feature : program.code.features) {
-    if (!host_has(feature)) fail("this processor lacks {}, which the kernel uses", feature);
-  }
-  library_.reset(dlopen(library.c_str(), RTLD_NOW | RTLD_LOCAL));
-  if (!library_) fail("the kernel does not load: {}", dlerror());
-  keep_thread_runtime(library_.get());
-
+    : module_(program, library) {
   for (const Buffer& buffer : program.buffers) {
     if (buffer.role == Role::packed || buffer.role == Role::workspace) {
       buffers_[buffer.name] = {buffer.role, &own_.emplace(buffer.name, buffer.bytes).first->second};
@@ -99,9 +81,7 @@ HostKernel::HostKernel(const Program& program, const Path& library,
 std::vector<HostKernel::Call> HostKernel::resolve(const std::vector<Launch>& launches) const {
   std::vector<Call> calls;
   for (const Launch& launch : launches) {
-    void* entry = dlsym(library_.get(), launch.entry.c_str());
-    if (entry == nullptr) fail("the kernel has no entry {}", launch.entry);
-    Call& call = calls.emplace_back(Call{reinterpret_cast<void (*)(void* const*)>(entry)});
+    Call& call = calls.emplace_back(Call{module_.entry(launch)});
     for (const std::string& argument : launch.arguments) {
       call.buffers.push_back(argument.empty() ? nullptr : buffers_.at(argument).buffer);
     }

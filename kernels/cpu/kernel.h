@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "kernels/cpu/guarded_buffer.h"
+#include "kernels/cpu/module.h"
 #include "kernels/runtime.h"
 
 namespace hone::cpu {
@@ -37,7 +38,7 @@ class HostKernel : public Kernel {
 
  private:
   struct Call {
-    void (*entry)(void* const*);
+    Module::Entry entry;
     std::vector<const GuardedBuffer*> buffers;
     std::vector<void*> arguments;
   };
@@ -54,7 +55,7 @@ class HostKernel : public Kernel {
     for (const Call& each : calls) each.entry(each.arguments.data());
   }
 
-  std::unique_ptr<void, int (*)(void*)> library_;
+  Module module_;
   std::map<std::string, GuardedBuffer> own_;
   std::map<std::string, Named> buffers_;
   std::vector<Call> pack_;

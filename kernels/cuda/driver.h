@@ -40,6 +40,8 @@ struct Stream;
   X(retain_context, cuDevicePrimaryCtxRetain, , 7000, Context**, int)                            \
   X(release_context, cuDevicePrimaryCtxRelease, _v2, 11000, int)                                 \
   X(set_context, cuCtxSetCurrent, , 4000, Context*)                                              \
+  X(push_context, cuCtxPushCurrent, _v2, 4000, Context*)                                         \
+  X(pop_context, cuCtxPopCurrent, _v2, 4000, Context**)                                          \
   X(allocate, cuMemAlloc, _v2, 3020, DevicePointer*, size_t)                                     \
   X(free, cuMemFree, _v2, 3020, DevicePointer)                                                   \
   X(upload, cuMemcpyHtoD, _v2, 3020, DevicePointer, const void*, size_t)                         \

@@ -1,9 +1,9 @@
 #include "kernels/cuda/kernel.h"
 
-#include <array>
 #include <map>
 
 #include "base/clock.h"
+#include "kernels/cuda/launch.h"
 #include "kernels/cuda/queue.h"
 #include "kernels/cuda/vendor/call.h"
 #include "kernels/gpu/buffers.h"
@@ -31,12 +31,6 @@ struct Memory {
   std::map<Role, DeviceBuffer> tensors;
   std::optional<DeviceBuffer> filler;
 };
-
-Owned<Module> load_module(const Path& cubin) {
-  Module* module = nullptr;
-  check(driver().load_module(&module, read_file(cubin, SIZE_MAX).data()), "loading the kernel");
-  return {module, driver().unload_module};
-}
 
 class GpuKernel : public Kernel {
  public:
@@ -90,44 +84,14 @@ class GpuKernel : public Kernel {
   };
 
   Function* resolve(const Launch& launch) const {
-    if (launch.grid.size() != 1 || launch.group.size() != 1 || launch.grid[0] > INT32_MAX) {
-      fail("{} needs a grid of one axis, with fewer than 2^31 blocks", launch.entry);
-    }
-    Function* function = nullptr;
-    int threads = 0;
-    int registers = 0;
-    check(driver().function(&function, module_.get(), launch.entry.c_str()),
-          ("finding " + launch.entry).c_str());
-    check(driver().function_attribute(&threads, kFunctionThreads, function),
-          "reading the kernel's limits");
-    check(driver().function_attribute(&registers, kFunctionRegisters, function),
-          "reading the kernel's limits");
-    if (launch.group[0] > threads) {
-      fail("{} has {} threads in a block, but with {} registers each the GPU allows {}",
-           launch.entry, launch.group[0], registers, threads);
-    }
-    if (launch.shared_bytes > queue_.gpu().shared_bytes) {
-      fail("{} takes {} bytes of shared memory, but the GPU allows {}", launch.entry,
-           launch.shared_bytes, queue_.gpu().shared_bytes);
-    }
-    check(driver().set_function_attribute(function, kFunctionSharedBytes,
-                                          static_cast<int>(launch.shared_bytes)),
-          "reserving shared memory");
-    return function;
+    return find_function(module_.get(), launch, queue_.gpu());
   }
 
   void enqueue(const Call& call) const {
     std::vector<DevicePointer> pointers;
     for (const std::string& buffer : call.launch.arguments)
       pointers.push_back(buffer.empty() ? DevicePointer::null : buffers_.at(buffer).data());
-    size_t bytes = pointers.size() * sizeof(DevicePointer);
-    // NOLINTNEXTLINE(performance-no-int-to-ptr): the driver's keys are small numbers.
-    const auto key = [](intptr_t number) { return reinterpret_cast<void*>(number); };
-    std::array<void*, 5> arguments = {key(kArgumentBytes), pointers.data(), key(kArgumentSize),
-                                      &bytes, nullptr};
-    check(driver().launch(call.function, call.launch.grid[0], 1, 1, call.launch.group[0], 1, 1,
-                          call.launch.shared_bytes, queue_.stream(), nullptr, arguments.data()),
-          "launching the kernel");
+    cuda::enqueue(call.function, call.launch, std::move(pointers), queue_.stream());
   }
 
   void enqueue_run() const {

@@ -1,16 +1,17 @@
 #include "kernels/cuda/queue.h"
 
 #include "base/numbers.h"
+#include "kernels/cuda/launch.h"
 #include "kernels/test_case.h"
 
 namespace hone::cuda {
 namespace {
 
 constexpr int64_t kGuardBytes = 4096;
-constexpr int64_t kLeastAlignment = 16;
 
 // Its work is in order with the copies, which go through the default stream.
-Owned<Stream> make_stream() {
+Owned<Stream> make_stream(const PrimaryContext& context) {
+  check(driver().set_context(context.get()), "opening the GPU");
   Stream* stream = nullptr;
   check(driver().create_stream(&stream, 0), "making a stream");
   return {stream, driver().destroy_stream};
@@ -24,17 +25,15 @@ Owned<Event> make_event() {
 
 }  // namespace
 
-Queue::PrimaryContext::PrimaryContext(int gpu_number) {
-  Context* context = nullptr;
+PrimaryContext::PrimaryContext(int gpu_number) {
   check(driver().device(&device_, gpu_number), "finding the GPU");
-  check(driver().retain_context(&context, device_), "opening the GPU");
-  check(driver().set_context(context), "opening the GPU");
+  check(driver().retain_context(&context_, device_), "opening the GPU");
 }
 
 Queue::Queue(int gpu_number)
     : gpu_(find_gpus().at(gpu_number)),
       context_(gpu_number),
-      stream_(make_stream()),
+      stream_(make_stream(context_)),
       start_(make_event()),
       end_(make_event()) {}
 
@@ -66,11 +65,10 @@ double Queue::microseconds_of(const std::function<void()>& enqueue) const {
 }
 
 DeviceBuffer::DeviceBuffer(const Queue& queue, int64_t bytes)
-    : queue_(queue), size_(bytes), whole_(round_up(bytes, 4) + 2 * kGuardBytes) {
-  const int result = driver().allocate(&memory_, whole_);
-  if (result == kOutOfMemory)
-    fail("the GPU is out of memory for a buffer of {} MiB", ceil_div(bytes, 1 << 20));
-  check(result, "allocating GPU memory");
+    : queue_(queue),
+      size_(bytes),
+      whole_(round_up(bytes, 4) + 2 * kGuardBytes),
+      memory_(allocate(whole_)) {
   reset(Placement::aligned);
 }
 

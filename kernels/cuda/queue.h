@@ -9,6 +9,24 @@
 
 namespace hone::cuda {
 
+// Kernels move so many bytes at a time.
+constexpr int64_t kLeastAlignment = 16;
+
+// The one that CUDA's runtime uses too.
+class PrimaryContext {
+ public:
+  explicit PrimaryContext(int gpu_number);
+  PrimaryContext(const PrimaryContext&) = delete;
+  PrimaryContext& operator=(const PrimaryContext&) = delete;
+  ~PrimaryContext() { driver().release_context(device_); }
+
+  Context* get() const { return context_; }
+
+ private:
+  int device_ = 0;
+  Context* context_ = nullptr;
+};
+
 // For one thread. All else here must not outlive it.
 class Queue {
  public:
@@ -25,17 +43,6 @@ class Queue {
   double microseconds_of(const std::function<void()>& enqueue) const;
 
  private:
-  class PrimaryContext {
-   public:
-    explicit PrimaryContext(int gpu_number);
-    PrimaryContext(const PrimaryContext&) = delete;
-    PrimaryContext& operator=(const PrimaryContext&) = delete;
-    ~PrimaryContext() { driver().release_context(device_); }
-
-   private:
-    int device_ = 0;
-  };
-
   Gpu gpu_;
   PrimaryContext context_;
   Owned<Stream> stream_;
@@ -68,7 +75,7 @@ class DeviceBuffer {
   int64_t size_;
   int64_t whole_;
   int64_t offset_ = 0;
-  DevicePointer memory_ = DevicePointer::null;
+  DevicePointer memory_;
 };
 
 }  // namespace hone::cuda

@@ -18,7 +18,7 @@ namespace hone::opencl {
   X(clCreateProgramWithBinary) X(clBuildProgram) X(clGetProgramInfo) X(clGetProgramBuildInfo)     \
   X(clReleaseProgram) X(clCreateKernel) X(clReleaseKernel) X(clGetKernelWorkGroupInfo)            \
   X(clSetKernelArg) X(clEnqueueNDRangeKernel) X(clGetEventInfo) X(clGetEventProfilingInfo)        \
-  X(clReleaseEvent)
+  X(clReleaseEvent) X(clGetCommandQueueInfo) X(clGetMemObjectInfo)
 // clang-format on
 
 struct Api {
@@ -37,6 +37,14 @@ std::string status_name(cl_int status);
 
 // Throws unless `status` is CL_SUCCESS.
 void check(cl_int status, const std::string& doing);
+
+// Zero if the device does not say.
+template <class Value>
+Value info(cl_device_id device, cl_device_info what) {
+  Value value{};
+  api().clGetDeviceInfo(device, what, sizeof value, &value, nullptr);
+  return value;
+}
 
 template <class Handle>
 using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, cl_int (*)(Handle)>;

@@ -47,7 +47,7 @@ std::string to_line(const Listing& listing) {
 }
 
 std::vector<Listing> list_devices() {
-  const Path helper = this_program().parent_path() / "hone-opencl";
+  const Path helper = own_program("hone-opencl");
   if (!find_program(helper)) fail(ErrorKind::unavailable, "{} is missing", helper.string());
   const double deadline = steady_seconds() + kListingSeconds;
   const std::optional<Finished> asked = run_command({.arguments = {helper, "--devices"}},

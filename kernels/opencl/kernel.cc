@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "kernels/gpu/buffers.h"
+#include "kernels/opencl/launch.h"
 #include "kernels/opencl/queue.h"
 
 namespace hone::opencl {
@@ -16,8 +17,6 @@ constexpr int kLargestBatch = 50;
 constexpr double kLongRun = 0.02;  // Needs no warming.
 constexpr double kMaliWatchdogSeconds = 0.1;
 constexpr int64_t kLeastFlushBytes = 8 << 20;  // A chip's last cache is not the GPU's own.
-
-using Events = std::vector<Owned<cl_event>>;
 
 struct Memory {
   Memory(const Workload& workload, int device_number) : queue(device_number) {
@@ -52,7 +51,7 @@ class DeviceKernel : public Kernel {
   DeviceKernel(const Program& program, const Path& binary, Memory& memory)
       : memory_(memory),
         queue_(memory.queue),
-        program_(queue_.load_binary(read_file(binary, SIZE_MAX))),
+        program_(load_binary(queue_.context(), queue_.device(), read_file(binary, SIZE_MAX))),
         buffers_(program, memory.tensors, queue_) {
     for (const Launch& launch : program.pack) pack_.push_back({launch, resolve(launch)});
     for (const Launch& launch : program.run) run_.push_back({launch, resolve(launch)});
@@ -89,48 +88,15 @@ class DeviceKernel : public Kernel {
     Owned<cl_kernel> kernel;
   };
 
-  // The largest group depends on the registers that the driver's compiler has given the kernel.
   Owned<cl_kernel> resolve(const Launch& launch) const {
-    if (launch.grid.size() != 1 || launch.group.size() != 1)
-      fail("{} needs a grid of one axis", launch.entry);
-    auto kernel = make("finding " + launch.entry, api().clReleaseKernel, api().clCreateKernel,
-                       program_.get(), launch.entry.c_str());
-    size_t most = 0;
-    check(api().clGetKernelWorkGroupInfo(kernel.get(), queue_.device(), CL_KERNEL_WORK_GROUP_SIZE,
-                                         sizeof most, &most, nullptr),
-          "reading the kernel's limits");
-    if (static_cast<size_t>(launch.group[0]) > most) {
-      fail("{} has {} threads in a group, but the device allows this kernel {}", launch.entry,
-           launch.group[0], most);
-    }
-    return kernel;
+    return find_kernel(program_.get(), queue_.device(), launch);
   }
 
   void bind(const Call& call) const {
-    cl_uint index = 0;
-    for (const std::string& name : call.launch.arguments) {
-      cl_mem buffer = name.empty() ? nullptr : buffers_.at(name).get();
-      check(api().clSetKernelArg(call.kernel.get(), index++, sizeof(cl_mem), &buffer),
-            "passing a buffer");
-    }
-  }
-
-  // Too large a group can show only here, as CL_OUT_OF_RESOURCES.
-  void enqueue(const Call& call, Events& events) const {
-    const Launch& launch = call.launch;
-    const size_t group = launch.group[0];
-    const size_t all = launch.grid[0] * group;
-    const size_t slice = launch.slice > 0 ? launch.slice * group : all;
-    for (size_t first = 0; first < all; first += slice) {
-      const size_t count = std::min(slice, all - first);
-      cl_event event = nullptr;
-      check(api().clEnqueueNDRangeKernel(queue_.get(), call.kernel.get(), 1, &first, &count, &group,
-                                         0, nullptr, &event),
-            "launching the kernel");
-      events.emplace_back(event, api().clReleaseEvent);
-      // Or the driver may join the slices into one job again.
-      if (launch.slice > 0) check(api().clFlush(queue_.get()), "launching the kernel");
-    }
+    std::vector<cl_mem> buffers;
+    for (const std::string& name : call.launch.arguments)
+      buffers.push_back(name.empty() ? nullptr : buffers_.at(name).get());
+    set_arguments(call.kernel.get(), buffers);
   }
 
   // Waits for them, and returns their seconds.
@@ -139,7 +105,7 @@ class DeviceKernel : public Kernel {
     Events events;
     const double start = steady_seconds();
     for (int i = 0; i < times; ++i) {
-      for (const Call& call : calls) enqueue(call, events);
+      for (const Call& call : calls) enqueue(queue_.get(), call.kernel.get(), call.launch, events);
     }
     cl_int status = api().clFinish(queue_.get());
     const double by_host = steady_seconds() - start;

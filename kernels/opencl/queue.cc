@@ -5,7 +5,7 @@
 #include "base/numbers.h"
 #include "kernels/compiler.h"
 #include "kernels/cpu/host.h"
-#include "kernels/opencl/build_options.h"
+#include "kernels/opencl/launch.h"
 #include "kernels/test_case.h"
 
 namespace hone::opencl {
@@ -13,20 +13,8 @@ namespace {
 
 constexpr int64_t kGuardBytes = 4096;
 
-// Zero if the device does not say.
-template <class Value>
-Value info(cl_device_id device, cl_device_info what) {
-  Value value{};
-  api().clGetDeviceInfo(device, what, sizeof value, &value, nullptr);
-  return value;
-}
-
 std::string text_info(cl_device_id device, cl_device_info what) {
   return join(split_words(printable(info<std::array<char, 1024>>(device, what).data(), 150)), " ");
-}
-
-const char* options_for(cl_device_id device) {
-  return hone_build_options(info<std::array<char, 16384>>(device, CL_DEVICE_EXTENSIONS).data());
 }
 
 cl_device_id device_numbered(int number) {
@@ -90,7 +78,7 @@ Owned<cl_program> Queue::build_source(const std::string& source) const {
   auto program = make("reading the source", api().clReleaseProgram, api().clCreateProgramWithSource,
                       context(), 1, &text, nullptr);
   const cl_int status =
-      api().clBuildProgram(program.get(), 1, &device_, options_for(device_), nullptr, nullptr);
+      api().clBuildProgram(program.get(), 1, &device_, build_options(device_), nullptr, nullptr);
   if (status == CL_SUCCESS) return program;
   size_t size = 0;
   api().clGetProgramBuildInfo(program.get(), device_, CL_PROGRAM_BUILD_LOG, 0, nullptr, &size);
@@ -98,16 +86,6 @@ Owned<cl_program> Queue::build_source(const std::string& source) const {
   api().clGetProgramBuildInfo(program.get(), device_, CL_PROGRAM_BUILD_LOG, size, log.data(),
                               nullptr);
   throw CompileError(fmt::format("{}: {}", status_name(status), log.c_str()));
-}
-
-Owned<cl_program> Queue::load_binary(const std::string& binary) const {
-  const auto* bytes = reinterpret_cast<const unsigned char*>(binary.data());
-  const size_t size = binary.size();
-  auto program = make("loading the kernel", api().clReleaseProgram, api().clCreateProgramWithBinary,
-                      context(), 1, &device_, &size, &bytes, nullptr);
-  check(api().clBuildProgram(program.get(), 1, &device_, options_for(device_), nullptr, nullptr),
-        "loading the kernel");
-  return program;
 }
 
 void Queue::require_room(int64_t bytes) const {

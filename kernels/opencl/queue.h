@@ -25,7 +25,6 @@ class Queue {
 
   // Throws CompileError, with the driver's log.
   Owned<cl_program> build_source(const std::string& source) const;
-  Owned<cl_program> load_binary(const std::string& binary) const;
 
   // Throws unless so many bytes fit in one buffer.
   void require_room(int64_t bytes) const;

@@ -2,16 +2,11 @@
 
 #include "base/embedded.h"
 #include "base/error.h"
+#include "schema/store/columns.h"
 
 namespace hone {
 
 const EmbeddedFiles& embedded_migrations();
-
-namespace {
-
-constexpr int64_t kApplicationId = 0x486f6e65;  // "Hone"
-
-}  // namespace
 
 const std::vector<std::string>& migrations() {
   static const std::vector<std::string> scripts = [] {
@@ -31,7 +26,9 @@ size_t checked_format(const sql::Connection& db, const std::string& path, size_t
   const int64_t format = header.integer();
   const int64_t application = header.integer();
   if (format == 0 && application == 0 && header.integer() == 0) return 0;
-  if (application != kApplicationId || format < 1) {
+  if (application == kSnapshotId)
+    reject("{} is a snapshot, which is for libhone; give the database that it was made from", path);
+  if (application != kDatabaseId || format < 1) {
     reject("{} is an SQLite database, but not one of Hone's; it was left untouched", path);
   }
   if (static_cast<size_t>(format) > newest) {
@@ -48,7 +45,7 @@ void migrate(sql::Connection& db, const std::string& path,
   for (size_t done = checked_format(db, path, scripts.size()); done < scripts.size(); ++done) {
     db.transaction([&] {
       db.script(scripts[done]);
-      db.script(fmt::format("PRAGMA application_id = {}; PRAGMA user_version = {};", kApplicationId,
+      db.script(fmt::format("PRAGMA application_id = {}; PRAGMA user_version = {};", kDatabaseId,
                             done + 1));
     });
   }

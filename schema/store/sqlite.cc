@@ -24,36 +24,51 @@ int bind(sqlite3_stmt* statement, int index, const Value& value) {
     return sqlite3_bind_text64(statement, index, text->data(), text->size(), SQLITE_TRANSIENT,
                                SQLITE_UTF8);
   }
+  if (const auto* blob = std::get_if<Blob>(&value)) {
+    return sqlite3_bind_blob64(statement, index, blob->bytes.data(), blob->bytes.size(),
+                               SQLITE_TRANSIENT);
+  }
   return sqlite3_bind_null(statement, index);
 }
 
 }  // namespace
 
-Rows::Rows(sqlite3_stmt* statement) : statement_(statement, sqlite3_finalize) {}
+Rows::~Rows() {
+  if (!statement_) return;
+  sqlite3_reset(get());
+  sqlite3_clear_bindings(get());
+  idle_.insert(std::move(statement_));
+}
 
 bool Rows::next() {
-  const int result = sqlite3_step(statement_.get());
-  check(sqlite3_db_handle(statement_.get()), result);
+  const int result = sqlite3_step(get());
+  check(sqlite3_db_handle(get()), result);
   column_ = 0;
   return result == SQLITE_ROW;
 }
 
-int64_t Rows::integer() { return sqlite3_column_int64(statement_.get(), column_++); }
+int64_t Rows::integer() { return sqlite3_column_int64(get(), column_++); }
 
-double Rows::real() { return sqlite3_column_double(statement_.get(), column_++); }
+double Rows::real() { return sqlite3_column_double(get(), column_++); }
 
 std::optional<double> Rows::optional_real() {
-  const bool null = sqlite3_column_type(statement_.get(), column_) == SQLITE_NULL;
+  const bool null = sqlite3_column_type(get(), column_) == SQLITE_NULL;
   const double value = real();
   return null ? std::nullopt : std::optional(value);
 }
 
 std::string Rows::text() {
-  const unsigned char* text = sqlite3_column_text(statement_.get(), column_++);
+  const unsigned char* text = sqlite3_column_text(get(), column_++);
   return text == nullptr ? "" : reinterpret_cast<const char*>(text);
 }
 
-Connection::Connection(const std::string& path, Mode mode) : handle_(nullptr, sqlite3_close) {
+std::string Rows::blob() {
+  const auto* bytes = static_cast<const char*>(sqlite3_column_blob(get(), column_));
+  const int size = sqlite3_column_bytes(get(), column_++);
+  return bytes == nullptr ? "" : std::string(bytes, size);
+}
+
+Connection::Connection(const std::string& path, Mode mode) : handle_(nullptr, sqlite3_close_v2) {
   sqlite3* handle = nullptr;
   const int flags =
       mode == Mode::read ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE;
@@ -64,12 +79,16 @@ Connection::Connection(const std::string& path, Mode mode) : handle_(nullptr, sq
 }
 
 Rows Connection::query(std::string_view sql, const std::vector<Value>& parameters) const {
-  sqlite3_stmt* statement = nullptr;
-  check(handle_.get(), sqlite3_prepare_v2(handle_.get(), sql.data(), static_cast<int>(sql.size()),
-                                          &statement, nullptr));
-  Rows rows(statement);
+  auto idle = idle_->find(sql);
+  if (idle == idle_->end()) {
+    sqlite3_stmt* made = nullptr;
+    check(handle_.get(), sqlite3_prepare_v2(handle_.get(), sql.data(), static_cast<int>(sql.size()),
+                                            &made, nullptr));
+    idle = idle_->emplace(sql, Statement(made, sqlite3_finalize));
+  }
+  Rows rows(idle_->extract(idle), *idle_);
   int index = 0;
-  for (const Value& value : parameters) check(handle_.get(), bind(statement, ++index, value));
+  for (const Value& value : parameters) check(handle_.get(), bind(rows.get(), ++index, value));
   return rows;
 }
 

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -15,11 +16,21 @@ struct sqlite3_stmt;
 
 namespace hone::sql {
 
-using Value = std::variant<std::monostate, int64_t, double, std::string>;
+struct Blob {
+  std::string bytes;
+};
+using Value = std::variant<std::monostate, int64_t, double, std::string, Blob>;
+
+// Preparing a statement costs more than most queries, so each is kept, by its text, for the next.
+using Statement = std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)>;
+using IdleStatements = std::multimap<std::string, Statement, std::less<>>;
 
 // A cursor over a statement's rows, which must not outlive its connection.
 class Rows {
  public:
+  Rows(Rows&&) = default;
+  ~Rows();
+
   // Moves to the next row; false when there is none.
   bool next();
   // Each of these reads the next column of the row. NULL reads as 0 or empty.
@@ -27,15 +38,20 @@ class Rows {
   double real();
   std::optional<double> optional_real();
   std::string text();
+  std::string blob();
 
  private:
   friend class Connection;
-  explicit Rows(sqlite3_stmt* statement);
+  Rows(IdleStatements::node_type statement, IdleStatements& idle)
+      : statement_(std::move(statement)), idle_(idle) {}
+  sqlite3_stmt* get() const { return statement_.mapped().get(); }
 
-  std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> statement_;
+  IdleStatements::node_type statement_;
+  IdleStatements& idle_;
   int column_ = 0;
 };
 
+// For one thread at a time.
 class Connection {
  public:
   enum class Mode { read, write };
@@ -53,6 +69,7 @@ class Connection {
 
  private:
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> handle_;
+  std::unique_ptr<IdleStatements> idle_ = std::make_unique<IdleStatements>();
 };
 
 }  // namespace hone::sql

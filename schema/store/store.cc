@@ -56,12 +56,7 @@ int64_t Store::intern(const Workload& workload) {
 }
 
 int64_t Store::intern(const Target& target) {
-  db_.execute(
-      "INSERT INTO targets (name, backend, model, core, isa, threads, emulated, l2_bytes, units) "
-      "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
-      {target.name(), name(target.backend), target.model, target.core, target.isa,
-       int64_t{target.threads}, int64_t{target.emulated ? 1 : 0}, target.l2_bytes,
-       int64_t{target.units}});
+  insert_target(db_, target);
   return db_.scalar("SELECT id FROM targets WHERE name = ?", {target.name()});
 }
 

@@ -8,8 +8,8 @@
 
 #include "base/files.h"
 #include "schema/job.h"
+#include "schema/store/bests.h"
 #include "schema/store/sqlite.h"
-#include "schema/trial.h"
 
 namespace hone {
 
@@ -30,7 +30,7 @@ struct Tally {
 };
 
 // Not thread-safe. Each change is on disk when its call returns, or has not happened if it throws.
-class Store {
+class Store : public Bests {
  public:
   // Throws if open_for_writing would refuse the file. Only reads it.
   static void check_usable(const Path& path);
@@ -59,14 +59,13 @@ class Store {
   // Stores the trials of one finals and makes `finalists`, best first, the problem's only ones.
   void add_finals(const Problem& problem, const std::vector<Trial>& trials,
                   const std::vector<Finalist>& finalists);
-  // Best first.
-  std::vector<Finalist> finalists(const Problem& problem) const;
-  // The problems of one workload, or on one target, that have finalists.
-  std::vector<Problem> tuned(const Workload& workload) const;
-  std::vector<Problem> tuned(const Target& target) const;
-
-  // Those that jobs have named, most recently added first.
-  std::vector<Target> targets() const;
+  std::vector<Finalist> finalists(const Problem& problem) const override;
+  std::vector<Problem> tuned(const Workload& workload) const override;
+  std::vector<Problem> tuned(const Target& target) const override;
+  // Those that jobs have named.
+  std::vector<Target> targets() const override;
+  // Those with finalists, in the order of their texts, from behind the text `after`.
+  std::vector<Workload> tuned_workloads(const std::string& after, int64_t limit) const;
 
   // Gives the Program to store for another database's finalist, or nothing to leave it out.
   using Admission = std::function<std::optional<Program>(const Problem&, const Finalist&)>;

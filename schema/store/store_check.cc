@@ -1,5 +1,6 @@
 // Checking a database: SQLite's own structures first, and then that every record reads.
 #include "schema/store/columns.h"
+#include "schema/store/programs.h"
 #include "schema/store/store.h"
 #include "schema/workload_text.h"
 
@@ -17,12 +18,6 @@ void check_workload(sql::Rows& row) {
 void check_target(sql::Rows& row) {
   const std::string name = row.text();
   if (read_target(row).name() != name) fail("its fields do not give its name, {}", printable(name));
-}
-
-void check_program(sql::Rows& row) {
-  const std::string id = row.text();
-  if (parse_program(row.text()).id() != id)
-    fail("its code has changed since it was stored as {}", printable(id));
 }
 
 }  // namespace
@@ -53,7 +48,8 @@ std::vector<std::string> Store::faults(Tally& read) const {
   });
   each_row("a workload", "SELECT text FROM workloads", check_workload);
   each_row("a target", fmt::format("SELECT name, {} FROM targets", kTargetColumns), check_target);
-  each_row("a program", "SELECT id, json FROM programs", check_program);
+  each_row("a program", "SELECT id FROM programs",
+           [&](sql::Rows& row) { read_program(db_, row.text()); });
   attempt("a job", [&] { read.jobs = std::ssize(jobs(0, INT64_MAX)); });
   attempt("a trial", [&] { for_each_trial({}, [&](const Trial&) { ++read.trials; }); });
   const auto check_finalists = [&](const Problem& problem) {

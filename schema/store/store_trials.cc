@@ -1,4 +1,5 @@
 #include "schema/store/columns.h"
+#include "schema/store/programs.h"
 #include "schema/store/store.h"
 #include "schema/workload_text.h"
 
@@ -11,10 +12,6 @@ sql::Value null_unless(bool present, double value) {
 
 sql::Value or_null(std::optional<double> value) {
   return null_unless(value.has_value(), value.value_or(0));
-}
-
-Problem read_problem(sql::Rows& row) {
-  return {parse_workload(row.text()), read_target(row), parse_enum<Cache>("cache", row.text())};
 }
 
 std::vector<Problem> tuned_where(const sql::Connection& db, std::string_view column,
@@ -135,40 +132,49 @@ void Store::add_finals(const Problem& problem, const std::vector<Trial>& trials,
                 {workload, target, name(problem.cache)});
     int64_t place = 0;
     for (const Finalist& finalist : finalists) {
-      const std::string program = finalist.program.id();
-      db_.execute("INSERT INTO programs (id, json) VALUES (?, ?) ON CONFLICT DO NOTHING",
-                  {program, to_json_text(finalist.program)});
+      const std::string program = insert_program(db_, finalist.program);
       db_.execute(
           "INSERT INTO finalists (workload_id, target_id, cache, place, program_id, family, "
-          "config, time_us, spread, error, default_time_us, vendor, vendor_time_us) "
-          "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+          "config, time_us, spread, error, default_time_us, vendor, vendor_time_us, "
+          "toolchain) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
           {workload, target, name(problem.cache), ++place, program, finalist.candidate.family,
            to_text(finalist.candidate.config), finalist.time_us, finalist.spread, finalist.error,
            null_unless(finalist.default_time_us > 0, finalist.default_time_us), finalist.vendor,
-           null_unless(finalist.vendor_time_us > 0, finalist.vendor_time_us)});
+           null_unless(finalist.vendor_time_us > 0, finalist.vendor_time_us), finalist.toolchain});
     }
   });
 }
 
 std::vector<Finalist> Store::finalists(const Problem& problem) const {
   sql::Rows rows = db_.query(
-      "SELECT family, config, programs.json, time_us, spread, error, default_time_us, vendor, "
-      "vendor_time_us FROM finalists JOIN workloads ON workloads.id = workload_id "
-      "JOIN targets ON targets.id = target_id JOIN programs ON programs.id = program_id "
+      "SELECT family, config, program_id, time_us, spread, error, default_time_us, vendor, "
+      "vendor_time_us, toolchain FROM finalists JOIN workloads ON workloads.id = workload_id "
+      "JOIN targets ON targets.id = target_id "
       "WHERE workloads.text = ? AND targets.name = ? AND cache = ? ORDER BY place",
       {to_text(problem.workload), problem.target.name(), name(problem.cache)});
   std::vector<Finalist> finalists;
   while (rows.next()) {
     finalists.push_back({{rows.text(), parse_config(rows.text())},
-                         parse_program(rows.text()),
+                         read_program(db_, rows.text()),
                          rows.real(),
                          rows.real(),
                          rows.real(),
                          rows.real(),
                          rows.text(),
-                         rows.real()});
+                         rows.real(),
+                         rows.text()});
   }
   return finalists;
+}
+
+std::vector<Workload> Store::tuned_workloads(const std::string& after, int64_t limit) const {
+  sql::Rows rows = db_.query(
+      "SELECT text FROM workloads WHERE text > ? AND EXISTS "
+      "(SELECT 1 FROM finalists WHERE workload_id = workloads.id) ORDER BY text LIMIT ?",
+      {after, limit});
+  std::vector<Workload> workloads;
+  while (rows.next()) workloads.push_back(parse_workload(rows.text()));
+  return workloads;
 }
 
 std::vector<Problem> Store::tuned(const Workload& workload) const {

@@ -73,7 +73,12 @@ CREATE TABLE trials (
 CREATE INDEX trials_by_problem ON trials (workload_id, target_id, cache);
 CREATE INDEX trials_by_job ON trials (job_id, workload_id, target_id, phase);
 
--- The code of every kernel that has been a finalist.
+CREATE TABLE sources (
+  id   TEXT PRIMARY KEY,  -- The digest of the text.
+  text TEXT NOT NULL
+) STRICT;
+
+-- Every kernel that has been a finalist. In `json`, each file's text is replaced by its id in `sources`.
 CREATE TABLE programs (
   id   TEXT PRIMARY KEY,
   json TEXT NOT NULL
@@ -94,6 +99,7 @@ CREATE TABLE finalists (
   default_time_us REAL,
   vendor          TEXT NOT NULL,  -- Empty if no vendor's library was timed.
   vendor_time_us  REAL,
+  toolchain       TEXT NOT NULL,
   PRIMARY KEY (workload_id, target_id, cache, program_id)
 ) STRICT;
 CREATE INDEX finalists_by_target ON finalists (target_id, place);

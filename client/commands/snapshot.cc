@@ -1,0 +1,109 @@
+#include <algorithm>
+
+#include "base/signals.h"
+#include "client/commands/commands.h"
+#include "client/model_report.h"
+#include "client/service.h"
+#include "client/turn.h"
+#include "kernels/compile_cache.h"
+#include "kernels/lookup.h"
+#include "schema/workload_text.h"
+
+namespace hone {
+namespace {
+
+// Whatever else is at the path may be the only copy of something, the database above all.
+void check_destination(const Path& path) try {
+  if (std::filesystem::exists(path) && !std::filesystem::is_empty(path)) Snapshot{path};
+} catch (const Error&) {
+  reject("{} exists and is not a snapshot; choose another --out", path.string());
+}
+
+// What libhone may ask for on `target`: the finalists, the defaults that it falls back to, and the
+// stand-ins for those of `wanted` that are not tuned.
+std::vector<Program> programs_on(const Snapshot& snapshot, const Target& target,
+                                 std::vector<Workload> wanted) {
+  std::vector<Program> programs;
+  for (const Problem& problem : snapshot.tuned(target)) {
+    for (Finalist& finalist : snapshot.finalists(problem))
+      programs.push_back(std::move(finalist.program));
+    if (std::ranges::count(wanted, problem.workload) == 0) wanted.push_back(problem.workload);
+  }
+  for (const Workload& workload : wanted) {
+    Query query{{workload, target}, default_max_error(workload.out)};
+    programs.push_back(default_answer(query, "").kernel.program);
+    for (const Cache cache : {Cache::warm, Cache::cold}) {
+      query.problem.cache = cache;
+      programs.push_back(look_up(snapshot, query).kernel.program);
+    }
+  }
+  return programs;
+}
+
+std::map<std::string, std::string> build_all(const Snapshot& snapshot,
+                                             const std::vector<Workload>& wanted) {
+  const DeviceLock turn = take_turn();
+  CompileCache cache;
+  std::map<std::string, std::string> binaries;
+  for (const Target& target : snapshot.targets()) {
+    if (target.backend == Backend::opencl) continue;  // Its driver is its compiler.
+    for (const Program& program : programs_on(snapshot, target, wanted)) {
+      std::string& bytes = binaries[program.id()];
+      if (bytes.empty()) bytes = read_file(cache.build(program).value().path, SIZE_MAX);
+    }
+  }
+  return binaries;
+}
+
+// Also remarks on what a deployment would miss.
+Json contents_of(const Snapshot& snapshot, const std::vector<Workload>& wanted) {
+  Json json = {{"targets", Json::array()}, {"bests", 0}, {"untuned", Json::array()}};
+  size_t bests = 0;
+  for (const Target& target : snapshot.targets()) {
+    json["targets"].push_back(target.name());
+    bests += snapshot.tuned(target).size();
+  }
+  json["bests"] = bests;
+  for (const Workload& workload : wanted) {
+    if (!snapshot.tuned(workload).empty()) continue;
+    json["untuned"].push_back(to_text(workload));
+    remark(fmt::format("'{}' is not tuned", to_text(workload)));
+  }
+  if (bests == 0) remark("the snapshot is empty, so libhone will serve default configs");
+  return json;
+}
+
+}  // namespace
+
+int snapshot_command(const Options& options) {
+  SnapshotFilter filter{.targets = options.filters()};
+  if (!options.inputs.empty()) {
+    for (const CountedWorkload& entry : required_inputs(options).workloads)
+      filter.workloads.push_back(entry.workload);
+  }
+  if (options.out.empty() || std::filesystem::is_directory(options.out))
+    reject("--out '{}' must name a file", options.out.string());
+  check_destination(options.out);
+  catch_stop_signals();
+  const ScratchFolder scratch;
+  const Path draft = scratch.path() / "snapshot";
+  open_service(options, Need::records)->write_snapshot(filter, draft);
+  Json json = contents_of(Snapshot(draft), filter.workloads);
+  std::map<std::string, std::string> binaries;
+  if (options.prebuild) binaries = build_all(Snapshot(draft), filter.workloads);
+  add_binaries(draft, binaries);
+  const std::string bytes = read_file(draft, SIZE_MAX);
+  throw_if_stopped();
+  write_file(options.out, bytes);
+
+  json.update(
+      {{"snapshot", options.out.string()}, {"bytes", bytes.size()}, {"prebuilt", binaries.size()}});
+  print(options.json
+            ? json_text(json)
+            : fmt::format("wrote {} ({} kB): {} bests on {} targets, {} kernels prebuilt\n",
+                          options.out.string(), bytes.size() / 1000, json["bests"].dump(),
+                          json["targets"].size(), binaries.size()));
+  return 0;
+}
+
+}  // namespace hone
