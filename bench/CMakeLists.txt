@@ -7,6 +7,12 @@ add_executable(hone-bench-databases databases.cc)
 target_link_libraries(hone-bench-databases PRIVATE hone_contenders hone_command_line)
 add_dependencies(hone-bench-databases hone)
 
+hone_layer(hone_big_database big_database.cc)
+target_link_libraries(hone_big_database PUBLIC hone_kernels)
+add_executable(hone-bench-lookup lookup.cc)
+target_link_libraries(hone-bench-lookup PRIVATE hone_big_database libhone)
+add_dependencies(hone-bench-lookup hone)
+
 if(NOT HONE_ONEDNN_PREFIX)
   return()
 endif()

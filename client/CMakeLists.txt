@@ -5,9 +5,9 @@ target_link_libraries(hone_import PUBLIC hone_kernels PRIVATE hone_onnx nlohmann
 
 hone_layer(hone_client
   answers.cc checked_kernel.cc file_service.cc local_server.cc model_report.cc options.cc
-  output.cc progress.cc remote_service.cc service.cc table.cc tensor_files.cc
+  output.cc progress.cc remote_service.cc service.cc stale.cc table.cc tensor_files.cc
   commands/database.cc commands/doctor.cc commands/jobs.cc commands/kernels.cc commands/listings.cc
-  commands/queries.cc
+  commands/queries.cc commands/snapshot.cc
   export/cpu_interface.cc export/cuda_interface.cc export/interface.cc export/library.cc
   export/opencl_interface.cc export/weights.cc)
 target_link_libraries(hone_client PUBLIC hone_import nlohmann_json::nlohmann_json PRIVATE hone_rpc)
@@ -18,3 +18,6 @@ hone_embed(hone_client embedded_templates ${templates} ${PROJECT_SOURCE_DIR}/ker
 add_executable(hone main.cc)
 target_link_libraries(hone PRIVATE hone_client hone_command_line)
 add_dependencies(hone hone-replay hone-server hone-worker)
+
+add_subdirectory(libhone)
+add_subdirectory(python)

@@ -1,9 +1,10 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
-hone_layer(hone_test_support support/arrays.cc support/boards.cc support/dice.cc support/gpus.cc support/kernel_checks.cc
-   support/models.cc support/programs.cc support/support.cc)
-target_link_libraries(hone_test_support PUBLIC hone_client hone_worker GTest::gmock PRIVATE hone_onnx PkgConfig::ZIP)
+hone_layer(hone_test_support support/arrays.cc support/boards.cc support/deployment.cc support/dice.cc
+  support/gpus.cc support/kernel_checks.cc support/models.cc support/programs.cc support/support.cc)
+target_link_libraries(hone_test_support PUBLIC hone_client hone_worker libhone GTest::gmock
+                      PRIVATE hone_onnx PkgConfig::ZIP)
 target_compile_definitions(hone_test_support PUBLIC HONE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
 file(GLOB tests CONFIGURE_DEPENDS */*_test.cc)
@@ -11,7 +12,7 @@ add_executable(hone-tests ${tests})
 target_link_libraries(hone-tests PRIVATE
   hone_test_support hone_client hone_server hone_worker GTest::gtest_main)
 add_subdirectory(cuda/emulator)
-add_dependencies(hone-tests hone hone_stand_in)
+add_dependencies(hone-tests hone hone_stand_in deploy-c deploy-cpp)
 # Without the toolkit's headers, the test that holds Hone's declarations to them skips.
 find_path(CUDA_HEADERS cudaTypedefs.h HINTS $ENV{CUDA_HOME}/include /usr/local/cuda/include)
 if(CUDA_HEADERS)
@@ -28,6 +29,12 @@ gtest_discover_tests(hone-tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES TEST_FI
   PROPERTIES ENVIRONMENT ${cache})
 gtest_discover_tests(hone-tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES TEST_FILTER ${alone}
   PROPERTIES ENVIRONMENT ${cache} RUN_SERIAL ON)
+
+foreach(name IN ITEMS package torch)
+  add_test(NAME Python.${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/python/run ${name}_test.py)
+  set_tests_properties(Python.${name} PROPERTIES
+    ENVIRONMENT "${cache};PYTHONPATH=${PROJECT_BINARY_DIR}/site" SKIP_RETURN_CODE 77)
+endforeach()
 
 # Compiled in every build, so that it keeps up with the parsers.
 add_library(hone_fuzz OBJECT fuzz/parsers.cc)

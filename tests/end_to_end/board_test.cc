@@ -1,6 +1,7 @@
 // The board's archive, unpacked and run under qemu against this machine's server.
 #include "kernels/cpu/host.h"
 #include "tests/support/boards.h"
+#include "tests/support/deployment.h"
 #include "tests/support/fleet.h"
 
 namespace hone::test {
@@ -105,6 +106,25 @@ TEST_F(Board, TheLauncherTakesTheSystemsGlibcOnlyIfThatIsNewEnough) {
     EXPECT_THAT(result.out, testing::StartsWith("hone-worker "));
     EXPECT_EQ(result.err.find("hone-board/glibc/libc.so.6") != std::string::npos, own);
   }
+}
+
+TEST_F(Board, ItsLibhoneChecksAndRunsAPrebuiltKernel) {
+  Target target = arm_target("neon", 1);
+  target.emulated = true;
+  store_best(path("arm.db"), {parse_workload("gemm m=2 n=2 k=3 b=nk epilogue=bias+relu"), target},
+             2);
+  hone({"db", "snapshot", "--db", "arm.db", "--prebuild", "--out", "arm.snapshot", "--json"})
+      .json();
+  succeed({"aarch64-linux-gnu-gcc", HONE_SOURCE_DIR + std::string("/examples/deploy.c"),
+           "-Ihone-board/include", "-Lhone-board/lib", "-lhone",
+           "-Wl,-rpath-link,hone-board/lib:hone-board/glibc", "-o", "user"});
+  const ScopedVariable emulator = emulate("cortex-a76");
+  const ScopedVariable compiler("HONE_CXX", "missing");
+  const ScopedVariable cache("HONE_CACHE_DIR", path("cache"));
+  EXPECT_EQ(
+      succeed({"qemu-aarch64", "-cpu", "cortex-a76", "hone-board/glibc/ld-linux-aarch64.so.1",
+               "--library-path", "hone-board/glibc:hone-board/lib", "./user", "arm.snapshot"}),
+      "compatible match\n0 2 0 11\n");
 }
 
 TEST_F(Board, WithACompilerItNeedsNoOtherWorker) {

@@ -1,43 +1,19 @@
 // `hone db check` and `hone db merge`.
-#include "kernels/catalog.h"
 #include "kernels/cpu/host.h"
 #include "schema/store/server_lock.h"
 #include "schema/store/store.h"
-#include "tests/support/programs.h"
+#include "tests/support/deployment.h"
 
 namespace hone::test {
 namespace {
 
 class Databases : public ProgramTest {
  protected:
-  // One job, with one trial and one finalist. `edit` is added to its code.
+  // `edit` is added to the finalist's code.
   void tune(const std::string& file, const char* workload, int64_t unroll, int64_t when,
             const std::string& edit = "") const {
-    const Problem problem{parse_workload(workload), cpu::host_targets().at(0)};
-    const Catalog catalog(problem.workload, problem.target);
-    const Candidate candidate =
-        catalog.with_settings(catalog.default_candidate(), {{"unroll", unroll}});
-    Finalist finalist{candidate, catalog.generate(candidate), 1000.0 / static_cast<double>(unroll),
-                      0, 1e-7};
-    finalist.program.code.files.begin()->second += edit;
-    Store store = Store::open_for_writing(path(file));
-    const int64_t job = store.add_job({.items = {{problem.workload, 1, problem.target}},
-                                       .state = JobState::done,
-                                       .created_ms = when});
-    store.add_finals(problem,
-                     {{0,
-                       job,
-                       problem,
-                       Phase::final,
-                       candidate,
-                       finalist.program.id(),
-                       "",
-                       {.time_us = 1, .error = 0},
-                       "w",
-                       "cc",
-                       when}},
-                     {finalist});
-    store.settle();
+    store_best(path(file), {parse_workload(workload), cpu::host_targets().at(0)}, unroll, when,
+               [&](Finalist& best) { best.program.code.files.begin()->second += edit; });
   }
   Json merge(Arguments more) const {
     more.insert(more.begin(), {"db", "merge", "--json"});
@@ -99,7 +75,7 @@ TEST_F(Databases, ForeignCodeNeedsAFlag) {
 
 TEST_F(Databases, ACheckNamesTheDamageAndAMergeRefusesIt) {
   for (const auto& [change, message] : std::map<std::string, std::string>{
-           {"UPDATE programs SET json = replace(json, 'include', 'inklude')",
+           {"UPDATE sources SET text = replace(text, 'include', 'inklude')",
             "its code has changed"},
            {"UPDATE workloads SET text = 'gemm k=32 m=32 n=32'", "is not canonical"},
            {"UPDATE targets SET threads = 77", "do not give its name"},

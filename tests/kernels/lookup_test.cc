@@ -1,6 +1,7 @@
 #include "kernels/lookup.h"
 
 #include "kernels/catalog.h"
+#include "schema/store/store.h"
 #include "tests/support/support.h"
 
 namespace hone::test {

@@ -10,7 +10,7 @@ namespace {
 constexpr size_t kMostOutput = 1 << 22;
 
 Arguments resolved(Arguments arguments) {
-  if (arguments[0].starts_with("hone")) arguments[0] = this_program().parent_path() / arguments[0];
+  if (arguments[0].find('/') == std::string::npos) arguments[0] = own_program(arguments[0]);
   return arguments;
 }
 

@@ -3,7 +3,8 @@ find_package(Boost REQUIRED COMPONENTS context)
 # One file under four names, in a folder that a test puts on LD_LIBRARY_PATH.
 add_library(hone_stand_in SHARED driver.cc grid.cc nvrtc.cc vendors.cc)
 set_target_properties(hone_stand_in PROPERTIES
-  OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/emulator)
+  OUTPUT_NAME cuda SOVERSION 1 CXX_VISIBILITY_PRESET default
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/emulator)
 foreach(name libnvrtc.so.13 libnvrtc.so.11.2 libcublas.so.13 libcudnn.so.9)
   add_custom_command(TARGET hone_stand_in POST_BUILD
     COMMAND ${CMAKE_COMMAND} -E create_symlink libcuda.so.1 ${PROJECT_BINARY_DIR}/emulator/${name})

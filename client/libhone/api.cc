@@ -1,0 +1,164 @@
+// The C functions. They check their arguments, and turn exceptions into statuses.
+#include <hone/hone.h>
+
+#include "client/libhone/loader.h"
+#include "client/libhone/signature.h"
+#include "schema/workload_text.h"
+
+namespace hone {
+namespace {
+
+thread_local std::string last_error;
+
+template <class Action>
+hone_status guarded(const Action& action) try {
+  action();
+  return HONE_OK;
+} catch (const Error& error) {
+  last_error = error.what();
+  if (error.kind() == ErrorKind::not_found) return HONE_NO_MATCH;
+  return error.kind() == ErrorKind::bad_input ? HONE_BAD_INPUT : HONE_FAILED;
+} catch (const std::exception& error) {
+  last_error = error.what();
+  return HONE_FAILED;
+}
+
+template <class T>
+T* given(T* pointer, const char* what) {
+  if (pointer == nullptr) reject("{} is null", what);
+  return pointer;
+}
+
+// `*result` is null after a failure, so that freeing it is always right.
+template <class T, class Make>
+hone_status create(T** result, const Make& make) {
+  return guarded([&] {
+    *given(result, "the pointer for the result") = nullptr;
+    *result = make();
+  });
+}
+
+std::span<const DLTensor> array_of(const DLTensor* tensors, size_t count, const char* what) {
+  return {count == 0 ? tensors : given(tensors, what), count};
+}
+
+class Description : public hone_best {
+ public:
+  explicit Description(const Answer& answer)
+      : texts_{to_text(answer.problem.workload),
+               answer.problem.target.name(),
+               name(answer.match),
+               name(answer.problem.cache),
+               answer.kernel.candidate.family,
+               to_text(answer.kernel.candidate.config),
+               answer.note} {
+    size_t next = 0;
+    for (const char** text : {&workload, &target, &match, &cache, &family, &config, &note})
+      *text = texts_[next++].c_str();
+    time_us = answer.match == Match::exact ? answer.kernel.time_us : 0;
+    error = answer.match == Match::exact ? answer.kernel.error : 0;
+  }
+  Description(const Description&) = delete;
+  Description& operator=(const Description&) = delete;
+
+ private:
+  std::array<std::string, 7> texts_;
+};
+
+}  // namespace
+}  // namespace hone
+
+struct hone_snapshot : hone::Deployment {
+  using Deployment::Deployment;
+};
+
+struct hone_kernel {
+  explicit hone_kernel(hone::LoadedCode loaded)
+      : code(std::move(loaded)),
+        best(code.answer),
+        signature(std::make_shared<hone::Signature>(code.answer.problem.workload, code.device)) {}
+
+  hone::LoadedCode code;
+  hone::Description best;
+  std::shared_ptr<const hone::Signature> signature;
+};
+
+struct hone_layer {
+  std::shared_ptr<const hone::Signature> signature;
+  std::unique_ptr<hone::Layer> layer;
+};
+
+using namespace hone;
+
+const char* hone_version() { return HONE_VERSION; }
+
+const char* hone_last_error() { return last_error.c_str(); }
+
+hone_status hone_open(const char* path, hone_snapshot** snapshot) {
+  return create(snapshot,
+                [&] { return path == nullptr ? new hone_snapshot : new hone_snapshot(path); });
+}
+
+void hone_close(hone_snapshot* snapshot) { delete snapshot; }
+
+hone_status hone_record_misses(hone_snapshot* snapshot, const char* path) {
+  return guarded(
+      [&] { given(snapshot, "snapshot")->misses().record_in(path == nullptr ? "" : path); });
+}
+
+hone_status hone_lookup(const hone_snapshot* snapshot, const char* workload, const char* options,
+                        const hone_best** best) {
+  return create(best, [&] {
+    const Request request = parse_request(options == nullptr ? "" : options);
+    const Query query =
+        given(snapshot, "snapshot")->query_for(given(workload, "workload"), request);
+    return new Description(snapshot->describe(query, request));
+  });
+}
+
+void hone_best_free(const hone_best* best) { delete static_cast<const Description*>(best); }
+
+hone_status hone_load(const hone_snapshot* snapshot, const char* workload, const char* options,
+                      hone_kernel** kernel) {
+  return create(kernel, [&] {
+    const Request request = parse_request(options == nullptr ? "" : options);
+    const Query query =
+        given(snapshot, "snapshot")->query_for(given(workload, "workload"), request);
+    return new hone_kernel(load_code(*snapshot, query, request));
+  });
+}
+
+void hone_kernel_free(hone_kernel* kernel) { delete kernel; }
+
+const hone_best* hone_kernel_best(const hone_kernel* kernel) {
+  return kernel == nullptr ? nullptr : &kernel->best;
+}
+
+const hone_tensor* hone_kernel_tensor(const hone_kernel* kernel, hone_use use, size_t index) {
+  return kernel == nullptr ? nullptr : kernel->signature->tensor(use, index);
+}
+
+hone_status hone_pack(const hone_kernel* kernel, const DLTensor* constants, size_t constant_count,
+                      void* stream, hone_layer** layer) {
+  return create(layer, [&] {
+    const LoadedCode& code = given(kernel, "kernel")->code;
+    const Addresses addresses =
+        kernel->signature->constants(array_of(constants, constant_count, "constants"));
+    return new hone_layer{
+        kernel->signature,
+        make_layer(code.answer.kernel.program, code.library.path, code.device, addresses, stream)};
+  });
+}
+
+void hone_layer_free(hone_layer* layer) { delete layer; }
+
+hone_status hone_run(const hone_layer* layer, const DLTensor* inputs, size_t input_count,
+                     const DLTensor* outputs, size_t output_count, void* stream) {
+  return guarded([&] {
+    const Addresses addresses =
+        given(layer, "layer")
+            ->signature->arguments(array_of(inputs, input_count, "inputs"),
+                                   array_of(outputs, output_count, "outputs"));
+    layer->layer->run(addresses, stream);
+  });
+}

@@ -1,0 +1,70 @@
+#include "client/libhone/deployment.h"
+
+#include "kernels/cpu/host.h"
+#include "kernels/lookup.h"
+#include "kernels/runtime.h"
+#include "schema/workload_text.h"
+
+namespace hone {
+namespace {
+
+Target target_of_device(const TargetChoice& choice, int number) {
+  const std::vector<Gpu> gpus = gpus_of(choice.backend());
+  for (const Gpu& gpu : gpus) {
+    if (gpu.device.number == number)
+      return resolve_target(choice, {[&] { return std::vector{gpu.target}; }});
+  }
+  reject("there is no device={}: {} has {} here, numbered from 0", number, name(choice.backend()),
+         gpus.size());
+}
+
+}  // namespace
+
+Query Deployment::query_for(std::string_view workload, const Request& request) const {
+  const Workload parsed = parse_workload(workload);
+  const JobSettings& settings = request.settings;
+  return {{parsed, target_for(request), settings.cache},
+          settings.max_error_for(parsed),
+          settings.family};
+}
+
+Target Deployment::target_for(const Request& request) const {
+  const TargetChoice& choice = request.choice;
+  const std::tuple key(choice.target, choice.isa, choice.threads, request.device.value_or(-1));
+  const std::lock_guard lock(mutex_);
+  if (const auto known = targets_.find(key); known != targets_.end()) return known->second;
+  return targets_[key] =
+             request.device
+                 ? target_of_device(choice, *request.device)
+                 : resolve_target(choice, {[] { return cpu::targets_of(cpu::chip_of_process()); },
+                                           [&] { return gpu_targets(choice); },
+                                           [&] { return stored_targets(snapshot_); }});
+}
+
+Answer Deployment::describe(const Query& query, const Request& request) const {
+  const auto figures = [&](const Problem& problem) {
+    std::vector<Finalist> found;
+    if (auto first = snapshot_.first_figures({problem, query.max_error, query.family}))
+      found.push_back(std::move(*first));
+    return found;
+  };
+  std::optional<Answer> exact = exact_match(figures, query);
+  return exact ? std::move(*exact) : answer(query, request);
+}
+
+Answer Deployment::answer(const Query& query, const Request& request) const {
+  Answer found = look_up(snapshot_, query);
+  if (found.match == Match::exact) return found;
+  try {
+    misses_.add(query.problem);
+  } catch (const Error& error) {
+    found.add_note(error.what());
+  }
+  if (request.require_exact) {
+    fail(ErrorKind::not_found, "no exact match for '{}' on {} within max_error {:g}",
+         to_text(query.problem.workload), query.problem.target.name(), query.max_error);
+  }
+  return found;
+}
+
+}  // namespace hone

@@ -1,0 +1,105 @@
+/* libhone: looks up tuned kernels in a snapshot, loads them, and runs them on DLPack tensors.
+ *
+ *   hone_open -> hone_snapshot -> hone_load -> hone_kernel -> hone_pack -> hone_layer -> hone_run
+ *
+ * Any function may be called from several threads at once, on the same objects too, except to free
+ * one. Each object stays valid after the one that it came from is freed. The structs are only ever
+ * made by the library, so a later release may add members at their ends. */
+#ifndef HONE_HONE_H_
+#define HONE_HONE_H_
+
+#include <dlpack/dlpack.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define HONE_API __attribute__((visibility("default")))
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef enum hone_status {
+  HONE_OK = 0,
+  HONE_FAILED = 1,
+  HONE_BAD_INPUT = 2,
+  HONE_NO_MATCH = 3 /* Only under require=exact. */
+} hone_status;
+
+typedef struct hone_snapshot hone_snapshot;
+typedef struct hone_kernel hone_kernel; /* Code that has passed its check on this machine. */
+typedef struct hone_layer hone_layer;   /* A kernel with its packed weights. */
+
+typedef struct hone_best {
+  const char* workload; /* In canonical form. */
+  const char* target;
+  const char* match; /* "exact", "compatible", "nearest" or "default". */
+  const char* cache; /* "warm" or "cold". */
+  const char* family;
+  const char* config; /* KNOB=VALUE, with spaces between. */
+  const char* note;   /* What is less than perfect about this answer, or "". */
+  double time_us;     /* As tuned; 0 unless the match is exact. */
+  double error;       /* Likewise. */
+} hone_best;
+
+typedef enum hone_use {
+  HONE_CONSTANT = 0, /* Given once, to hone_pack. */
+  HONE_INPUT = 1,
+  HONE_OUTPUT = 2
+} hone_use;
+
+/* What a kernel asks of a tensor. It is dense and row-major. Bits are packed into uint8. */
+typedef struct hone_tensor {
+  const char* role; /* "input", "weights", "bias", "residual", "output", "x_scale", ... */
+  DLDevice device;
+  DLDataType dtype;
+  int32_t ndim;
+  const int64_t* shape;
+} hone_tensor;
+
+HONE_API const char* hone_version(void);
+
+/* Why this thread's last failed call failed. Valid until its next one does. */
+HONE_API const char* hone_last_error(void);
+
+/* Opens what `hone db snapshot` wrote, read-only. A null path gives an empty snapshot, which serves
+ * default configs. A snapshot holds code: trust it as you would a program. */
+HONE_API hone_status hone_open(const char* path, hone_snapshot** snapshot);
+HONE_API void hone_close(hone_snapshot* snapshot);
+
+/* From now on, appends each workload that has no exact match to this file, once, for `hone tune` to
+ * read. A null path ends that. */
+HONE_API hone_status hone_record_misses(hone_snapshot* snapshot, const char* path);
+
+/* `options` is null, or words such as "threads=2 cache=cold":
+ *   target=cpu|cuda|opencl|NAME  isa=ISA  threads=N  device=N
+ *   cache=warm|cold  max_error=E  family=F  require=exact */
+HONE_API hone_status hone_lookup(const hone_snapshot* snapshot, const char* workload,
+                                 const char* options, const hone_best** best);
+HONE_API void hone_best_free(const hone_best* best);
+
+/* Looks up a kernel, compiles it unless it is prebuilt or cached, and checks it unless that has
+ * been done. If any of that fails it takes another, and says so in its best's note. */
+HONE_API hone_status hone_load(const hone_snapshot* snapshot, const char* workload,
+                               const char* options, hone_kernel** kernel);
+HONE_API void hone_kernel_free(hone_kernel* kernel);
+
+/* These live as long as the kernel. The second gives null past the last tensor of that use. */
+HONE_API const hone_best* hone_kernel_best(const hone_kernel* kernel);
+HONE_API const hone_tensor* hone_kernel_tensor(const hone_kernel* kernel, hone_use use,
+                                               size_t index);
+
+/* Tensors come in the order of hone_kernel_tensor. `stream` is null on a CPU, a CUstream in CUDA
+ * and a cl_command_queue in OpenCL. The constants are no longer needed once this returns. */
+HONE_API hone_status hone_pack(const hone_kernel* kernel, const DLTensor* constants,
+                               size_t constant_count, void* stream, hone_layer** layer);
+HONE_API void hone_layer_free(hone_layer* layer);
+
+/* On a GPU it returns once the work is in the stream. */
+HONE_API hone_status hone_run(const hone_layer* layer, const DLTensor* inputs, size_t input_count,
+                              const DLTensor* outputs, size_t output_count, void* stream);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* HONE_HONE_H_ */

@@ -1,0 +1,19 @@
+// The options of hone_lookup and hone_load.
+#pragma once
+
+#include <optional>
+
+#include "schema/job.h"
+
+namespace hone {
+
+struct Request {
+  TargetChoice choice;
+  std::optional<int> device;
+  JobSettings settings;
+  bool require_exact = false;
+};
+
+Request parse_request(std::string_view options);
+
+}  // namespace hone

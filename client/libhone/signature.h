@@ -1,0 +1,40 @@
+// The tensors that a kernel takes, and the checks of those that a caller gives.
+#pragma once
+
+#include <hone/hone.h>
+
+#include <array>
+#include <span>
+
+#include "kernels/layer.h"
+
+namespace hone {
+
+class Signature {
+ public:
+  Signature(const Workload& workload, const Device& device);
+  Signature(const Signature&) = delete;
+  Signature& operator=(const Signature&) = delete;
+
+  // Null past the last.
+  const hone_tensor* tensor(hone_use use, size_t index) const;
+
+  // These reject what the kernel could not safely use, naming the tensor and the cause.
+  Addresses constants(std::span<const DLTensor> given) const;
+  Addresses arguments(std::span<const DLTensor> inputs, std::span<const DLTensor> outputs) const;
+
+ private:
+  struct Parameter {
+    Role role;
+    Shape shape;
+    int64_t bytes;
+    hone_tensor description;
+  };
+
+  void bind(hone_use use, std::span<const DLTensor> given, Addresses& addresses) const;
+
+  Backend backend_;
+  std::array<std::vector<Parameter>, 3> parameters_;  // By use.
+};
+
+}  // namespace hone

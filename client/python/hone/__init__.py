@@ -1,0 +1,20 @@
+"""Tunes convolution and GEMM kernels, and runs them on NumPy arrays and torch tensors."""
+
+from ._client import Client, CountedWorkload
+from ._library import version as _version
+from ._results import BadInputError, Best, Error, NoMatchError
+from ._runtime import Kernel, Layer, Snapshot, TensorSpec
+
+__all__ = [
+    "BadInputError",
+    "Best",
+    "Client",
+    "CountedWorkload",
+    "Error",
+    "Kernel",
+    "Layer",
+    "NoMatchError",
+    "Snapshot",
+    "TensorSpec",
+]
+__version__ = _version()

@@ -1,0 +1,120 @@
+"""Tuning and queries, through the `hone` program."""
+
+import dataclasses
+import json
+import os
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypedDict, Unpack
+
+from ._programs import run_hone
+from ._results import BadInputError, Best, Error, NoMatchError
+from ._runtime import Choice, Snapshot, StrPath
+
+Inputs = StrPath | Sequence[StrPath]
+
+
+class ModelOptions(TypedDict, total=False):
+    dim: Mapping[str, int]
+    input_shape: Mapping[str, Sequence[int]]
+    layout: str
+    dtype: str
+
+
+class TuneOptions(Choice, ModelOptions, total=False):
+    time: float | str | None
+    trials: int | None
+    strategy: str
+    seed: int
+    no_early_stop: bool
+    stale: bool
+
+
+class SnapshotOptions(ModelOptions, total=False):
+    target: str | Sequence[str] | None
+    isa: str | None
+    threads: int | None
+    prebuild: bool
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class CountedWorkload:
+    workload: str
+    count: int
+    macs: int
+
+
+def _flags(options: Mapping[str, object]) -> list[str]:
+    flags = []
+    for key, value in options.items():
+        flag = "--" + key.replace("_", "-")
+        if value is None or isinstance(value, bool):
+            flags += [flag] if value else []
+        elif isinstance(value, Mapping):
+            for name, size in value.items():
+                text = "x".join(map(str, size)) if isinstance(size, Sequence) else size
+                flags += [flag, f"{name}={text}"]
+        else:
+            for each in value if isinstance(value, list | tuple) else [value]:
+                flags += [flag, os.fspath(each) if isinstance(each, os.PathLike) else str(each)]
+    return flags
+
+
+def _known(kind: type, fields: Mapping[str, Any]) -> dict[str, Any]:
+    names = {field.name for field in dataclasses.fields(kind)}
+    return {name: value for name, value in fields.items() if name in names}
+
+
+class Client:
+    """A database file, or a server. Options are the command line's, with _ for -.
+
+    An input is a workload's text, or the path of a list of workloads or of an ONNX model.
+    """
+
+    def __init__(
+        self,
+        db: StrPath | None = None,
+        *,
+        server: str | None = None,
+        insecure: bool = False,
+        verbose: bool = False,
+    ) -> None:
+        self._source = _flags({"db": db, "server": server, "insecure": insecure})
+        self._verbose = verbose
+
+    def tune(self, inputs: Inputs = (), **options: Unpack[TuneOptions]) -> list[Best]:
+        """Searches until the budget ends. An interrupt keeps what has been found."""
+        results = self._call(["tune"], inputs, options)["results"]
+        return [Best(**_known(Best, result)) for result in results]
+
+    def best(self, workload: str, *, exact: bool = False, **options: Unpack[Choice]) -> Best:
+        best = Best(**_known(Best, self._call(["best"], workload, options)))
+        if exact and best.match != "exact":
+            raise NoMatchError(f"no exact match for '{best.workload}' on {best.target}")
+        return best
+
+    def workloads(self, inputs: Inputs, **options: Unpack[ModelOptions]) -> list[CountedWorkload]:
+        listed = self._call(["workloads"], inputs, options)["workloads"]
+        return [CountedWorkload(**_known(CountedWorkload, entry)) for entry in listed]
+
+    def snapshot(
+        self, inputs: Inputs = (), *, out: StrPath | None = None, **options: Unpack[SnapshotOptions]
+    ) -> Snapshot:
+        """Opens a snapshot of the bests as they are now. With `out`, that file is kept."""
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, "snapshot") if out is None else out
+            self._call(["db", "snapshot"], inputs, {**options, "out": path})
+            return Snapshot(path)
+
+    def _call(self, command: list[str], inputs: Inputs, options: Mapping[str, object]) -> Any:
+        listed = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
+        texts = [os.fsdecode(each) for each in listed]
+        # Such a name would be taken for a flag.
+        paths = ["./" + text if text.startswith("-") else text for text in texts]
+        arguments = [*command, *paths, "--json", *self._source, *_flags(options)]
+        status, output, remarks = run_hone(arguments, verbose=self._verbose)
+        if status == 0:
+            return json.loads(output)
+        message = remarks.rpartition("hone: ")[2].strip() or f"hone ended with status {status}"
+        raise BadInputError(message) if status == 2 else Error(message)

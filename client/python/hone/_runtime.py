@@ -1,0 +1,147 @@
+"""Snapshots, kernels and layers, through libhone. All are thread-safe."""
+
+import itertools
+import os
+import weakref
+from collections.abc import Callable, Mapping
+from ctypes import POINTER, byref, c_void_p
+from typing import Any, NoReturn, TypedDict, Unpack
+
+from . import _library
+from ._library import check, lib
+from ._results import BadInputError, Best
+from ._tensors import TensorSpec, Views, empty_like, spec_of, stream_of
+
+__all__ = ["Choice", "Kernel", "Layer", "Snapshot", "StrPath", "TensorSpec"]
+
+StrPath = str | os.PathLike[str]
+
+
+class Choice(TypedDict, total=False):
+    target: str | None
+    isa: str | None
+    threads: int | None
+    cache: str | None
+    max_error: float | None
+    family: str | None
+
+
+class LoadOptions(Choice, total=False):
+    device: int | None
+
+
+def _text(text: StrPath) -> bytes:
+    encoded = os.fsencode(text)
+    if b"\0" in encoded:
+        raise BadInputError(f"{text!r} holds a null character")
+    return encoded
+
+
+def _options_text(options: Mapping[str, object], exact: bool) -> bytes:
+    words = [f"{key}={value}" for key, value in options.items() if value is not None]
+    return _text(" ".join(words + ["require=exact"] * exact))
+
+
+def _best_of(raw: _library.Best) -> Best:
+    fields = {name: getattr(raw, name).decode(errors="replace") for name in _library.BEST_TEXTS}
+    knobs = (word.split("=") for word in fields["config"].split())
+    fields["config"] = {knob: int(v) if v.lstrip("-").isdigit() else v for knob, v in knobs}
+    if fields["match"] == "exact":
+        fields.update(time_us=raw.time_us, error=raw.error)
+    return Best(**fields)
+
+
+class _Owner:
+    def __init__(self, create: Callable[[object], int], free: Callable[[c_void_p], None]) -> None:
+        self._handle = c_void_p()
+        check(create(byref(self._handle)))
+        # At exit, another thread may still be using it.
+        finalizer: Any = weakref.finalize(self, free, self._handle)
+        finalizer.atexit = False
+
+    def __deepcopy__(self, memo: object) -> Any:
+        return self
+
+    def __copy__(self) -> Any:
+        return self
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError(f"a {type(self).__name__} cannot be pickled; keep the snapshot's file")
+
+
+class Snapshot(_Owner):
+    """What `hone db snapshot` wrote. Without a path it is empty, and serves default configs."""
+
+    def __init__(self, path: StrPath | None = None) -> None:
+        name = None if path is None else _text(path)
+        super().__init__(lambda handle: lib.hone_open(name, handle), lib.hone_close)
+
+    def record_misses(self, path: StrPath | None) -> None:
+        """Appends each workload without an exact match to a file that `tune` reads."""
+        check(lib.hone_record_misses(self._handle, None if path is None else _text(path)))
+
+    def lookup(self, workload: str, *, exact: bool = False, **options: Unpack[LoadOptions]) -> Best:
+        raw = POINTER(_library.Best)()
+        words = _options_text(options, exact)
+        check(lib.hone_lookup(self._handle, _text(workload), words, byref(raw)))
+        try:
+            return _best_of(raw.contents)
+        finally:
+            lib.hone_best_free(raw)
+
+    def load(
+        self, workload: str, *, exact: bool = False, **options: Unpack[LoadOptions]
+    ) -> "Kernel":
+        """Compiles and checks the best kernel, unless that has been done on this machine."""
+        words = _options_text(options, exact)
+        return Kernel(lambda handle: lib.hone_load(self._handle, _text(workload), words, handle))
+
+
+class Kernel(_Owner):
+    """From `Snapshot.load`. `constants`, `inputs` and `outputs` list its tensors in order."""
+
+    def __init__(self, load: Callable[[object], int]) -> None:
+        super().__init__(load, lib.hone_kernel_free)
+        self.best = _best_of(lib.hone_kernel_best(self._handle).contents)
+        self.constants = self._specs(_library.CONSTANT)
+        self.inputs = self._specs(_library.INPUT)
+        self.outputs = self._specs(_library.OUTPUT)
+
+    def _specs(self, use: int) -> tuple[TensorSpec, ...]:
+        found = (lib.hone_kernel_tensor(self._handle, use, index) for index in itertools.count())
+        return tuple(spec_of(raw.contents) for raw in itertools.takewhile(bool, found))
+
+    def pack(self, *constants: object, stream: int | None = None) -> "Layer":
+        """The constants are no longer needed afterwards."""
+        if stream is None and constants:
+            stream = stream_of(constants[0])
+        views = Views(constants, self.constants, stream)
+        return Layer(
+            self,
+            lambda handle: lib.hone_pack(self._handle, views.tensors, views.count, stream, handle),
+        )
+
+
+class Layer(_Owner):
+    """From `Kernel.pack`."""
+
+    def __init__(self, kernel: Kernel, pack: Callable[[object], int]) -> None:
+        super().__init__(pack, lib.hone_layer_free)
+        self.kernel = kernel
+
+    def __call__(self, *inputs: object, out: Any = None, stream: int | None = None) -> Any:
+        """Gives `out`, or a new tensor of the input's library; a tuple if there are several."""
+        specs = self.kernel.outputs
+        if stream is None and inputs:
+            stream = stream_of(inputs[0])
+        given = Views(inputs, self.kernel.inputs, stream)
+        if out is None:
+            made = tuple(empty_like(inputs[0], spec) for spec in specs)
+            out = made[0] if len(made) == 1 else made
+        results = Views(out if isinstance(out, tuple) else (out,), specs, stream, written=True)
+        check(
+            lib.hone_run(
+                self._handle, given.tensors, given.count, results.tensors, results.count, stream
+            )
+        )
+        return out

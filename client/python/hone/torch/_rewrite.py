@@ -1,0 +1,175 @@
+"""Races each fusion against PyTorch, and puts the winners into the graph."""
+
+import statistics
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch.fx import GraphModule, Interpreter, Node, map_arg
+
+from .._results import Best, Error
+from .._runtime import Kernel, Layer
+from ._fusions import Fusion, aten
+
+_ROUNDS = 7
+# Of the largest difference from PyTorch's result, over that result's largest value.
+_TOLERANCES = {torch.float16: 2e-2, torch.bfloat16: 1e-1}
+_FLOAT32_TOLERANCE = 1e-3
+
+
+@dataclass(frozen=True, kw_only=True)
+class LayerReport:
+    name: str  # Of the model's module.
+    best: Best | None = None
+    hone_us: float | None = None
+    torch_us: float | None = None
+    left_because: str = ""  # Empty for a layer that now runs on Hone's kernel.
+
+
+def agree(ours: torch.Tensor, theirs: torch.Tensor) -> bool:
+    if (ours.shape, ours.dtype) != (theirs.shape, theirs.dtype):
+        return False
+    if not theirs.is_floating_point() or theirs.numel() == 0:
+        return True  # An index can turn on the last bit of a float.
+    largest = theirs.nan_to_num(0, 0, 0).abs().max().item()
+    bound = _TOLERANCES.get(theirs.dtype, _FLOAT32_TOLERANCE) * largest
+    return torch.allclose(ours, theirs, rtol=0, atol=bound, equal_nan=True)
+
+
+class TunedLayer(torch.nn.Module):
+    """A convolution's output is channels-last, so that the next one need not copy it."""
+
+    def __init__(self, layer: Layer, is_convolution: bool, output: torch.Tensor) -> None:
+        super().__init__()
+        self._layer = layer
+        self._dtype = output.dtype
+        self._shape = tuple(output.shape)
+        self._order = (0, *range(2, output.dim()), 1) if is_convolution else None
+        dense = output.movedim(1, -1) if is_convolution else output
+        dense = torch.empty(dense.shape, device="meta")
+        self._strides = (dense.movedim(-1, 1) if is_convolution else dense).stride()
+
+    def _as_rows(self, tensor: torch.Tensor) -> torch.Tensor:
+        if self._order is None:
+            return tensor.reshape(-1, tensor.shape[-1]).contiguous()
+        return tensor.permute(self._order).contiguous()
+
+    def forward(self, *inputs: torch.Tensor) -> torch.Tensor:
+        output = torch.empty_strided(self._shape, self._strides, dtype=self._dtype, device="cpu")
+        self._layer(*map(self._as_rows, inputs), out=self._as_rows(output))
+        return output
+
+    def extra_repr(self) -> str:
+        return self._layer.kernel.best.workload
+
+
+def _race(contenders: Sequence[Callable[[], object]]) -> list[float]:
+    """The median microseconds of each, taken in turns."""
+    times: list[list[float]] = [[] for _ in contenders]
+    for _ in range(_ROUNDS):
+        for contender, own in zip(contenders, times, strict=True):
+            start = time.perf_counter()
+            contender()
+            own.append(1e6 * (time.perf_counter() - start))
+    return [statistics.median(own) for own in times]
+
+
+def _inputs_of(fusion: Fusion) -> tuple[Node, ...]:
+    return (fusion.input,) if fusion.residual is None else (fusion.input, fusion.residual)
+
+
+def _name_of(fusion: Fusion) -> str:
+    modules = list(fusion.nodes[0].meta.get("nn_module_stack", {}).values())
+    return str((modules and modules[-1][0]) or fusion.nodes[0].name)
+
+
+class _Racer(Interpreter):
+    """Runs the graph once, so that each race is on the layout that the earlier winners leave."""
+
+    def __init__(
+        self, module: GraphModule, fusions: Sequence[Fusion], load: Callable[[str], Kernel]
+    ) -> None:
+        super().__init__(module, garbage_collect_values=False)
+        self._fusions = {fusion.nodes[-1]: fusion for fusion in fusions}
+        self._load = load
+        self.reports: dict[Node, LayerReport] = {}
+        self.winners: list[tuple[Fusion, TunedLayer]] = []
+
+    def run_node(self, n: Node) -> Any:
+        theirs = super().run_node(n)
+        if (fusion := self._fusions.get(n)) is None:
+            return theirs
+        try:
+            if fusion.obstacle:
+                raise Error(fusion.obstacle)
+            return self._challenge(fusion, theirs)
+        except Error as error:
+            self.reports[n] = LayerReport(name=_name_of(fusion), left_because=str(error))
+            return theirs
+
+    def _challenge(self, fusion: Fusion, theirs: torch.Tensor) -> torch.Tensor:
+        kernel = self._load(fusion.workload)
+        layer = TunedLayer(kernel.pack(*fusion.constants(self.env)), fusion.is_convolution, theirs)
+        inputs = [self.env[node] for node in _inputs_of(fusion)]
+        ours = layer.forward(*inputs)
+        if not agree(ours, theirs):
+            raise Error("the kernel's result differs from PyTorch's")
+        hone_us, torch_us = _race([lambda: layer(*inputs), lambda: _run(fusion.nodes, self.env)])
+        self.reports[fusion.nodes[-1]] = LayerReport(
+            name=_name_of(fusion),
+            best=kernel.best,
+            hone_us=hone_us,
+            torch_us=torch_us,
+            left_because="PyTorch is faster" if torch_us < hone_us else "",
+        )
+        if torch_us < hone_us:
+            return theirs
+        self.winners.append((fusion, layer))
+        return ours
+
+
+def _run(nodes: Sequence[Node], values: Mapping[Node, Any]) -> None:
+    results: dict[Node, Any] = {}
+    for node in nodes:
+        target: Any = node.target
+        arguments: Any = map_arg((node.args, node.kwargs), lambda n: results.get(n, values[n]))
+        results[node] = target(*arguments[0], **arguments[1])
+
+
+def loosen_layouts(module: GraphModule) -> None:
+    """Lets the graph's tensors have any strides, except for its outputs."""
+    graph = module.graph
+    for node in list(graph.nodes):
+        if node.target in (aten.view.default, aten._unsafe_view.default):
+            node.target = aten.reshape.default
+        elif str(node.target).startswith("aten._assert_tensor_metadata"):
+            graph.erase_node(node)
+        elif node.op == "output":
+            for result in node.all_input_nodes:
+                example = result.meta.get("val")
+                if torch.is_tensor(example) and example.is_contiguous():
+                    with graph.inserting_before(node):
+                        dense = graph.call_function(aten.contiguous.default, (result,))
+                    node.replace_input_with(result, dense)
+
+
+def rewrite(
+    module: GraphModule,
+    example: Sequence[object],
+    fusions: Sequence[Fusion],
+    load: Callable[[str], Kernel],
+) -> tuple[LayerReport, ...]:
+    racer = _Racer(module, fusions, load)
+    racer.run(*example)
+    graph = module.graph
+    # Last first, so that a fusion's inputs are still in the graph.
+    for fusion, layer in reversed(racer.winners):
+        name = f"hone_{fusion.nodes[0].name}"
+        module.add_module(name, layer)
+        with graph.inserting_before(fusion.nodes[-1]):
+            fusion.nodes[-1].replace_all_uses_with(graph.call_module(name, _inputs_of(fusion)))
+    graph.eliminate_dead_code()
+    module.recompile()
+    return tuple(racer.reports[fusion.nodes[-1]] for fusion in fusions)

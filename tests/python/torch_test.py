@@ -1,0 +1,167 @@
+import hone
+import hone.torch
+import pytest
+import torch
+import torch.nn.functional as F
+from hone.torch import _rewrite
+from torch import nn
+
+
+@pytest.fixture(autouse=True)
+def winner(monkeypatch):
+    """Who is faster must not decide what a test covers."""
+    times = [1.0, 2.0]
+    race = _rewrite._race
+    monkeypatch.setattr(_rewrite, "_race", lambda contenders: race(contenders) and times)
+    torch.manual_seed(0)
+    return times
+
+
+def norm(kind, channels, **options):
+    layer = kind(channels, **options)
+    for tensor in [layer.running_mean, layer.running_var, *layer.parameters()]:
+        tensor.data.uniform_(0.5, 2)
+    return layer
+
+
+def optimize(model, *example, **options):
+    return hone.torch.optimize(model.eval(), example, **{"source": hone.Snapshot(), **options})
+
+
+def expect_same(fast, model, *inputs, atol=2e-5):
+    with torch.no_grad():
+        torch.testing.assert_close(fast(*inputs), model(*inputs), atol=atol, rtol=1e-4)
+
+
+class Block(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.main = nn.Sequential(nn.Conv2d(3, 8, 3, 2, 1, bias=False), norm(nn.BatchNorm2d, 8))
+        self.side = nn.Sequential(nn.Conv2d(3, 8, 1, 2), norm(nn.BatchNorm2d, 8, affine=False))
+        self.head = nn.Linear(8 * 5 * 4, 6)
+
+    def forward(self, x):
+        y = self.main(x)
+        y += self.side(x)
+        y = F.relu6(y, inplace=True)
+        return {"map": y, "logits": self.head(y.view(len(y), -1))}
+
+
+def test_a_block_is_fused_and_keeps_its_outputs():
+    model = Block()
+    before = {name: tensor.clone() for name, tensor in model.state_dict().items()}
+    fast = optimize(model, torch.randn(2, 3, 9, 8))
+    assert [(layer.name, layer.best.workload, layer.left_because) for layer in fast.layers] == [
+        ("main.0", "conv n=2 c=3 k=8 in=9x8 filter=3x3 stride=2 pad=1 epilogue=bias", ""),
+        ("side.0", "conv n=2 c=3 k=8 in=9x8 filter=1x1 stride=2 epilogue=bias+add+relu6", ""),
+        ("head", "gemm m=2 n=6 k=160 b=nk epilogue=bias", ""),
+    ]
+    x = torch.randn(2, 3, 9, 8)
+    expect_same(fast.eval(), model, x)
+    assert fast(x=x)["map"].is_contiguous()
+    torch.testing.assert_close(model.state_dict(), before, atol=0, rtol=0)
+    with torch.profiler.profile() as profile:
+        fast(x)
+    assert not [e.name for e in profile.events() if "conv" in e.name or "norm" in e.name]
+
+
+@pytest.mark.parametrize(
+    ("layers", "shape", "ending"),
+    [
+        ([nn.Conv1d(4, 6, 4, padding="same", dilation=3), nn.GELU()], (1, 4, 19), "bias+gelu"),
+        ([nn.Conv3d(2, 4, (1, 2, 3), groups=2), nn.GELU("tanh")], (1, 2, 3, 4, 5), "=bias"),
+        ([nn.Conv2d(2, 2, 3, padding=1, padding_mode="reflect"), nn.SiLU()], (1, 2, 4, 4), "silu"),
+        ([nn.Conv2d(2, 2, 1, bias=False), nn.Hardtanh(0, 1)], (1, 2, 1, 1), "filter=1x1"),
+        (
+            [nn.ConvTranspose2d(4, 6, 3, 2, 1, 1, groups=2), norm(nn.BatchNorm2d, 6), nn.Sigmoid()],
+            (1, 4, 3, 4),
+            "bias+sigmoid",
+        ),
+        ([nn.Linear(5, 3), norm(nn.BatchNorm1d, 3), nn.Hardswish()], (4, 5), "bias+hardswish"),
+        # This norm is along another axis than the outputs.
+        ([nn.Linear(5, 3), norm(nn.BatchNorm1d, 3), nn.ReLU()], (2, 3, 5), "=bias"),
+        ([nn.utils.parametrizations.weight_norm(nn.Linear(5, 3)), nn.ReLU()], (5,), "bias+relu"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:Using padding='same'")
+def test_each_kind_of_layer(layers, shape, ending):
+    model = nn.Sequential(*layers)
+    fast = optimize(model, torch.randn(shape))
+    assert fast.layers[0].left_because == ""
+    assert fast.layers[0].best.workload.endswith(ending)
+    expect_same(fast, model, torch.randn(shape))
+
+
+class Awkward(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.conv = nn.Conv2d(2, 2, 1)
+
+    def forward(self, x, weights):
+        a, b, c, d = (self.conv(x * factor) for factor in (1, 2, 3, 4))
+        dynamic = F.conv2d(x, weights)
+        return a.relu() * a, b + b, c + x[:, :1], torch.add(d, x, alpha=2), dynamic, self.conv(x[0])
+
+
+def test_what_cannot_be_fused_is_not():
+    model = Awkward()
+    fast = optimize(model, torch.randn(1, 2, 3, 3), torch.randn(2, 2, 1, 1))
+    assert all(layer.best.workload.endswith("=bias") for layer in fast.layers[:4])
+    assert "not constant" in fast.layers[4].left_because
+    assert "no batch axis" in fast.layers[5].left_because
+    expect_same(fast, model, torch.randn(1, 2, 3, 3), torch.randn(2, 2, 1, 1))
+
+
+def test_half_precision_runs_and_double_is_left():
+    for dtype, left in [(torch.bfloat16, False), (torch.float16, False), (torch.float64, True)]:
+        model, x = nn.Linear(8, 4).to(dtype), torch.randn(3, 8, dtype=dtype)
+        fast = optimize(model, x)
+        assert bool(fast.layers[0].left_because) == left
+        expect_same(fast, model, x, atol=2e-2)
+
+
+def test_a_layer_that_pytorch_wins_stays(winner):
+    winner.reverse()
+    model, x = nn.Sequential(nn.Linear(8, 4), nn.ReLU()), torch.randn(3, 8)
+    fast = optimize(model, x)
+    assert fast.layers[0].left_because == "PyTorch is faster"
+    assert torch.equal(fast(x), model(x))
+
+
+def test_other_calls_go_to_the_original():
+    model = nn.Linear(8, 4)
+    fast = optimize(model, torch.randn(3, 8))
+    with pytest.warns(UserWarning, match="original model runs"):
+        expect_same(fast, model, torch.randn(5, 8))
+    with pytest.warns(UserWarning, match="original model runs"):
+        assert fast(torch.randn(3, 8, requires_grad=True)).requires_grad
+
+
+def test_a_model_that_cannot_be_optimised_says_why():
+    class Branching(nn.Module):
+        def forward(self, x):
+            return x if x.sum() > 0 else -x
+
+    with pytest.raises(hone.BadInputError, match="training mode"):
+        hone.torch.optimize(nn.Linear(2, 2), torch.ones(2))
+    with pytest.raises(hone.BadInputError, match="cannot capture"):
+        optimize(Branching(), torch.ones(2))
+    with pytest.raises(hone.BadInputError, match="max-error=2"):
+        optimize(nn.Linear(2, 2), torch.ones(2), max_error=2)
+
+
+def test_a_client_tunes_once(capfd):
+    client = hone.Client(verbose=True)
+    for is_first in (True, False):
+        fast = optimize(nn.Linear(8, 4), torch.randn(3, 8), source=client, trials=1)
+        assert (fast.layers[0].best.match, fast.layers[0].best.cache) == ("exact", "cold")
+        assert ("trials" in capfd.readouterr().err) == is_first
+
+
+def test_a_kernel_takes_torch_tensors_as_they_are():
+    weights, x = nn.Parameter(torch.randn(4, 2)), torch.randn(5, 4)
+    layer = hone.Snapshot().load("gemm m=3 n=2 k=4").pack(weights)
+    whole = torch.zeros(4, 2)
+    layer(x[2:], out=whole[1:])
+    torch.testing.assert_close(whole, torch.cat([torch.zeros(1, 2), x[2:] @ weights]))
+    assert torch.equal(layer(x[2:]), whole[1:])
