@@ -6,7 +6,9 @@
 #include <optional>
 
 #include "base/error.h"
+#include "base/log.h"
 #include "base/text.h"
+#include "base/times.h"
 
 namespace hone {
 
@@ -22,6 +24,18 @@ CLI::Option* add_number_option(CLI::App& command, const std::string& flag, Integ
     value = static_cast<Integer>(number);
   };
   return command.add_option_function<std::string>(flag, read, help)->type_name("N");
+}
+
+inline CLI::Option* add_duration_option(CLI::App& command, const std::string& flag, double& seconds,
+                                        const std::string& help) {
+  const auto read = [&seconds, flag](const std::string& text) {
+    seconds = parse_duration(text, flag);
+  };
+  return command.add_option_function<std::string>(flag, read, help)->type_name("DURATION");
+}
+
+inline void add_log_option(CLI::App& app) {
+  app.add_flag_callback("--log-json", log_as_json, "Log a JSON object on each line");
 }
 
 // The exit status if the program is already done, after --help, --version or a usage error.

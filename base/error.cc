@@ -4,6 +4,8 @@
 #include <cstdio>
 #include <system_error>
 
+#include "base/log.h"
+
 namespace hone {
 
 void fail_errno(const std::string& what) {
@@ -11,7 +13,11 @@ void fail_errno(const std::string& what) {
 }
 
 int report(const char* program, const std::exception& error) {
-  std::fprintf(stderr, "%s: %s\n", program, error.what());
+  if (logs_json()) {
+    log_event("fatal", "{reason}", {{"reason", error.what()}});
+  } else {
+    std::fprintf(stderr, "%s: %s\n", program, error.what());
+  }
   const auto* ours = dynamic_cast<const Error*>(&error);
   const bool usage = ours != nullptr &&
                      (ours->kind() == ErrorKind::bad_input || ours->kind() == ErrorKind::not_found);

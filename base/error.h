@@ -10,7 +10,15 @@
 
 namespace hone {
 
-enum class ErrorKind { failed, bad_input, not_found, unavailable };
+enum class ErrorKind {
+  failed,
+  bad_input,
+  not_found,
+  unavailable,
+  unauthenticated,  // One side is not who it should be.
+  forbidden,
+  exhausted  // Over a limit of rate or number, so that it may pass later.
+};
 
 class Error : public std::runtime_error {
  public:

@@ -105,6 +105,20 @@ void write_file(const Path& path, std::string_view bytes) {
   }
 }
 
+void write_secret_file(const Path& path, std::string_view bytes) {
+  const ScratchFolder scratch(std::filesystem::absolute(path).parent_path());
+  const Path draft = scratch.path() / "secret";
+  write_all(Descriptor(open(draft.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600)), bytes, path);
+  flush_to_disk(draft);
+  if (rename(draft.c_str(), path.c_str()) != 0) fail_errno("cannot write " + path.string());
+  flush_to_disk(scratch.path().parent_path());
+}
+
+void flush_to_disk(const Path& path) {
+  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file || fsync(file.get()) != 0) fail_errno("cannot write " + path.string());
+}
+
 Descriptor memory_file(std::string_view bytes) {
   Descriptor file(memfd_create("hone", MFD_CLOEXEC));
   if (!file || pwrite(file.get(), bytes.data(), bytes.size(), 0) != std::ssize(bytes))

@@ -60,6 +60,11 @@ std::vector<Path> entries_of(const Path& folder, std::string_view prefix = "");
 
 // Makes missing folders. A regular file is replaced in one step, so a failure keeps the old one.
 void write_file(const Path& path, std::string_view bytes);
+// The same, for this user alone, and on disk when it returns.
+void write_secret_file(const Path& path, std::string_view bytes);
+
+// Waits until a file, or a folder's list of names, is on disk.
+void flush_to_disk(const Path& path);
 
 // An unnamed file in memory, for a child's input or output, and the first `limit` bytes of one.
 Descriptor memory_file(std::string_view bytes = "");

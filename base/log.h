@@ -1,23 +1,25 @@
 // The daemons' log: one line an event on standard error, with the time in UTC.
 #pragma once
 
-#include <fmt/core.h>
-
-#include <array>
-#include <cstdio>
-#include <ctime>
-#include <utility>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
 
 namespace hone {
 
-template <class... Args>
-void log_line(fmt::format_string<Args...> format, Args&&... args) {
-  const std::time_t now = std::time(nullptr);
-  std::tm parts{};
-  std::array<char, 32> stamp{};
-  std::strftime(stamp.data(), stamp.size(), "%FT%TZ", gmtime_r(&now, &parts));
-  std::fprintf(stderr, "%s %s\n", stamp.data(),
-               fmt::format(format, std::forward<Args>(args)...).c_str());
-}
+struct LogField {
+  std::string_view name;
+  std::variant<int64_t, double, std::string> value;
+};
+
+// Each "{name}" in `message` stands for that field.
+void log_event(std::string_view event, std::string_view message,
+               const std::vector<LogField>& fields = {});
+
+// From now on a line is a JSON object of `time`, `event`, `message` and the fields.
+void log_as_json();
+bool logs_json();
 
 }  // namespace hone

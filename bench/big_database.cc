@@ -32,7 +32,7 @@ std::vector<Workload> write_big_database(const Path& path) {
                       .candidate = finalists[0].candidate,
                       .program_id = finalists[0].program.id(),
                       .outcome = {.time_us = 101, .error = 1e-6},
-                      .worker = "made-up"};
+                      .witness = {"made-up"}};
     store.add_finals(problem, std::vector(kTrialsOfEach, trial), finalists);
   }
   store.settle();

@@ -3,18 +3,10 @@
 #include "kernels/cpu/host.h"
 #include "kernels/lookup.h"
 #include "kernels/runtime.h"
+#include "report/pages.h"
 
 namespace hone {
 namespace {
-
-// With no server, a job that is stored as running was cut off.
-JobStatus status_of(JobRecord record) {
-  if (record.state == JobState::running) {
-    record.state = JobState::failed;
-    record.message = kServerStopped;
-  }
-  return {std::move(record), 1, 0};
-}
 
 class FileService : public Service {
  public:
@@ -51,6 +43,10 @@ class FileService : public Service {
     hone::write_snapshot(store_, filter, path);
   }
 
+  std::string report(int64_t job) override {
+    return job_report(store_, stored_status(store_.job(job)));
+  }
+
   std::vector<Trial> trials(TrialFilter filter) override {
     filter.limit = INT64_MAX;
     return store_.trials(filter);
@@ -59,7 +55,7 @@ class FileService : public Service {
   std::vector<JobStatus> jobs() override {
     std::vector<JobStatus> statuses;
     for (JobRecord& record : store_.jobs(0, INT64_MAX))
-      statuses.push_back(status_of(std::move(record)));
+      statuses.push_back(stored_status(std::move(record)));
     return statuses;
   }
 
@@ -67,10 +63,10 @@ class FileService : public Service {
 
   JobStatus submit(const JobRequest&) override { fail("a job needs a server"); }
 
-  JobStatus cancel(int64_t job) override { return status_of(store_.job(job)); }
+  JobStatus cancel(int64_t job) override { return stored_status(store_.job(job)); }
 
   JobStatus watch(int64_t job, bool, const Update&) override {
-    JobStatus status = status_of(store_.job(job));
+    JobStatus status = stored_status(store_.job(job));
     status.results = results_of(store_, status.record);
     return status;
   }

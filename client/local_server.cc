@@ -43,10 +43,11 @@ class Hold : public ServerHold {
   Hold(Path database, std::string address)
       : database_(std::move(database)),
         address_(std::move(address)),
-        stub_(internal::Local::NewStub(rpc::open_channel(address_))),
+        stub_(internal::Local::NewStub(rpc::open_channel({address_}))),
         stream_(stub_->Hold(&context_)) {
     internal::HoldResponse response;
     taken_ = stream_->Read(&response);
+    is_private_ = response.is_private();
   }
   Hold(const Hold&) = delete;
   Hold& operator=(const Hold&) = delete;
@@ -68,6 +69,7 @@ class Hold : public ServerHold {
   }
 
   const std::string& address() const override { return address_; }
+  bool is_private() const override { return is_private_; }
   bool taken() const { return taken_; }
   void adopt(std::unique_ptr<Child> child) { child_ = std::move(child); }
 
@@ -78,6 +80,7 @@ class Hold : public ServerHold {
   grpc::ClientContext context_;
   std::unique_ptr<grpc::ClientReaderWriter<internal::HoldRequest, internal::HoldResponse>> stream_;
   bool taken_ = false;
+  bool is_private_ = false;
   std::unique_ptr<Child> child_;
 };
 
@@ -86,7 +89,6 @@ class Hold : public ServerHold {
 // Other processes may be starting or stopping a server for the same file at any point, so every
 // step can lose a race and is simply tried again.
 std::unique_ptr<ServerHold> hold_local_server(const Path& database, bool start) {
-  rpc::quiet_grpc();
   std::unique_ptr<Child> child;
   int failures = 0;
   for (const double deadline = steady_seconds() + kPatienceSeconds; steady_seconds() < deadline;

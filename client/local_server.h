@@ -15,6 +15,7 @@ class ServerHold {
  public:
   virtual ~ServerHold() = default;
   virtual const std::string& address() const = 0;
+  virtual bool is_private() const = 0;
 };
 
 // Null if the database has no server and `start` is false.

@@ -27,15 +27,17 @@ class CommandLine {
     add_kernel_commands();
     add_listings();
     add_database_commands();
+    add_admin_commands();
   }
 
   int run(int argc, char** argv) {
     if (const std::optional<int> status = parse_command_line(app_, argc, argv)) return *status;
     for (const auto& [command, function] : commands_) {
       if (!command->parsed()) continue;
-      if (command->count("--db") + app_.count("--db") > 0 && !options_.server.empty()) {
-        reject("--db and --server cannot go together");
-      }
+      const bool names_file = command->count("--db") + app_.count("--db") > 0;
+      if (names_file && !options_.server.empty()) reject("--db and --server cannot go together");
+      if (!names_file && options_.server.empty())
+        options_.server = environment_variable("HONE_SERVER").value_or("");
       if (options_.database.empty()) reject("--db needs a file's name");
       // Between two runs of a layer, the rest of its network goes through the caches.
       options_.settings.cache = options_.cache.value_or(
@@ -49,11 +51,14 @@ class CommandLine {
  private:
   void add_common(CLI::App& command) {
     command.add_option("--db", options_.database, "The database (hone.db)")->type_name("FILE");
-    command.add_option("--server", options_.server, "A server, in place of a database")
+    command
+        .add_option(
+            "--server", options_.server,
+            "A join string, @FILE with one, or unix:PATH, in place of a database ($HONE_SERVER)")
         ->type_name("ADDRESS");
     command.add_flag_callback(
         "--insecure", [this] { options_.insecure = true; },
-        "Allow loopback TCP, which has no TLS and no token");
+        "Allow a loopback HOST:PORT, with no TLS and no token");
     command.add_flag_callback(
         "--json", [this] { options_.json = true; }, "Print JSON");
   }
@@ -140,10 +145,9 @@ class CommandLine {
     add_lookup(tune, true);
     add_number_option(tune, "--trials", settings.trials, 1, 1'000'000'000,
                       "New trials for each workload");
-    tune.add_option_function<std::string>(
-            "--time", [&](const std::string& text) { settings.seconds = parse_duration(text); },
-            "For the whole job, such as 90s or 5m")
-        ->type_name("DURATION");
+    add_duration_option(tune, "--time", settings.seconds, "For the whole job, such as 90s or 5m");
+    add_number_option(tune, "--priority", settings.priority, -kMaxPriority, kMaxPriority,
+                      "Each step doubles its share of a target's workers (0)");
     add_word_option<Strategy>(tune, "--strategy", settings.strategy, "How to search (auto)");
     add_number_option(tune, "--seed", settings.seed, 0, INT64_MAX,
                       "For the search's random choices (0)");
@@ -219,18 +223,36 @@ class CommandLine {
     add_number_option(add("cancel", cancel_command, "Stop a job, keeping what it has found"), "JOB",
                       options_.job, 1, INT64_MAX, "Its number")
         ->required();
+    CLI::App& report =
+        add("report", report_command, "Write a job's charts and results as one HTML file");
+    add_number_option(report, "JOB", options_.job, 1, INT64_MAX, "Its number (the latest)");
+    report.add_option("--out", options_.out, "The file to write (hone-job-JOB.html)")
+        ->type_name("FILE");
     add("workers", workers_command, "List attached workers and their targets");
     add("doctor", doctor_command, "Show what this machine can tune on, or why not");
   }
 
   void add_database_commands() {
-    CLI::App* db = app_.add_subcommand("db", "Check or merge databases, or take a snapshot")
+    CLI::App* db = app_.add_subcommand("db", "Look after the database, or take a snapshot")
                        ->require_subcommand(1);
     add("check", check_command, "Verify the database and all its records", db);
     CLI::App& merge = add("merge", merge_command, "Add other databases' records to this one", db);
     merge.add_option("OTHER", options_.inputs, "A database")->type_name("")->required();
     merge.add_flag("--trust-code", options_.trust_code,
                    "Also take kernels whose code this release does not generate");
+    add("backup", backup_command, "Write a checked copy, even while a server runs", db)
+        .add_option("--out", options_.out, "A new file")
+        ->type_name("FILE")
+        ->required();
+    add_duration_option(add("prune", prune_command, "Remove old trials, keeping every best", db),
+                        "--older-than", options_.older_than_seconds, "Such as 30d")
+        ->required();
+    CLI::App& strike =
+        add("strike", strike_command, "Remove all that a worker measured or compiled", db);
+    strike.add_option("--worker", options_.suspect.worker, "A worker's name, or its host's")
+        ->type_name("NAME");
+    strike.add_option("--token", options_.suspect.token, "A token's name; it is revoked too")
+        ->type_name("NAME");
     CLI::App& snapshot = add("snapshot", snapshot_command,
                              "Write the file that libhone reads, of all bests or of some", db);
     add_inputs(snapshot, false);
@@ -238,6 +260,20 @@ class CommandLine {
     snapshot.add_option("--out", options_.out, "The file to write")->type_name("FILE")->required();
     snapshot.add_flag("--prebuild", options_.prebuild,
                       "Add compiled code, for machines without a compiler");
+  }
+
+  void add_admin_commands() {
+    CLI::App* token = app_.add_subcommand("token", "Make, list or revoke a server's tokens")
+                          ->require_subcommand(1);
+    CLI::App& create =
+        add("create", create_token_command, "Make a token, and print its join string", token);
+    add_word_option<TokenRole>(create, "--role", options_.role, "What it may do (read)");
+    create.add_option("--out", options_.out, "Write it to a file that only you can read")
+        ->type_name("FILE");
+    add("list", list_tokens_command, "List the tokens' names and roles", token);
+    for (CLI::App* command :
+         {&create, &add("revoke", revoke_token_command, "Refuse a token from now on", token)})
+      command->add_option("NAME", options_.name, "The token's name")->type_name("")->required();
   }
 
   CLI::App app_;

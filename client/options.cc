@@ -1,8 +1,6 @@
 #include "client/options.h"
 
 #include <algorithm>
-#include <charconv>
-#include <cmath>
 
 #include "schema/workload_rules.h"
 
@@ -53,19 +51,6 @@ bool Options::wants(const Target& target) const {
   const std::vector<TargetChoice> all = filters();
   return all.empty() ||
          std::ranges::any_of(all, [&](const TargetChoice& each) { return each.covers(target); });
-}
-
-double parse_duration(const std::string& text) {
-  const std::map<std::string, double> units = {{"", 1},   {"ms", 1e-3}, {"s", 1},
-                                               {"m", 60}, {"min", 60},  {"h", 3600}};
-  double amount = 0;
-  const char* end = text.data() + text.size();
-  const auto [rest, error] = std::from_chars(text.data(), end, amount);
-  const auto unit = units.find(std::string(rest, end));
-  if (error != std::errc() || unit == units.end() || !std::isfinite(amount) || amount <= 0) {
-    reject("--time {} is not a positive duration such as 90s, 5m or 1h", printable(text));
-  }
-  return amount * unit->second;
 }
 
 }  // namespace hone

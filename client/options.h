@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/files.h"
+#include "base/times.h"
 #include "client/import/model.h"
 #include "schema/job.h"
 
@@ -30,6 +31,9 @@ struct Options {
   bool require_exact = false;
   bool trust_code = false;
   int64_t job = 0;
+  TokenRole role = TokenRole::read;
+  Suspect suspect;
+  double older_than_seconds = 0;
 
   std::map<Role, Path> tensors;
   Path quant;
@@ -48,8 +52,5 @@ struct Options {
 // NAME=N and NAME=1x3x224x224. A name may hold any character.
 void add_size(const std::string& text, ModelOptions& options);
 void add_input_shape(const std::string& text, ModelOptions& options);
-
-// "90", "90s", "500ms", "5m" or "1.5h" as seconds.
-double parse_duration(const std::string& text);
 
 }  // namespace hone

@@ -63,6 +63,8 @@ Json to_json(const JobStatus& status) {
           {"state", name(job.state)},
           {"message", job.message},
           {"progress", status.progress},
+          {"priority", job.settings.priority},
+          {"owner", job.owner.empty() ? Json() : Json(job.owner)},
           {"items", job.items.size()},
           {"trials", job.trials()},
           {"created_ms", job.created_ms},

@@ -3,6 +3,7 @@
 #include "hone/v1/tuner.grpc.pb.h"
 #include "schema/rpc/channel.h"
 #include "schema/rpc/convert.h"
+#include "schema/rpc/secrets.h"
 
 namespace hone {
 namespace {
@@ -12,10 +13,8 @@ constexpr double kDownloadSeconds = 1800;
 
 class RemoteService : public Service {
  public:
-  RemoteService(const std::string& address, std::unique_ptr<ServerHold> hold)
-      : hold_(std::move(hold)),
-        address_(address),
-        stub_(v1::Tuner::NewStub(rpc::open_channel(address))) {}
+  explicit RemoteService(std::unique_ptr<Connection> connection)
+      : connection_(std::move(connection)) {}
 
   Answer best(const Workload& workload, const TargetChoice& choice,
               const JobSettings& settings) override {
@@ -37,12 +36,13 @@ class RemoteService : public Service {
     v1::GetSnapshotRequest request;
     rpc::add_all(filter.targets, request.mutable_targets());
     rpc::add_all(filter.workloads, request.mutable_workloads());
-    const auto context = rpc::context_with_deadline(kDownloadSeconds);
-    const auto stream = stub_->GetSnapshot(context.get(), request);
-    std::string bytes;
-    for (v1::SnapshotPiece piece; stream->Read(&piece);) bytes += piece.data();
-    rpc::check(stream->Finish(), address_);
-    write_file(path, bytes);
+    write_file(path, download(&Stub::GetSnapshot, request));
+  }
+
+  std::string report(int64_t job) override {
+    v1::GetReportRequest request;
+    request.set_job(job);
+    return download(&Stub::GetReport, request);
   }
 
   std::vector<Trial> trials(TrialFilter filter) override {
@@ -58,15 +58,13 @@ class RemoteService : public Service {
   }
 
   std::vector<WorkerStatus> workers() override {
-    const v1::ListWorkersResponse response = call(&Stub::ListWorkers, v1::ListWorkersRequest());
-    std::vector<WorkerStatus> workers;
-    for (const auto& entry : response.workers())
-      workers.push_back({rpc::read(entry.worker()), entry.job()});
-    return workers;
+    return rpc::read_all(call(&Stub::ListWorkers, v1::ListWorkersRequest()).workers());
   }
 
   JobStatus submit(const JobRequest& request) override {
-    return rpc::read(call(&Stub::SubmitJob, rpc::to_message(request)));
+    v1::SubmitJobRequest message = rpc::to_message(request);
+    message.set_request_id(rpc::random_secret());
+    return rpc::read(call(&Stub::SubmitJob, message));
   }
 
   JobStatus cancel(int64_t job) override {
@@ -79,17 +77,19 @@ class RemoteService : public Service {
     v1::WatchJobRequest request;
     request.set_job(job);
     request.set_cancel_on_disconnect(owned);
-    grpc::ClientContext context;
-    const auto stream = stub_->WatchJob(&context, request);
     JobStatus status;
-    for (v1::Job message; stream->Read(&message);) {
-      status = rpc::read(message);
-      if (status.record.state != JobState::running || update(status)) continue;
-      context.TryCancel();
-      return status;
-    }
-    const grpc::Status end = stream->Finish();
-    if (status.record.state == JobState::running) rpc::check(end, address_);
+    connection_->insist([&] {
+      grpc::ClientContext context;
+      Stub tuner = stub();
+      const auto stream = tuner.WatchJob(&context, request);
+      for (v1::Job message; stream->Read(&message);) {
+        connection_->note_answer();
+        status = rpc::read(message);
+        if (status.record.state == JobState::running && !update(status)) return context.TryCancel();
+      }
+      const grpc::Status end = stream->Finish();
+      if (status.record.state == JobState::running) check(end);
+    });
     return status;
   }
 
@@ -100,12 +100,35 @@ class RemoteService : public Service {
   template <class Response, class Row>
   using Rows = const google::protobuf::RepeatedPtrField<Row>& (Response::*)() const;
 
+  template <class Request>
+  using Download = std::unique_ptr<grpc::ClientReader<v1::FilePiece>> (Stub::*)(
+      grpc::ClientContext*, const Request&);
+
+  Stub stub() const { return Stub(connection_->channel()); }
+  void check(const grpc::Status& status) const { rpc::check(status, connection_->address()); }
+
   template <class Request, class Response>
   Response call(Method<Request, Response> method, const Request& request) {
     Response response;
-    const auto context = rpc::context_with_deadline(kCallSeconds);
-    rpc::check((*stub_.*method)(context.get(), request, &response), address_);
+    connection_->insist([&] {
+      const auto context = rpc::context_with_deadline(kCallSeconds);
+      check((stub().*method)(context.get(), request, &response));
+    });
     return response;
+  }
+
+  template <class Request>
+  std::string download(Download<Request> method, const Request& request) {
+    std::string bytes;
+    connection_->insist([&] {
+      const auto context = rpc::context_with_deadline(kDownloadSeconds);
+      Stub tuner = stub();
+      const auto stream = (tuner.*method)(context.get(), request);
+      bytes.clear();
+      for (v1::FilePiece piece; stream->Read(&piece);) bytes += piece.data();
+      check(stream->Finish());
+    });
+    return bytes;
   }
 
   template <class Request, class Response, class Row>
@@ -120,17 +143,13 @@ class RemoteService : public Service {
     return values;
   }
 
-  std::unique_ptr<ServerHold> hold_;  // Let go of last.
-  std::string address_;
-  std::unique_ptr<Stub> stub_;
+  std::unique_ptr<Connection> connection_;
 };
 
 }  // namespace
 
-std::unique_ptr<Service> make_remote_service(const std::string& address,
-                                             std::unique_ptr<ServerHold> hold) {
-  rpc::quiet_grpc();
-  return std::make_unique<RemoteService>(address, std::move(hold));
+std::unique_ptr<Service> make_remote_service(std::unique_ptr<Connection> connection) {
+  return std::make_unique<RemoteService>(std::move(connection));
 }
 
 }  // namespace hone

@@ -23,6 +23,8 @@ class Service {
   virtual std::vector<Answer> winners() = 0;
   // As hone::write_snapshot.
   virtual void write_snapshot(const SnapshotFilter& filter, const Path& path) = 0;
+  // As hone::job_report.
+  virtual std::string report(int64_t job) = 0;
   // All that match, oldest first. The filter's paging is ignored.
   virtual std::vector<Trial> trials(TrialFilter filter) = 0;
   virtual std::vector<JobStatus> jobs() = 0;

@@ -43,17 +43,4 @@ std::string Table::text() const {
   return text;
 }
 
-std::string time_text(double microseconds) {
-  const int step = microseconds < 999.5 ? 0 : microseconds < 999'500 ? 1 : 2;
-  const double value = microseconds / std::pow(1000, step);
-  const int decimals = value < 9.995 ? 2 : value < 99.95 ? 1 : 0;
-  return fmt::format("{:.{}f} {}", value, decimals, step == 0 ? "us" : step == 1 ? "ms" : "s");
-}
-
-std::string clock_text(double seconds) {
-  const long whole = std::lround(seconds);
-  if (whole < 3600) return fmt::format("{}:{:02}", whole / 60, whole % 60);
-  return fmt::format("{}:{:02}:{:02}", whole / 3600, whole / 60 % 60, whole % 60);
-}
-
 }  // namespace hone

@@ -1,8 +1,10 @@
-// Aligned columns for a terminal, and the figures that go in them.
+// Aligned columns for a terminal.
 #pragma once
 
 #include <string>
 #include <vector>
+
+#include "base/times.h"
 
 namespace hone {
 
@@ -23,11 +25,5 @@ class Table {
   std::vector<bool> to_the_right_;
   std::vector<Row> rows_;
 };
-
-// "2.54 us", "298 us", "10.6 ms", "1.20 s".
-std::string time_text(double microseconds);
-
-// "4:05", "1:02:03".
-std::string clock_text(double seconds);
 
 }  // namespace hone

@@ -1,9 +1,8 @@
 file(GLOB families CONFIGURE_DEPENDS */*/family.cc)
 hone_layer(hone_kernels
   catalog.cc compile_cache.cc compiler.cc cook_toom.cc device_lock.cc elements.cc families.cc
-  layer.cc lookup.cc patches.cc reference.cc reference_sums.cc runtime.cc similarity.cc sources.cc space.cc
-  survey.cc
-  test_case.cc test_inputs.cc verifier.cc
+  layer.cc lookup.cc patches.cc reference.cc reference_sums.cc roofline.cc runtime.cc similarity.cc
+  sources.cc space.cc survey.cc test_case.cc test_inputs.cc verifier.cc
   cpu/arithmetic.cc cpu/arm_cores.cc cpu/blueprint.cc cpu/chip.cc cpu/guarded_buffer.cc cpu/host.cc
   cpu/isa.cc cpu/kernel.cc cpu/layer.cc cpu/module.cc cpu/tiling.cc
   cuda/driver.cc cuda/gpus.cc cuda/kernel.cc cuda/launch.cc cuda/layer.cc cuda/queue.cc

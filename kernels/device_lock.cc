@@ -66,8 +66,9 @@ bool DeviceLock::lock_all(int64_t offset, short type, const KeepWaiting& keep_wa
       if (errno != EAGAIN && errno != EACCES) fail_errno("cannot lock the cores");
       if (!keep_waiting()) return false;
       if (steady_seconds() > patience) {
-        log_line("waiting for {}, which another Hone process holds",
-                 processor < kFirstGpu ? fmt::format("processor {}", processor) : "the GPU");
+        log_event("device_busy", "waiting for {device}, which another Hone process holds",
+                  {{"device",
+                    processor < kFirstGpu ? fmt::format("processor {}", processor) : "the GPU"}});
         patience = HUGE_VAL;
       }
       sleep_seconds(0.01);

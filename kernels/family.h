@@ -47,7 +47,8 @@ class Family {
   // About how many times fewer products it needs than the textbook algorithm.
   virtual double saving() const { return 1; }
 
-  // `config` is in the space. Equal arguments give equal Programs.
+  // `config` is in the space, or was in another release's; then it may throw. Equal arguments give
+  // equal Programs.
   virtual Program generate(const Workload& workload, const Target& target,
                            const Config& config) const = 0;
 };

@@ -37,8 +37,18 @@ std::optional<Answer> exact(const FinalistsOf& finalists_of, const Query& query,
   return std::nullopt;
 }
 
-void mark_if_stale(Answer& answer, const Catalog& catalog) {
-  answer.stale = !catalog.is_current(answer.kernel.candidate, answer.kernel.program.id());
+// Without a Catalog, whose spaces take a hundred times as long to build.
+bool is_current(const Answer& answer, const Families& families) try {
+  const auto& [workload, target, cache] = answer.problem;
+  const Candidate& candidate = answer.kernel.candidate;
+  const Family& family = *Catalog::require_served(workload, target, candidate.family, families)[0];
+  return family.generate(workload, target, candidate.config) == answer.kernel.program;
+} catch (const std::exception&) {
+  return false;  // The family, or one of its knobs, is another release's.
+}
+
+void mark_if_stale(Answer& answer, const Families& families) {
+  answer.stale = !is_current(answer, families);
   if (answer.stale) answer.add_note(kStaleNote);
 }
 
@@ -85,13 +95,13 @@ Answer look_up_or_borrow(const Bests& bests, const Query& query, const Families&
                          const std::vector<Match>& loans) {
   validate_max_error(query.max_error, query.problem.workload);
   const Problem& asked = query.problem;
-  const Catalog catalog(asked.workload, asked.target, query.family, families);
   std::optional<double> least_error;
   const auto finalists_of = [&](const Problem& problem) { return bests.finalists(problem); };
   if (std::optional<Answer> answer = exact(finalists_of, query, least_error)) {
-    mark_if_stale(*answer, catalog);
+    mark_if_stale(*answer, families);
     return std::move(*answer);
   }
+  const Catalog catalog(asked.workload, asked.target, query.family, families);
   const std::string lack =
       least_error ? fmt::format("no tuned kernel is within max-error {:g} (the least is {:.2g})",
                                 query.max_error, *least_error)
@@ -136,7 +146,7 @@ std::vector<Answer> winners_of(const Bests& bests, const Workload& workload,
     if (finalists.empty()) continue;  // A server has struck them out meanwhile.
     Answer& winner =
         winners.emplace_back(Answer{problem, Match::exact, false, std::move(finalists[0])});
-    mark_if_stale(winner, Catalog(workload, problem.target, "", families));
+    mark_if_stale(winner, families);
   }
   return winners;
 }

@@ -18,10 +18,11 @@ constexpr auto names_of(JobState) { return words("running", "done", "failed", "c
 
 constexpr size_t kMaxJobItems = 4096;
 
-// The message of a job that its server did not live to finish.
-constexpr const char* kServerStopped =
-    "the server stopped before the job ended; its trials are kept, and tuning again continues from "
-    "them";
+// Each step doubles a job's share of a target.
+constexpr int kMaxPriority = 5;
+
+// The message of a running job that no server is running.
+constexpr const char* kJobPaused = "it goes on when its hone-server runs again";
 
 struct JobSettings {
   Cache cache = Cache::warm;
@@ -32,11 +33,24 @@ struct JobSettings {
   int64_t trials = 0;      // New ones for each workload; 0 for no limit.
   double seconds = 0;      // For the whole job; 0 for no limit.
   bool early_stop = true;  // On a plateau, unless `trials` is set.
+  int priority = 0;
 
   double max_error_for(const Workload& workload) const {
     return max_error.value_or(default_max_error(workload.out));
   }
 };
+
+struct JobRequest {
+  std::vector<CountedWorkload> workloads;
+  std::vector<TargetChoice> targets;
+  JobSettings settings;
+  std::string id;     // A second request with the same one, of the same owner, makes no second job.
+  std::string owner;  // The name of the token that it came with, or empty.
+};
+
+// Whether an item is over, and if so whether its finals gave a best.
+enum class Ending { open, settled, confirmed };
+constexpr auto names_of(Ending) { return words("open", "settled", "confirmed"); }
 
 // One workload on one target.
 struct JobItem {
@@ -46,6 +60,7 @@ struct JobItem {
   int64_t trials = 0;   // Search trials that this job has stored.
   std::string failure;  // Why no candidate passed, if none did.
   std::string note;     // Set if the job ended before this item's finals.
+  Ending ending = Ending::open;
 };
 
 struct JobRecord {
@@ -56,6 +71,14 @@ struct JobRecord {
   std::string message;  // What a running job is doing, or why an ended one did not succeed.
   int64_t created_ms = 0;
   int64_t finished_ms = 0;
+  std::string owner;
+  std::string request_id;
+  double used_seconds = 0;     // Of its time, which stands still while no server runs it.
+  bool is_private = false;     // It was given to a server that `hone` started for itself.
+  bool needs_watcher = false;  // It is cancelled if the client that watches it stays away.
+  // Until a worker shows what its choices of targets mean, it has these in place of items.
+  std::vector<CountedWorkload> unplaced;
+  std::vector<TargetChoice> awaited;
 
   int64_t trials() const {
     int64_t sum = 0;
@@ -64,17 +87,18 @@ struct JobRecord {
   }
 };
 
-struct JobRequest {
-  std::vector<CountedWorkload> workloads;
-  std::vector<TargetChoice> targets;
-  JobSettings settings;
-};
-
 struct JobStatus {
   JobRecord record;
   double progress = 0;          // From 0 to 1.
   double seconds_left = -1;     // An estimate; negative while there is none.
   std::vector<Answer> results;  // One for each item, once the job has ended.
 };
+
+// Of a job that no server is running.
+inline JobStatus stored_status(JobRecord record) {
+  if (record.state != JobState::running) return {std::move(record), 1, 0};
+  record.message = kJobPaused;
+  return {std::move(record)};
+}
 
 }  // namespace hone

@@ -28,11 +28,15 @@ struct WorkerInfo {
   Architecture architecture = Architecture::x86_64;
   Compiling compiling = Compiling::here;
   std::vector<Architecture> builds_for;  // The workers that it can compile for.
+  std::string token;  // The name of the one that it came with. Only the server sets it.
+
+  bool operator==(const WorkerInfo&) const = default;
 };
 
 struct WorkerStatus {
   WorkerInfo info;
-  int64_t job = 0;  // That it holds a lease of; 0 when it is idle.
+  int64_t job = 0;        // That it holds a lease of; 0 when it is idle.
+  Conditions conditions;  // Of its last trial.
 };
 
 struct LeaseEntry {
@@ -88,6 +92,21 @@ struct SyncRequest {
 struct SyncReply {
   bool keep_lease = false;
   std::optional<Lease> lease;
+  std::vector<size_t> stored;  // The entries of the request's reports that are now trials.
+};
+
+// An entry of a search's lease that has no report yet. It is stored, so that a worker's results
+// still count after the server has restarted.
+struct LentEntry {
+  uint64_t lease = 0;
+  size_t entry = 0;
+  std::string worker;  // Its id.
+  int64_t job = 0;
+  size_t item = 0;
+  Candidate candidate;
+  std::string program_id;
+  Witness witness;
+  std::string toolchain;
 };
 
 }  // namespace hone

@@ -142,6 +142,13 @@ std::string outline_of(const Program& program) {
   return json_text(program, digests);
 }
 
+Program parse_outline(std::string_view outline,
+                      const std::function<std::string(const std::string&)>& text_of) {
+  Program program = parse_program(outline);
+  for (auto& [path, text] : program.code.files) text = text_of(text);
+  return program;
+}
+
 Program parse_program(std::string_view text) try {
   const Json json = Json::parse(text);
   if (json.at("version") != kProgramVersion) {

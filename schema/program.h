@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <string>
 #include <string_view>
@@ -76,6 +77,9 @@ std::string outline_of(const Program& program);
 
 // Rejects another version, and names that could escape a build folder or pass for code.
 Program parse_program(std::string_view text);
+// `text_of` gives a file's text for its digest.
+Program parse_outline(std::string_view outline,
+                      const std::function<std::string(const std::string&)>& text_of);
 
 // The text of "constants.h". Whole numbers are long, unless there is a constant NARROW_INDEX.
 std::string constants_header(const Code& code);

@@ -43,7 +43,9 @@ Target Target::with_threads(int count) const {
 }
 
 bool Target::serves(const Target& wanted) const {
-  return wanted.threads <= threads && with_threads(wanted.threads).name() == wanted.name();
+  if (wanted.threads > threads || wanted.isa != isa || wanted.backend != backend) return false;
+  return (wanted.model == model && wanted.core == core && wanted.emulated == emulated) ||
+         with_threads(wanted.threads).name() == wanted.name();
 }
 
 Backend TargetChoice::backend() const {

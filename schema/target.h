@@ -33,6 +33,8 @@ struct Target {
   Target with_threads(int count) const;
   // Whether a device that offers this target can measure for `wanted`.
   bool serves(const Target& wanted) const;
+
+  bool operator==(const Target&) const = default;
 };
 
 // How a user picks a target.

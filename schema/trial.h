@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 
+#include "schema/access.h"
 #include "schema/config.h"
 #include "schema/program.h"
 
@@ -71,7 +72,7 @@ struct Problem {
 
   bool operator==(const Problem& other) const {
     return workload == other.workload && cache == other.cache &&
-           target.name() == other.target.name();
+           target.threads == other.target.threads && target.serves(other.target);
   }
 };
 
@@ -95,7 +96,7 @@ struct Trial {
   std::string program_id;
   std::string yardstick_id;
   Outcome outcome;
-  std::string worker;
+  Witness witness;
   std::string toolchain;
   int64_t created_ms = 0;
 };
@@ -111,6 +112,7 @@ struct Finalist {
   std::string vendor;          // A library that was timed on the same problem, or empty.
   double vendor_time_us = 0;
   std::string toolchain;  // The compiler or driver of those finals.
+  Witness witness;
 };
 
 }  // namespace hone

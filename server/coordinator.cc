@@ -1,36 +1,26 @@
+// The coordinator's workers: who is attached, and what each call of theirs brings about.
 #include "server/coordinator.h"
 
 #include <algorithm>
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "kernels/cpu/host.h"
-#include "kernels/lookup.h"
 
 namespace hone {
+namespace {
+
+// A worker that holds a lease calls several times a second.
+constexpr double kLiveSeconds = 2;
+
+}  // namespace
 
 Coordinator::Coordinator(Store& store, CoordinatorOptions options)
     : store_(store),
       options_(std::move(options)),
       // No lease of an earlier server can be mistaken for one of ours.
       last_lease_(static_cast<uint64_t>(unix_milliseconds()) << 16) {
-  store_.fail_running_jobs(kServerStopped);
-}
-
-std::vector<WorkerInfo> Coordinator::attached() const {
-  std::vector<WorkerInfo> infos;
-  infos.reserve(workers_.size());
-  for (const auto& [id, worker] : workers_) {
-    if (hindrance(worker.info).empty()) infos.push_back(worker.info);
-  }
-  return infos;
-}
-
-std::vector<Target> Coordinator::offers() const {
-  std::vector<Target> targets;
-  for (const WorkerInfo& worker : attached())
-    targets.insert(targets.end(), worker.targets.begin(), worker.targets.end());
-  return targets;
+  resume_jobs();
+  restore_loans();
 }
 
 std::string Coordinator::hindrance(const WorkerInfo& worker) const {
@@ -41,156 +31,115 @@ std::string Coordinator::hindrance(const WorkerInfo& worker) const {
       name(worker.architecture));
 }
 
-bool Coordinator::can_place(const JobRequest& request) const {
-  return std::none_of(request.targets.begin(), request.targets.end(), [&](const auto& choice) {
-    return matching_targets(choice, offers()).empty();
-  });
-}
-
-int64_t Coordinator::submit(const JobRequest& request) {
-  std::vector<Target> targets;
-  for (const TargetChoice& choice : request.targets) {
-    const std::vector<Target> matches = matching_targets(choice, offers());
-    if (matches.empty()) {
-      for (const auto& [id, worker] : workers_) {
-        if (!matching_targets(choice, worker.info.targets).empty())
-          fail("the worker {} has {}, but {}", worker.info.name, describe(choice),
-               hindrance(worker.info));
-      }
-      fail(workers_.empty() ? ErrorKind::failed : ErrorKind::bad_input,
-           "no worker offers {}; attached: {}", describe(choice), describe(offers()));
-    }
-    targets.push_back(only_target(choice, matches));
-  }
-  JobRecord record = plan_job(request, targets, *options_.families);
-  const int64_t id = record.id = store_.add_job(record);
-  log_line("job {} submitted, with {} items", id, record.items.size());
-  jobs_.emplace(id, Job(std::move(record), store_, *options_.families, options_.clock()));
-  advance_jobs();
-  return id;
-}
-
-void Coordinator::cancel(int64_t job) {
-  if (const auto found = jobs_.find(job); found != jobs_.end())
-    found->second.cancel(options_.clock());
-  advance_jobs();
-}
-
-void Coordinator::fail_all(const std::string& reason) {
-  for (auto& [id, job] : jobs_) job.fail(reason);
-  advance_jobs();
-}
-
-bool Coordinator::has_jobs() const {
-  return std::any_of(jobs_.begin(), jobs_.end(), [](auto& entry) { return !entry.second.ended(); });
-}
-
-JobStatus Coordinator::status(int64_t job, bool with_results) const {
-  const auto live = jobs_.find(job);
-  JobStatus status = live != jobs_.end() ? live->second.status(options_.clock())
-                                         : JobStatus{store_.job(job), 1, 0};
+void Coordinator::update_roster() {
+  roster_.clear();
+  offers_.clear();
   for (const auto& [id, worker] : workers_) {
-    const std::string reason = is_running(job) ? hindrance(worker.info) : "";
-    const auto serves = [&info = worker.info](const JobItem& item) {
-      return can_serve(info, item.target);
-    };
-    if (!reason.empty() && std::ranges::any_of(status.record.items, serves))
-      status.record.message += fmt::format("; {} cannot help: {}", worker.info.name, reason);
+    if (worker.info.id.empty() || !hindrance(worker.info).empty()) continue;
+    roster_.push_back(worker.info);
+    for (const Target& target : worker.info.targets) {
+      if (std::ranges::count(offers_, target) == 0) offers_.push_back(target);
+    }
   }
-  if (with_results && status.record.state != JobState::running) {
-    status.results = results_of(store_, status.record, *options_.families);
-  }
-  return status;
-}
-
-std::vector<JobStatus> Coordinator::jobs(int64_t before_id, int64_t limit) const {
-  std::vector<JobStatus> statuses;
-  for (JobRecord& record : store_.jobs(before_id, limit)) {
-    statuses.push_back(jobs_.contains(record.id) ? status(record.id, false)
-                                                 : JobStatus{std::move(record), 1, 0});
-  }
-  return statuses;
+  ++counts_.roster_changes;
+  place_jobs();
+  advance_jobs();
 }
 
 std::vector<WorkerStatus> Coordinator::workers() const {
   std::vector<WorkerStatus> statuses;
-  statuses.reserve(workers_.size());
   for (const auto& [id, worker] : workers_) {
-    statuses.push_back({worker.info, worker.loan ? worker.loan->job : 0});
+    if (worker.info.id.empty()) continue;
+    statuses.push_back({worker.info, worker.loan ? worker.loan->job : 0, worker.conditions});
   }
   return statuses;
 }
 
-Target Coordinator::resolve(const TargetChoice& choice) const {
-  return resolve_target(choice, {[&] { return offers(); }, [&] { return stored_targets(store_); },
-                                 cpu::host_targets});
+Coordinator::Worker& Coordinator::greet(const WorkerInfo& info) {
+  if (workers_.size() >= options_.most_workers && !is_attached(info.id))
+    fail(ErrorKind::exhausted, "the server has its limit of {} workers", options_.most_workers);
+  Worker& worker = workers_[info.id];
+  worker.last_seen = options_.clock();
+  if (worker.info == info) return worker;
+  if (worker.info.id.empty()) {
+    log_event("worker_attached", "worker {worker} attached: {targets}",
+              {{"worker", info.name}, {"targets", describe(info.targets)}, {"token", info.token}});
+  }
+  worker.info = info;
+  worker.share = &shares_[info.targets.empty() ? "" : info.targets[0].with_threads(1).name()];
+  update_roster();
+  return worker;
 }
 
 SyncReply Coordinator::sync(const SyncRequest& request) {
-  const auto [entry, is_new] = workers_.try_emplace(request.worker.id);
-  Worker& worker = entry->second;
-  worker.info = request.worker;
-  worker.last_seen = options_.clock();
-  if (is_new) log_line("worker {} attached: {}", worker.info.name, describe(worker.info.targets));
-
-  const auto holds_it = [&] { return worker.loan && worker.loan->id == request.lease; };
+  Worker& worker = greet(request.worker);
+  charge(worker, options_.clock());
+  const int64_t job = worker.loan ? worker.loan->job : 0;
+  const auto holds_it = [&] {
+    return worker.loan && worker.loan->id == request.lease && !worker.loan->unsent;
+  };
+  SyncReply reply;
   for (const Report& report : request.reports) {
-    if (holds_it()) guarded(worker.loan->job, [&] { accept(worker, report); });
+    if (holds_it()) guarded(job, [&] { accept(worker, report, reply.stored); });
   }
   if (request.lease != worker.building) worker.building = 0;
   if (!request.binaries.empty()) accept_builds(worker, request.binaries);
   if (request.leaving || (request.lease == 0 && worker.loan && !worker.loan->unsent))
     take_back(worker, false);
   if (request.leaving) {
-    log_line("worker {} left", worker.info.name);
-    workers_.erase(entry);
-    advance_jobs();
-    return {};
+    log_event("worker_left", "worker {worker} left", {{"worker", worker.info.name}});
+    workers_.erase(request.worker.id);
+    update_roster();
+    return reply;
   }
-  advance_jobs();
-  if (worker.building != 0) return {.keep_lease = unsent(worker.building) != nullptr};
-  if (request.lease != 0) return {.keep_lease = holds_it() && is_wanted(worker)};
-  return {.lease = next_lease(worker)};
+  advance(job);
+  if (worker.building != 0) {
+    reply.keep_lease = unsent(worker.building) != nullptr;
+  } else if (request.lease != 0) {
+    reply.keep_lease = holds_it() && is_wanted(worker);
+  } else if (!draining_) {
+    reply.lease = next_lease(worker);
+  }
+  return reply;
 }
 
 void Coordinator::tick() {
+  const double now = options_.clock();
+  const size_t before = workers_.size();
   for (auto entry = workers_.begin(); entry != workers_.end();) {
-    if (options_.clock() - entry->second.last_seen < options_.silence_seconds) {
-      ++entry;
-      continue;
-    }
-    log_line("worker {} fell silent", entry->second.info.name);
-    take_back(entry->second, true);
-    entry = workers_.erase(entry);
+    Worker& worker = entry->second;
+    const bool has_called = !worker.info.id.empty();
+    const bool is_silent = now - worker.last_seen >= options_.silence_seconds;
+    if (is_silent && has_called)
+      log_event("worker_lost", "worker {worker} fell silent", {{"worker", worker.info.name}});
+    if (is_silent || (worker.loan && now > worker.loan->expiry)) take_back(worker, has_called);
+    entry = is_silent ? workers_.erase(entry) : std::next(entry);
   }
+  if (workers_.size() != before) update_roster();
+  cancel_abandoned();
   advance_jobs();
+  save_clocks();
 }
 
-void Coordinator::guarded(int64_t job, const std::function<void()>& step) {
-  try {
-    step();
-  } catch (const std::exception& error) {
-    log_line("job {}: {}", job, error.what());
-    if (const auto found = jobs_.find(job); found != jobs_.end()) found->second.fail(error.what());
-  }
+bool Coordinator::drain() {
+  draining_ = true;
+  return std::ranges::none_of(workers_, [&](const auto& entry) {
+    const Worker& worker = entry.second;
+    return worker.loan && !worker.loan->unsent && !worker.info.id.empty() &&
+           options_.clock() < worker.last_seen + kLiveSeconds;
+  });
 }
 
-void Coordinator::advance_jobs() {
-  if (jobs_.empty()) return;
-  const std::vector<WorkerInfo> workers = attached();
-  for (auto entry = jobs_.begin(); entry != jobs_.end();) {
-    Job& job = (entry++)->second;
-    job.advance(workers, options_.clock());
-    if (!job.ended()) continue;
-    try {
-      store_.finish_job(job.record());
-    } catch (const Error&) {
-      continue;  // Watchers still get the end from memory, and storing it is tried again.
-    }
-    const int64_t id = job.record().id;
-    log_line("job {} {}", id, name(job.record().state));
-    jobs_.erase(id);
+Tally Coordinator::strike(const Suspect& suspect) {
+  const Tally struck = store_.strike(suspect);
+  for (auto& [id, worker] : workers_) take_back(worker, false);
+  advance_jobs();
+  for (auto& entry : jobs_) {
+    Job& job = entry.second;
+    if (job.is_placed() && !job.ended() && !job.is_cancelled())
+      guarded(entry.first, [&] { job.start(store_.job(entry.first), options_.clock()); });
   }
+  return struck;
 }
 
 }  // namespace hone

@@ -20,10 +20,9 @@ bool Coordinator::has_builder(const WorkerInfo& worker) const {
       workers_, [&](const auto& each) { return builds_for(each.second.info, worker); });
 }
 
-Lease* Coordinator::unsent(uint64_t lease) {
+Coordinator::Loan* Coordinator::unsent(uint64_t lease) {
   for (auto& [id, worker] : workers_) {
-    if (worker.loan && worker.loan->id == lease && worker.loan->unsent)
-      return &*worker.loan->unsent;
+    if (worker.loan && worker.loan->id == lease && worker.loan->unsent) return &*worker.loan;
   }
   return nullptr;
 }
@@ -44,6 +43,7 @@ std::optional<Lease> Coordinator::next_lease(Worker& worker) {
   if (binaries.empty() && worker.info.compiling != Compiling::here && has_builder(worker.info))
     return std::nullopt;
   loan.toolchain = binaries.empty() ? worker.info.toolchain : binaries.begin()->second.toolchain;
+  guarded(loan.job, [&] { store_loan(worker); });
   return std::exchange(loan.unsent, std::nullopt);
 }
 
@@ -65,8 +65,11 @@ std::optional<Lease> Coordinator::lend_builds(Worker& builder) {
 }
 
 void Coordinator::accept_builds(Worker& builder, const Binaries& binaries) {
-  Lease* lease = unsent(std::exchange(builder.building, 0));
-  if (lease == nullptr) return;
+  Loan* loan = unsent(std::exchange(builder.building, 0));
+  if (loan == nullptr) return;
+  loan->witness.builder = builder.info.name;
+  loan->witness.builder_token = builder.info.token;
+  std::optional<Lease>& lease = loan->unsent;
   for (const Program* program : lease->programs()) {
     const std::string id = program->id();
     const auto built = binaries.find(id);

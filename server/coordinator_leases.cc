@@ -1,7 +1,6 @@
-// The coordinator's leases: what to lend to whom, and what to do with what comes back.
+// The coordinator's leases: what to lend to whom, and how loans outlast a restart.
 #include <algorithm>
 
-#include "base/clock.h"
 #include "server/coordinator.h"
 
 namespace hone {
@@ -12,6 +11,13 @@ constexpr double kSearchTimingSeconds = 0.02;
 // Even a poor config on a slow board does better than this.
 constexpr double kSlowestMacsPerSecond = 1e8;
 
+// Charged for a lease as it goes out, or all free workers would turn to the same job.
+constexpr double kPrepaidSeconds = 0.25;
+
+// A loan expires after so many of its timeouts for each entry, which only a stuck worker takes.
+constexpr double kTimeoutsToExpiry = 30;
+constexpr double kRestoredLoanSeconds = 3600;
+
 }  // namespace
 
 std::optional<Lease> Coordinator::lend(Worker& worker) {
@@ -19,16 +25,28 @@ std::optional<Lease> Coordinator::lend(Worker& worker) {
   std::optional<Lease> lease;
   if (due.tuning) guarded(due.job, [&] { lease = lend_finals(due, worker); });
 
-  std::vector<int64_t> turns;
-  for (const auto& entry : jobs_) turns.push_back(entry.first);
-  std::rotate(turns.begin(), std::upper_bound(turns.begin(), turns.end(), last_served_),
-              turns.end());
-  for (auto id = turns.begin(); !lease && id != turns.end(); ++id) {
-    guarded(*id, [&] { lease = lend_search(*id, worker); });
-    if (lease) last_served_ = *id;
+  std::set<std::tuple<double, int, int64_t>> turns;
+  for (const auto& [id, job] : jobs_) {
+    // It is left over from a command that died, and must not slow the present one.
+    if (options_.is_private && attendance_.contains(id) && attendance_.at(id).watchers == 0)
+      continue;
+    turns.emplace(worker.share->tag(id), -job.record().settings.priority, id);
   }
-  advance_jobs();
+  for (auto turn = turns.begin(); !lease && turn != turns.end(); ++turn) {
+    const int64_t id = std::get<int64_t>(*turn);
+    guarded(id, [&] { lease = lend_search(id, worker); });
+    if (lease) worker.share->choose(id);
+    advance(id);
+  }
+  if (lease) charge(worker, options_.clock() + kPrepaidSeconds);
   return lease;
+}
+
+void Coordinator::charge(Worker& worker, double until) {
+  if (!worker.loan || !is_running(worker.loan->job)) return;
+  Loan& loan = *worker.loan;
+  worker.share->charge(loan.job, jobs_.at(loan.job).record().settings.priority,
+                       until - std::exchange(loan.charged_until, until));
 }
 
 // Finals go before any search, whichever job it belongs to: they run against a deadline, and
@@ -68,8 +86,7 @@ std::optional<Lease> Coordinator::lend_search(int64_t id, Worker& worker) {
       const JobsTuning due = waiting_finals(worker.info);
       return due.tuning == tuning ? std::optional(lend_finals(due, worker)) : std::nullopt;
     }
-    Lease lease =
-        open_loan({0, id, tuning, Phase::search, std::move(batch), tuning->yardstick_id()}, worker);
+    Lease lease = open_loan({0, id, tuning, Phase::search, std::move(batch)}, worker);
     lease.yardstick = tuning->yardstick();
     lease.timing_seconds = kSearchTimingSeconds;
     lease.too_slow = tuning->too_slow();
@@ -87,13 +104,19 @@ std::optional<Lease> Coordinator::lend_search(int64_t id, Worker& worker) {
 Lease Coordinator::open_loan(Loan loan, Worker& worker) {
   const Problem& problem = loan.tuning->problem();
   Lease lease{loan.id = ++last_lease_, problem.target, problem.cache, loan.phase};
-  for (const Entrant& entrant : loan.entrants) {
+  for (Entrant& entrant : loan.entrants) {
+    if (entrant.program_id.empty()) entrant.program_id = entrant.program.id();
     lease.entries.push_back({entrant.program, entrant.max_error});
   }
   lease.timeout_seconds = options_.timeout_seconds +
                           static_cast<double>(problem.workload.macs()) / kSlowestMacsPerSecond;
   loan.outcomes.resize(loan.entrants.size());
+  loan.witness = {worker.info.name, worker.info.token};
+  loan.charged_until = options_.clock();
+  loan.expiry = options_.clock() + kTimeoutsToExpiry * lease.timeout_seconds *
+                                       static_cast<double>(loan.entrants.size() + 1);
   worker.loan = std::move(loan);
+  ++counts_.leases;
   return lease;
 }
 
@@ -110,7 +133,7 @@ std::set<std::string> Coordinator::being_measured(const Problem& problem) const 
     const std::optional<Loan>& loan = worker.loan;
     if (!loan || loan->phase != Phase::search || loan->tuning->problem() != problem) continue;
     for (size_t entry = 0; entry < loan->entrants.size(); ++entry) {
-      if (!loan->outcomes[entry]) programs.insert(loan->entrants[entry].program.id());
+      if (!loan->outcomes[entry]) programs.insert(loan->entrants[entry].program_id);
     }
   }
   return programs;
@@ -123,84 +146,57 @@ bool Coordinator::is_wanted(const Worker& worker) const {
          (loan.tuning->stage() == Tuning::Stage::searching && !waiting_finals(worker.info).tuning);
 }
 
-// A report on a recalled lease is still a finished trial, and is stored like any other.
-void Coordinator::accept(Worker& worker, const Report& report) {
-  Loan& loan = *worker.loan;
-  if (report.entry >= loan.outcomes.size() || loan.outcomes[report.entry]) return;
-  loan.outcomes[report.entry] = report.outcome;
-  const Problem& problem = loan.tuning->problem();
-  const auto trial_of = [&](size_t entry) {
-    return Trial{0,
-                 loan.job,
-                 problem,
-                 loan.entrants[entry].program.vendor.empty() ? loan.phase : Phase::vendor,
-                 loan.entrants[entry].candidate,
-                 loan.entrants[entry].program.id(),
-                 loan.yardstick_id,
-                 *loan.outcomes[entry],
-                 worker.info.name,
-                 loan.toolchain,
-                 unix_milliseconds()};
-  };
-
-  if (loan.phase == Phase::search) {
-    const Trial trial = trial_of(report.entry);
-    if (!loan.tuning->is_probe()) store_.add_trial(trial);
-    loan.tuning->record(trial, true);
-    const double now = options_.clock();
-    if (loan.last_report && trial.phase == Phase::search)
-      loan.tuning->budget().note_trial(now - *loan.last_report);
-    loan.last_report = now;
-    for (auto& [id, job] : jobs_) {
-      for (const auto& [item, other] : job.active()) {
-        if (other != loan.tuning && other->problem() == problem) other->record(trial, false);
-      }
-    }
+void Coordinator::store_loan(const Worker& worker) {
+  const Loan& loan = *worker.loan;
+  // A private server's worker ends with it.
+  if (loan.phase != Phase::search || loan.tuning->is_probe() || options_.is_private) return;
+  std::vector<LentEntry> entries;
+  entries.reserve(loan.entrants.size());
+  for (const Entrant& entrant : loan.entrants) {
+    entries.push_back({loan.id, entries.size(), worker.info.id, loan.job, loan.tuning->item(),
+                       entrant.candidate, entrant.program_id, loan.witness, loan.toolchain});
   }
-  if (std::find(loan.outcomes.begin(), loan.outcomes.end(), std::nullopt) != loan.outcomes.end())
-    return;
-  if (loan.phase == Phase::final) {
-    std::vector<Trial> trials;
-    std::vector<Outcome> outcomes;
-    for (size_t entry = 0; entry < loan.entrants.size(); ++entry) {
-      outcomes.push_back(trials.emplace_back(trial_of(entry)).outcome);
-    }
-    std::vector<Finalist> finalists = choose_finalists(loan.entrants, outcomes);
-    for (Finalist& finalist : finalists) {
-      // An incumbent that could not be timed keeps its old record.
-      if (finalist.toolchain.empty()) finalist.toolchain = loan.toolchain;
-    }
-    loan.tuning->add_vendor(finalists);
-    store_.add_finals(problem, trials, finalists);
-    loan.tuning->finish(loan.entrants, outcomes);
-  }
-  worker.loan.reset();
+  store_.lend(entries);
 }
 
-void Coordinator::take_back(Worker& worker, bool lost) {
-  if (!worker.loan) return;
-  const Loan loan = *worker.loan;
-  lost = lost && !loan.unsent;  // What never reached a worker did not take it down.
-  const std::string reason = "several workers in a row fell silent while they held it";
-  if (loan.phase == Phase::final) {
-    loan.tuning->postpone_finals();
-    if (lost && !loan.tuning->forgive_loss(nullptr)) {
-      loan.tuning->finish(loan.entrants, {loan.entrants.size(), failure(Status::timeout, reason)});
+void Coordinator::restore_loans() {
+  if (options_.is_private) return;
+  const double now = options_.clock();
+  std::set<uint64_t> unusable;
+  const auto restore = [&](const LentEntry& lent) {
+    Worker& worker = workers_[lent.worker];
+    worker.last_seen = now;
+    const std::shared_ptr<Tuning> tuning =
+        is_running(lent.job) ? jobs_.at(lent.job).resume(lent.item, now) : nullptr;
+    if (tuning && !worker.loan) {
+      worker.loan = {.id = lent.lease,
+                     .job = lent.job,
+                     .tuning = tuning,
+                     .toolchain = lent.toolchain,
+                     .witness = lent.witness,
+                     .charged_until = now,
+                     .expiry = now + kRestoredLoanSeconds};
     }
-  } else {
-    // Entries are measured in order, so only the first that is missing can be to blame.
-    bool suspect = lost;
-    for (size_t entry = 0; entry < loan.entrants.size(); ++entry) {
-      if (loan.outcomes[entry]) continue;
-      const Candidate& candidate = loan.entrants[entry].candidate;
-      if (std::exchange(suspect, false) && !loan.tuning->forgive_loss(&candidate)) {
-        guarded(loan.job, [&] { accept(worker, {entry, failure(Status::timeout, reason)}); });
-      } else {
-        loan.tuning->give_back(candidate);
-      }
-    }
+    if (!tuning || worker.loan->id != lent.lease) return false;
+    std::optional<Entrant> entrant = tuning->take_again(lent.candidate, lent.program_id);
+    if (!entrant) return false;
+    // The entries between have their trials already.
+    Loan& loan = *worker.loan;
+    loan.entrants.resize(lent.entry);
+    loan.outcomes.resize(lent.entry, Outcome());
+    loan.entrants.push_back(std::move(*entrant));
+    loan.outcomes.emplace_back();
+    return true;
+  };
+  for (const LentEntry& lent : store_.lent()) {
+    guarded(lent.job, [&] {
+      if (!restore(lent)) unusable.insert(lent.lease);
+    });
   }
-  worker.loan.reset();
+  for (auto& [id, worker] : workers_) {
+    if (worker.loan && unusable.contains(worker.loan->id)) take_back(worker, false);
+  }
+  for (const uint64_t lease : unusable) store_.take_back(lease);
 }
 
 }  // namespace hone

@@ -18,6 +18,7 @@ struct Entrant {
   bool is_default = false;
   std::optional<Finalist> incumbent;  // Its stored record, if it has one.
   bool stale = false;
+  std::string program_id;  // Set once it is lent.
 };
 
 // Distinct Programs: the default, the incumbents as they were stored, today's code for a stale

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "base/clock.h"
 #include "kernels/lookup.h"
@@ -16,6 +15,8 @@ namespace {
 constexpr double kSecondsWithoutBudget = 60;  // For each item.
 constexpr double kGraceSeconds = 1.5;
 constexpr double kCancelGraceSeconds = 3;
+// A job that goes on after a restart has at least this long, for its workers to return.
+constexpr double kResumeSeconds = 10;
 constexpr const char* kNeverTried = "the job ended before its first trial";
 
 bool any_serves(const std::vector<WorkerInfo>& workers, const Target& target) {
@@ -27,7 +28,12 @@ bool has_room(const WorkerInfo& worker, int64_t bytes) {
   return worker.memory_bytes == 0 || bytes <= worker.memory_bytes;
 }
 
-void validate(const JobSettings& settings) {
+void validate(const JobSettings& settings, const Families& families) {
+  const auto is_named = [&](const Family* family) { return family->name() == settings.family; };
+  if (!settings.family.empty() && std::ranges::none_of(families, is_named))
+    reject("there is no family '{}'; `hone space` lists a workload's", settings.family);
+  if (settings.priority < -kMaxPriority || settings.priority > kMaxPriority)
+    reject("priority={0} must be from -{1} to {1}", settings.priority, kMaxPriority);
   validate_max_error(settings.max_error);
   if (settings.trials < 0) reject("trials={} must not be negative", settings.trials);
   if (!std::isfinite(settings.seconds) || settings.seconds < 0) {
@@ -37,25 +43,35 @@ void validate(const JobSettings& settings) {
 
 }  // namespace
 
-JobRecord plan_job(const JobRequest& request, const std::vector<Target>& targets,
-                   const Families& families) {
-  validate(request.settings);
+JobRecord plan_job(const JobRequest& request, const Families& families) {
+  validate(request.settings, families);
   if (request.workloads.empty()) reject("a job needs at least one workload");
-  if (request.workloads.size() * targets.size() > kMaxJobItems) {
+  if (request.targets.empty()) reject("a job needs at least one target");
+  if (request.workloads.size() * request.targets.size() > kMaxJobItems) {
     reject("{} workloads on {} targets are over the limit of {} for one job",
-           request.workloads.size(), targets.size(), kMaxJobItems);
+           request.workloads.size(), request.targets.size(), kMaxJobItems);
   }
-  JobRecord job{.settings = request.settings, .created_ms = unix_milliseconds()};
+  for (const CountedWorkload& entry : request.workloads)
+    validate_max_error(request.settings.max_error, entry.workload);
+  return {.settings = request.settings,
+          .created_ms = unix_milliseconds(),
+          .owner = request.owner,
+          .request_id = request.id,
+          .unplaced = merged(request.workloads),
+          .awaited = request.targets};
+}
+
+JobRecord with_items(JobRecord job, const std::vector<Target>& targets, const Families& families) {
   std::set<std::string> seen;
-  const std::vector<CountedWorkload> workloads = merged(request.workloads);
   for (const Target& target : targets) {
     if (!seen.insert(target.name()).second) continue;
-    for (const auto& [workload, count] : workloads) {
-      validate_max_error(request.settings.max_error, workload);
-      Catalog::require_served(workload, target, request.settings.family, families);
+    for (const auto& [workload, count] : job.unplaced) {
+      Catalog::require_served(workload, target, job.settings.family, families);
       job.items.push_back({workload, count, target});
     }
   }
+  job.unplaced.clear();
+  job.awaited.clear();
   return job;
 }
 
@@ -70,51 +86,69 @@ bool can_serve(const WorkerInfo& worker, const Target& target, const Workload& w
   return can_serve(worker, target) && has_room(worker, Verifier::memory_needed(workload));
 }
 
-Job::Job(JobRecord record, const Store& store, const Families& families, double now)
-    : record_(std::move(record)),
-      store_(store),
-      families_(families),
-      shares_(record_, families),
-      waiting_(record_.items.size()),
-      start_(now),
-      deadline_(record_.settings.seconds > 0 ? now + record_.settings.seconds : HUGE_VAL) {
-  std::iota(waiting_.begin(), waiting_.end(), 0);
+void Job::start(JobRecord record, double now) {
+  record_ = std::move(record);
+  const double seconds = record_.settings.seconds;
+  start_ = now - record_.used_seconds;
+  deadline_ =
+      seconds > 0 ? std::max(start_ + seconds, now + std::min(seconds, kResumeSeconds)) : HUGE_VAL;
+  shares_ = Shares(record_, families_);
+  probes_.clear();
+  provisional_.clear();
+  waiting_.clear();
+  active_.clear();
+  bytes_.clear();
   for (const Problem& probe : shares_.probes())
-    probes_.push_back(Tuning::probe(probe, families, now));
-  for (const size_t number : waiting_) {
+    probes_.push_back(Tuning::probe(probe, families_, now));
+  for (size_t number = 0; number < record_.items.size(); ++number) {
     const JobItem& item = record_.items[number];
+    if (item.ending == Ending::open) waiting_.push_back(number);
     bytes_.push_back(Verifier::memory_needed(item.workload));
     if (probes_.empty()) continue;
     const std::vector<Finalist> known =
-        store.finalists({item.workload, item.target, record_.settings.cache});
+        store_.finalists({item.workload, item.target, record_.settings.cache});
     if (!known.empty()) shares_.note_time(number, known[0].time_us);
+  }
+  for (size_t item = 0; item < record_.items.size(); ++item) {
+    if (record_.items[item].trials > 0) resume(item, now);
   }
 }
 
 std::shared_ptr<Tuning> Job::begin_next(const WorkerInfo& worker, double now) {
   if (cancelled_ || now >= deadline_) return nullptr;
   take_in_times(now);
-  std::vector<size_t> others;
-  std::ranges::copy_if(waiting_, std::back_inserter(others), [&](size_t item) {
+  std::vector<size_t> fitting;
+  std::ranges::copy_if(waiting_, std::back_inserter(fitting), [&](size_t item) {
     return can_serve(worker, record_.items[item].target) && has_room(worker, bytes_[item]);
   });
-  if (others.empty()) return nullptr;
-  const size_t next = shares_.heaviest(others);
-  std::erase(others, next);
+  return fitting.empty() ? nullptr : begin(shares_.heaviest(fitting), fitting, now);
+}
 
+std::shared_ptr<Tuning> Job::resume(size_t item, double now) {
+  if (active_.contains(item)) return active_.at(item);
+  if (std::ranges::count(waiting_, item) == 0) return nullptr;
+  std::vector<size_t> alike;
+  std::ranges::copy_if(waiting_, std::back_inserter(alike), [&](size_t other) {
+    return record_.items[other].target == record_.items[item].target;
+  });
+  return begin(item, std::move(alike), now);
+}
+
+// It shares the time that is left with the others.
+std::shared_ptr<Tuning> Job::begin(size_t item, std::vector<size_t> others, double now) {
+  std::erase(others, item);
   const JobSettings& settings = record_.settings;
   const double left = deadline_ - now;
-  double seconds = shares_.seconds_for(next, others, left);
+  double seconds = shares_.seconds_for(item, others, left);
   if (settings.seconds == 0 && settings.trials == 0 && settings.strategy != Strategy::exhaustive) {
     seconds = kSecondsWithoutBudget;
   }
-  const JobItem& item = record_.items[next];
-  auto tuning = std::make_shared<Tuning>(
-      Problem{item.workload, item.target, settings.cache}, settings, store_, families_,
-      Budget(now, seconds, std::isinf(left) ? left : left - seconds));
-  std::erase(waiting_, next);
-  if (!std::isinf(left)) provisional_[next] = {std::move(others), left};
-  return active_[next] = tuning;
+  auto tuning =
+      std::make_shared<Tuning>(record_, item, store_, families_,
+                               Budget(now, seconds, std::isinf(left) ? left : left - seconds));
+  std::erase(waiting_, item);
+  if (!std::isinf(left)) provisional_[item] = {std::move(others), left};
+  return active_[item] = tuning;
 }
 
 void Job::take_in_times(double now) {
@@ -135,26 +169,32 @@ void Job::take_in_times(double now) {
 
 // Otherwise the job would wait for ever, for a larger board that may not exist.
 void Job::refuse_oversized(const std::vector<WorkerInfo>& workers) {
+  int64_t least = INT64_MAX;
+  for (const WorkerInfo& worker : workers) {
+    if (worker.memory_bytes > 0) least = std::min(least, worker.memory_bytes);
+  }
   std::erase_if(waiting_, [&](size_t item) {
-    const auto is_roomy = [&](const WorkerInfo& worker) { return has_room(worker, bytes_[item]); };
-    if (std::ranges::all_of(workers, is_roomy)) return false;
+    if (bytes_[item] <= least) return false;
     JobItem& entry = record_.items[item];
     int64_t most = 0;
     for (const WorkerInfo& worker : workers) {
       if (!can_serve(worker, entry.target)) continue;
-      if (is_roomy(worker)) return false;
+      if (has_room(worker, bytes_[item])) return false;
       most = std::max(most, worker.memory_bytes);
     }
     if (most == 0) return false;
     entry.failure = fmt::format(
         "verifying this workload takes {} MiB of memory, but no worker of {} has more than {} MiB",
         bytes_[item] >> 20, entry.target.name(), most >> 20);
+    entry.ending = Ending::settled;
+    settled_.push_back(item);
     return true;
   });
 }
 
 void Job::advance(const std::vector<WorkerInfo>& workers, double now) {
-  if (ended()) return;
+  if (ended() || !is_placed()) return;
+  record_.used_seconds = now - start_;
   refuse_oversized(workers);
   take_in_times(now);
   const bool over = now >= deadline_;
@@ -185,16 +225,18 @@ void Job::advance(const std::vector<WorkerInfo>& workers, double now) {
     return end(JobState::failed,
                fmt::format("no candidate passed for {} of {} workloads", failed, items));
   }
-  if (confirmed_ == items) return end(JobState::done, "");
-  end(confirmed_ > 0 ? JobState::done : JobState::failed,
-      fmt::format("the time ran out with {} of {} workloads tuned", confirmed_, items));
+  const size_t confirmed = std::ranges::count(record_.items, Ending::confirmed, &JobItem::ending);
+  if (confirmed == items) return end(JobState::done, "");
+  end(confirmed > 0 ? JobState::done : JobState::failed,
+      fmt::format("the time ran out with {} of {} workloads tuned", confirmed, items));
 }
 
 void Job::settle(size_t item, const Tuning& tuning) {
   JobItem& entry = record_.items[item];
   entry.trials = tuning.trials();
+  entry.ending = tuning.confirmed() ? Ending::confirmed : Ending::settled;
+  settled_.push_back(item);
   if (tuning.confirmed()) {
-    ++confirmed_;
     entry.note = tuning.vendor_note();
   } else if (tuning.stage() != Tuning::Stage::done && !tuning.leader().empty()) {
     entry.note = "the job ended before its finals; the fastest trial so far is " + tuning.leader();
@@ -219,6 +261,7 @@ void Job::cancel(double now) {
   if (ended() || cancelled_) return;
   cancelled_ = true;
   deadline_ = std::min(deadline_, now);
+  if (!is_placed()) end(JobState::cancelled, "cancelled");
 }
 
 void Job::fail(const std::string& reason) {
@@ -240,6 +283,7 @@ std::string Job::activity(const std::vector<WorkerInfo>& workers) const {
 JobStatus Job::status(double now) const {
   JobStatus status{.record = record_, .progress = 1, .seconds_left = 0};
   if (ended()) return status;
+  if (!is_placed()) return {record_};
   auto done = static_cast<double>(record_.items.size() - waiting_.size() - active_.size());
   for (const auto& [item, tuning] : active_) done += tuning->progress(now);
   done /= static_cast<double>(record_.items.size());

@@ -5,6 +5,7 @@
 // takes its share of the time that is left, so that what one does not use goes to the others.
 #pragma once
 
+#include <cmath>
 #include <memory>
 #include <vector>
 
@@ -13,9 +14,11 @@
 
 namespace hone {
 
-// Validates a request whose targets have been resolved, and merges equal workloads.
-JobRecord plan_job(const JobRequest& request, const std::vector<Target>& targets,
-                   const Families& families);
+// Validates a request and merges equal workloads. The job has no items yet.
+JobRecord plan_job(const JobRequest& request, const Families& families);
+// Gives it an item for each workload on each of `targets`, which its choices have turned out to
+// mean.
+JobRecord with_items(JobRecord job, const std::vector<Target>& targets, const Families& families);
 
 // Whether the worker can measure for `target`, and has the memory for `workload` too.
 bool can_serve(const WorkerInfo& worker, const Target& target);
@@ -23,12 +26,21 @@ bool can_serve(const WorkerInfo& worker, const Target& target, const Workload& w
 
 class Job {
  public:
-  // The store and the families must outlive it.
-  Job(JobRecord record, const Store& store, const Families& families, double now);
+  // The store and the families must outlive it. It does nothing until it is started.
+  Job(JobRecord record, const Store& store, const Families& families)
+      : record_(std::move(record)), store_(store), families_(families) {}
+
+  // Goes on from where `record` stands, which has items, and forgets all else.
+  void start(JobRecord record, double now);
 
   const JobRecord& record() const { return record_; }
   bool ended() const { return record_.state != JobState::running; }
+  bool is_placed() const { return !record_.items.empty(); }
+  bool is_cancelled() const { return cancelled_; }
   JobStatus status(double now) const;
+  void set_needs_watcher() { record_.needs_watcher = true; }
+  // The items that have been settled since the last call.
+  std::vector<size_t> take_settled() { return std::exchange(settled_, {}); }
 
   // The items that have begun and are not done, by their position. A lease shares its Tuning, so
   // that a late report still finds it.
@@ -39,6 +51,9 @@ class Job {
 
   // Begins the next item that `worker` can serve. Null if there is none.
   std::shared_ptr<Tuning> begin_next(const WorkerInfo& worker, double now);
+
+  // The item's Tuning, which is begun if need be. Null if the item is over.
+  std::shared_ptr<Tuning> resume(size_t item, double now);
 
   // Applies the budgets, settles the items that are done, and ends the job after the last.
   void advance(const std::vector<WorkerInfo>& workers, double now);
@@ -57,6 +72,7 @@ class Job {
     double seconds = 0;  // For it and them.
   };
 
+  std::shared_ptr<Tuning> begin(size_t item, std::vector<size_t> others, double now);
   void take_in_times(double now);
   void refuse_oversized(const std::vector<WorkerInfo>& workers);
   void settle(size_t item, const Tuning& tuning);
@@ -72,10 +88,10 @@ class Job {
   std::vector<size_t> waiting_;
   std::map<size_t, std::shared_ptr<Tuning>> active_;
   std::vector<int64_t> bytes_;  // That each item needs of a worker.
-  double start_;
-  double deadline_;  // For searching. Finals that have to can run a little past it.
+  std::vector<size_t> settled_;
+  double start_ = 0;
+  double deadline_ = HUGE_VAL;  // For searching. Finals that have to can run a little past it.
   bool cancelled_ = false;
-  size_t confirmed_ = 0;  // Items whose finals gave a best.
 };
 
 }  // namespace hone

@@ -1,5 +1,8 @@
 #include "server/server.h"
 
+#include <grpcpp/ext/proto_server_reflection_plugin.h>
+#include <grpcpp/health_check_service_interface.h>
+#include <grpcpp/resource_quota.h>
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
 #include <sys/socket.h>
@@ -7,12 +10,11 @@
 #include <sys/un.h>
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "hone/internal/local.grpc.pb.h"
-#include "hone/v1/worker.grpc.pb.h"
 #include "schema/address.h"
 #include "schema/rpc/channel.h"
-#include "schema/rpc/convert.h"
-#include "server/tuner_service.h"
+#include "server/services/services.h"
 
 namespace hone {
 namespace {
@@ -20,36 +22,15 @@ namespace {
 using Access = SharedCoordinator::Access;
 
 constexpr double kTickSeconds = 0.1;
-constexpr double kPollSeconds = 1;
 constexpr double kFirstHoldSeconds = 10;
+constexpr double kDrainSeconds = 10;
+constexpr int kMostThreads = 4096;  // One for each call in progress.
 
-class DispatcherService final : public v1::Dispatcher::Service {
- public:
-  explicit DispatcherService(SharedCoordinator& shared) : shared_(shared) {}
+bool is_tcp(const std::string& address) {
+  return !address.empty() && !address.starts_with("unix:");
+}
 
-  grpc::Status Sync(grpc::ServerContext* context, const v1::SyncRequest* message,
-                    v1::SyncResponse* response) override {
-    return rpc::status_of(
-        [&] { *response = rpc::to_message(sync(*context, rpc::read(*message))); });
-  }
-
- private:
-  SyncReply sync(const grpc::ServerContext& context, const SyncRequest& request) {
-    Access coordinator(shared_);
-    SyncReply reply = coordinator->sync(request);
-    coordinator.notify();
-    const double deadline = steady_seconds() + kPollSeconds;
-    while (request.lease == 0 && !request.leaving && !reply.lease && steady_seconds() < deadline) {
-      coordinator.wait(2 * kTickSeconds);
-      // The worker may have said goodbye in another call meanwhile.
-      if (context.IsCancelled() || !coordinator->is_attached(request.worker.id)) break;
-      reply = coordinator->sync(request);
-    }
-    return reply;
-  }
-
-  SharedCoordinator& shared_;
-};
+std::string host_of(const std::string& address) { return address.substr(0, address.rfind(':')); }
 
 // gRPC removes whatever socket is at a path before it binds there, even a live one.
 void refuse_if_answering(const std::string& path) {
@@ -74,11 +55,13 @@ class Server::LocalService final : public internal::Local::Service {
   explicit LocalService(Server& server) : server_(server) {}
 
   grpc::Status Hold(
-      grpc::ServerContext*,
+      grpc::ServerContext* context,
       grpc::ServerReaderWriter<internal::HoldResponse, internal::HoldRequest>* stream) override {
     return rpc::status_of([&] {
+      if (!is_local(*context)) fail(ErrorKind::forbidden, "this call is for Unix sockets alone");
       change_holds(1);
       internal::HoldResponse response;
+      response.set_is_private(server_.is_private_);
       stream->Write(response);
       for (internal::HoldRequest request; stream->Read(&request);) {
       }
@@ -90,8 +73,8 @@ class Server::LocalService final : public internal::Local::Service {
  private:
   // Whether the server stops as a result.
   bool change_holds(int change) {
-    const Access coordinator(server_.shared_);
-    if (change > 0) coordinator.require_running();
+    const Access coordinator(server_.house_.shared);
+    if (change > 0) server_.house_.shared.require_running();
     server_.holds_ += change;
     server_.keep_until_ = 0;
     return server_.stop_if_unused(coordinator);
@@ -103,67 +86,108 @@ class Server::LocalService final : public internal::Local::Service {
 Server::Server(ServerOptions options)
     : lock_(options.database),
       socket_folder_(socket_parent()),
-      shared_(Store::open_for_writing(options.database), std::move(options.coordinator)),
-      is_private_(options.is_private),
+      is_private_(options.coordinator.is_private),
+      house_(options.database, std::move(options.coordinator), std::move(options.keys),
+             options.rate, options.insecure),
       keep_until_(steady_seconds() + kFirstHoldSeconds),
       local_address_("unix:" + (socket_folder_.path() / "server").string()),
-      services_{make_tuner_service(shared_, options.database),
-                std::make_shared<DispatcherService>(shared_),
-                std::make_shared<LocalService>(*this)} {
+      services_{make_tuner_service(house_), make_dispatcher_service(house_),
+                make_admin_service(house_), std::make_shared<LocalService>(*this)} {
+  const std::string& outer = is_tcp(options.listen) ? options.listen : options.http;
+  const bool has_keys = is_tcp(outer) && !options.insecure;
+  {
+    const Access coordinator(house_.shared);
+    if (has_keys) house_.keys.prepare(host_of(outer), coordinator.store());
+    house_.gate.set_tokens(coordinator.store().tokens());
+  }
+  if (has_keys) house_.shared.flush();
+  if (!options.http.empty()) dashboard_.emplace(house_, options.http);
   listen(options.listen);
-  lock_.announce(local_address_);
+  try {
+    if (has_keys && is_tcp(address_))
+      house_.keys.publish(static_cast<int>(*parse_integer(split(address_, ':').back())));
+    lock_.announce(local_address_);
+  } catch (...) {
+    shut_down();
+    throw;
+  }
 }
 
 void Server::listen(const std::string& address) {
+  grpc::EnableDefaultHealthCheckService(true);
+  grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   grpc::ServerBuilder builder;
   builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, 2 * rpc::kKeepaliveMs);
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 2 * rpc::kKeepaliveMs);
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1);
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS,
+                             rpc::kKeepaliveMs / 2);
+  builder.AddChannelArgument(GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, 2 * rpc::kKeepaliveMs);
   builder.SetMaxReceiveMessageSize(rpc::kMaxMessageBytes);
+  builder.SetResourceQuota(grpc::ResourceQuota().SetMaxThreads(kMostThreads));
+  // With gRPC's default of two, a busy server starts and ends a thread for most calls.
+  builder.SetSyncServerOption(grpc::ServerBuilder::MAX_POLLERS, 64);
   for (const auto& service : services_) builder.RegisterService(service.get());
   builder.AddListeningPort(local_address_, grpc::InsecureServerCredentials());
-  const bool is_socket = address.starts_with("unix:");
-  if (is_socket) refuse_if_answering(address.substr(5));
+  if (address.starts_with("unix:")) refuse_if_answering(address.substr(5));
   int port = 0;
-  if (!address.empty()) builder.AddListeningPort(address, grpc::InsecureServerCredentials(), &port);
+  if (!address.empty()) {
+    builder.AddListeningPort(address,
+                             is_tcp(address) && !house_.insecure
+                                 ? guarded_credentials(house_)
+                                 : grpc::InsecureServerCredentials(),
+                             &port);
+  }
 
-  const mode_t mask = umask(0077);  // Whoever can open a socket can act as a worker.
+  const mode_t mask = umask(0077);  // Whoever can open a socket can do all.
   grpc_ = builder.BuildAndStart();
   umask(mask);
   if (!grpc_) {
     fail("cannot listen on {}: it is in use, or not ours to bind",
          address.empty() ? local_address_ : address);
   }
-  address_ = is_socket || address.empty()
-                 ? address
-                 : fmt::format("{}:{}", address.substr(0, address.rfind(':')), port);
+  for (const char* service : {"hone.v1.Tuner", "hone.v1.Dispatcher", "hone.v1.Admin"})
+    grpc_->GetHealthCheckService()->SetServingStatus(service, true);
+  address_ = is_tcp(address) ? fmt::format("{}:{}", host_of(address), port) : address;
 }
 
-Server::~Server() {
-  Access(shared_).stop();
+Server::~Server() { shut_down(); }
+
+void Server::shut_down() {
+  Access(house_.shared).stop();
+  dashboard_.reset();
   // Enough for watchers to get their last message. An idle connection uses up all that it is given.
   grpc_->Shutdown(std::chrono::system_clock::now() + std::chrono::milliseconds(150));
-  Access(shared_).store().settle();
+  house_.readers.close();
+  Access(house_.shared).store().settle();
 }
 
 bool Server::stop_if_unused(const Access& coordinator) const {
   if (is_private_ && holds_ == 0 && !coordinator->has_jobs() && steady_seconds() > keep_until_) {
     coordinator.stop();
   }
-  return coordinator.stopping();
+  return house_.shared.stopping();
 }
 
 void Server::run(const std::function<bool()>& keep_going) {
   while (keep_going()) {
-    Access coordinator(shared_);
+    Access coordinator(house_.shared);
     coordinator->tick();
     if (stop_if_unused(coordinator)) return;
-    coordinator.wait(kTickSeconds);
+    coordinator.await_news(kTickSeconds);
+  }
+  log_event("draining", "stopping, once the leases in hand are back");
+  grpc_->GetHealthCheckService()->SetServingStatus(false);
+  Access coordinator(house_.shared);
+  for (const double deadline = steady_seconds() + kDrainSeconds;
+       !coordinator->drain() && steady_seconds() < deadline && !house_.shared.stopping();) {
+    coordinator.await_news(kTickSeconds);
+    coordinator->tick();
   }
 }
 
-void Server::fail_jobs(const std::string& reason) {
-  const Access coordinator(shared_);
-  coordinator->fail_all(reason);
-  coordinator.notify();
-}
+void Server::fail_jobs(const std::string& reason) { Access(house_.shared)->fail_all(reason); }
 
 }  // namespace hone

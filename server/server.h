@@ -7,7 +7,7 @@
 
 #include "base/files.h"
 #include "schema/store/server_lock.h"
-#include "server/shared_coordinator.h"
+#include "server/services/dashboard.h"
 
 namespace grpc {
 class Server;
@@ -18,8 +18,13 @@ namespace hone {
 
 struct ServerOptions {
   Path database;
-  std::string listen;       // From checked_address(); empty for the local socket alone.
-  bool is_private = false;  // Ends when no client holds it and no job is running.
+  // These come from checked_address(), and may be empty.
+  std::string listen;
+  std::string http;
+  bool insecure = false;  // They are loopback, and need neither TLS nor tokens.
+  KeyOptions keys;
+  int rate = 20'000;  // See Gate.
+  // If it is private, the server ends when no client holds it and no job is running.
   CoordinatorOptions coordinator;
 };
 
@@ -29,7 +34,7 @@ class Server {
   explicit Server(ServerOptions options);
   Server(const Server&) = delete;
   Server& operator=(const Server&) = delete;
-  // Ends the running jobs, and leaves the database as a single file.
+  // Leaves the database as a single file. Running jobs go on under the next server.
   ~Server();
 
   // The Unix socket that the database's lock names.
@@ -37,7 +42,12 @@ class Server {
   // Where `listen` led, with the port that was given in place of port 0.
   const std::string& address() const { return address_; }
 
-  // Keeps time for the coordinator until `keep_going` is false or a private server is done.
+  // Empty without one.
+  std::string dashboard_url() const { return dashboard_ ? dashboard_->url() : ""; }
+  const Path& keys_folder() const { return house_.keys.folder(); }
+
+  // Keeps time for the coordinator until a private server is done, or until `keep_going` is false
+  // and the workers have had a moment to finish their leases.
   void run(const std::function<bool()>& keep_going);
 
   void fail_jobs(const std::string& reason);
@@ -48,17 +58,19 @@ class Server {
   void listen(const std::string& address);
   // With the coordinator locked. Stops a private server that is no longer needed.
   bool stop_if_unused(const SharedCoordinator::Access& coordinator) const;
+  void shut_down();
 
   ServerLock lock_;
   ScratchFolder socket_folder_;
-  SharedCoordinator shared_;
   bool is_private_;
+  House house_;
   int holds_ = 0;      // Guarded by the coordinator's mutex, as is the next.
   double keep_until_;  // Gives the client that started a private server time to take hold of it.
   std::string local_address_;
   std::string address_;
   std::vector<std::shared_ptr<grpc::Service>> services_;
   std::unique_ptr<grpc::Server> grpc_;
+  std::optional<Dashboard> dashboard_;
 };
 
 }  // namespace hone

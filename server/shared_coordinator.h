@@ -1,9 +1,9 @@
-// The coordinator and its store behind one mutex, for gRPC's threads, with a way to wait for
-// change.
+// The coordinator and its store behind one mutex, for gRPC's threads, with ways to wait for change.
 #pragma once
 
-#include <chrono>
+#include <atomic>
 #include <condition_variable>
+#include <memory>
 #include <mutex>
 
 #include "server/coordinator.h"
@@ -12,48 +12,58 @@ namespace hone {
 
 class SharedCoordinator {
  public:
-  SharedCoordinator(Store store, CoordinatorOptions options)
-      : store_(std::move(store)), coordinator_(store_, std::move(options)) {}
+  SharedCoordinator(Store store, CoordinatorOptions options);
 
-  // Exclusive access for as long as it lives. Keep network writes outside it.
+  // Exclusive access for as long as it lives. Keep network writes and flushes outside it.
   class Access {
    public:
     explicit Access(SharedCoordinator& shared) : shared_(shared), lock_(shared.mutex_) {}
+    Access(const Access&) = delete;
+    Access& operator=(const Access&) = delete;
+    ~Access() { publish(); }
 
     Coordinator* operator->() const { return &shared_.coordinator_; }
     Store& store() const { return shared_.store_; }
 
-    // Wakes those that wait. Call it after a change that may give a worker work or end a job.
-    void notify() const { shared_.changed_.notify_all(); }
+    // Call it after a change that may give a worker work.
+    void offer_work() const;
 
-    // Lets others in until one notifies, or for `seconds`. Throws once the server is stopping.
-    void wait(double seconds) {
-      require_running();
-      shared_.changed_.wait_for(lock_, std::chrono::duration<double>(seconds));
-    }
+    // These let others in for at most `seconds`, and throw once the server is stopping.
+    void await_work(double seconds);
+    // Until a job ends or a worker comes or goes.
+    void await_news(double seconds);
 
-    bool stopping() const { return shared_.stopping_; }
-    void require_running() const {
-      if (stopping()) fail(ErrorKind::unavailable, "the server is stopping");
-    }
-    // Ends the running jobs, and refuses new ones.
-    void stop() const {
-      shared_.stopping_ = true;
-      shared_.coordinator_.fail_all(kServerStopped);
-      notify();
-    }
+    // Refuses all that would wait, and new jobs.
+    void stop() const;
 
    private:
+    void publish() const;
+
     SharedCoordinator& shared_;
     std::unique_lock<std::mutex> lock_;
   };
 
+  // The rest needs no Access.
+  bool stopping() const { return stopping_; }
+  void require_running() const;
+  // Returns once all that was stored so far is on disk. Call it before telling anyone so.
+  void flush() { flusher_->flush(); }
+  std::shared_ptr<const std::vector<Target>> offers() const;
+
  private:
   std::mutex mutex_;
-  std::condition_variable changed_;
-  bool stopping_ = false;
+  std::condition_variable work_;
+  std::condition_variable news_;
+  int idle_workers_ = 0;
+  std::atomic<bool> stopping_ = false;
   Store store_;
+  std::unique_ptr<LogFlusher> flusher_;
   Coordinator coordinator_;
+
+  int64_t published_endings_ = 0;
+  int64_t published_roster_ = 0;
+  mutable std::mutex offers_mutex_;
+  std::shared_ptr<const std::vector<Target>> offers_;
 };
 
 }  // namespace hone

@@ -7,13 +7,14 @@
 #include <map>
 #include <vector>
 
+#include "kernels/roofline.h"
 #include "schema/job.h"
-#include "server/roofline.h"
 
 namespace hone {
 
 class Shares {
  public:
+  Shares() = default;
   Shares(const JobRecord& job, const Families& families);
 
   // What to time for the rooflines. Empty if the job is too short for that, or has nothing to

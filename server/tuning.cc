@@ -52,17 +52,22 @@ Tuning::Tuning(const Problem& problem, const JobSettings& settings, const Famili
       yardstick_id_(yardstick_.id()),
       budget_(std::move(budget)) {}
 
-Tuning::Tuning(const Problem& problem, const JobSettings& settings, const Store& store,
-               const Families& families, Budget budget)
-    : Tuning(problem, settings, families, std::move(budget)) {
-  if (std::optional<Program> call = cuda::vendor_program(problem.workload, problem.target)) {
-    vendor_ = {{call->vendor, {}},
-               *call,
-               std::max(max_error_, kVendorSlack * default_max_error(problem.workload.out))};
+Tuning::Tuning(const JobRecord& job, size_t item, const Store& store, const Families& families,
+               Budget budget)
+    : Tuning({job.items[item].workload, job.items[item].target, job.settings.cache}, job.settings,
+             families, std::move(budget)) {
+  item_ = item;
+  last_gain_ = trials_ = job.items[item].trials;
+  const Workload& workload = problem_.workload;
+  if (std::optional<Program> call = cuda::vendor_program(workload, problem_.target)) {
+    vendor_ = {.candidate = {call->vendor, {}},
+               .program = *call,
+               .max_error = std::max(max_error_, kVendorSlack * default_max_error(workload.out)),
+               .program_id = call->id()};
   }
-  take_up_stored_trials(store);
-  search_ = make_search(settings.strategy, searched_, settings.seed, max_error_,
-                        stored_precedents(store, problem, searched_, max_error_));
+  take_up_stored_trials(store, job.id);
+  search_ = make_search(settings_.strategy, searched_, settings_.seed, max_error_,
+                        stored_precedents(store, problem_, searched_, max_error_));
 }
 
 std::shared_ptr<Tuning> Tuning::probe(const Problem& problem, const Families& families,
@@ -74,12 +79,18 @@ std::shared_ptr<Tuning> Tuning::probe(const Problem& problem, const Families& fa
   return probe;
 }
 
-void Tuning::take_up_stored_trials(const Store& store) {
-  // One job's trials all came from one release, so one of them speaks for its family's code.
+void Tuning::take_up_stored_trials(const Store& store, int64_t job) {
+  // One job's trials nearly always came from one release, so one speaks for its family's code. If
+  // it does not, the finals still verify whatever they promote.
   std::map<std::pair<int64_t, std::string>, bool> current;
   const TrialFilter filter{problem_.workload, problem_.target.name(), problem_.cache};
   store.for_each_trial(filter, [&](const Trial& trial) {
-    if (!is_settled(trial.outcome, max_error_) || !searched_.contains(trial.candidate)) return;
+    if (trial.phase == Phase::vendor) return record(trial, trial.job == job);
+    const bool is_repeat = trial.job == job && trial.phase == Phase::search;
+    if (!(is_repeat || is_settled(trial.outcome, max_error_)) ||
+        !searched_.contains(trial.candidate)) {
+      return;
+    }
     if (trial.phase == Phase::final) {
       // A kernel that is wrong only now and then must not get a second chance to pass.
       const bool disproved = !trial.outcome.ok();
@@ -133,7 +144,10 @@ std::vector<Entrant> Tuning::take(size_t parallel_builds, std::set<std::string> 
     } else if (!busy.insert(id).second) {
       waiting.push_back(*candidate);
     } else {
-      entrants.push_back({*candidate, std::move(program), max_error_});
+      entrants.push_back({.candidate = *candidate,
+                          .program = std::move(program),
+                          .max_error = max_error_,
+                          .program_id = id});
       ++lent_;
     }
   }
@@ -143,6 +157,22 @@ std::vector<Entrant> Tuning::take(size_t parallel_builds, std::set<std::string> 
     entrants.insert(entrants.begin() + std::min<ptrdiff_t>(1, std::ssize(entrants)), *vendor_);
   }
   return entrants;
+}
+
+std::optional<Entrant> Tuning::take_again(const Candidate& candidate,
+                                          const std::string& program_id) {
+  if (is_vendor(candidate)) {
+    vendor_lent_ = vendor_->program_id == program_id;
+    return vendor_lent_ ? vendor_ : std::nullopt;
+  }
+  if (!searched_.contains(candidate) || !searched_.is_current(candidate, program_id))
+    return std::nullopt;
+  history_.mark(candidate);
+  ++lent_;
+  return Entrant{.candidate = candidate,
+                 .program = searched_.generate(candidate),
+                 .max_error = max_error_,
+                 .program_id = program_id};
 }
 
 void Tuning::give_back(const Candidate& candidate) {

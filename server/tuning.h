@@ -20,14 +20,16 @@ class Tuning {
  public:
   enum class Stage { searching, finals_due, in_finals, done };
 
-  // Takes up the problem's stored trials.
-  Tuning(const Problem& problem, const JobSettings& settings, const Store& store,
-         const Families& families, Budget budget);
+  // Takes up the problem's stored trials. Those of the job itself count against its budget.
+  Tuning(const JobRecord& job, size_t item, const Store& store, const Families& families,
+         Budget budget);
   // One that times the default and no more. It has no finals, and is not for the store.
   static std::shared_ptr<Tuning> probe(const Problem& problem, const Families& families,
                                        double now);
 
   bool is_probe() const { return is_probe_; }
+  // Its position in its job.
+  size_t item() const { return item_; }
   const Problem& problem() const { return problem_; }
   Budget& budget() { return budget_; }
   Stage stage() const { return stage_; }
@@ -39,6 +41,8 @@ class Tuning {
   // `record` or `give_back`. No Program is lent twice: `busy` has the ids of those that are out
   // now, for any job.
   std::vector<Entrant> take(size_t parallel_builds, std::set<std::string> busy, double now);
+  // As if `take` had given it. Empty if this release would not generate that Program.
+  std::optional<Entrant> take_again(const Candidate& candidate, const std::string& program_id);
   void give_back(const Candidate& candidate);
   // Notes that a worker vanished while it held `candidate`, or the finals if that is null. False
   // once this has happened too often to try again.
@@ -79,7 +83,7 @@ class Tuning {
   Tuning(const Problem& problem, const JobSettings& settings, const Families& families,
          Budget budget);
 
-  void take_up_stored_trials(const Store& store);
+  void take_up_stored_trials(const Store& store, int64_t job);
   void learn(const Trial& trial);
   void count_failure(const Outcome& outcome);
   bool stops_on_plateau() const;
@@ -88,6 +92,7 @@ class Tuning {
   }
 
   Problem problem_;
+  size_t item_ = 0;
   JobSettings settings_;
   double max_error_;
   Catalog all_;

@@ -1,7 +1,7 @@
 hone_layer(hone_worker
   builder.cc cooling.cc evaluator.cc introduction.cc lease_loop.cc rounds.cc
-  runner.cc runner_main.cc runner_protocol.cc self_test.cc sensors.cc server_link.cc)
-target_link_libraries(hone_worker PUBLIC hone_kernels PRIVATE hone_rpc nlohmann_json::nlohmann_json)
+  runner.cc runner_main.cc runner_protocol.cc sandbox.cc self_test.cc sensors.cc server_link.cc)
+target_link_libraries(hone_worker PUBLIC hone_kernels PRIVATE hone_rpc nlohmann_json::nlohmann_json PkgConfig::SECCOMP)
 
 # The worker holds this library as data.
 add_library(hone_self_test MODULE self_test_kernel.cc)

@@ -18,7 +18,7 @@ void Cooling::await(const KeepWaiting& keep_waiting) {
   throttled_ = sensors_.is_throttled();
   given_up_ &= throttled_;
   if (given_up_ || (!throttled_ && !was_throttled)) return;
-  log_line("the chip is throttling; waiting for it to cool");
+  log_event("throttling", "the chip is throttling; waiting for it to cool");
   const double start = steady_seconds();
   for (double last_hot = start;
        steady_seconds() < last_hot + kRestShare * patience_seconds_ || throttled_;) {
@@ -27,7 +27,9 @@ void Cooling::await(const KeepWaiting& keep_waiting) {
     throttled_ = sensors_.is_throttled();
     if (throttled_) last_hot = steady_seconds();
     given_up_ = last_hot > start + patience_seconds_;
-    if (given_up_) return log_line("it does not recover, so its trials are marked as throttled");
+    if (given_up_)
+      return log_event("still_throttling",
+                       "it does not recover, so its trials are marked as throttled");
   }
 }
 

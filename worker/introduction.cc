@@ -76,8 +76,11 @@ void run_self_test(WorkerInfo& info, Compiling wish, Evaluator& evaluator) {
   if (info.fault.empty() && info.compiling != Compiling::elsewhere) {
     info.fault = try_compiled_kernel(evaluator, info.targets[0]);
     if (!info.fault.empty() && is_cpu && wish != Compiling::here) {
-      log_line("{} leaves compiling to other workers, since with {} {}", info.name, info.toolchain,
-               std::exchange(info.fault, ""));
+      log_event("compiler_failed",
+                "{worker} leaves compiling to other workers, since with {toolchain} {reason}",
+                {{"worker", info.name},
+                 {"toolchain", info.toolchain},
+                 {"reason", std::exchange(info.fault, "")}});
       info.compiling = Compiling::elsewhere;
       info.builds_for.clear();
     }

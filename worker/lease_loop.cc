@@ -1,5 +1,7 @@
 #include "worker/lease_loop.h"
 
+#include <algorithm>
+
 #include "base/clock.h"
 #include "base/log.h"
 
@@ -10,33 +12,42 @@ namespace {
 constexpr double kHeartbeatSeconds = 0.3;
 constexpr double kIdleSeconds = 30;
 
+// Between calls that fail. gRPC spaces out its attempts to connect, up to five seconds and at
+// random.
+constexpr double kLeastPauseSeconds = 0.05;
+constexpr double kMostPauseSeconds = 0.5;
+
 }  // namespace
 
-LeaseLoop::LeaseLoop(WorkerInfo info, SyncCall sync, Evaluator& evaluator,
-                     std::function<bool()> stopping)
+LeaseLoop::LeaseLoop(WorkerInfo info, SyncCall sync, Evaluator& evaluator, LoopControl control)
     : request_{std::move(info)},
       sync_(std::move(sync)),
       evaluator_(evaluator),
-      stopping_(std::move(stopping)) {}
+      control_(std::move(control)) {}
 
-void LeaseLoop::run() {
+bool LeaseLoop::run() {
   double last_work = steady_seconds();
-  while (!stopping_()) {
+  while (!control_.stopping()) {
     const std::optional<SyncReply> reply = sync();
-    if (reply && reply->lease) {
+    if (reply && reply->lease && !control_.stopping()) {
       carry_out(*reply->lease);
       last_work = steady_seconds();
     } else if (steady_seconds() > last_work + kIdleSeconds) {
       evaluator_.rest();
     }
   }
+  const bool was_answered = was_answered_;
   request_.leaving = true;
   try_sync();
+  log_event("stopped", "{worker} stopped; the server stored {trials} of its trials",
+            {{"worker", request_.worker.name}, {"trials", acknowledged_}});
+  return was_answered;
 }
 
 void LeaseLoop::carry_out(const Lease& lease) {
   request_.lease = lease.id;
   keep_lease_ = true;
+  control_.note_work();
   if (lease.build_only) {
     request_.binaries = evaluator_.build(lease, [&] { return heartbeat(); });
     if (!request_.binaries.empty()) sync();
@@ -46,18 +57,25 @@ void LeaseLoop::carry_out(const Lease& lease) {
   const auto report = [&](std::vector<Report> reports) {
     request_.reports = std::move(reports);
     const std::optional<SyncReply> reply = sync();
-    keep_lease_ = reply && reply->keep_lease;
+    keep_lease_ = reply && reply->keep_lease && !control_.stopping();
   };
   evaluator_.evaluate(lease, report, [&] { return heartbeat(); });
   // Reports that are still unsent go with the goodbye.
   if (request_.reports.empty()) request_.lease = 0;
 }
 
+bool LeaseLoop::has_to_stop() {
+  if (!control_.stopping()) return false;
+  if (!drain_end_) drain_end_ = steady_seconds() + control_.drain_seconds;
+  return request_.lease == 0 || steady_seconds() >= *drain_end_;
+}
+
 bool LeaseLoop::heartbeat() {
-  if (keep_lease_ && !stopping_() && steady_seconds() > last_sync_ + kHeartbeatSeconds) {
+  if (keep_lease_) control_.note_work();
+  if (keep_lease_ && !has_to_stop() && steady_seconds() > next_sync_) {
     if (const std::optional<SyncReply> reply = try_sync()) keep_lease_ = reply->keep_lease;
   }
-  return keep_lease_ && !stopping_();
+  return keep_lease_ && !has_to_stop();
 }
 
 std::optional<SyncReply> LeaseLoop::try_sync() {
@@ -66,21 +84,24 @@ std::optional<SyncReply> LeaseLoop::try_sync() {
     reply = sync_(request_);
     request_.reports.clear();
     request_.binaries.clear();
-    if (!reachable_) log_line("reached the server");
+    acknowledged_ += std::ssize(reply->stored);
+    was_answered_ = true;
+    if (pause_ > 0) log_event("server_reached", "reached the server");
   } catch (const Error& error) {
-    if (error.kind() != ErrorKind::unavailable) throw;
-    if (reachable_ && !request_.leaving) log_line("{}; trying again", error.what());
+    if (error.kind() != ErrorKind::unavailable && error.kind() != ErrorKind::exhausted) throw;
+    if (pause_ == 0 && !request_.leaving)
+      log_event("server_away", "{reason}; trying again", {{"reason", error.what()}});
   }
-  reachable_ = reply.has_value();
-  last_sync_ = steady_seconds();
+  pause_ = reply ? 0 : std::clamp(2 * pause_, kLeastPauseSeconds, kMostPauseSeconds);
+  next_sync_ = steady_seconds() + kHeartbeatSeconds;
   return reply;
 }
 
 std::optional<SyncReply> LeaseLoop::sync() {
   while (true) {
     std::optional<SyncReply> reply = try_sync();
-    if (reply || stopping_()) return reply;
-    sleep_seconds(0.05);  // gRPC spaces out the real attempts to connect.
+    if (reply || has_to_stop()) return reply;
+    sleep_seconds(pause_);
   }
 }
 

@@ -12,28 +12,40 @@ namespace hone {
 // One exchange with the coordinator. Throws `unavailable` when it cannot be reached.
 using SyncCall = std::function<SyncReply(const SyncRequest&)>;
 
+struct LoopControl {
+  std::function<bool()> stopping;
+  std::function<void()> note_work = [] {};  // Called often while a lease is being carried out.
+  // Once it is stopping, it may take so long to finish the trial in hand and deliver it.
+  double drain_seconds = 0;
+};
+
 class LeaseLoop {
  public:
-  LeaseLoop(WorkerInfo info, SyncCall sync, Evaluator& evaluator, std::function<bool()> stopping);
+  LeaseLoop(WorkerInfo info, SyncCall sync, Evaluator& evaluator, LoopControl control);
 
-  // Until `stopping` is true. Outlasts a server that is away, and says goodbye if it can.
-  void run();
+  // Until it is stopping. Outlasts a server that is away, and says goodbye if it can. Returns
+  // whether the server ever answered.
+  bool run();
 
  private:
   void carry_out(const Lease& lease);
   bool heartbeat();
-  // Sends `request_`. Empty if the server cannot be reached.
+  bool has_to_stop();
+  // Sends `request_`. Empty if the server cannot be reached, or is too busy.
   std::optional<SyncReply> try_sync();
-  // The same, again and again until the server answers or the worker is stopping.
+  // The same, again and again until the server answers or the worker has to stop.
   std::optional<SyncReply> sync();
 
   SyncRequest request_;
   SyncCall sync_;
   Evaluator& evaluator_;
-  std::function<bool()> stopping_;
-  double last_sync_ = 0;
-  bool reachable_ = true;
+  LoopControl control_;
+  double next_sync_ = 0;
+  double pause_ = 0;  // After the last call, if that failed.
+  std::optional<double> drain_end_;
+  bool was_answered_ = false;
   bool keep_lease_ = false;
+  int64_t acknowledged_ = 0;
 };
 
 }  // namespace hone

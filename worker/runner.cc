@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "worker/runner_main.h"
+#include "worker/sandbox.h"
 
 namespace hone {
 
@@ -18,17 +19,13 @@ Runner::Runner(const Path& program) : output_(memory_file()) {
   socket_ = Descriptor(ends[0]);
   const Descriptor theirs(ends[1]);
   lines_.emplace(socket_.get());
-  // Each thread is pinned to a core of its own, and the user's OpenMP settings stay out of the
-  // times.
   Command command{
       .arguments = {program, kRunnerFlag},
-      .environment = {{"OMP_PROC_BIND", "close"}, {"OMP_PLACES", "cores"}},
+      .environment = runner_environment(),
       .descriptors = {{1, output_.get()}, {2, output_.get()}, {kRunnerSocket, theirs.get()}}};
-  for (const char* setting :
-       {"OMP_DYNAMIC", "OMP_THREAD_LIMIT", "OMP_WAIT_POLICY", "GOMP_SPINCOUNT", "GOMP_CPU_AFFINITY",
-        "KMP_AFFINITY", "KMP_BLOCKTIME"}) {
-    command.environment[setting] = std::nullopt;
-  }
+  // Each thread is pinned to a core of its own. The user's OpenMP settings are not passed on.
+  command.environment["OMP_PROC_BIND"] = "close";
+  command.environment["OMP_PLACES"] = "cores";
   process_.emplace(command);
 }
 

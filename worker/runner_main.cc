@@ -1,7 +1,5 @@
 #include "worker/runner_main.h"
 
-#include <sys/resource.h>
-
 #include <csignal>
 #include <fstream>
 #include <map>
@@ -13,16 +11,10 @@
 #include "kernels/verifier.h"
 #include "schema/workload_text.h"
 #include "worker/runner_protocol.h"
+#include "worker/sandbox.h"
 
 namespace hone {
 namespace {
-
-void limit_files(rlim_t bytes) {
-  rlimit limit{};
-  getrlimit(RLIMIT_FSIZE, &limit);
-  limit.rlim_cur = std::min(bytes, limit.rlim_max);
-  setrlimit(RLIMIT_FSIZE, &limit);
-}
 
 class Bench {
  public:
@@ -44,10 +36,12 @@ class Bench {
   void prepare(const std::string& workload, const Device& device) {
     kernels_.clear();
     if (verifier_ && workload == workload_) return;
-    // Before OpenMP starts, which makes its places of these and narrows this thread to the first.
-    if (!std::exchange(pinned_, true) && !device.processors.empty()) cpu::pin_to(device.processors);
-    // Drivers and the vendor's libraries have caches.
-    if (device.backend != Backend::cpu) limit_files(RLIM_INFINITY);
+    if (!confined_) {
+      // Before OpenMP starts, which makes its places of these and narrows this thread to the first.
+      if (!device.processors.empty()) cpu::pin_to(device.processors);
+      confine(device.backend);
+      confined_ = true;
+    }
     // Opening a GPU is slow, so its context is kept from one workload to the next.
     if (device.backend == Backend::cuda && !gpu_) gpu_.emplace(device.number);
     verifier_.reset();
@@ -64,7 +58,7 @@ class Bench {
   }
 
   std::optional<cuda::Queue> gpu_;
-  bool pinned_ = false;
+  bool confined_ = false;
   std::string workload_;
   std::optional<Verifier> verifier_;
   std::map<size_t, std::unique_ptr<Kernel>> kernels_;
@@ -74,10 +68,6 @@ class Bench {
 
 int run_runner() {
   end_with_parent(SIGKILL);
-  // Crashes are routine here, and what a candidate prints is collected in memory.
-  const rlimit no_core = {0, 0};
-  setrlimit(RLIMIT_CORE, &no_core);
-  limit_files(1 << 24);
   // If memory runs out after all, this process should go, and not the worker or the board's sshd.
   std::ofstream("/proc/self/oom_score_adj") << 1000;
 

@@ -6,16 +6,29 @@
 
 namespace hone {
 
-SyncCall connect_to_server(const std::string& address) {
+namespace {
+
+// A call that brings a lease or takes binaries may need longer on a slow link, and gets twice as
+// long after each miss.
+constexpr double kCallSeconds = 5;
+constexpr double kMostCallSeconds = 40;
+
+}  // namespace
+
+SyncCall connect_to_server(const Endpoint& server) {
   rpc::quiet_grpc();
   const std::shared_ptr<v1::Dispatcher::Stub> stub =
-      v1::Dispatcher::NewStub(rpc::open_channel(address));
-  return [stub, address](const SyncRequest& request) {
-    const auto context = rpc::context_with_deadline(request.leaving ? 1 : 5);
-    v1::SyncResponse response;
-    rpc::check(stub->Sync(context.get(), rpc::to_message(request), &response), address);
-    return rpc::read(response);
-  };
+      v1::Dispatcher::NewStub(rpc::open_channel(server));
+  return
+      [stub, address = server.address, seconds = kCallSeconds](const SyncRequest& request) mutable {
+        const auto context = rpc::context_with_deadline(request.leaving ? 1 : seconds);
+        v1::SyncResponse response;
+        const grpc::Status status = stub->Sync(context.get(), rpc::to_message(request), &response);
+        const bool missed = status.error_code() == grpc::StatusCode::DEADLINE_EXCEEDED;
+        seconds = missed ? std::min(2 * seconds, kMostCallSeconds) : kCallSeconds;
+        rpc::check(status, address);
+        return rpc::read(response);
+      };
 }
 
 }  // namespace hone

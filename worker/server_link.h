@@ -1,13 +1,11 @@
 // The worker's gRPC connection.
 #pragma once
 
-#include <string>
-
+#include "schema/address.h"
 #include "worker/lease_loop.h"
 
 namespace hone {
 
-// `address` comes from checked_address().
-SyncCall connect_to_server(const std::string& address);
+SyncCall connect_to_server(const Endpoint& server);
 
 }  // namespace hone

@@ -9,6 +9,7 @@ namespace hone {
 int tune_command(const Options& options);
 int watch_command(const Options& options);
 int cancel_command(const Options& options);
+int report_command(const Options& options);
 
 // queries.cc
 int best_command(const Options& options);
@@ -23,6 +24,14 @@ int workers_command(const Options& options);
 // database.cc
 int check_command(const Options& options);
 int merge_command(const Options& options);
+int backup_command(const Options& options);
+
+// admin.cc
+int create_token_command(const Options& options);
+int list_tokens_command(const Options& options);
+int revoke_token_command(const Options& options);
+int strike_command(const Options& options);
+int prune_command(const Options& options);
 
 // snapshot.cc
 int snapshot_command(const Options& options);

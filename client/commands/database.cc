@@ -8,7 +8,8 @@ namespace hone {
 namespace {
 
 void require_file(const Options& options) {
-  if (!options.server.empty()) reject("`hone db` works on a file; give --db in place of --server");
+  if (!options.server.empty())
+    reject("this command works on a file, and not through a server; give --db");
 }
 
 Store open_existing(const Path& path) {
@@ -49,6 +50,28 @@ int check_command(const Options& options) {
           ? fmt::format("{} is sound: {}\n", options.database.string(), tally_text(read))
           : fmt::format("{} is damaged:\n  {}\n", options.database.string(), join(faults, "\n  ")));
   return faults.empty() ? 0 : 1;
+}
+
+int backup_command(const Options& options) {
+  require_file(options);
+  const Store store = open_existing(options.database);
+  if (std::filesystem::exists(options.out))
+    reject("{} exists already; a backup replaces nothing", options.out.string());
+  // Only a complete and sound copy gets the name.
+  const Path folder = std::filesystem::absolute(options.out).parent_path();
+  std::filesystem::create_directories(folder);
+  const ScratchFolder scratch(folder);
+  const Path copy = scratch.path() / options.out.filename();
+  store.back_up(copy);
+  Tally read;
+  const std::vector<std::string> faults = Store::open_for_reading(copy).faults(read);
+  if (!faults.empty())
+    fail("{} is damaged, so no backup was made: {}", options.database.string(), faults[0]);
+  std::filesystem::rename(copy, options.out);
+  flush_to_disk(folder);
+  print(options.json ? json_text(tally_json(read))
+                     : fmt::format("{} has {}\n", options.out.string(), tally_text(read)));
+  return 0;
 }
 
 int merge_command(const Options& options) {

@@ -93,7 +93,9 @@ int follow(Service& service, int64_t job, bool owned, const Options& options,
            const std::vector<Model>& models = {}) {
   const JobStatus status = watch(service, job, owned);
   if (status.record.state != JobState::running) return show_end(status, models, options);
-  remark(fmt::format("job {0} goes on; `hone cancel {0}` stops it", job));
+  remark(status.record.message == kJobPaused
+             ? fmt::format("job {} is paused: {}", job, kJobPaused)
+             : fmt::format("job {0} goes on; `hone cancel {0}` stops it", job));
   return 1;
 }
 
@@ -119,6 +121,23 @@ int tune_stale(const Options& options) {
   }
   all.record.items = std::move(items);
   return show_end(all, {}, options);
+}
+
+int64_t chosen_job(const Options& options, Service& service) {
+  if (options.job != 0) return options.job;
+  const std::vector<JobStatus> jobs = service.jobs();
+  if (jobs.empty()) fail(ErrorKind::not_found, "there are no jobs");
+  return jobs.front().record.id;
+}
+
+// A job that was cut off needs a server again: any to be cancelled, and its own kind to go on.
+Need need_for(const Options& options, bool any_server) {
+  if (!options.server.empty()) return Need::state;
+  for (const JobRecord& job : Store::open_for_reading(options.database).running_jobs()) {
+    if ((options.job == 0 || job.id == options.job) && (any_server || job.is_private))
+      return Need::server;
+  }
+  return Need::state;
 }
 
 // So that a bad request is refused before any file or process is made.
@@ -152,24 +171,28 @@ int tune_command(const Options& options) {
   const JobStatus job = service->submit(request);
   if (!options.detach) return follow(*service, job.record.id, true, options, inputs.models);
   print(options.json ? json_text(to_json(job)) : fmt::format("{}\n", job.record.id));
-  remark(fmt::format("job {0} is running; `hone watch {0}` follows it", job.record.id));
+  remark(fmt::format("job {0} is {1}; `hone watch {0}` follows it", job.record.id,
+                     job.record.items.empty() ? job.record.message : "running"));
   return 0;
 }
 
 int watch_command(const Options& options) {
   catch_stop_signals();
+  const std::unique_ptr<Service> service = open_service(options, need_for(options, false));
+  return follow(*service, chosen_job(options, *service), false, options);
+}
+
+int report_command(const Options& options) {
   const std::unique_ptr<Service> service = open_service(options, Need::state);
-  int64_t job = options.job;
-  if (job == 0) {
-    const std::vector<JobStatus> jobs = service->jobs();
-    if (jobs.empty()) fail(ErrorKind::not_found, "there are no jobs");
-    job = jobs.front().record.id;
-  }
-  return follow(*service, job, false, options);
+  const int64_t job = chosen_job(options, *service);
+  const Path file = options.out.empty() ? Path(fmt::format("hone-job-{}.html", job)) : options.out;
+  write_file(file, service->report(job));
+  print(options.json ? json_text({{"job", job}, {"report", file.string()}}) : file.string() + "\n");
+  return 0;
 }
 
 int cancel_command(const Options& options) {
-  const std::unique_ptr<Service> service = open_service(options, Need::state);
+  const std::unique_ptr<Service> service = open_service(options, need_for(options, true));
   service->cancel(options.job);
   const JobStatus end = service->watch(options.job, false, [](const JobStatus&) { return true; });
   const JobState state = end.record.state;

@@ -1,5 +1,3 @@
-#include <ctime>
-
 #include "client/commands/commands.h"
 #include "client/inputs.h"
 #include "client/output.h"
@@ -10,10 +8,13 @@
 namespace hone {
 namespace {
 
+Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
+
+Json if_set(std::optional<double> figure) { return figure ? Json(*figure) : Json(); }
+
 Json trial_json(const Trial& trial) {
   const Outcome& outcome = trial.outcome;
   const auto if_ok = [&](double figure) { return outcome.ok() ? Json(figure) : Json(); };
-  const auto if_set = [](std::optional<double> figure) { return figure ? Json(*figure) : Json(); };
   const Conditions& conditions = outcome.conditions;
   return {{"trial", trial.id},
           {"job", trial.job},
@@ -30,9 +31,11 @@ Json trial_json(const Trial& trial) {
           {"error", if_set(outcome.error)},
           {"frequency_mhz", if_set(conditions.frequency_mhz)},
           {"temperature_c", if_set(conditions.temperature_c)},
-          {"governor", conditions.governor.empty() ? Json() : Json(conditions.governor)},
+          {"governor", text_or_null(conditions.governor)},
           {"throttled", conditions.throttled},
-          {"worker", trial.worker},
+          {"worker", trial.witness.worker},
+          {"token", text_or_null(trial.witness.token)},
+          {"builder", text_or_null(trial.witness.builder)},
           {"toolchain", trial.toolchain},
           {"created_ms", trial.created_ms}};
 }
@@ -70,14 +73,6 @@ bool passes_filters(const Trial& trial, const Options& options) {
   const std::string& family = options.settings.family;
   return options.wants(trial.problem.target) &&
          (family.empty() || family == trial.candidate.family);
-}
-
-std::string local_time(int64_t unix_ms) {
-  const std::time_t seconds = unix_ms / 1000;
-  std::tm parts{};
-  std::array<char, 32> text{};
-  std::strftime(text.data(), text.size(), "%F %T", localtime_r(&seconds, &parts));
-  return text.data();
 }
 
 int show(const Options& options, const std::string& what, const Json& list,
@@ -128,7 +123,7 @@ int jobs_command(const Options& options) {
 int workers_command(const Options& options) {
   Json list = Json::array();
   Table table({"worker", "state", "toolchain"});
-  for (const auto& [info, job] : open_service(options, Need::state)->workers()) {
+  for (const auto& [info, job, conditions] : open_service(options, Need::state)->workers()) {
     std::vector<std::string> targets;
     for (const Target& target : info.targets) targets.push_back(target.name());
     std::vector<std::string> builds_for;
@@ -140,7 +135,9 @@ int workers_command(const Options& options) {
                     {"architecture", name(info.architecture)},
                     {"compile", name(info.compiling)},
                     {"builds_for", builds_for},
-                    {"fault", info.fault.empty() ? Json() : Json(info.fault)}});
+                    {"fault", text_or_null(info.fault)},
+                    {"token", text_or_null(info.token)},
+                    {"temperature_c", if_set(conditions.temperature_c)}});
     std::string state = job != 0 ? fmt::format("job {}", job) : "idle";
     if (!info.fault.empty()) {
       state = "failed";

@@ -9,12 +9,18 @@
 #include <memory>
 #include <string>
 
+#include "schema/address.h"
+
 namespace hone::rpc {
 
 constexpr int kMaxMessageBytes = 64 << 20;
 
-// `address` comes from checked_address().
-std::shared_ptr<grpc::Channel> open_channel(const std::string& address);
+// Both sides ping a quiet connection so often, and drop it if there is no answer. That also keeps a
+// NAT's mapping alive.
+constexpr int kKeepaliveMs = 10'000;
+
+// The token is sent only once the server has shown the right certificate.
+std::shared_ptr<grpc::Channel> open_channel(const Endpoint& server);
 
 std::unique_ptr<grpc::ClientContext> context_with_deadline(double seconds);
 

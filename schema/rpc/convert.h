@@ -28,6 +28,8 @@ Workload read(const v1::Workload& message);
 
 v1::Target to_message(const Target& target);
 Target read(const v1::Target& message);
+v1::Conditions to_message(const Conditions& conditions);
+Conditions read(const v1::Conditions& message);
 v1::Outcome to_message(const Outcome& outcome);
 Outcome read(const v1::Outcome& message);
 v1::Worker to_message(const WorkerInfo& worker);
@@ -45,6 +47,8 @@ v1::Job to_message(const JobStatus& status);
 JobStatus read(const v1::Job& message);
 v1::Best to_message(const Answer& answer, bool with_program = false);
 Answer read(const v1::Best& message);
+v1::ListWorkersResponse::Entry to_message(const WorkerStatus& worker);
+WorkerStatus read(const v1::ListWorkersResponse::Entry& message);
 v1::Trial to_message(const Trial& trial);
 Trial read(const v1::Trial& message);
 

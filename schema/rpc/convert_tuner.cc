@@ -4,6 +4,8 @@
 namespace hone::rpc {
 namespace {
 
+constexpr int kMostTargets = 64;
+
 // Best and Trial name their problem and their candidate with the same fields.
 template <class Message>
 void write_problem(const Problem& problem, Message& message) {
@@ -51,18 +53,20 @@ v1::JobSettings settings_message(const JobSettings& settings) {
   message.set_trials(settings.trials);
   message.set_seconds(settings.seconds);
   message.set_no_early_stop(!settings.early_stop);
+  message.set_priority(settings.priority);
   return message;
 }
 
 JobSettings read_settings(const v1::JobSettings& message) {
   return {read_enum<Cache>("cache", message.cache()),
           read_max_error(message.max_error()),
-          message.family(),
+          printable(message.family()),
           read_enum<Strategy>("strategy", message.strategy()),
           message.seed(),
           message.trials(),
           message.seconds(),
-          !message.no_early_stop()};
+          !message.no_early_stop(),
+          message.priority()};
 }
 
 }  // namespace
@@ -76,7 +80,8 @@ v1::TargetChoice to_message(const TargetChoice& choice) {
 }
 
 TargetChoice read(const v1::TargetChoice& message) {
-  return {message.target().empty() ? "cpu" : message.target(), message.isa(), message.threads()};
+  return {message.target().empty() ? "cpu" : printable(message.target(), 200),
+          printable(message.isa()), message.threads()};
 }
 
 v1::SubmitJobRequest to_message(const JobRequest& request) {
@@ -88,11 +93,19 @@ v1::SubmitJobRequest to_message(const JobRequest& request) {
   }
   add_all(request.targets, message.mutable_targets());
   *message.mutable_settings() = settings_message(request.settings);
+  message.set_request_id(request.id);
   return message;
 }
 
 JobRequest read(const v1::SubmitJobRequest& message) {
-  JobRequest request{{}, read_all(message.targets()), read_settings(message.settings())};
+  const size_t items = message.workloads_size() * std::max<size_t>(1, message.targets_size());
+  if (items > kMaxJobItems || message.targets_size() > kMostTargets) {
+    reject("{} workloads on {} targets are over the limits of {} items and {} targets for one job",
+           message.workloads_size(), message.targets_size(), kMaxJobItems, kMostTargets);
+  }
+  if (message.request_id().size() > 128) reject("request_id is longer than 128 bytes");
+  JobRequest request{
+      {}, read_all(message.targets()), read_settings(message.settings()), message.request_id()};
   if (request.targets.empty()) request.targets.emplace_back();
   for (const v1::SubmitJobRequest::Entry& entry : message.workloads()) {
     try {
@@ -125,6 +138,7 @@ v1::Job to_message(const JobStatus& status) {
   if (status.seconds_left >= 0) message.set_seconds_left(status.seconds_left);
   message.set_created_ms(job.created_ms);
   message.set_finished_ms(job.finished_ms);
+  message.set_owner(job.owner);
   return message;
 }
 
@@ -135,7 +149,8 @@ JobStatus read(const v1::Job& message) {
                               read_enum<JobState>("state", message.state(), 1),
                               message.message(),
                               message.created_ms(),
-                              message.finished_ms()},
+                              message.finished_ms(),
+                              message.owner()},
                    .progress = message.progress(),
                    .seconds_left = message.has_seconds_left() ? message.seconds_left() : -1};
   for (const v1::Job::Item& item : message.items()) {
@@ -176,6 +191,21 @@ Answer read(const v1::Best& message) {
           message.has_source() ? std::optional(read_problem(message.source())) : std::nullopt};
 }
 
+v1::ListWorkersResponse::Entry to_message(const WorkerStatus& worker) {
+  v1::ListWorkersResponse::Entry message;
+  *message.mutable_worker() = to_message(worker.info);
+  message.set_job(worker.job);
+  *message.mutable_conditions() = to_message(worker.conditions);
+  message.set_token(worker.info.token);
+  return message;
+}
+
+WorkerStatus read(const v1::ListWorkersResponse::Entry& message) {
+  WorkerStatus worker{read(message.worker()), message.job(), read(message.conditions())};
+  worker.info.token = message.token();
+  return worker;
+}
+
 v1::Trial to_message(const Trial& trial) {
   v1::Trial message;
   message.set_id(trial.id);
@@ -184,7 +214,9 @@ v1::Trial to_message(const Trial& trial) {
   message.set_phase(enum_message<v1::Phase>(trial.phase));
   message.set_program_id(trial.program_id);
   *message.mutable_outcome() = to_message(trial.outcome);
-  message.set_worker(trial.worker);
+  message.set_worker(trial.witness.worker);
+  message.set_token(trial.witness.token);
+  message.set_builder(trial.witness.builder);
   message.set_toolchain(trial.toolchain);
   message.set_created_ms(trial.created_ms);
   return message;
@@ -198,7 +230,7 @@ Trial read(const v1::Trial& message) {
           .candidate = read_candidate(message),
           .program_id = message.program_id(),
           .outcome = read(message.outcome()),
-          .worker = message.worker(),
+          .witness = {message.worker(), message.token(), message.builder()},
           .toolchain = message.toolchain(),
           .created_ms = message.created_ms()};
 }

@@ -5,6 +5,9 @@
 namespace hone::rpc {
 namespace {
 
+constexpr int kLongestList = 64;
+constexpr int kMostReports = 1000;
+
 using BinaryMessages = google::protobuf::Map<std::string, v1::Binary>;
 
 void add_binaries(const Binaries& binaries, BinaryMessages& messages) {
@@ -30,27 +33,22 @@ Binaries read_binaries(const BinaryMessages& messages) {
   return binaries;
 }
 
-Conditions read_conditions(const v1::Conditions& message) {
-  const auto figure = [](bool present, double value) {
-    return present && std::isfinite(value) ? std::optional(value) : std::nullopt;
-  };
-  return {figure(message.has_frequency_mhz(), message.frequency_mhz()),
-          figure(message.has_temperature_c(), message.temperature_c()),
-          printable(message.governor()), message.throttled()};
-}
-
 v1::Lease lease_message(const Lease& lease) {
   v1::Lease message;
+  for (const Program* program : lease.programs()) {
+    for (const auto& [path, text] : program->code.files)
+      message.mutable_sources()->try_emplace(digest(text), text);
+  }
   message.set_id(lease.id);
   *message.mutable_target() = to_message(lease.target);
   message.set_cache(enum_message<v1::Cache>(lease.cache));
   message.set_phase(enum_message<v1::Phase>(lease.phase));
   for (const LeaseEntry& entry : lease.entries) {
     v1::Lease::Entry& added = *message.add_entries();
-    added.set_program_json(to_json_text(entry.program));
+    added.set_program_json(outline_of(entry.program));
     added.set_max_error(entry.max_error);
   }
-  if (lease.yardstick) message.set_yardstick_json(to_json_text(*lease.yardstick));
+  if (lease.yardstick) message.set_yardstick_json(outline_of(*lease.yardstick));
   message.set_timing_seconds(lease.timing_seconds);
   message.set_timeout_seconds(lease.timeout_seconds);
   message.set_build_only(lease.build_only);
@@ -69,10 +67,15 @@ Lease read_lease(const v1::Lease& message) {
               .build_only = message.build_only(),
               .binaries = read_binaries(message.binaries()),
               .too_slow = message.too_slow()};
+  const auto text_of = [&](const std::string& key) {
+    if (!message.sources().contains(key)) reject("the lease lacks one of its files");
+    return message.sources().at(key);
+  };
   for (const v1::Lease::Entry& entry : message.entries()) {
-    lease.entries.push_back({parse_program(entry.program_json()), entry.max_error()});
+    lease.entries.push_back({parse_outline(entry.program_json(), text_of), entry.max_error()});
   }
-  if (!message.yardstick_json().empty()) lease.yardstick = parse_program(message.yardstick_json());
+  if (!message.yardstick_json().empty())
+    lease.yardstick = parse_outline(message.yardstick_json(), text_of);
   return lease;
 }
 
@@ -106,6 +109,24 @@ Target read(const v1::Target& message) {
           std::clamp(message.units(), 0, 1 << 16)};
 }
 
+v1::Conditions to_message(const Conditions& conditions) {
+  v1::Conditions message;
+  if (conditions.frequency_mhz) message.set_frequency_mhz(*conditions.frequency_mhz);
+  if (conditions.temperature_c) message.set_temperature_c(*conditions.temperature_c);
+  message.set_governor(conditions.governor);
+  message.set_throttled(conditions.throttled);
+  return message;
+}
+
+Conditions read(const v1::Conditions& message) {
+  const auto figure = [](bool present, double value) {
+    return present && std::isfinite(value) ? std::optional(value) : std::nullopt;
+  };
+  return {figure(message.has_frequency_mhz(), message.frequency_mhz()),
+          figure(message.has_temperature_c(), message.temperature_c()),
+          printable(message.governor()), message.throttled()};
+}
+
 v1::Outcome to_message(const Outcome& outcome) {
   v1::Outcome message;
   message.set_status(enum_message<v1::Status>(outcome.status, 1));
@@ -115,12 +136,7 @@ v1::Outcome to_message(const Outcome& outcome) {
   if (outcome.error) message.set_error(*outcome.error);
   message.set_yardstick_us(outcome.yardstick_us);
   message.set_uncertainty(outcome.uncertainty);
-  const Conditions& conditions = outcome.conditions;
-  v1::Conditions& state = *message.mutable_conditions();
-  if (conditions.frequency_mhz) state.set_frequency_mhz(*conditions.frequency_mhz);
-  if (conditions.temperature_c) state.set_temperature_c(*conditions.temperature_c);
-  state.set_governor(conditions.governor);
-  state.set_throttled(conditions.throttled);
+  *message.mutable_conditions() = to_message(outcome.conditions);
   return message;
 }
 
@@ -135,7 +151,7 @@ Outcome read(const v1::Outcome& message) {
                   message.spread(),
                   message.has_error() ? std::optional(message.error()) : std::nullopt,
                   message.yardstick_us(),
-                  read_conditions(message.conditions()),
+                  read(message.conditions()),
                   message.uncertainty()};
   if (outcome.ok() && (outcome.time_us == 0 || !outcome.error)) {
     reject("an ok outcome needs a time and an error");
@@ -162,6 +178,10 @@ v1::Worker to_message(const WorkerInfo& worker) {
 
 WorkerInfo read(const v1::Worker& message) {
   if (message.id().empty()) reject("a worker needs an id");
+  if (std::max({message.targets_size(), message.program_versions_size(),
+                message.builds_for_size()}) > kLongestList) {
+    reject("a worker's lists may have {} entries", kLongestList);
+  }
   WorkerInfo worker{printable(message.id(), 200),
                     printable(message.name(), 200),
                     read_all(message.targets()),
@@ -192,6 +212,7 @@ v1::SyncRequest to_message(const SyncRequest& request) {
 }
 
 SyncRequest read(const v1::SyncRequest& message) {
+  if (message.reports_size() > kMostReports) reject("a call may have {} reports", kMostReports);
   SyncRequest request{read(message.worker()),
                       message.lease(),
                       {},
@@ -206,12 +227,14 @@ SyncRequest read(const v1::SyncRequest& message) {
 v1::SyncResponse to_message(const SyncReply& reply) {
   v1::SyncResponse message;
   message.set_keep_lease(reply.keep_lease);
+  for (const size_t entry : reply.stored) message.add_stored(entry);
   if (reply.lease) *message.mutable_lease() = lease_message(*reply.lease);
   return message;
 }
 
 SyncReply read(const v1::SyncResponse& message) {
-  SyncReply reply{.keep_lease = message.keep_lease()};
+  SyncReply reply{.keep_lease = message.keep_lease(),
+                  .stored = {message.stored().begin(), message.stored().end()}};
   if (message.has_lease()) reply.lease = read_lease(message.lease());
   return reply;
 }

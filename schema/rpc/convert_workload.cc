@@ -100,6 +100,7 @@ v1::Workload to_message(const Workload& workload) {
 }
 
 Workload read(const v1::Workload& message) {
+  if (message.ByteSizeLong() > 4096) reject("a workload may have 4096 bytes");
   if (message.op_case() == v1::Workload::OP_NOT_SET) {
     const bool typed = message.weights() != 0 || message.dtype() != 0 || message.out() != 0 ||
                        message.quant() != 0 || message.bits() != 0 || message.has_epilogue();

@@ -28,6 +28,16 @@ inline Target read_target(sql::Rows& row) {
           static_cast<int>(row.integer())};
 }
 
+constexpr std::string_view kWitnessColumns = "worker, token, builder, builder_token";
+
+inline Witness read_witness(sql::Rows& row) {
+  return {row.text(), row.text(), row.text(), row.text()};
+}
+
+inline sql::Value null_unless(bool present, double value) {
+  return present ? sql::Value(value) : sql::Value();
+}
+
 // From a workload's text, kTargetColumns and a cache mode.
 inline Problem read_problem(sql::Rows& row) {
   return {parse_workload(row.text()), read_target(row), parse_enum<Cache>("cache", row.text())};

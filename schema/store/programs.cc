@@ -22,10 +22,10 @@ Program read_program(const sql::Connection& db, const std::string& id) {
       fail("the kernel {} is damaged: its code has changed since it was stored", printable(id));
     return text;
   };
-  Program program = parse_program(text_of("SELECT json FROM programs WHERE id = ?", id));
-  for (auto& [file, text] : program.code.files)
-    text = text_of("SELECT text FROM sources WHERE id = ?", text);
-  return program;
+  return parse_outline(text_of("SELECT json FROM programs WHERE id = ?", id),
+                       [&](const std::string& source) {
+                         return text_of("SELECT text FROM sources WHERE id = ?", source);
+                       });
 }
 
 }  // namespace hone

@@ -9,8 +9,9 @@ namespace {
 
 void check(sqlite3* handle, int result) {
   if (result == SQLITE_OK || result == SQLITE_ROW || result == SQLITE_DONE) return;
-  fail(result == SQLITE_NOTADB ? ErrorKind::bad_input : ErrorKind::failed, "database {}: {}",
-       sqlite3_db_filename(handle, "main"), sqlite3_errmsg(handle));
+  fail(result == SQLITE_NOTADB ? ErrorKind::bad_input : ErrorKind::failed, "database {}: {}{}",
+       sqlite3_db_filename(handle, "main"), sqlite3_errmsg(handle),
+       result == SQLITE_CORRUPT ? "; `hone db check` says more, and a backup can replace it" : "");
 }
 
 int bind(sqlite3_stmt* statement, int index, const Value& value) {

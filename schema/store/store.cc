@@ -41,9 +41,17 @@ Store Store::open_for_reading(const Path& path) {
   return Store(std::move(empty));
 }
 
+std::unique_ptr<LogFlusher> Store::defer_flushing() {
+  db_.script("PRAGMA synchronous = NORMAL; SELECT 1 FROM jobs LIMIT 1;");  // Which makes the log.
+  sql::Rows file = db_.query("SELECT file FROM pragma_database_list WHERE name = 'main'");
+  file.next();
+  return std::make_unique<LogFlusher>(file.text());
+}
+
 void Store::settle() {
   try {
-    db_.script("PRAGMA busy_timeout = 200; PRAGMA journal_mode = DELETE;");
+    db_.script(
+        "PRAGMA busy_timeout = 200; PRAGMA synchronous = FULL; PRAGMA journal_mode = DELETE;");
   } catch (const Error&) {
     // The log stays beside the file, and the next connection takes it up.
   }
@@ -58,6 +66,16 @@ int64_t Store::intern(const Workload& workload) {
 int64_t Store::intern(const Target& target) {
   insert_target(db_, target);
   return db_.scalar("SELECT id FROM targets WHERE name = ?", {target.name()});
+}
+
+int64_t Store::intern(const Witness& witness) {
+  const std::vector<sql::Value> key = {witness.worker, witness.token, witness.builder,
+                                       witness.builder_token};
+  db_.execute(fmt::format("INSERT INTO witnesses ({}) VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING",
+                          kWitnessColumns),
+              key);
+  return db_.scalar(
+      fmt::format("SELECT id FROM witnesses WHERE ({}) = (?, ?, ?, ?)", kWitnessColumns), key);
 }
 
 std::vector<Target> Store::targets() const {

@@ -8,7 +8,9 @@
 
 #include "base/files.h"
 #include "schema/job.h"
+#include "schema/lease.h"
 #include "schema/store/bests.h"
+#include "schema/store/log_flusher.h"
 #include "schema/store/sqlite.h"
 
 namespace hone {
@@ -41,16 +43,25 @@ class Store : public Bests {
 
   // Returns the job's id.
   int64_t add_job(const JobRecord& job);
-  // Stores the state, the message and the items' failures and notes.
-  void finish_job(const JobRecord& job);
-  // Marks as failed the jobs that an earlier server left running.
-  void fail_running_jobs(const std::string& message);
+  // Stores the items of a job that had none.
+  void place_job(const JobRecord& job);
+  // Stores how far the job is, and these of its items, or all. An ended job has nothing lent.
+  void save_job(const JobRecord& job, const std::optional<std::vector<size_t>>& items = {});
+  std::vector<JobRecord> running_jobs() const;
+  // The job that this request has made, or 0.
+  int64_t job_of(const JobRequest& request) const;
   // Throws `not_found`.
   JobRecord job(int64_t id) const;
   // Newest first, from below `before_id` unless that is 0.
   std::vector<JobRecord> jobs(int64_t before_id, int64_t limit) const;
 
-  void add_trial(const Trial& trial);
+  void lend(const std::vector<LentEntry>& entries);
+  void take_back(uint64_t lease);
+  // By lease, and then by entry.
+  std::vector<LentEntry> lent() const;
+
+  // That entry is then no longer lent.
+  void add_trial(const Trial& trial, uint64_t lease = 0, size_t entry = 0);
   // Oldest first.
   std::vector<Trial> trials(const TrialFilter& filter) const;
   // All of them, read in pages of the filter's limit.
@@ -67,6 +78,28 @@ class Store : public Bests {
   // Those with finalists, in the order of their texts, from behind the text `after`.
   std::vector<Workload> tuned_workloads(const std::string& after, int64_t limit) const;
 
+  // The winners whose workload, target, cache mode and family have all of `words` between them.
+  // Newest first, and without their Programs.
+  std::vector<Answer> search(const std::vector<std::string>& words, int64_t limit) const;
+
+  // Keeps the time of a workload that measures a roofline.
+  void set_probe(const Trial& trial);
+  std::vector<std::pair<Workload, double>> probes(const Target& target, Cache cache) const;
+
+  // Rejects a name that has been used.
+  void add_token(const Token& token);
+  // Throws `not_found`.
+  void revoke_token(const std::string& name);
+  std::vector<Token> tokens() const;
+
+  // Removes all that rests on the suspect's word. Earlier finals serve in place of those removed.
+  Tally strike(const Suspect& suspect);
+  // Removes up to `most` trials from before that time, and with the last of them what later finals
+  // have replaced. It keeps running jobs' trials, and those that proved a finalist wrong.
+  int64_t prune(int64_t before_ms, int64_t most);
+  // Writes a copy of one moment to a file that does not exist yet.
+  void back_up(const Path& path) const;
+
   // Gives the Program to store for another database's finalist, or nothing to leave it out.
   using Admission = std::function<std::optional<Program>(const Problem&, const Finalist&)>;
   // Adds what `other` has and this lacks. Its finalists go behind a problem's own.
@@ -74,6 +107,10 @@ class Store : public Bests {
 
   // What is wrong with the file or its records, in words; and how much of it could be read.
   std::vector<std::string> faults(Tally& read) const;
+
+  // From now on a change is safe from a crash of the process, but from one of the machine only
+  // after the result's flush().
+  std::unique_ptr<LogFlusher> defer_flushing();
 
   // Folds the write-ahead log into the file, which then opens alone and from a read-only folder.
   // Does nothing while another process is reading.
@@ -83,7 +120,9 @@ class Store : public Bests {
   explicit Store(sql::Connection db) : db_(std::move(db)) {}
   int64_t intern(const Workload& workload);
   int64_t intern(const Target& target);
+  int64_t intern(const Witness& witness);
   void insert(const Trial& trial);
+  void insert_items(const JobRecord& job, int64_t id);
 
   sql::Connection db_;
 };

@@ -1,4 +1,6 @@
-#include "base/clock.h"
+// Jobs, and what they have lent to workers.
+#include <nlohmann/json.hpp>
+
 #include "schema/store/columns.h"
 #include "schema/store/store.h"
 #include "schema/workload_text.h"
@@ -11,7 +13,7 @@ std::vector<JobItem> items_of(const sql::Connection& db, int64_t job) {
       fmt::format("SELECT workloads.text, count, {}, "
                   "  (SELECT count(*) FROM trials WHERE job_id = item.job_id AND phase = 'search' "
                   "   AND workload_id = item.workload_id AND target_id = item.target_id), "
-                  "failure, note "
+                  "failure, note, ending "
                   "FROM job_items AS item JOIN workloads ON workloads.id = workload_id "
                   "JOIN targets ON targets.id = target_id WHERE job_id = ? ORDER BY position",
                   kTargetColumns),
@@ -19,9 +21,73 @@ std::vector<JobItem> items_of(const sql::Connection& db, int64_t job) {
   std::vector<JobItem> items;
   while (rows.next()) {
     items.push_back({parse_workload(rows.text()), rows.integer(), read_target(rows), rows.integer(),
-                     rows.text(), rows.text()});
+                     rows.text(), rows.text(), parse_enum<Ending>("ending", rows.text())});
   }
   return items;
+}
+
+std::string unplaced_text(const std::vector<CountedWorkload>& workloads) {
+  std::string text;
+  for (const auto& [workload, count] : workloads)
+    text += fmt::format("{} count={}\n", to_text(workload), count);
+  return text;
+}
+
+std::vector<CountedWorkload> parse_unplaced(const std::string& text) {
+  std::vector<CountedWorkload> workloads;
+  for (const std::string& line : split(text, '\n')) {
+    if (!line.empty()) workloads.push_back(parse_counted_workload(line));
+  }
+  return workloads;
+}
+
+std::string awaited_text(const std::vector<TargetChoice>& choices) {
+  nlohmann::json json = nlohmann::json::array();
+  for (const auto& [target, isa, threads] : choices)
+    json.push_back({{"target", target}, {"isa", isa}, {"threads", threads}});
+  return json.dump();
+}
+
+std::vector<TargetChoice> parse_awaited(const std::string& text) try {
+  std::vector<TargetChoice> choices;
+  for (const nlohmann::json& each : nlohmann::json::parse(text))
+    choices.push_back({each.at("target"), each.at("isa"), each.at("threads")});
+  return choices;
+} catch (const nlohmann::json::exception& error) {
+  fail("the targets that it waits for are damaged: {}", error.what());
+}
+
+constexpr std::string_view kJobColumns =
+    "cache, max_error, family, strategy, seed, trials, seconds, early_stop, priority, state, "
+    "message, created_ms, finished_ms, owner, request_id, used_seconds, is_private, needs_watcher, "
+    "unplaced, awaited";
+
+std::vector<JobRecord> jobs_where(const sql::Connection& db, std::string_view condition,
+                                  const std::vector<sql::Value>& parameters) {
+  sql::Rows rows =
+      db.query(fmt::format("SELECT id, {} FROM jobs WHERE {}", kJobColumns, condition), parameters);
+  std::vector<JobRecord> jobs;
+  while (rows.next()) {
+    const int64_t id = rows.integer();
+    jobs.push_back(
+        {id,
+         {parse_enum<Cache>("cache", rows.text()), rows.optional_real(), rows.text(),
+          parse_enum<Strategy>("strategy", rows.text()), static_cast<uint64_t>(rows.integer()),
+          rows.integer(), rows.real(), rows.integer() != 0, static_cast<int>(rows.integer())},
+         items_of(db, id),
+         parse_enum<JobState>("state", rows.text()),
+         rows.text(),
+         rows.integer(),
+         rows.integer(),
+         rows.text(),
+         rows.text(),
+         rows.real(),
+         rows.integer() != 0,
+         rows.integer() != 0,
+         parse_unplaced(rows.text()),
+         parse_awaited(rows.text())});
+  }
+  return jobs;
 }
 
 }  // namespace
@@ -30,69 +96,127 @@ int64_t Store::add_job(const JobRecord& job) {
   int64_t id = 0;
   db_.transaction([&] {
     const JobSettings& settings = job.settings;
-    db_.execute(
-        "INSERT INTO jobs (state, message, cache, max_error, family, strategy, seed, trials, "
-        "seconds, early_stop, created_ms) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        {name(job.state), job.message, name(settings.cache),
-         settings.max_error ? sql::Value(*settings.max_error) : sql::Value(), settings.family,
-         name(settings.strategy), static_cast<int64_t>(settings.seed), settings.trials,
-         settings.seconds, int64_t{settings.early_stop}, job.created_ms});
-    id = db_.last_row_id();
-    int64_t position = 0;
-    for (const JobItem& item : job.items) {
-      db_.execute(
-          "INSERT INTO job_items (job_id, position, workload_id, target_id, count) "
-          "VALUES (?, ?, ?, ?, ?)",
-          {id, position++, intern(item.workload), intern(item.target), item.count});
-    }
+    db_.execute(fmt::format("INSERT INTO jobs ({}) "
+                            "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                            kJobColumns),
+                {name(settings.cache),
+                 null_unless(settings.max_error.has_value(), settings.max_error.value_or(0)),
+                 settings.family,
+                 name(settings.strategy),
+                 static_cast<int64_t>(settings.seed),
+                 settings.trials,
+                 settings.seconds,
+                 int64_t{settings.early_stop},
+                 int64_t{settings.priority},
+                 name(job.state),
+                 job.message,
+                 job.created_ms,
+                 job.finished_ms,
+                 job.owner,
+                 job.request_id,
+                 job.used_seconds,
+                 int64_t{job.is_private},
+                 int64_t{job.needs_watcher},
+                 unplaced_text(job.unplaced),
+                 awaited_text(job.awaited)});
+    insert_items(job, id = db_.last_row_id());
   });
   return id;
 }
 
-void Store::finish_job(const JobRecord& job) {
+void Store::insert_items(const JobRecord& job, int64_t id) {
+  int64_t position = 0;
+  for (const JobItem& item : job.items) {
+    db_.execute(
+        "INSERT INTO job_items (job_id, position, workload_id, target_id, count) "
+        "VALUES (?, ?, ?, ?, ?)",
+        {id, position++, intern(item.workload), intern(item.target), item.count});
+  }
+}
+
+void Store::place_job(const JobRecord& job) {
   db_.transaction([&] {
-    db_.execute("UPDATE jobs SET state = ?, message = ?, finished_ms = ? WHERE id = ?",
-                {name(job.state), job.message, job.finished_ms, job.id});
-    int64_t position = 0;
-    for (const JobItem& item : job.items) {
-      db_.execute("UPDATE job_items SET failure = ?, note = ? WHERE job_id = ? AND position = ?",
-                  {item.failure, item.note, job.id, position++});
-    }
+    db_.execute("UPDATE jobs SET unplaced = '', awaited = '[]' WHERE id = ?", {job.id});
+    insert_items(job, job.id);
   });
 }
 
-void Store::fail_running_jobs(const std::string& message) {
-  db_.execute(
-      "UPDATE jobs SET state = 'failed', message = ?, finished_ms = ? WHERE state = 'running'",
-      {message, unix_milliseconds()});
+void Store::save_job(const JobRecord& job, const std::optional<std::vector<size_t>>& items) {
+  db_.transaction([&] {
+    db_.execute(
+        "UPDATE jobs SET state = ?, message = ?, finished_ms = ?, used_seconds = ?, "
+        "needs_watcher = ? WHERE id = ?",
+        {name(job.state), job.message, job.finished_ms, job.used_seconds,
+         int64_t{job.needs_watcher}, job.id});
+    for (size_t i = 0; i < (items ? items->size() : job.items.size()); ++i) {
+      const size_t position = items ? (*items)[i] : i;
+      const JobItem& item = job.items[position];
+      db_.execute(
+          "UPDATE job_items SET failure = ?, note = ?, ending = ? WHERE job_id = ? AND position = "
+          "?",
+          {item.failure, item.note, name(item.ending), job.id, static_cast<int64_t>(position)});
+    }
+    if (job.state != JobState::running) db_.execute("DELETE FROM lent WHERE job_id = ?", {job.id});
+  });
+}
+
+std::vector<JobRecord> Store::running_jobs() const {
+  return jobs_where(db_, "state = 'running'", {});
+}
+
+int64_t Store::job_of(const JobRequest& request) const {
+  return db_.scalar(
+      "SELECT max(id) FROM jobs WHERE owner = ? AND request_id = ? AND request_id != ''",
+      {request.owner, request.id});
 }
 
 JobRecord Store::job(int64_t id) const {
-  std::vector<JobRecord> found = jobs(id == INT64_MAX ? id : id + 1, 1);
-  if (found.empty() || found[0].id != id) fail(ErrorKind::not_found, "there is no job {}", id);
+  std::vector<JobRecord> found = jobs_where(db_, "id = ?", {id});
+  if (found.empty()) fail(ErrorKind::not_found, "there is no job {}", id);
   return std::move(found[0]);
 }
 
 std::vector<JobRecord> Store::jobs(int64_t before_id, int64_t limit) const {
-  sql::Rows rows = db_.query(
-      "SELECT id, cache, max_error, family, strategy, seed, trials, seconds, early_stop, state, "
-      "message, created_ms, finished_ms FROM jobs WHERE id < ? ORDER BY id DESC LIMIT ?",
-      {before_id == 0 ? INT64_MAX : before_id, limit});
-  std::vector<JobRecord> jobs;
+  return jobs_where(db_, "id < ? ORDER BY id DESC LIMIT ?",
+                    {before_id == 0 ? INT64_MAX : before_id, limit});
+}
+
+void Store::lend(const std::vector<LentEntry>& entries) {
+  db_.transaction([&] {
+    for (const LentEntry& each : entries) {
+      db_.execute(
+          "INSERT INTO lent (lease, entry, worker_id, job_id, position, family, config, "
+          "program_id, "
+          "witness_id, toolchain) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+          {static_cast<int64_t>(each.lease), static_cast<int64_t>(each.entry), each.worker,
+           each.job, static_cast<int64_t>(each.item), each.candidate.family,
+           to_text(each.candidate.config), each.program_id, intern(each.witness), each.toolchain});
+    }
+  });
+}
+
+void Store::take_back(uint64_t lease) {
+  db_.execute("DELETE FROM lent WHERE lease = ?", {static_cast<int64_t>(lease)});
+}
+
+std::vector<LentEntry> Store::lent() const {
+  sql::Rows rows = db_.query(fmt::format(
+      "SELECT lease, entry, worker_id, job_id, position, family, config, program_id, {}, "
+      "toolchain FROM lent JOIN witnesses ON id = witness_id ORDER BY lease, entry",
+      kWitnessColumns));
+  std::vector<LentEntry> entries;
   while (rows.next()) {
-    const int64_t id = rows.integer();
-    jobs.push_back(
-        {id,
-         {parse_enum<Cache>("cache", rows.text()), rows.optional_real(), rows.text(),
-          parse_enum<Strategy>("strategy", rows.text()), static_cast<uint64_t>(rows.integer()),
-          rows.integer(), rows.real(), rows.integer() != 0},
-         items_of(db_, id),
-         parse_enum<JobState>("state", rows.text()),
-         rows.text(),
-         rows.integer(),
-         rows.integer()});
+    entries.push_back({static_cast<uint64_t>(rows.integer()),
+                       static_cast<size_t>(rows.integer()),
+                       rows.text(),
+                       rows.integer(),
+                       static_cast<size_t>(rows.integer()),
+                       {rows.text(), parse_config(rows.text())},
+                       rows.text(),
+                       read_witness(rows),
+                       rows.text()});
   }
-  return jobs;
+  return entries;
 }
 
 }  // namespace hone

@@ -9,6 +9,9 @@
 namespace hone {
 namespace {
 
+constexpr const char* kStillRunning =
+    "it was still running in the database that it was merged from";
+
 std::string identity(const JobRecord& job) {
   std::string text =
       fmt::format("{} {} {}", job.created_ms, job.settings.seed, name(job.settings.cache));
@@ -20,7 +23,7 @@ std::string identity(const JobRecord& job) {
 std::string identity(const Trial& trial) {
   return digest(fmt::format("{} {} {} {} {} {}", trial.created_ms, name(trial.phase),
                             trial.program_id, trial.outcome.time_us, trial.problem.target.name(),
-                            trial.worker));
+                            trial.witness.worker));
 }
 
 // Those that have been proved wrong, or that have lost finals of which `other` knows nothing.
@@ -47,12 +50,13 @@ Tally Store::merge(const Store& other, const Admission& admit) {
     const int64_t theirs = job.id;
     if (job.state == JobState::running) {
       job.state = JobState::failed;
-      job.message = kServerStopped;
+      job.message = kStillRunning;
     }
+    job.request_id.clear();  // It was not asked of this server.
     job.id = own != nullptr ? own->id : add_job(job);
     added.jobs += own == nullptr ? 1 : 0;
     // It may have ended since an earlier merge.
-    if (own == nullptr || own->message == kServerStopped) finish_job(job);
+    if (own == nullptr || own->message == kStillRunning) save_job(job);
     std::set<std::string> known;
     for_each_trial({.job = job.id}, [&](const Trial& trial) { known.insert(identity(trial)); });
     other.for_each_trial({.job = theirs}, [&](Trial& trial) {

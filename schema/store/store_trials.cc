@@ -1,31 +1,12 @@
 #include "schema/store/columns.h"
-#include "schema/store/programs.h"
 #include "schema/store/store.h"
 #include "schema/workload_text.h"
 
 namespace hone {
 namespace {
 
-sql::Value null_unless(bool present, double value) {
-  return present ? sql::Value(value) : sql::Value();
-}
-
 sql::Value or_null(std::optional<double> value) {
   return null_unless(value.has_value(), value.value_or(0));
-}
-
-std::vector<Problem> tuned_where(const sql::Connection& db, std::string_view column,
-                                 const std::string& value) {
-  sql::Rows rows = db.query(
-      fmt::format(
-          "SELECT workloads.text, {}, cache FROM finalists "
-          "JOIN workloads ON workloads.id = workload_id JOIN targets ON targets.id = target_id "
-          "WHERE place = 1 AND {} = ? ORDER BY workload_id, target_id, cache",
-          kTargetColumns, column),
-      {value});
-  std::vector<Problem> problems;
-  while (rows.next()) problems.push_back(read_problem(rows));
-  return problems;
 }
 
 Trial read_trial(sql::Rows& row) {
@@ -44,7 +25,7 @@ Trial read_trial(sql::Rows& row) {
            row.real(),
            {row.optional_real(), row.optional_real(), row.text(), row.integer() != 0},
            row.real()},
-          row.text(),
+          read_witness(row),
           row.text(),
           row.integer()};
 }
@@ -57,7 +38,7 @@ void Store::insert(const Trial& trial) {
   db_.execute(
       "INSERT INTO trials (job_id, workload_id, target_id, cache, phase, family, config, "
       "program_id, status, reason, time_us, spread, error, yardstick_id, yardstick_us, mhz, "
-      "celsius, governor, throttled, uncertainty, worker, toolchain, created_ms) "
+      "celsius, governor, throttled, uncertainty, witness_id, toolchain, created_ms) "
       "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
       {trial.job,
        intern(trial.problem.workload),
@@ -79,13 +60,17 @@ void Store::insert(const Trial& trial) {
        conditions.governor,
        int64_t{conditions.throttled},
        null_unless(outcome.ok(), outcome.uncertainty),
-       trial.worker,
+       intern(trial.witness),
        trial.toolchain,
        trial.created_ms});
 }
 
-void Store::add_trial(const Trial& trial) {
-  db_.transaction([&] { insert(trial); });
+void Store::add_trial(const Trial& trial, uint64_t lease, size_t entry) {
+  db_.transaction([&] {
+    insert(trial);
+    db_.execute("DELETE FROM lent WHERE lease = ? AND entry = ?",
+                {static_cast<int64_t>(lease), static_cast<int64_t>(entry)});
+  });
 }
 
 std::vector<Trial> Store::trials(const TrialFilter& filter) const {
@@ -104,11 +89,11 @@ std::vector<Trial> Store::trials(const TrialFilter& filter) const {
   sql::Rows rows = db_.query(
       fmt::format("SELECT trials.id, job_id, workloads.text, {}, cache, phase, family, config, "
                   "program_id, yardstick_id, status, reason, time_us, spread, error, yardstick_us, "
-                  "mhz, celsius, governor, throttled, uncertainty, worker, toolchain, created_ms "
-                  "FROM trials "
+                  "mhz, celsius, governor, throttled, uncertainty, {}, toolchain, created_ms "
+                  "FROM trials JOIN witnesses ON witnesses.id = witness_id "
                   "JOIN workloads ON workloads.id = workload_id "
                   "JOIN targets ON targets.id = target_id WHERE {} ORDER BY trials.id LIMIT ?",
-                  kTargetColumns, conditions),
+                  kTargetColumns, kWitnessColumns, conditions),
       parameters);
   std::vector<Trial> trials;
   while (rows.next()) trials.push_back(read_trial(rows));
@@ -122,67 +107,25 @@ void Store::for_each_trial(TrialFilter filter, const std::function<void(Trial&)>
   }
 }
 
-void Store::add_finals(const Problem& problem, const std::vector<Trial>& trials,
-                       const std::vector<Finalist>& finalists) {
+void Store::set_probe(const Trial& trial) {
+  const Problem& problem = trial.problem;
   db_.transaction([&] {
-    for (const Trial& trial : trials) insert(trial);
-    const int64_t workload = intern(problem.workload);
-    const int64_t target = intern(problem.target);
-    db_.execute("DELETE FROM finalists WHERE workload_id = ? AND target_id = ? AND cache = ?",
-                {workload, target, name(problem.cache)});
-    int64_t place = 0;
-    for (const Finalist& finalist : finalists) {
-      const std::string program = insert_program(db_, finalist.program);
-      db_.execute(
-          "INSERT INTO finalists (workload_id, target_id, cache, place, program_id, family, "
-          "config, time_us, spread, error, default_time_us, vendor, vendor_time_us, "
-          "toolchain) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-          {workload, target, name(problem.cache), ++place, program, finalist.candidate.family,
-           to_text(finalist.candidate.config), finalist.time_us, finalist.spread, finalist.error,
-           null_unless(finalist.default_time_us > 0, finalist.default_time_us), finalist.vendor,
-           null_unless(finalist.vendor_time_us > 0, finalist.vendor_time_us), finalist.toolchain});
-    }
+    db_.execute(
+        "INSERT OR REPLACE INTO probes (workload_id, target_id, cache, time_us, witness_id) "
+        "VALUES (?, ?, ?, ?, ?)",
+        {intern(problem.workload), intern(problem.target), name(problem.cache),
+         trial.outcome.time_us, intern(trial.witness)});
   });
 }
 
-std::vector<Finalist> Store::finalists(const Problem& problem) const {
+std::vector<std::pair<Workload, double>> Store::probes(const Target& target, Cache cache) const {
   sql::Rows rows = db_.query(
-      "SELECT family, config, program_id, time_us, spread, error, default_time_us, vendor, "
-      "vendor_time_us, toolchain FROM finalists JOIN workloads ON workloads.id = workload_id "
-      "JOIN targets ON targets.id = target_id "
-      "WHERE workloads.text = ? AND targets.name = ? AND cache = ? ORDER BY place",
-      {to_text(problem.workload), problem.target.name(), name(problem.cache)});
-  std::vector<Finalist> finalists;
-  while (rows.next()) {
-    finalists.push_back({{rows.text(), parse_config(rows.text())},
-                         read_program(db_, rows.text()),
-                         rows.real(),
-                         rows.real(),
-                         rows.real(),
-                         rows.real(),
-                         rows.text(),
-                         rows.real(),
-                         rows.text()});
-  }
-  return finalists;
-}
-
-std::vector<Workload> Store::tuned_workloads(const std::string& after, int64_t limit) const {
-  sql::Rows rows = db_.query(
-      "SELECT text FROM workloads WHERE text > ? AND EXISTS "
-      "(SELECT 1 FROM finalists WHERE workload_id = workloads.id) ORDER BY text LIMIT ?",
-      {after, limit});
-  std::vector<Workload> workloads;
-  while (rows.next()) workloads.push_back(parse_workload(rows.text()));
-  return workloads;
-}
-
-std::vector<Problem> Store::tuned(const Workload& workload) const {
-  return tuned_where(db_, "workloads.text", to_text(workload));
-}
-
-std::vector<Problem> Store::tuned(const Target& target) const {
-  return tuned_where(db_, "targets.name", target.name());
+      "SELECT text, time_us FROM probes JOIN workloads ON workloads.id = workload_id "
+      "JOIN targets ON targets.id = target_id WHERE name = ? AND cache = ?",
+      {target.name(), name(cache)});
+  std::vector<std::pair<Workload, double>> probes;
+  while (rows.next()) probes.push_back({parse_workload(rows.text()), rows.real()});
+  return probes;
 }
 
 }  // namespace hone

@@ -45,7 +45,7 @@ TEST_F(BoardsTest, EveryLeaseIsBuiltOnceBeforeTheBoardGetsIt) {
       EXPECT_EQ(lease.binaries.at(program->id()).bytes, "code");
     carry_out("a", lease);
   }
-  EXPECT_EQ(coordinator_->status(job, false).record.state, JobState::done);
+  EXPECT_EQ(status(job).record.state, JobState::done);
   EXPECT_EQ(distinct(), 9);
   for (const Trial& trial : store_.trials({})) EXPECT_EQ(trial.toolchain, "cross x");
 }
@@ -70,8 +70,7 @@ TEST_F(BoardsTest, WhenTheLastBuilderLeavesABoardWaitsOrCompilesForItself) {
   ask("a");
   leave("x");
   EXPECT_FALSE(ask("a"));
-  EXPECT_THAT(coordinator_->status(job, false).record.message,
-              HasSubstr("a cannot help: it does not compile"));
+  EXPECT_THAT(status(job).record.message, HasSubstr("a cannot help: it does not compile"));
   special_["a"].compiling = Compiling::rather_elsewhere;
   EXPECT_EQ(finish(job).record.state, JobState::done);
   EXPECT_EQ(searched().size(), 3);

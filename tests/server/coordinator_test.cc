@@ -37,7 +37,7 @@ TEST_F(CoordinatorTest, AChangedFamilyMakesTheBestStaleAndTheNextTuningStartsFro
   const int64_t first = submit({.strategy = Strategy::exhaustive});
   finish(first);
   family_.source = "// The second release.";
-  EXPECT_TRUE(coordinator_->status(first, true).results.at(0).stale);
+  EXPECT_TRUE(status(first).results.at(0).stale);
   const Answer renewed = finish(submit({.trials = 2})).results.at(0);
   EXPECT_EQ(searched().back(), "x=7 y=4");
   EXPECT_FALSE(renewed.stale);
@@ -139,12 +139,10 @@ TEST_F(CoordinatorTest, AJobWithNoWorkerLeftSaysSoAndStillEndsOnTime) {
   const int64_t job = submit({.seconds = 60});
   carry_out("a", ask("a").value());
   coordinator_->sync({.worker = worker("a"), .leaving = true});
-  EXPECT_EQ(coordinator_->status(job, false).record.message,
-            "waiting for a worker of test-chip-big-avx2-2t");
+  EXPECT_EQ(status(job).record.message, "waiting for a worker of test-chip-big-avx2-2t");
   now_ = 60;
   coordinator_->tick();
-  EXPECT_THAT(coordinator_->status(job, true).record.items[0].note,
-              HasSubstr("the fastest trial so far is toy"));
+  EXPECT_THAT(status(job).record.items[0].note, HasSubstr("the fastest trial so far is toy"));
 }
 
 TEST_F(CoordinatorTest, ASilentWorkersCandidatesGoToAnother) {
@@ -163,7 +161,7 @@ TEST_F(CoordinatorTest, ACandidateThatTakesDownWorkersIsGivenUp) {
     now_ += 16;
     coordinator_->tick();
   }
-  EXPECT_THAT(coordinator_->status(job, true).record.items[0].failure, HasSubstr("fell silent"));
+  EXPECT_THAT(status(job).record.items[0].failure, HasSubstr("fell silent"));
 }
 
 TEST_F(CoordinatorTest, ARepeatedReportCountsOnceAndAStrangersNotAtAll) {
@@ -193,7 +191,7 @@ TEST_F(CoordinatorTest, TwoJobsOnOneProblemTakeTurnsAndRepeatNothing) {
   const int64_t first = submit({.trials = 18});
   const int64_t second = submit({.trials = 18});
   finish(first);
-  EXPECT_GE(coordinator_->status(second, false).record.trials(), 12);
+  EXPECT_GE(status(second).record.trials(), 12);
   EXPECT_EQ(finish(second).record.state, JobState::done);
   EXPECT_EQ(distinct(), 36);
 }
@@ -212,8 +210,8 @@ TEST_F(CoordinatorTest, ARestartFailsRunningJobsAndKeepsTheirTrials) {
   const int64_t job = submit({.trials = 50});
   carry_out("a", ask("a").value());
   restart();
-  EXPECT_EQ(coordinator_->status(job, false).record.state, JobState::failed);
-  EXPECT_EQ(coordinator_->status(job, false).record.trials(), 2);
+  EXPECT_EQ(status(job).record.state, JobState::failed);
+  EXPECT_EQ(status(job).record.trials(), 2);
 }
 
 }  // namespace

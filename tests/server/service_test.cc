@@ -126,9 +126,9 @@ class ServiceTest : public testing::Test {
   Server server_{
       {.database = folder_.path() / "test.db", .coordinator = {&families_, steady_seconds}}};
   std::unique_ptr<v1::Tuner::Stub> tuner_ =
-      v1::Tuner::NewStub(rpc::open_channel(server_.local_address()));
+      v1::Tuner::NewStub(rpc::open_channel({server_.local_address()}));
   std::unique_ptr<v1::Dispatcher::Stub> dispatcher_ =
-      v1::Dispatcher::NewStub(rpc::open_channel(server_.local_address()));
+      v1::Dispatcher::NewStub(rpc::open_channel({server_.local_address()}));
 };
 
 TEST_F(ServiceTest, ABatchAnswersEachRequestInItsPlace) {

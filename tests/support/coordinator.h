@@ -3,6 +3,7 @@
 
 #include <set>
 
+#include "kernels/lookup.h"
 #include "server/coordinator.h"
 #include "tests/support/support.h"
 #include "tests/support/toy_family.h"
@@ -44,7 +45,12 @@ class CoordinatorTest : public testing::Test {
       now_ += 0.01;
       coordinator_->tick();
     }
-    return coordinator_->status(job, true);
+    return status(job);
+  }
+  JobStatus status(int64_t job) const {
+    JobStatus now = coordinator_->status(job);
+    now.results = results_of(store_, now.record, families_);
+    return now;
   }
 
   std::vector<std::string> searched() const {

@@ -23,7 +23,7 @@ void store_best(const Path& database, const Problem& problem, int64_t unroll, in
                     .candidate = candidate,
                     .program_id = finalist.program.id(),
                     .outcome = {.time_us = 1, .error = 0},
-                    .worker = "w",
+                    .witness = {"w"},
                     .toolchain = "cc",
                     .created_ms = when};
   store.add_finals(problem, {trial}, {finalist});

@@ -27,6 +27,7 @@ class TuneOptions(Choice, ModelOptions, total=False):
     trials: int | None
     strategy: str
     seed: int
+    priority: int
     no_early_stop: bool
     stale: bool
 
@@ -80,7 +81,10 @@ class Client:
         insecure: bool = False,
         verbose: bool = False,
     ) -> None:
-        self._source = _flags({"db": db, "server": server, "insecure": insecure})
+        if db is not None and server is not None:
+            raise BadInputError("db and server cannot go together")
+        self._source = _flags({"db": db, "insecure": insecure})
+        self._server = server
         self._verbose = verbose
 
     def tune(self, inputs: Inputs = (), **options: Unpack[TuneOptions]) -> list[Best]:
@@ -113,7 +117,7 @@ class Client:
         # Such a name would be taken for a flag.
         paths = ["./" + text if text.startswith("-") else text for text in texts]
         arguments = [*command, *paths, "--json", *self._source, *_flags(options)]
-        status, output, remarks = run_hone(arguments, verbose=self._verbose)
+        status, output, remarks = run_hone(arguments, verbose=self._verbose, server=self._server)
         if status == 0:
             return json.loads(output)
         message = remarks.rpartition("hone: ")[2].strip() or f"hone ended with status {status}"

@@ -28,7 +28,9 @@ def _on_all_processors() -> Iterator[None]:
         os.sched_setaffinity(0, own)
 
 
-def run_hone(arguments: Sequence[str], *, verbose: bool) -> tuple[int, str, str]:
+def run_hone(
+    arguments: Sequence[str], *, verbose: bool, server: str | None = None
+) -> tuple[int, str, str]:
     """Gives the exit status and both outputs. If verbose, standard error is also shown."""
     with _on_all_processors():
         process = subprocess.Popen(
@@ -37,6 +39,8 @@ def run_hone(arguments: Sequence[str], *, verbose: bool) -> tuple[int, str, str]
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             errors="replace",
+            # Other users can read a program's arguments, and this may hold a token.
+            env=os.environ | ({} if server is None else {"HONE_SERVER": server}),
             # Ctrl-C must reach it once only: a second would not let it keep what it has found.
             process_group=0,
         )

@@ -1,4 +1,4 @@
-#include "server/roofline.h"
+#include "kernels/roofline.h"
 
 #include <algorithm>
 

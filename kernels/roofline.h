@@ -26,6 +26,9 @@ class Roofline {
   void note(const Demand& demand, double time_us);
   // Until a time is noted, that of a usual core: good only for comparing workloads.
   double least_us(const Demand& demand) const;
+  // 0 until a time is noted.
+  double macs_per_us() const { return macs_per_us_; }
+  double bytes_per_us() const { return bytes_per_us_; }
 
  private:
   double macs_per_us_ = 0;

@@ -1,0 +1,41 @@
+// Who may do what. See docs/security.md.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "base/enum_names.h"
+
+namespace hone {
+
+enum class TokenRole { read, submit, worker, admin };
+constexpr auto names_of(TokenRole) { return words("read", "submit", "worker", "admin"); }
+
+// A worker's token is on many machines, and so can do nothing else; nor can any other act as one.
+constexpr bool includes(TokenRole held, TokenRole needed) {
+  return (held == TokenRole::worker) == (needed == TokenRole::worker) && held >= needed;
+}
+
+struct Token {
+  std::string name;  // Never used again, since records name it.
+  TokenRole role = TokenRole::read;
+  int64_t created_ms = 0;
+  int64_t revoked_ms = 0;
+  std::string digest;  // Of the secret, which is not kept.
+};
+
+// Whose word a measurement rests on. A worker chooses its own name, but not its token's.
+struct Witness {
+  std::string worker;
+  std::string token;    // Empty on a Unix socket, and with --insecure.
+  std::string builder;  // The worker that compiled for it, if another did.
+  std::string builder_token;
+};
+
+// Names witnesses by one of these. `worker` also stands for all names that begin with it and ':'.
+struct Suspect {
+  std::string worker;
+  std::string token;
+};
+
+}  // namespace hone

@@ -1,0 +1,233 @@
+// The coordinator's jobs, from their submission or a restart until their end is stored.
+#include <algorithm>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "server/coordinator.h"
+
+namespace hone {
+namespace {
+
+// A crash gives a job at most so much time over its limit.
+constexpr double kSaveSeconds = 0.5;
+
+// For a watcher to find a restarted server. A private one is started by that watcher itself.
+constexpr double kReturnSeconds = 60;
+constexpr double kPrivateReturnSeconds = 5;
+
+JobRecord as_cancelled(JobRecord job) {
+  job.state = JobState::cancelled;
+  job.message = "cancelled";
+  job.finished_ms = unix_milliseconds();
+  return job;
+}
+
+}  // namespace
+
+void Coordinator::resume_jobs() {
+  const double now = options_.clock();
+  for (const JobRecord& record : store_.running_jobs()) {
+    if (options_.is_private && !record.is_private) continue;
+    Job& job = jobs_.try_emplace(record.id, record, store_, *options_.families).first->second;
+    log_event("job_resumed", "job {job} goes on", {{"job", record.id}});
+    if (job.is_placed()) guarded(record.id, [&] { job.start(record, now); });
+    if (record.needs_watcher)
+      attendance_[record.id].until =
+          now + (options_.is_private ? kPrivateReturnSeconds : kReturnSeconds);
+  }
+}
+
+std::optional<JobRecord> Coordinator::placed(const JobRecord& job) const {
+  std::vector<Target> targets;
+  for (const TargetChoice& choice : job.awaited) {
+    const std::vector<Target> matches = matching_targets(choice, offers_);
+    if (!matches.empty()) targets.push_back(only_target(choice, matches));
+  }
+  if (targets.size() < job.awaited.size()) return std::nullopt;
+  return with_items(job, targets, *options_.families);
+}
+
+// Empty unless the only workers that have the target cannot work.
+std::string Coordinator::hindrance(const TargetChoice& choice) const {
+  if (!matching_targets(choice, offers_).empty()) return "";
+  for (const auto& [id, worker] : workers_) {
+    if (!matching_targets(choice, worker.info.targets).empty()) {
+      return fmt::format("the worker {} has {}, but {}", worker.info.name, describe(choice),
+                         hindrance(worker.info));
+    }
+  }
+  return "";
+}
+
+std::string Coordinator::awaited_text(const JobRecord& job) const {
+  std::vector<std::string> missing;
+  for (const TargetChoice& choice : job.awaited) {
+    if (matching_targets(choice, offers_).empty()) missing.push_back(describe(choice));
+  }
+  return fmt::format("{}; attached: {}", join(missing, " and "), describe(offers_));
+}
+
+bool Coordinator::lacks_worker(const JobRequest& request) const {
+  return std::ranges::any_of(request.targets, [&](const TargetChoice& choice) {
+    return options_.is_private ? matching_targets(choice, offers_).empty()
+                               : !hindrance(choice).empty();
+  });
+}
+
+int64_t Coordinator::submit(const JobRequest& request) {
+  if (const int64_t earlier = store_.job_of(request); earlier != 0) return earlier;
+  if (draining_) fail(ErrorKind::unavailable, "the server is stopping");
+  if (jobs_.size() >= options_.most_jobs)
+    fail(ErrorKind::exhausted, "the server has its limit of {} running jobs", options_.most_jobs);
+  JobRecord record = plan_job(request, *options_.families);
+  record.is_private = options_.is_private;
+  for (const TargetChoice& choice : request.targets) {
+    if (const std::string reason = hindrance(choice); !reason.empty()) fail("{}", reason);
+  }
+  if (std::optional<JobRecord> ready = placed(record)) {
+    record = std::move(*ready);
+  } else if (options_.is_private) {
+    fail(workers_.empty() ? ErrorKind::failed : ErrorKind::bad_input, "no worker offers {}",
+         awaited_text(record));
+  }
+  const int64_t id = record.id = store_.add_job(record);
+  log_event("job_submitted", "job {job} submitted", {{"job", id}, {"token", request.owner}});
+  Job& job = jobs_.try_emplace(id, record, store_, *options_.families).first->second;
+  if (job.is_placed()) guarded(id, [&] { job.start(record, options_.clock()); });
+  advance(id);
+  return id;
+}
+
+void Coordinator::place_jobs() {
+  for (auto& entry : jobs_) {
+    Job& job = entry.second;
+    if (job.is_placed() || job.ended()) continue;
+    guarded(entry.first, [&] {
+      std::optional<JobRecord> ready = placed(job.record());
+      if (!ready) return;
+      store_.place_job(*ready);
+      job.start(std::move(*ready), options_.clock());
+    });
+  }
+}
+
+// It is stored as cancelled at once, so that a crash during its last finals does not revive it.
+void Coordinator::cancel(int64_t job) {
+  const auto live = jobs_.find(job);
+  const JobRecord record = live != jobs_.end() ? live->second.record() : store_.job(job);
+  if (record.state != JobState::running) return;
+  if (live != jobs_.end()) live->second.cancel(options_.clock());
+  store_.save_job(as_cancelled(record));
+  advance(job);
+}
+
+void Coordinator::fail_all(const std::string& reason) {
+  for (auto& [id, job] : jobs_) job.fail(reason);
+  advance_jobs();
+}
+
+void Coordinator::add_watcher(int64_t job) {
+  if (!is_running(job)) return;
+  Job& watched = jobs_.at(job);
+  if (!watched.record().needs_watcher && !watched.is_cancelled()) {
+    watched.set_needs_watcher();
+    guarded(job, [&] { store_.save_job(watched.record(), std::vector<size_t>()); });
+  }
+  ++attendance_[job].watchers;
+}
+
+void Coordinator::drop_watcher(int64_t job, double grace_seconds) {
+  if (const auto found = attendance_.find(job); found != attendance_.end())
+    found->second = {found->second.watchers - 1, options_.clock() + grace_seconds};
+  cancel_abandoned();
+}
+
+void Coordinator::cancel_abandoned() {
+  std::vector<int64_t> abandoned;
+  for (const auto& [job, attendance] : attendance_) {
+    if (attendance.watchers == 0 && options_.clock() >= attendance.until && !draining_)
+      abandoned.push_back(job);
+  }
+  for (const int64_t job : abandoned) {
+    attendance_.erase(job);
+    guarded(job, [&] { cancel(job); });
+  }
+}
+
+bool Coordinator::has_jobs() const {
+  return std::any_of(jobs_.begin(), jobs_.end(), [](auto& entry) { return !entry.second.ended(); });
+}
+
+JobStatus Coordinator::status(int64_t job) const {
+  if (!jobs_.contains(job)) return stored_status(store_.job(job));
+  JobStatus status = jobs_.at(job).status(options_.clock());
+  if (!is_running(job)) return status;
+  JobRecord& record = status.record;
+  if (record.items.empty()) record.message = "waiting for a worker of " + awaited_text(record);
+  for (const auto& [id, worker] : workers_) {
+    const std::string reason = hindrance(worker.info);
+    const WorkerInfo& info = worker.info;
+    const auto serves = [&](const JobItem& item) { return can_serve(info, item.target); };
+    const auto fits = [&](const TargetChoice& choice) {
+      return !matching_targets(choice, info.targets).empty();
+    };
+    if (!reason.empty() &&
+        (std::ranges::any_of(record.items, serves) || std::ranges::any_of(record.awaited, fits)))
+      record.message += fmt::format("; {} cannot help: {}", info.name, reason);
+  }
+  return status;
+}
+
+std::vector<JobStatus> Coordinator::running_jobs() const {
+  std::vector<JobStatus> statuses;
+  for (const auto& [id, job] : jobs_) {
+    if (!job.ended()) statuses.push_back(status(id));
+  }
+  return statuses;
+}
+
+void Coordinator::guarded(int64_t job, const std::function<void()>& step) {
+  try {
+    step();
+  } catch (const std::exception& error) {
+    log_event("job_error", "job {job}: {reason}", {{"job", job}, {"reason", error.what()}});
+    if (const auto found = jobs_.find(job); found != jobs_.end()) found->second.fail(error.what());
+  }
+}
+
+void Coordinator::advance(int64_t id) {
+  const auto found = jobs_.find(id);
+  if (found == jobs_.end()) return;
+  Job& job = found->second;
+  job.advance(roster_, options_.clock());
+  const std::vector<size_t> settled = job.take_settled();
+  if (!job.ended() && !job.is_cancelled() && !settled.empty())
+    guarded(id, [&] { store_.save_job(job.record(), settled); });
+  if (!job.ended()) return;
+  try {
+    store_.save_job(job.record());
+  } catch (const Error&) {
+    return;  // Watchers still get the end from memory, and storing it is tried again.
+  }
+  log_event("job_ended", "job {job} {state}", {{"job", id}, {"state", name(job.record().state)}});
+  ++counts_.ended_jobs;
+  for (auto& [device, share] : shares_) share.forget(id);
+  attendance_.erase(id);
+  jobs_.erase(found);
+}
+
+void Coordinator::advance_jobs() {
+  for (auto entry = jobs_.begin(); entry != jobs_.end();) advance((entry++)->first);
+}
+
+void Coordinator::save_clocks() {
+  if (options_.clock() < clocks_saved_ + kSaveSeconds) return;
+  clocks_saved_ = options_.clock();
+  for (const auto& entry : jobs_) {
+    const Job& job = entry.second;
+    if (job.record().settings.seconds > 0 && job.is_placed() && !job.ended() && !job.is_cancelled())
+      guarded(entry.first, [&] { store_.save_job(job.record(), std::vector<size_t>()); });
+  }
+}
+
+}  // namespace hone

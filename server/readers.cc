@@ -1,0 +1,68 @@
+#include "server/readers.h"
+
+#include "kernels/lookup.h"
+#include "schema/workload_text.h"
+
+namespace hone {
+namespace {
+
+constexpr size_t kMostIdle = 8;
+constexpr size_t kMostRemembered = 30'000;  // Each takes about 3 KB.
+
+}  // namespace
+
+std::shared_ptr<const Store> Readers::store() {
+  std::unique_ptr<Store> store;
+  if (const std::lock_guard lock(mutex_); !idle_.empty()) {
+    store = std::move(idle_.back());
+    idle_.pop_back();
+  }
+  if (!store) store = std::make_unique<Store>(Store::open_for_reading(database_));
+  return {store.release(), [this](Store* used) {
+            std::unique_ptr<Store> owned(used);
+            const std::lock_guard lock(mutex_);
+            if (idle_.size() < kMostIdle) idle_.push_back(std::move(owned));
+          }};
+}
+
+std::shared_ptr<const Answer> Readers::best(const Query& query) {
+  const std::string text = to_text(query.problem.workload);
+  const Variant variant{query.problem.target.name(), query.problem.cache, query.max_error,
+                        query.family};
+  std::unique_lock lock(mutex_);
+  if (const auto known = answers_.find(text);
+      known != answers_.end() && known->second.contains(variant)) {
+    return known->second.at(variant);
+  }
+  const uint64_t changes = changes_;
+  lock.unlock();
+  auto answer = std::make_shared<Answer>(look_up(*store(), query, families_));
+  answer->kernel.program = {};
+  lock.lock();
+  if (answer->match != Match::exact || changes != changes_) return answer;
+  if (++remembered_ > kMostRemembered) {
+    answers_.clear();
+    remembered_ = 1;
+  }
+  return answers_[text][variant] = answer;
+}
+
+void Readers::forget(const Workload& workload) {
+  const std::lock_guard lock(mutex_);
+  answers_.erase(to_text(workload));
+  ++changes_;
+}
+
+void Readers::forget_all() {
+  const std::lock_guard lock(mutex_);
+  answers_.clear();
+  remembered_ = 0;
+  ++changes_;
+}
+
+void Readers::close() {
+  const std::lock_guard lock(mutex_);
+  idle_.clear();
+}
+
+}  // namespace hone

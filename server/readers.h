@@ -1,0 +1,46 @@
+// Reading the database beside its writer, so that neither waits for the other.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <unordered_map>
+
+#include "kernels/family.h"
+#include "schema/store/store.h"
+
+namespace hone {
+
+// Thread-safe.
+class Readers {
+ public:
+  Readers(const Path& database, const Families& families)
+      : database_(std::filesystem::absolute(database)), families_(families) {}
+
+  // A connection for one thread, which goes back to the pool with its last owner.
+  std::shared_ptr<const Store> store();
+  const Families& families() const { return families_; }
+
+  // As look_up(), but the Program may be left out. Exact matches are remembered.
+  std::shared_ptr<const Answer> best(const Query& query);
+  // Call these after the store has changed.
+  void forget(const Workload& workload);
+  void forget_all();
+
+  // Closes the idle connections.
+  void close();
+
+ private:
+  using Variant = std::tuple<std::string, Cache, double, std::string>;
+
+  Path database_;
+  const Families& families_;
+  std::mutex mutex_;
+  std::vector<std::unique_ptr<Store>> idle_;
+  // By the workload's text, then by the rest of the query.
+  std::unordered_map<std::string, std::map<Variant, std::shared_ptr<const Answer>>> answers_;
+  size_t remembered_ = 0;  // Since all were last forgotten.
+  uint64_t changes_ = 0;
+};
+
+}  // namespace hone

@@ -1,0 +1,38 @@
+// The gRPC services. Their handlers only translate, and wait where the protos say that they do.
+#pragma once
+
+#include <grpcpp/impl/service_type.h>
+#include <grpcpp/security/server_credentials.h>
+#include <grpcpp/server_context.h>
+
+#include <memory>
+
+#include "server/services/house.h"
+
+namespace hone {
+
+std::unique_ptr<grpc::Service> make_tuner_service(House& house);
+std::unique_ptr<grpc::Service> make_dispatcher_service(House& house);
+std::unique_ptr<grpc::Service> make_admin_service(House& house);
+
+// TLS. A call without a token in force is refused before its message is read, even a call of
+// gRPC's own health and reflection services.
+std::shared_ptr<grpc::ServerCredentials> guarded_credentials(House& house);
+
+// Whether the call came over a Unix socket, which only the server's user can open.
+bool is_local(const grpc::ServerContext& context);
+
+// Throws unless the caller has the role, and its rate has room.
+Caller admit(House& house, const grpc::ServerContext& context, TokenRole role, double cost);
+
+struct Terms {
+  const char* method;
+  TokenRole role;
+  double cost = 1;
+};
+
+// Every handler goes through this. What `handle` throws becomes the status.
+grpc::Status serve(House& house, const grpc::ServerContext& context, const Terms& terms,
+                   const std::function<void(const Caller&)>& handle);
+
+}  // namespace hone

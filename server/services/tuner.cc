@@ -1,0 +1,290 @@
+#include <fstream>
+#include <sstream>
+
+#include "base/clock.h"
+#include "hone/v1/tuner.grpc.pb.h"
+#include "kernels/cpu/host.h"
+#include "kernels/lookup.h"
+#include "report/pages.h"
+#include "schema/rpc/convert.h"
+#include "schema/store/snapshot.h"
+#include "schema/workload_text.h"
+#include "server/services/services.h"
+
+namespace hone {
+namespace {
+
+using Access = SharedCoordinator::Access;
+using grpc::ServerContext;
+
+constexpr double kAttachSeconds = 5;
+constexpr double kGpuAttachSeconds = 20;  // A driver that is not kept loaded starts slowly.
+constexpr double kWatchSeconds = 0.25;
+constexpr double kReturnSeconds = 60;  // For a watcher whose network may be at fault.
+constexpr int kMostWatches = 1000;
+constexpr int kMaxPage = 500;
+constexpr int kMaxBatch = 1000;
+constexpr size_t kPieceBytes = 1 << 20;
+
+template <class Request>
+int64_t page_size(const Request& request) {
+  if (request.page_size() < 0) reject("page_size={} must not be negative", request.page_size());
+  return request.page_size() == 0 ? kMaxPage : std::min(request.page_size(), kMaxPage);
+}
+
+// A page's token is the id of the last row before it.
+template <class Request>
+std::pair<int64_t, int64_t> read_page(const Request& request) {
+  const int64_t last =
+      request.page_token().empty() ? 0 : parse_integer(request.page_token()).value_or(-1);
+  if (last < 0) reject("the page token '{}' is not one of ours", printable(request.page_token()));
+  return {last, page_size(request)};
+}
+
+void require_owner(const Caller& caller, const JobRecord& job) {
+  if (caller.role != TokenRole::admin && caller.token != job.owner) {
+    fail(ErrorKind::forbidden, "only the token that submitted job {}, or an admin, can cancel it",
+         job.id);
+  }
+}
+
+void send(std::istream&& file, grpc::ServerWriter<v1::FilePiece>& stream) {
+  std::string bytes(kPieceBytes, 0);
+  v1::FilePiece piece;
+  while (file.read(bytes.data(), kPieceBytes).gcount() > 0) {
+    piece.set_data(bytes.data(), file.gcount());
+    if (!stream.Write(piece)) return;
+  }
+  if (!file.eof()) fail("the file to send could not be read");
+}
+
+class TunerService final : public v1::Tuner::Service {
+ public:
+  explicit TunerService(House& house) : house_(house) {}
+
+  grpc::Status SubmitJob(ServerContext* context, const v1::SubmitJobRequest* message,
+                         v1::Job* reply) override {
+    const Terms terms{"SubmitJob", TokenRole::submit, kSubmitCost + message->workloads_size()};
+    return serve(house_, *context, terms, [&](const Caller& caller) {
+      JobRequest request = rpc::read(*message);
+      request.owner = caller.token;
+      *reply = rpc::to_message(submit(*context, request));
+      house_.shared.flush();
+    });
+  }
+
+  grpc::Status WatchJob(ServerContext* context, const v1::WatchJobRequest* request,
+                        grpc::ServerWriter<v1::Job>* stream) override {
+    const bool owns = request->cancel_on_disconnect();
+    const Terms terms{"WatchJob", owns ? TokenRole::submit : TokenRole::read, kListCost};
+    return serve(house_, *context, terms, [&](const Caller& caller) {
+      if (owns) require_owner(caller, house_.status(request->job()).record);
+      const Watch watch(*this, owns ? request->job() : 0, is_local(*context) ? 0 : kReturnSeconds);
+      for (double due = 0; !context->IsCancelled(); due = steady_seconds() + kWatchSeconds) {
+        JobStatus status = status_at(request->job(), due);
+        admit(house_, *context, terms.role, 0);
+        const bool ended = status.record.state != JobState::running;
+        if (ended) {
+          house_.shared.flush();
+          status.results = results_of(*house_.readers.store(), status.record, families());
+        }
+        if (!stream->Write(rpc::to_message(status)) || ended) return;
+      }
+    });
+  }
+
+  grpc::Status ListJobs(ServerContext* context, const v1::ListJobsRequest* request,
+                        v1::ListJobsResponse* reply) override {
+    return read(*context, "ListJobs", kListCost, [&] {
+      const auto [last, size] = read_page(*request);
+      const std::vector<JobStatus> jobs = house_.jobs(last, size);
+      size_t items = 0;
+      for (const JobStatus& job : jobs) {
+        *reply->add_jobs() = rpc::to_message(job);
+        items += job.record.items.size();
+        if (reply->jobs_size() < size && items < kMaxJobItems) continue;
+        return reply->set_next_page_token(std::to_string(job.record.id));
+      }
+    });
+  }
+
+  grpc::Status CancelJob(ServerContext* context, const v1::CancelJobRequest* request,
+                         v1::Job* reply) override {
+    return serve(house_, *context, {"CancelJob", TokenRole::submit, kListCost},
+                 [&](const Caller& caller) {
+                   {
+                     const Access coordinator(house_.shared);
+                     require_owner(caller, coordinator->status(request->job()).record);
+                     coordinator->cancel(request->job());
+                     coordinator.offer_work();
+                     *reply = rpc::to_message(coordinator->status(request->job()));
+                   }
+                   house_.shared.flush();
+                 });
+  }
+
+  grpc::Status GetBest(ServerContext* context, const v1::GetBestRequest* request,
+                       v1::Best* reply) override {
+    return read(*context, "GetBest", 1, [&] { *reply = best(*request); });
+  }
+
+  grpc::Status BatchGetBest(ServerContext* context, const v1::BatchGetBestRequest* batch,
+                            v1::BatchGetBestResponse* reply) override {
+    return read(*context, "BatchGetBest", std::clamp(batch->requests_size(), 1, kMaxBatch), [&] {
+      if (batch->requests_size() > kMaxBatch) {
+        reject("a batch of {} is over the limit of {}", batch->requests_size(), kMaxBatch);
+      }
+      for (const v1::GetBestRequest& request : batch->requests()) {
+        if (context->IsCancelled()) return;
+        v1::BatchGetBestResponse::Result& result = *reply->add_results();
+        try {
+          *result.mutable_best() = best(request);
+        } catch (const Error& error) {
+          result.set_error(error.what());
+        }
+      }
+    });
+  }
+
+  grpc::Status ListBests(ServerContext* context, const v1::ListBestsRequest* request,
+                         v1::ListBestsResponse* reply) override {
+    return read(*context, "ListBests", kPageCost, [&] {
+      const std::shared_ptr<const Store> store = house_.readers.store();
+      const std::vector<Workload> workloads =
+          store->tuned_workloads(request->page_token(), page_size(*request));
+      for (const Workload& workload : workloads)
+        rpc::add_all(winners_of(*store, workload, families()), reply->mutable_bests());
+      if (std::ssize(workloads) == page_size(*request))
+        reply->set_next_page_token(to_text(workloads.back()));
+    });
+  }
+
+  grpc::Status GetSnapshot(ServerContext* context, const v1::GetSnapshotRequest* request,
+                           grpc::ServerWriter<v1::FilePiece>* stream) override {
+    return read(*context, "GetSnapshot", kSnapshotCost, [&] {
+      const ScratchFolder scratch;
+      const Path file = scratch.path() / "snapshot";
+      SnapshotFilter filter{rpc::read_all(request->targets()), rpc::read_all(request->workloads())};
+      // An empty choice means any target here, and not "cpu".
+      for (int i = 0; i < request->targets_size(); ++i)
+        filter.targets[i].target = request->targets(i).target();
+      write_snapshot(*house_.readers.store(), filter, file);
+      send(std::ifstream(file, std::ios::binary), *stream);
+    });
+  }
+
+  grpc::Status GetReport(ServerContext* context, const v1::GetReportRequest* request,
+                         grpc::ServerWriter<v1::FilePiece>* stream) override {
+    return read(*context, "GetReport", kSnapshotCost, [&] {
+      const JobStatus job = house_.status(request->job());
+      send(std::istringstream(job_report(*house_.readers.store(), job, families())), *stream);
+    });
+  }
+
+  grpc::Status ListTrials(ServerContext* context, const v1::ListTrialsRequest* request,
+                          v1::ListTrialsResponse* reply) override {
+    return read(*context, "ListTrials", kListCost, [&] {
+      const auto [last, size] = read_page(*request);
+      TrialFilter filter{
+          .target = request->target(), .job = request->job(), .after_id = last, .limit = size};
+      if (request->has_workload()) filter.workload = rpc::read(request->workload());
+      const std::vector<Trial> trials = house_.readers.store()->trials(filter);
+      rpc::add_all(trials, reply->mutable_trials());
+      if (std::ssize(trials) == size) reply->set_next_page_token(std::to_string(trials.back().id));
+    });
+  }
+
+  grpc::Status ListWorkers(ServerContext* context, const v1::ListWorkersRequest*,
+                           v1::ListWorkersResponse* reply) override {
+    return read(*context, "ListWorkers", kListCost, [&] {
+      const std::vector<WorkerStatus> workers = Access(house_.shared)->workers();
+      rpc::add_all(workers, reply->mutable_workers());
+    });
+  }
+
+ private:
+  // Counts an open watch. With `owned_job`, that job needs a watcher from now on.
+  class Watch {
+   public:
+    Watch(TunerService& service, int64_t owned_job, double grace_seconds)
+        : service_(service), job_(owned_job), grace_seconds_(grace_seconds) {
+      const Access coordinator(service_.house_.shared);
+      if (service_.watches_ == kMostWatches)
+        fail(ErrorKind::exhausted, "the server has its limit of {} watches", kMostWatches);
+      ++service_.watches_;
+      coordinator->add_watcher(job_);
+    }
+    Watch(const Watch&) = delete;
+    Watch& operator=(const Watch&) = delete;
+    ~Watch() {
+      const Access coordinator(service_.house_.shared);
+      --service_.watches_;
+      coordinator->drop_watcher(job_, grace_seconds_);
+    }
+
+   private:
+    TunerService& service_;
+    int64_t job_;
+    double grace_seconds_;
+  };
+
+  const Families& families() const { return house_.readers.families(); }
+
+  grpc::Status read(const ServerContext& context, const char* method, double cost,
+                    const std::function<void()>& handle) {
+    return serve(house_, context, {method, TokenRole::read, cost},
+                 [&](const Caller&) { handle(); });
+  }
+
+  JobStatus submit(const ServerContext& context, const JobRequest& request) {
+    Access coordinator(house_.shared);
+    // Workers that were started together with the server may not have attached yet.
+    const bool for_gpu = std::ranges::any_of(
+        request.targets, [](const TargetChoice& each) { return each.backend() != Backend::cpu; });
+    const double deadline =
+        steady_seconds() +
+        (for_gpu && coordinator->workers().empty() ? kGpuAttachSeconds : kAttachSeconds);
+    while (coordinator->lacks_worker(request) && steady_seconds() < deadline)
+      coordinator.await_news(0.1);
+    if (context.IsCancelled()) fail(ErrorKind::unavailable, "the caller has gone");
+    const int64_t job = coordinator->submit(request);
+    coordinator.offer_work();
+    return coordinator->status(job);
+  }
+
+  // The job's status at time `due`, or as soon as it has ended.
+  JobStatus status_at(int64_t job, double due) {
+    Access coordinator(house_.shared);
+    while (coordinator->is_running(job) && steady_seconds() < due)
+      coordinator.await_news(due - steady_seconds());
+    JobStatus status = coordinator->status(job);
+    if (status.record.state == JobState::running && !coordinator->is_running(job))
+      fail("job {} is paused: {}", job, kJobPaused);
+    return status;
+  }
+
+  v1::Best best(const v1::GetBestRequest& request) {
+    const Workload workload = rpc::read(request.workload());
+    Query query{{workload, {}, rpc::read_enum<Cache>("cache", request.cache())},
+                rpc::read_max_error(request.max_error()).value_or(default_max_error(workload.out)),
+                printable(request.family())};
+    validate_max_error(query.max_error);
+    query.problem.target = resolve_target(
+        rpc::read(request.target()),
+        {[&] { return *house_.shared.offers(); },
+         [&] { return stored_targets(*house_.readers.store()); }, cpu::host_targets});
+    if (!request.with_program()) return rpc::to_message(*house_.readers.best(query));
+    return rpc::to_message(look_up(*house_.readers.store(), query, families()), true);
+  }
+
+  House& house_;
+  int watches_ = 0;  // Guarded by the coordinator's mutex.
+};
+
+}  // namespace
+
+std::unique_ptr<grpc::Service> make_tuner_service(House& house) {
+  return std::make_unique<TunerService>(house);
+}
+
+}  // namespace hone
