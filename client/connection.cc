@@ -70,6 +70,7 @@ void Connection::insist(const std::function<void()>& attempt) {
       if (steady_seconds() > *trouble_since_ + kPatienceSeconds) throw;
       sleep_seconds(kPauseSeconds);
       if (is_away && !database_.empty() && !stop_requested()) hold_again();
+      if (is_away && database_.empty()) rpc::await_connection(*channel_, 1);
     }
   }
 }

@@ -163,7 +163,7 @@ JobStatus Coordinator::status(int64_t job) const {
   JobStatus status = jobs_.at(job).status(options_.clock());
   if (!is_running(job)) return status;
   JobRecord& record = status.record;
-  if (record.items.empty()) record.message = "waiting for a worker of " + awaited_text(record);
+  if (record.items.empty()) record.message = kWaiting + awaited_text(record);
   for (const auto& [id, worker] : workers_) {
     const std::string reason = hindrance(worker.info);
     const WorkerInfo& info = worker.info;

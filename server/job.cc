@@ -275,7 +275,7 @@ double Job::seconds_available(double now) const {
 std::string Job::activity(const std::vector<WorkerInfo>& workers) const {
   const size_t item = active_.empty() ? waiting_.front() : active_.begin()->first;
   const JobItem& entry = record_.items[item];
-  if (!any_serves(workers, entry.target)) return "waiting for a worker of " + entry.target.name();
+  if (!any_serves(workers, entry.target)) return kWaiting + entry.target.name();
   const bool searching = active_.empty() || active_.at(item)->stage() == Tuning::Stage::searching;
   return (searching ? "" : "finals of ") + to_text(entry.workload);
 }
@@ -293,7 +293,8 @@ JobStatus Job::status(double now) const {
       record_.settings.seconds > 0 && record_.settings.trials == 0 && !record_.settings.early_stop;
   double left = std::max(0.0, deadline_ - now);
   if (!by_clock_alone && done > 0) left = std::min(left, elapsed * (1 - done) / done);
-  status.seconds_left = std::isfinite(left) ? left : -1;
+  const bool is_stalled = record_.message.starts_with(kWaiting) && std::isinf(deadline_);
+  status.seconds_left = std::isfinite(left) && !is_stalled ? left : -1;
   status.progress = elapsed > 0 ? elapsed / (elapsed + left) : 0;
   return status;
 }

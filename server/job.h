@@ -14,6 +14,9 @@
 
 namespace hone {
 
+// How a job's message begins while it lacks a worker.
+constexpr const char* kWaiting = "waiting for a worker of ";
+
 // Validates a request and merges equal workloads. The job has no items yet.
 JobRecord plan_job(const JobRequest& request, const Families& families);
 // Gives it an item for each workload on each of `targets`, which its choices have turned out to

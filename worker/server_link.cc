@@ -12,23 +12,26 @@ namespace {
 // long after each miss.
 constexpr double kCallSeconds = 5;
 constexpr double kMostCallSeconds = 40;
+constexpr double kConnectSeconds = 0.5;
 
 }  // namespace
 
 SyncCall connect_to_server(const Endpoint& server) {
   rpc::quiet_grpc();
-  const std::shared_ptr<v1::Dispatcher::Stub> stub =
-      v1::Dispatcher::NewStub(rpc::open_channel(server));
-  return
-      [stub, address = server.address, seconds = kCallSeconds](const SyncRequest& request) mutable {
-        const auto context = rpc::context_with_deadline(request.leaving ? 1 : seconds);
-        v1::SyncResponse response;
-        const grpc::Status status = stub->Sync(context.get(), rpc::to_message(request), &response);
-        const bool missed = status.error_code() == grpc::StatusCode::DEADLINE_EXCEEDED;
-        seconds = missed ? std::min(2 * seconds, kMostCallSeconds) : kCallSeconds;
-        rpc::check(status, address);
-        return rpc::read(response);
-      };
+  const std::shared_ptr<grpc::Channel> channel = rpc::open_channel(server);
+  const std::shared_ptr<v1::Dispatcher::Stub> stub = v1::Dispatcher::NewStub(channel);
+  return [channel, stub, address = server.address,
+          seconds = kCallSeconds](const SyncRequest& request) mutable {
+    if (channel->GetState(false) == GRPC_CHANNEL_TRANSIENT_FAILURE)
+      rpc::await_connection(*channel, kConnectSeconds);
+    const auto context = rpc::context_with_deadline(request.leaving ? 1 : seconds);
+    v1::SyncResponse response;
+    const grpc::Status status = stub->Sync(context.get(), rpc::to_message(request), &response);
+    const bool missed = status.error_code() == grpc::StatusCode::DEADLINE_EXCEEDED;
+    seconds = missed ? std::min(2 * seconds, kMostCallSeconds) : kCallSeconds;
+    rpc::check(status, address);
+    return rpc::read(response);
+  };
 }
 
 }  // namespace hone

@@ -58,6 +58,11 @@ std::shared_ptr<grpc::ChannelCredentials> credentials_for(const Endpoint& server
       grpc::AccessTokenCredentials(server.token));
 }
 
+std::chrono::system_clock::time_point in_seconds(double seconds) {
+  return std::chrono::system_clock::now() +
+         std::chrono::milliseconds(static_cast<int64_t>(seconds * 1000));
+}
+
 const char* scheme_of(const std::string& address) {
   if (address.starts_with("unix:")) return "";
   if (address.starts_with('[')) return "ipv6:";
@@ -82,10 +87,13 @@ std::shared_ptr<grpc::Channel> open_channel(const Endpoint& server) {
                                    credentials_for(server), arguments);
 }
 
+void await_connection(grpc::Channel& channel, double seconds) {
+  channel.WaitForConnected(in_seconds(seconds));
+}
+
 std::unique_ptr<grpc::ClientContext> context_with_deadline(double seconds) {
   auto context = std::make_unique<grpc::ClientContext>();
-  context->set_deadline(std::chrono::system_clock::now() +
-                        std::chrono::milliseconds(static_cast<int64_t>(seconds * 1000)));
+  context->set_deadline(in_seconds(seconds));
   return context;
 }
 

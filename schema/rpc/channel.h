@@ -22,6 +22,10 @@ constexpr int kKeepaliveMs = 10'000;
 // The token is sent only once the server has shown the right certificate.
 std::shared_ptr<grpc::Channel> open_channel(const Endpoint& server);
 
+// Call it between calls that fail. A channel only gets on with connecting while a thread waits on
+// it, and such a call does not.
+void await_connection(grpc::Channel& channel, double seconds);
+
 std::unique_ptr<grpc::ClientContext> context_with_deadline(double seconds);
 
 // Throws the Error that a failed call to `address` stands for.

@@ -166,7 +166,7 @@ CREATE TABLE placings (
   witness_id      INTEGER NOT NULL REFERENCES witnesses,  -- Not the finals' if it was carried over.
   PRIMARY KEY (finals_id, place)
 ) STRICT, WITHOUT ROWID;
-CREATE INDEX placings_by_program ON placings (program_id);
+CREATE UNIQUE INDEX placings_by_program ON placings (program_id, finals_id);
 
 CREATE VIEW last_finals AS
 SELECT * FROM finals WHERE NOT EXISTS (
