@@ -13,7 +13,7 @@ add_executable(hone-bench-lookup lookup.cc)
 target_link_libraries(hone-bench-lookup PRIVATE hone_big_database libhone)
 add_dependencies(hone-bench-lookup hone)
 
-hone_layer(hone_fleet fleet/made_up_worker.cc fleet/relay.cc fleet/site.cc)
+hone_layer(hone_fleet fleet/made_up_worker.cc fleet/queries.cc fleet/relay.cc fleet/site.cc)
 target_link_libraries(hone_fleet PUBLIC hone_kernels hone_rpc)
 add_dependencies(hone_fleet hone-server hone-worker)
 add_executable(hone-soak fleet/soak.cc)

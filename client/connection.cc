@@ -16,7 +16,7 @@ constexpr int kMostRestarts = 3;  // Of a private server, which may be dying of 
 }  // namespace
 
 std::unique_ptr<Connection> Connection::open(const Options& options, bool start) {
-  rpc::quiet_grpc();
+  rpc::set_up_grpc();
   std::unique_ptr<Connection> connection(new Connection());
   if (!options.server.empty()) {
     connection->connect(parse_endpoint(options.server, options.insecure));

@@ -17,47 +17,83 @@ constexpr std::string_view kNameLetters =
 
 using Files = std::map<std::string, std::string>;
 
-Json code_json(const Code& code, const Files& files) {
-  Json constants = Json::object();
-  for (const auto& constant : code.constants) {
-    std::visit([&](const auto& value) { constants[constant.first] = value; }, constant.second);
+// A coordinator writes two of these for each trial, and building a tree first takes ten times as
+// long.
+class JsonWriter {
+ public:
+  std::string of(const Program& program, const Files& files) && {
+    put(R"({{"version":{},"backend":"{}","code":{{"kind":"source","main_file":)", kProgramVersion,
+        name(program.backend));
+    value(program.code.main_file);
+    field("files", files);
+    field("constants", program.code.constants);
+    field("features", program.code.features);
+    text_ += '}';
+    field("buffers", program.buffers);
+    field("pack", program.pack);
+    field("run", program.run);
+    field("verify", Files{{"workload", to_text(program.workload)}});
+    if (!program.vendor.empty()) field("vendor", program.vendor);
+    return std::move(text_ += '}');
   }
-  return {{"kind", "source"},
-          {"main_file", code.main_file},
-          {"files", files},
-          {"constants", constants},
-          {"features", code.features}};
-}
 
-Json launches_json(const std::vector<Launch>& launches) {
-  Json list = Json::array();
-  for (const Launch& launch : launches) {
-    list.push_back({{"entry", launch.entry},
-                    {"arguments", launch.arguments},
-                    {"grid", launch.grid},
-                    {"group", launch.group},
-                    {"shared_bytes", launch.shared_bytes}});
-    if (launch.slice != 0) list.back()["slice"] = launch.slice;
+ private:
+  template <class... Values>
+  void put(fmt::format_string<Values...> format, Values&&... values) {
+    fmt::format_to(std::back_inserter(text_), format, std::forward<Values>(values)...);
   }
-  return list;
-}
+  template <class Value>
+  void field(const char* key, const Value& content) {
+    put(R"(,"{}":)", key);
+    value(content);
+  }
 
-std::string json_text(const Program& program, const Files& files) {
-  Json buffers = Json::array();
-  for (const Buffer& buffer : program.buffers) {
-    buffers.push_back(
-        {{"name", buffer.name}, {"role", name(buffer.role)}, {"bytes", buffer.bytes}});
+  void value(const std::string& text) {
+    const auto is_plain = [](char letter) {
+      return letter >= ' ' && letter <= '~' && letter != '"' && letter != '\\';
+    };
+    if (std::ranges::all_of(text, is_plain)) return put(R"("{}")", text);
+    text_ += Json(text).dump();
   }
-  Json json = {{"version", kProgramVersion},
-               {"backend", name(program.backend)},
-               {"code", code_json(program.code, files)},
-               {"buffers", buffers},
-               {"pack", launches_json(program.pack)},
-               {"run", launches_json(program.run)},
-               {"verify", {{"workload", to_text(program.workload)}}}};
-  if (!program.vendor.empty()) json["vendor"] = program.vendor;
-  return json.dump();
-}
+  void value(std::integral auto number) { put("{}", number); }
+  void value(double number) { text_ += Json(number).dump(); }
+  void value(const Constant& constant) {
+    std::visit([this](const auto& each) { this->value(each); }, constant);
+  }
+  void value(const Buffer& buffer) {
+    put(R"({{"role":"{}")", name(buffer.role));
+    field("name", buffer.name);
+    field("bytes", buffer.bytes);
+    text_ += '}';
+  }
+  void value(const Launch& launch) {
+    put(R"({{"shared_bytes":{})", launch.shared_bytes);
+    field("entry", launch.entry);
+    field("arguments", launch.arguments);
+    field("grid", launch.grid);
+    field("group", launch.group);
+    if (launch.slice != 0) field("slice", launch.slice);
+    text_ += '}';
+  }
+  template <class Value>
+  void value(const std::pair<const std::string, Value>& member) {
+    value(member.first);
+    text_ += ':';
+    value(member.second);
+  }
+  template <std::ranges::range Values>
+  void value(const Values& values) {
+    constexpr bool kIsObject = requires { typename Values::mapped_type; };
+    text_ += kIsObject ? '{' : '[';
+    for (const auto& each : values) {
+      if (&each != &*values.begin()) text_ += ',';
+      value(each);
+    }
+    text_ += kIsObject ? '}' : ']';
+  }
+
+  std::string text_;
+};
 
 std::string identifier(const std::string& text) {
   if (!is_identifier(text)) reject("the Program has a bad name '{}'", printable(text));
@@ -134,12 +170,14 @@ int64_t Program::bytes(Role role) const {
   return 0;
 }
 
-std::string to_json_text(const Program& program) { return json_text(program, program.code.files); }
+std::string to_json_text(const Program& program) {
+  return JsonWriter().of(program, program.code.files);
+}
 
 std::string outline_of(const Program& program) {
   Files digests;
   for (const auto& [path, text] : program.code.files) digests[path] = digest(text);
-  return json_text(program, digests);
+  return JsonWriter().of(program, digests);
 }
 
 Program parse_outline(std::string_view outline,

@@ -8,7 +8,7 @@ hone_layer(hone_server
   search/search.cc search/sweep.cc
   services/admin.cc services/admission.cc services/dashboard.cc services/dispatcher.cc services/tuner.cc)
 target_link_libraries(hone_server PUBLIC hone_kernels hone_rpc
-  PRIVATE hone_report Eigen3::Eigen PkgConfig::HTTP PkgConfig::CRYPTO ${GRPC_REFLECTION_LIBRARY} ${PROMETHEUS_LIBRARY})
+  PRIVATE hone_report Boost::headers Eigen3::Eigen PkgConfig::HTTP PkgConfig::CRYPTO ${GRPC_REFLECTION_LIBRARY} ${PROMETHEUS_LIBRARY})
 
 add_executable(hone-server main.cc)
 target_link_libraries(hone-server PRIVATE hone_server hone_command_line)

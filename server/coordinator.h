@@ -163,6 +163,8 @@ class Coordinator {
   CoordinatorCounts counts_;
   uint64_t last_lease_;
   double clocks_saved_ = 0;
+  double thinking_ = 0;  // The share of recent time that went into choosing leases.
+  double thought_until_ = 0;
   bool draining_ = false;
 };
 

@@ -11,6 +11,10 @@ constexpr double kSearchTimingSeconds = 0.02;
 // Even a poor config on a slow board does better than this.
 constexpr double kSlowestMacsPerSecond = 1e8;
 
+// Choosing holds up every other worker, so beyond this share of the time it is done quickly.
+constexpr double kMostThinking = 0.25;
+constexpr double kThinkingMemorySeconds = 2;
+
 // Charged for a lease as it goes out, or all free workers would turn to the same job.
 constexpr double kPrepaidSeconds = 0.25;
 
@@ -21,6 +25,8 @@ constexpr double kRestoredLoanSeconds = 3600;
 }  // namespace
 
 std::optional<Lease> Coordinator::lend(Worker& worker) {
+  const double start = options_.clock();
+  thinking_ *= std::exp((thought_until_ - start) / kThinkingMemorySeconds);
   const JobsTuning due = waiting_finals(worker.info);
   std::optional<Lease> lease;
   if (due.tuning) guarded(due.job, [&] { lease = lend_finals(due, worker); });
@@ -38,7 +44,9 @@ std::optional<Lease> Coordinator::lend(Worker& worker) {
     if (lease) worker.share->choose(id);
     advance(id);
   }
-  if (lease) charge(worker, options_.clock() + kPrepaidSeconds);
+  thought_until_ = options_.clock();
+  thinking_ += (thought_until_ - start) / kThinkingMemorySeconds;
+  if (lease) charge(worker, thought_until_ + kPrepaidSeconds);
   return lease;
 }
 
@@ -80,7 +88,8 @@ std::optional<Lease> Coordinator::lend_search(int64_t id, Worker& worker) {
     if (!tuning || !can_serve(worker.info, tuning->problem().target, tuning->problem().workload))
       return std::nullopt;
     std::vector<Entrant> batch =
-        tuning->take(worker.info.parallel_builds, being_measured(tuning->problem()), now);
+        tuning->take(worker.info.parallel_builds, being_measured(tuning->problem()), now,
+                     thinking_ > kMostThinking);
     if (batch.empty()) {
       tuning->advance(now);
       const JobsTuning due = waiting_finals(worker.info);

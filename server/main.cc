@@ -40,7 +40,7 @@ void serve(const ServerOptions& options) {
   // A browser that hangs up, and a limit on the size of files, are errors like any other.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
-  rpc::quiet_grpc();
+  rpc::set_up_grpc();
   Server server(options);
   if (!options.insecure && std::filesystem::exists(server.keys_folder()))
     log_event("keys", "the join strings are in {folder}",

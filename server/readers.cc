@@ -25,15 +25,22 @@ std::shared_ptr<const Store> Readers::store() {
           }};
 }
 
-std::shared_ptr<const Answer> Readers::best(const Query& query) {
+Readers::Variant Readers::variant_of(const Query& query) {
+  return {query.problem.target.name(), query.problem.cache, query.max_error, query.family};
+}
+
+std::shared_ptr<const Answer> Readers::remembered(const Query& query) {
   const std::string text = to_text(query.problem.workload);
-  const Variant variant{query.problem.target.name(), query.problem.cache, query.max_error,
-                        query.family};
+  const Variant variant = variant_of(query);
+  const std::lock_guard lock(mutex_);
+  const auto known = answers_.find(text);
+  return known != answers_.end() && known->second.contains(variant) ? known->second.at(variant)
+                                                                    : nullptr;
+}
+
+std::shared_ptr<const Answer> Readers::best(const Query& query) {
+  if (std::shared_ptr<const Answer> known = remembered(query)) return known;
   std::unique_lock lock(mutex_);
-  if (const auto known = answers_.find(text);
-      known != answers_.end() && known->second.contains(variant)) {
-    return known->second.at(variant);
-  }
   const uint64_t changes = changes_;
   lock.unlock();
   auto answer = std::make_shared<Answer>(look_up(*store(), query, families_));
@@ -44,7 +51,7 @@ std::shared_ptr<const Answer> Readers::best(const Query& query) {
     answers_.clear();
     remembered_ = 1;
   }
-  return answers_[text][variant] = answer;
+  return answers_[to_text(query.problem.workload)][variant_of(query)] = answer;
 }
 
 void Readers::forget(const Workload& workload) {

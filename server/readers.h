@@ -23,6 +23,8 @@ class Readers {
 
   // As look_up(), but the Program may be left out. Exact matches are remembered.
   std::shared_ptr<const Answer> best(const Query& query);
+  // Null unless it is.
+  std::shared_ptr<const Answer> remembered(const Query& query);
   // Call these after the store has changed.
   void forget(const Workload& workload);
   void forget_all();
@@ -32,6 +34,7 @@ class Readers {
 
  private:
   using Variant = std::tuple<std::string, Cache, double, std::string>;
+  static Variant variant_of(const Query& query);
 
   Path database_;
   const Families& families_;

@@ -47,7 +47,9 @@ Tuning::Tuning(const Problem& problem, const JobSettings& settings, const Famili
       settings_(settings),
       max_error_(settings.max_error_for(problem.workload)),
       all_(problem.workload, problem.target, "", families),
-      searched_(problem.workload, problem.target, settings.family, families),
+      searched_(settings.family.empty()
+                    ? all_
+                    : Catalog(problem.workload, problem.target, settings.family, families)),
       yardstick_(all_.generate(all_.default_candidate(max_error_))),
       yardstick_id_(yardstick_.id()),
       budget_(std::move(budget)) {}
@@ -116,7 +118,8 @@ void Tuning::count_failure(const Outcome& outcome) {
   ++failures_.try_emplace(outcome.status, 0, outcome.reason).first->second.first;
 }
 
-std::vector<Entrant> Tuning::take(size_t parallel_builds, std::set<std::string> busy, double now) {
+std::vector<Entrant> Tuning::take(size_t parallel_builds, std::set<std::string> busy, double now,
+                                  bool quickly) {
   const bool roomy = trials_ > 0 && budget_.search_seconds_left(now) > kNearTheEndSeconds;
   const size_t count = std::min(kLargestBatch, parallel_builds * (roomy ? kBuildRounds : 1));
   std::vector<Entrant> entrants;
@@ -127,7 +130,7 @@ std::vector<Entrant> Tuning::take(size_t parallel_builds, std::set<std::string> 
     std::optional<Candidate> candidate;
     if (returned_.empty()) {
       if (is_probe_) break;
-      candidate = search_->propose(history_);
+      candidate = quickly ? search_->propose_quickly(history_) : search_->propose(history_);
       ++proposals;
     } else {
       candidate = std::move(returned_.front());

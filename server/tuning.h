@@ -39,8 +39,9 @@ class Tuning {
 
   // A batch for a worker that builds so many at once. Each candidate must come back through
   // `record` or `give_back`. No Program is lent twice: `busy` has the ids of those that are out
-  // now, for any job.
-  std::vector<Entrant> take(size_t parallel_builds, std::set<std::string> busy, double now);
+  // now, for any job. See Search for `quickly`.
+  std::vector<Entrant> take(size_t parallel_builds, std::set<std::string> busy, double now,
+                            bool quickly);
   // As if `take` had given it. Empty if this release would not generate that Program.
   std::optional<Entrant> take_again(const Candidate& candidate, const std::string& program_id);
   void give_back(const Candidate& candidate);

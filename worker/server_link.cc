@@ -17,7 +17,7 @@ constexpr double kConnectSeconds = 0.5;
 }  // namespace
 
 SyncCall connect_to_server(const Endpoint& server) {
-  rpc::quiet_grpc();
+  rpc::set_up_grpc();
   const std::shared_ptr<grpc::Channel> channel = rpc::open_channel(server);
   const std::shared_ptr<v1::Dispatcher::Stub> stub = v1::Dispatcher::NewStub(channel);
   return [channel, stub, address = server.address,

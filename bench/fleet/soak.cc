@@ -175,7 +175,7 @@ int main(int argc, char** argv) try {
   if (const std::optional<int> status = parse_command_line(app, argc, argv)) return *status;
   fmt::print("seed {}\n", seed);
   catch_stop_signals();
-  rpc::quiet_grpc();
+  rpc::set_up_grpc();
   bench::Soak(seed).run(kills);
   return 0;
 } catch (const std::exception& error) {

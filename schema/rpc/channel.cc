@@ -1,5 +1,6 @@
 #include "schema/rpc/channel.h"
 
+#include <absl/synchronization/mutex.h>
 #include <grpc/support/log.h>
 #include <grpcpp/create_channel.h>
 #include <grpcpp/security/credentials.h>
@@ -137,7 +138,8 @@ grpc::Status status_of(const std::function<void()>& handle) {
   }
 }
 
-void quiet_grpc() {
+void set_up_grpc() {
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   if (!environment_variable("GRPC_VERBOSITY")) gpr_set_log_function([](gpr_log_func_args*) {});
 }
 

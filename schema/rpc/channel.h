@@ -35,7 +35,8 @@ void check(const grpc::Status& status, const std::string& address);
 grpc::Status status_of(const std::function<void()>& handle);
 
 // Keeps gRPC's own log, which repeats our errors less clearly, off the terminal unless
-// GRPC_VERBOSITY asks for it.
-void quiet_grpc();
+// GRPC_VERBOSITY asks for it. Also turns off the deadlock detector that Debian's build leaves on,
+// which takes one global lock for every mutex.
+void set_up_grpc();
 
 }  // namespace hone::rpc

@@ -77,6 +77,10 @@ Point FamilyModel::point_of(Ranks ranks) const {
   return point;
 }
 
+Ranks FamilyModel::knobs_of(const Point& point) const {
+  return {point.ranks.begin(), point.ranks.begin() + std::ssize(space_.knobs())};
+}
+
 void FamilyModel::expect(const Config& config) {
   tried_.insert(pending_.emplace_back(space_.ranks_near(config)));
 }
@@ -126,12 +130,9 @@ void FamilyModel::fit(const std::vector<const Result*>& results, double best) {
 
 std::vector<Point> FamilyModel::pool(const std::vector<const Result*>& results) {
   const std::vector<Knob>& knobs = space_.knobs();
-  const auto knobs_of = [&](const Point& point) {
-    return Ranks(point.ranks.begin(), point.ranks.begin() + std::ssize(knobs));
-  };
   std::vector<Ranks> all;
   std::vector<Ranks> centres;
-  for (const Point& point : promising_) all.push_back(knobs_of(point));
+  for (const auto& [ranks, promise] : promising_) all.push_back(ranks);
   if (!results.empty())
     centres = {knobs_of(results[0]->point),
                knobs_of(results[below(std::min<size_t>(results.size(), 8))]->point)};
@@ -170,20 +171,27 @@ std::optional<FamilyModel::Proposal> FamilyModel::propose(double best) {
   const std::vector<Point> points = pool(results);
   std::vector<const Point*> field(points.size());
   std::ranges::transform(points, field.begin(), [](const Point& point) { return &point; });
-  float promise = 0;
+  std::vector<std::pair<float, const Point*>> scored;
   for (const bool exact : {false, true}) {
-    std::vector<std::pair<float, const Point*>> scored;
+    scored.clear();
     for (const GaussianProcess::Prediction& prediction : process_.predict(field, exact))
       scored.emplace_back(-promise_of(prediction), field[scored.size()]);
     if (scored.empty()) return std::nullopt;
     std::ranges::sort(scored);
     field.resize(std::min<size_t>(field.size(), exact ? kKept : kScoredExactly));
     for (size_t i = 0; i < field.size(); ++i) field[i] = scored[i].second;
-    promise = -scored[0].first;
   }
   promising_.clear();
-  for (const Point* point : field) promising_.push_back(*point);
-  return Proposal{space_.config_of(field[0]->ranks), promise};
+  for (size_t i = 0; i < field.size(); ++i)
+    promising_.emplace_back(knobs_of(*field[i]), -scored[i].first);
+  return runner_up();
+}
+
+std::optional<FamilyModel::Proposal> FamilyModel::runner_up() const {
+  for (const auto& [ranks, promise] : promising_) {
+    if (!tried_.contains(ranks)) return Proposal{space_.config_of(ranks), promise};
+  }
+  return std::nullopt;
 }
 
 }  // namespace hone

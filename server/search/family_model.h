@@ -27,6 +27,8 @@ class FamilyModel {
   };
   // `best` is the best score of all families. Empty if the pool holds nothing new.
   std::optional<Proposal> propose(double best);
+  // The most promising of that pool that is still untried.
+  std::optional<Proposal> runner_up() const;
 
  private:
   struct Result {
@@ -35,6 +37,7 @@ class FamilyModel {
   };
 
   Point point_of(Ranks ranks) const;
+  Ranks knobs_of(const Point& point) const;
   std::vector<const Result*> modelled() const;
   void fit(const std::vector<const Result*>& results, double best);
   std::vector<Point> pool(const std::vector<const Result*>& results);
@@ -47,8 +50,8 @@ class FamilyModel {
   std::set<Ranks> tried_;
   std::vector<Result> results_;
   std::vector<Ranks> pending_;
-  std::vector<Point> promising_;
-  size_t learnt_from_ = 0;  // So many results.
+  std::vector<std::pair<Ranks, float>> promising_;  // With their promises, the highest first.
+  size_t learnt_from_ = 0;                          // So many results.
 };
 
 }  // namespace hone

@@ -9,6 +9,8 @@ namespace {
 // With nothing else to go by, random configs fill the openings up to so many.
 constexpr size_t kOpeningTrials = 6;
 
+constexpr int kRunnersUp = 15;
+
 }  // namespace
 
 Guided::Guided(const Catalog& catalog, uint64_t seed, double max_error,
@@ -27,18 +29,18 @@ Guided::Guided(const Catalog& catalog, uint64_t seed, double max_error,
   }
 }
 
-std::optional<Candidate> Guided::propose(const History& history) {
+std::optional<Candidate> Guided::next(const History& history, bool quickly) {
   for (; observed_ < history.results().size(); ++observed_) {
     const auto& [candidate, score, error] = history.results()[observed_];
     models_.at(candidate.family).observe(candidate.config, score);
   }
-  std::optional<Candidate> next = choose(history);
-  if (next) models_.at(next->family).expect(next->config);
+  std::optional<Candidate> chosen = choose(history, quickly);
+  if (chosen) models_.at(chosen->family).expect(chosen->config);
   ++proposed_;
-  return next;
+  return chosen;
 }
 
-std::optional<Candidate> Guided::choose(const History& history) {
+std::optional<Candidate> Guided::choose(const History& history, bool quickly) {
   for (const Candidate& opening : openings_) {
     if (!history.knows(opening)) return opening;
   }
@@ -46,8 +48,11 @@ std::optional<Candidate> Guided::choose(const History& history) {
   const double best = history.ranking().empty() ? HUGE_VAL : history.ranking()[0].score;
   std::optional<Candidate> chosen;
   float most = -1;
+  const bool scores = !quickly || runners_up_left_ == 0;
+  runners_up_left_ = scores ? kRunnersUp : runners_up_left_ - 1;
   for (auto& [family, model] : models_) {
-    const std::optional<FamilyModel::Proposal> proposal = model.propose(best);
+    const std::optional<FamilyModel::Proposal> proposal =
+        scores ? model.propose(best) : model.runner_up();
     if (!proposal || proposal->promise <= most || history.knows({family, proposal->config}))
       continue;
     chosen = {family, proposal->config};

@@ -13,10 +13,15 @@ class Guided : public Search {
  public:
   Guided(const Catalog& catalog, uint64_t seed, double max_error,
          const std::vector<Precedent>& precedents);
-  std::optional<Candidate> propose(const History& history) override;
+  std::optional<Candidate> propose(const History& history) override { return next(history, false); }
+  // Several in a row come from one scoring of the pools.
+  std::optional<Candidate> propose_quickly(const History& history) override {
+    return next(history, true);
+  }
 
  private:
-  std::optional<Candidate> choose(const History& history);
+  std::optional<Candidate> next(const History& history, bool quickly);
+  std::optional<Candidate> choose(const History& history, bool quickly);
 
   std::vector<Candidate> openings_;
   std::map<std::string, FamilyModel> models_;
@@ -24,6 +29,7 @@ class Guided : public Search {
   size_t least_trials_;  // Before the models take over.
   size_t observed_ = 0;  // Of the history's results.
   size_t proposed_ = 0;
+  int runners_up_left_ = 0;  // Of the last scoring.
 };
 
 }  // namespace hone

@@ -18,6 +18,10 @@ class Search {
   // A valid candidate that `history` does not know; the caller marks it there. Empty when the
   // catalog has none left.
   virtual std::optional<Candidate> propose(const History& history) = 0;
+  // The same when workers are waiting for the server, so that a good one now beats the best later.
+  virtual std::optional<Candidate> propose_quickly(const History& history) {
+    return propose(history);
+  }
 };
 
 // The catalog must outlive the search. The same seed and results give the same proposals. The

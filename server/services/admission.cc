@@ -40,14 +40,16 @@ std::shared_ptr<grpc::ServerCredentials> guarded_credentials(House& house) {
   return credentials;
 }
 
-bool is_local(const grpc::ServerContext& context) { return context.peer().starts_with("unix:"); }
+bool is_local(const grpc::ServerContextBase& context) {
+  return context.peer().starts_with("unix:");
+}
 
-Caller admit(House& house, const grpc::ServerContext& context, TokenRole role, double cost) {
+Caller admit(House& house, const grpc::ServerContextBase& context, TokenRole role, double cost) {
   if (house.insecure || is_local(context)) return {};
   return house.gate.admit(token_in(context.client_metadata()), role, cost);
 }
 
-grpc::Status serve(House& house, const grpc::ServerContext& context, const Terms& terms,
+grpc::Status serve(House& house, const grpc::ServerContextBase& context, const Terms& terms,
                    const std::function<void(const Caller&)>& handle) {
   const double start = steady_seconds();
   grpc::Status status =

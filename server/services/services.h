@@ -20,10 +20,10 @@ std::unique_ptr<grpc::Service> make_admin_service(House& house);
 std::shared_ptr<grpc::ServerCredentials> guarded_credentials(House& house);
 
 // Whether the call came over a Unix socket, which only the server's user can open.
-bool is_local(const grpc::ServerContext& context);
+bool is_local(const grpc::ServerContextBase& context);
 
 // Throws unless the caller has the role, and its rate has room.
-Caller admit(House& house, const grpc::ServerContext& context, TokenRole role, double cost);
+Caller admit(House& house, const grpc::ServerContextBase& context, TokenRole role, double cost);
 
 struct Terms {
   const char* method;
@@ -32,7 +32,7 @@ struct Terms {
 };
 
 // Every handler goes through this. What `handle` throws becomes the status.
-grpc::Status serve(House& house, const grpc::ServerContext& context, const Terms& terms,
+grpc::Status serve(House& house, const grpc::ServerContextBase& context, const Terms& terms,
                    const std::function<void(const Caller&)>& handle);
 
 }  // namespace hone

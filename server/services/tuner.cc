@@ -1,3 +1,5 @@
+#include <boost/asio/post.hpp>
+#include <boost/asio/thread_pool.hpp>
 #include <fstream>
 #include <sstream>
 
@@ -6,6 +8,7 @@
 #include "kernels/cpu/host.h"
 #include "kernels/lookup.h"
 #include "report/pages.h"
+#include "schema/rpc/channel.h"
 #include "schema/rpc/convert.h"
 #include "schema/store/snapshot.h"
 #include "schema/workload_text.h"
@@ -58,7 +61,9 @@ void send(std::istream&& file, grpc::ServerWriter<v1::FilePiece>& stream) {
   if (!file.eof()) fail("the file to send could not be read");
 }
 
-class TunerService final : public v1::Tuner::Service {
+using Base = v1::Tuner::WithCallbackMethod_GetBest<v1::Tuner::Service>;
+
+class TunerService final : public Base {
  public:
   explicit TunerService(House& house) : house_(house) {}
 
@@ -123,9 +128,28 @@ class TunerService final : public v1::Tuner::Service {
                  });
   }
 
-  grpc::Status GetBest(ServerContext* context, const v1::GetBestRequest* request,
-                       v1::Best* reply) override {
-    return read(*context, "GetBest", 1, [&] { *reply = best(*request); });
+  // This one has no thread of its own, which would cost more than a remembered answer does.
+  using Base::GetBest;
+  grpc::ServerUnaryReactor* GetBest(grpc::CallbackServerContext* context,
+                                    const v1::GetBestRequest* request, v1::Best* reply) override {
+    grpc::ServerUnaryReactor* call = context->DefaultReactor();
+    std::optional<Query> unknown;
+    const grpc::Status status = read(*context, "GetBest", 1, [&] {
+      const Query query = query_of(*request);
+      const auto known = request->with_program() ? nullptr : house_.readers.remembered(query);
+      if (known) *reply = rpc::to_message(*known);
+      if (!known) unknown = query;
+    });
+    if (!unknown) {
+      call->Finish(status);
+      return call;
+    }
+    boost::asio::post(lookups_, [this, context, request, reply, call, query = *unknown] {
+      call->Finish(context->IsCancelled() ? grpc::Status::CANCELLED : rpc::status_of([&] {
+        *reply = best(query, request->with_program());
+      }));
+    });
+    return call;
   }
 
   grpc::Status BatchGetBest(ServerContext* context, const v1::BatchGetBestRequest* batch,
@@ -138,7 +162,7 @@ class TunerService final : public v1::Tuner::Service {
         if (context->IsCancelled()) return;
         v1::BatchGetBestResponse::Result& result = *reply->add_results();
         try {
-          *result.mutable_best() = best(request);
+          *result.mutable_best() = best(query_of(request), request.with_program());
         } catch (const Error& error) {
           result.set_error(error.what());
         }
@@ -230,7 +254,7 @@ class TunerService final : public v1::Tuner::Service {
 
   const Families& families() const { return house_.readers.families(); }
 
-  grpc::Status read(const ServerContext& context, const char* method, double cost,
+  grpc::Status read(const grpc::ServerContextBase& context, const char* method, double cost,
                     const std::function<void()>& handle) {
     return serve(house_, context, {method, TokenRole::read, cost},
                  [&](const Caller&) { handle(); });
@@ -263,7 +287,7 @@ class TunerService final : public v1::Tuner::Service {
     return status;
   }
 
-  v1::Best best(const v1::GetBestRequest& request) {
+  Query query_of(const v1::GetBestRequest& request) {
     const Workload workload = rpc::read(request.workload());
     Query query{{workload, {}, rpc::read_enum<Cache>("cache", request.cache())},
                 rpc::read_max_error(request.max_error()).value_or(default_max_error(workload.out)),
@@ -273,12 +297,17 @@ class TunerService final : public v1::Tuner::Service {
         rpc::read(request.target()),
         {[&] { return *house_.shared.offers(); },
          [&] { return stored_targets(*house_.readers.store()); }, cpu::host_targets});
-    if (!request.with_program()) return rpc::to_message(*house_.readers.best(query));
+    return query;
+  }
+
+  v1::Best best(const Query& query, bool with_program) {
+    if (!with_program) return rpc::to_message(*house_.readers.best(query));
     return rpc::to_message(look_up(*house_.readers.store(), query, families()), true);
   }
 
   House& house_;
   int watches_ = 0;  // Guarded by the coordinator's mutex.
+  boost::asio::thread_pool lookups_{std::max(2U, std::thread::hardware_concurrency())};
 };
 
 }  // namespace
