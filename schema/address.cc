@@ -59,8 +59,8 @@ Endpoint parse_endpoint(const std::string& text, bool insecure) {
   } else {
     endpoint.address = checked_address(given, insecure);
     if (!insecure && !endpoint.address.starts_with("unix:")) {
-      reject("{} needs a token: give a join string, or --insecure on loopback; {}",
-             endpoint.address, kWhereFrom);
+      reject("HOST:PORT needs a token: give a join string, or --insecure on loopback; {}",
+             kWhereFrom);
     }
   }
   if (!file.empty()) endpoint.file = std::filesystem::absolute(file);
@@ -104,7 +104,7 @@ std::string checked_address(const std::string& address, bool insecure) {
   check_host(host);
   if (insecure && host == "localhost") host = "127.0.0.1";
   if (insecure && !is_loopback(host))
-    reject("{} is not a loopback address, so it cannot go with --insecure", host);
+    reject("the host {}is not a loopback address, so it cannot go with --insecure", shown);
   return fmt::format("{}:{}", host, port);
 }
 

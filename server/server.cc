@@ -11,6 +11,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "hone/internal/health.pb.h"
 #include "hone/internal/local.grpc.pb.h"
 #include "schema/address.h"
 #include "schema/rpc/channel.h"
@@ -115,6 +116,7 @@ Server::Server(ServerOptions options)
 
 void Server::listen(const std::string& address) {
   grpc::EnableDefaultHealthCheckService(true);
+  grpc::health::v1::HealthCheckRequest::descriptor();  // Which links it in, for reflection.
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   grpc::ServerBuilder builder;
   builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);

@@ -10,7 +10,7 @@ target_compile_definitions(hone_test_support PUBLIC HONE_SOURCE_DIR="${PROJECT_S
 file(GLOB tests CONFIGURE_DEPENDS */*_test.cc)
 add_executable(hone-tests ${tests})
 target_link_libraries(hone-tests PRIVATE
-  hone_test_support hone_client hone_server hone_worker GTest::gtest_main)
+  hone_test_support hone_client hone_server hone_worker GTest::gtest_main PkgConfig::HTTP)
 add_subdirectory(cuda/emulator)
 add_dependencies(hone-tests hone hone_stand_in deploy-c deploy-cpp)
 # Without the toolkit's headers, the test that holds Hone's declarations to them skips.
@@ -30,15 +30,18 @@ gtest_discover_tests(hone-tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES TEST_FI
 gtest_discover_tests(hone-tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES TEST_FILTER ${alone}
   PROPERTIES ENVIRONMENT ${cache} RUN_SERIAL ON)
 
-foreach(name IN ITEMS package torch)
+foreach(name IN ITEMS dashboard package stock_client torch)
   add_test(NAME Python.${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/python/run ${name}_test.py)
   set_tests_properties(Python.${name} PROPERTIES
     ENVIRONMENT "${cache};PYTHONPATH=${PROJECT_BINARY_DIR}/site" SKIP_RETURN_CODE 77)
 endforeach()
 
+add_test(NAME Soak.Short COMMAND hone-soak --kills 12)
+set_tests_properties(Soak.Short PROPERTIES ENVIRONMENT ${cache})
+
 # Compiled in every build, so that it keeps up with the parsers.
 add_library(hone_fuzz OBJECT fuzz/parsers.cc)
-target_link_libraries(hone_fuzz PUBLIC hone_import)
+target_link_libraries(hone_fuzz PUBLIC hone_import hone_server)
 if(HONE_FUZZ)
   add_executable(hone-fuzz)
   target_link_libraries(hone-fuzz PRIVATE hone_fuzz)

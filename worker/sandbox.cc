@@ -1,6 +1,7 @@
 #include "worker/sandbox.h"
 
 #include <fcntl.h>
+#include <linux/capability.h>
 #include <linux/landlock.h>
 #include <linux/seccomp.h>
 #include <sched.h>
@@ -12,6 +13,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <cstring>
 #include <memory>
@@ -40,6 +42,16 @@ void limit(int resource, rlim_t most) {
   getrlimit(resource, &now);
   const rlimit lower{std::min(most, now.rlim_cur), std::min(most, now.rlim_max)};
   setrlimit(resource, &lower);
+}
+
+// Root's others would lift the limits and open other processes. This one only opens files.
+void drop_capabilities() {
+  __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
+  std::array<__user_cap_data_struct, 2> sets{};
+  syscall(SYS_capget, &header, sets.data());
+  const uint32_t kept = sets[0].effective & (1U << CAP_DAC_OVERRIDE);
+  sets = {{{kept, kept, 0}, {}}};
+  syscall(SYS_capset, &header, sets.data());
 }
 
 bool has_landlock() {
@@ -149,6 +161,7 @@ void confine(Backend backend) {
     limit(RLIMIT_DATA,
           cpu::total_memory() + (int64_t{64} << 20) * std::ssize(cpu::usable_processors()));
   prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+  drop_capabilities();
   if (const auto hidden = environment_variable(kHiddenPath); hidden && has_landlock())
     hide(*hidden);
   if (has_seccomp()) filter_calls(is_gpu);

@@ -2,6 +2,9 @@
 
 #include <sqlite3.h>
 
+#include <cerrno>
+#include <system_error>
+
 #include "base/error.h"
 
 namespace hone::sql {
@@ -9,9 +12,13 @@ namespace {
 
 void check(sqlite3* handle, int result) {
   if (result == SQLITE_OK || result == SQLITE_ROW || result == SQLITE_DONE) return;
+  std::string more;
+  if (result == SQLITE_CORRUPT) more = "; `hone db check` says more, and a backup can replace it";
+  // SQLite's own record of it misses a failed commit.
+  if (result == SQLITE_IOERR && errno != 0)
+    more = " (" + std::generic_category().message(errno) + ")";
   fail(result == SQLITE_NOTADB ? ErrorKind::bad_input : ErrorKind::failed, "database {}: {}{}",
-       sqlite3_db_filename(handle, "main"), sqlite3_errmsg(handle),
-       result == SQLITE_CORRUPT ? "; `hone db check` says more, and a backup can replace it" : "");
+       sqlite3_db_filename(handle, "main"), sqlite3_errmsg(handle), more);
 }
 
 int bind(sqlite3_stmt* statement, int index, const Value& value) {

@@ -112,7 +112,8 @@ void Keys::publish(int port) const {
 }
 
 std::string Keys::join_string_for(const std::string& secret) const {
-  const std::vector<std::string> parts = split(word_in(folder_ / "address"), '/');
+  const std::vector<std::string> parts =
+      split(trim(read_if_present(folder_ / "address").value_or("")), '/');
   return parts.size() == 2 ? join_string({parts[0], secret, parts[1]}) : "";
 }
 

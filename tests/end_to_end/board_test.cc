@@ -25,13 +25,12 @@ class Board : public Fleet {
   std::unique_ptr<Running> start_board(const char* compiler, Arguments more = {}) const {
     const ScopedVariable emulator = emulate("cortex-a76");
     const ScopedVariable chosen("HONE_CXX", compiler);
-    more.insert(more.begin(),
-                {path("hone-board/bin/hone-worker"), "--server", address_, "--insecure"});
+    more.insert(more.begin(), {path("hone-board/bin/hone-worker"), "--server", as("worker")});
     return start(more);
   }
   Result try_tuning(const std::string& workload) const {
-    return hone({"tune", workload, "--target", kTarget, "--trials", "4", "--server", address_,
-                 "--insecure", "--json"});
+    return hone({"tune", workload, "--target", kTarget, "--trials", "4", "--server", as("submit"),
+                 "--json"});
   }
 
   std::unique_ptr<Running> server_;
@@ -150,7 +149,7 @@ TEST_F(Board, ABrokenCompilerLeavesBuildingToOthersUnlessItIsInsistedOn) {
   const auto insisting = start_board("true", {"--compile", "here"});
   ASSERT_TRUE(has_workers(1));
   EXPECT_THAT(
-      hone({"workers", "--server", address_, "--insecure"}).out,
+      hone({"workers", "--server", as("read")}).out,
       testing::ContainsRegex("failed.*self-test ended as compile_error: .* wrote no library"));
   stop(*insisting);
 }

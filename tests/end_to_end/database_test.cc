@@ -61,7 +61,7 @@ TEST_F(Databases, AFinalistThatWasWrongHereDoesNotComeBack) {
   tune("site.db", kTheirs, 2, 3);
   merge({"site.db"});
   damage("hone.db",
-         "DELETE FROM finalists; UPDATE trials SET status = 'wrong_result', created_ms = 9");
+         "DELETE FROM placings; UPDATE trials SET status = 'wrong_result', created_ms = 9");
   EXPECT_EQ(merge({"site.db"})["finalists"], 0);
 }
 

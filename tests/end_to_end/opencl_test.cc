@@ -27,8 +27,7 @@ class OnOpenCl : public Fleet {
 TEST_F(OnOpenCl, AWorkerPassesItsSelfTestTunesAndTheWinnerRuns) {
   constexpr const char* kGemm = "gemm m=1 n=2 k=3 dtype=f16";
   const auto server = start_server();
-  const auto worker =
-      start({"hone-worker", "--server", address_, "--insecure", "--target", target_});
+  const auto worker = start({"hone-worker", "--server", as("worker"), "--target", target_});
   ASSERT_TRUE(has_workers(1));
   for (const char* cache : {"warm", "cold"}) {
     const Json tuned =

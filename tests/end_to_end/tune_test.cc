@@ -121,15 +121,24 @@ TEST_F(LocalTuning, AKilledClientsJobAndServerEndByThemselves) {
   EXPECT_EQ(hone({"jobs", "--json"}).json()["jobs"][0]["state"], "cancelled");
 }
 
-TEST_F(LocalTuning, AKilledServerLosesNoTrialAndTheNextRunContinues) {
-  const auto tune = start_long_job();
-  const size_t before = search_trials();
+TEST_F(LocalTuning, AKilledServerIsStartedAgainAndTheJobGoesOn) {
+  const auto tune = start({"hone", "tune", kConv, "--trials", "25", "--json"});
+  ASSERT_TRUE(eventually([&] { return search_trials() >= 1; }));
   signal_process("hone-server", SIGKILL);
-  EXPECT_THAT(tune->finish().err, HasSubstr("no answer from the server"));
+  const Result result = tune->finish();
+  EXPECT_THAT(result.err, HasSubstr("no answer from the server"));
+  EXPECT_EQ(result.json()["results"][0]["match"], "exact");
+  EXPECT_EQ(search_trials(), 25);
   EXPECT_TRUE(all_gone());
-  EXPECT_EQ(hone({"tune", kConv, "--trials", "1"}).status, 0);
-  EXPECT_GT(search_trials(), before);
-  EXPECT_EQ(hone({"jobs", "--json"}).json()["jobs"][1]["state"], "failed");
+}
+
+TEST_F(LocalTuning, ADetachedJobWhoseServerWasKilledGoesOnWhenItIsWatched) {
+  ASSERT_EQ(hone({"tune", kConv, "--trials", "25", "--detach"}).status, 0);
+  ASSERT_TRUE(eventually([&] { return search_trials() >= 1; }));
+  signal_process("hone-server", SIGKILL);
+  ASSERT_TRUE(all_gone());
+  EXPECT_THAT(hone({"jobs"}).out, HasSubstr("it goes on when"));
+  EXPECT_EQ(hone({"watch", "--json"}).json()["trials"], 25);
 }
 
 TEST_F(LocalTuning, ADetachedJobCanBeListedWatchedAndCancelled) {

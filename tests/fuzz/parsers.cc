@@ -3,12 +3,15 @@
 #include <cstdlib>
 #include <functional>
 
+#include "base/times.h"
 #include "client/import/model.h"
 #include "client/import/shape_list.h"
 #include "client/npz.h"
 #include "kernels/catalog.h"
 #include "schema/address.h"
+#include "schema/rpc/convert.h"
 #include "schema/workload_text.h"
+#include "server/services/dashboard.h"
 
 namespace {
 
@@ -18,6 +21,13 @@ void may_reject(const std::function<void()>& parse) {
   } catch (const hone::Error& error) {
     if (error.kind() != hone::ErrorKind::bad_input) throw;
   }
+}
+
+template <class Message>
+void read_as(const std::string& bytes) {
+  const google::protobuf::LogSilencer silence;
+  if (Message message; message.ParseFromString(bytes))
+    may_reject([&] { hone::rpc::read(message); });
 }
 
 }  // namespace
@@ -39,8 +49,22 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
     }
   });
   may_reject([&] { parse_config(bytes); });
-  may_reject([&] { parse_program(bytes); });
+  may_reject([&] {
+    const Program program = parse_program(bytes);
+    if (parse_program(to_json_text(program)) != program) std::abort();
+  });
   may_reject([&] { checked_address(bytes, true); });
+  may_reject([&] {
+    if (bytes.starts_with('@')) return;  // That would read a file.
+    const Endpoint server = parse_endpoint(bytes, false);
+    if (!server.token.empty() && parse_endpoint(join_string(server), false).token != server.token)
+      std::abort();
+  });
+  may_reject([&] { parse_duration(bytes); });
+  token_in_header(bytes);
+  read_as<v1::SubmitJobRequest>(bytes);
+  read_as<v1::SyncRequest>(bytes);
+  read_as<v1::SyncResponse>(bytes);
   if (workloads.empty()) return 0;
 
   const Workload& workload = workloads[0].workload;

@@ -20,7 +20,7 @@ class StoreTest : public testing::Test {
             "program",
             "yardstick",
             outcome,
-            "worker",
+            {"worker"},
             "g++",
             1234};
   }
@@ -69,6 +69,55 @@ TEST_F(StoreTest, FinalsAreStoredWholeOrNotAtAll) {
   EXPECT_EQ(store.finalists(problem_)[0].time_us, 5);
   EXPECT_TRUE(store.finalists(problem_)[0].program == program);
   EXPECT_EQ(store.trials({}).size(), 1);
+}
+
+TEST_F(StoreTest, StrikingOutAWorkerOrItsBuilderBringsBackTheEarlierBest) {
+  Store store = Store::open_for_writing(path_);
+  const int64_t job = add_job(store);
+  const auto add_finals = [&](const Witness& witness, double time_us) {
+    Trial timed = trial(job, {.time_us = time_us, .error = 0});
+    timed.witness = witness;
+    const Program program{.code = {"a.cc", {{"a.cc", witness.worker}}},
+                          .workload = problem_.workload};
+    store.add_finals(
+        problem_, {timed},
+        {{.candidate = {"gemm"}, .program = program, .time_us = time_us, .witness = witness}});
+  };
+  add_finals({"node10:5", "good"}, 9);
+  add_finals({"board:6", "good", "node2:7", "shared"}, 8);
+  add_finals({"node1:8", "good"}, 1);
+  EXPECT_EQ(store.strike({.worker = "node1"}).trials, 1);
+  EXPECT_EQ(store.finalists(problem_).at(0).time_us, 8);
+  EXPECT_EQ(store.strike({.token = "shared"}).finalists, 1);
+  EXPECT_EQ(store.finalists(problem_).at(0).time_us, 9);
+  EXPECT_THAT(error_of([&] { store.strike({.worker = "node"}); }, ErrorKind::not_found),
+              HasSubstr("nothing was reported"));
+  Tally read;
+  EXPECT_THAT(store.faults(read), ElementsAre());
+  EXPECT_EQ(read.trials, 1);
+}
+
+TEST_F(StoreTest, PruningKeepsBestsDisproofsAndRunningJobs) {
+  Store store = Store::open_for_writing(path_);
+  const int64_t running = add_job(store);
+  const int64_t ended =
+      store.add_job({.items = {{problem_.workload, 1, problem_.target}}, .state = JobState::done});
+  Trial disproof = trial(ended, failure(Status::wrong_result, "now and then"));
+  disproof.phase = Phase::final;
+  for (const char* source : {"old", "new"}) {
+    const Program program{.code = {"a.cc", {{"a.cc", source}}}, .workload = problem_.workload};
+    store.add_finals(problem_, {trial(ended, {}), trial(ended, {})}, {{{"gemm"}, program, 5}});
+  }
+  store.add_trial(disproof);
+  store.add_trial(trial(running, {}));
+  EXPECT_EQ(store.prune(1234, 100), 0);
+  EXPECT_EQ(store.prune(INT64_MAX, 3), 3);
+  EXPECT_EQ(store.prune(INT64_MAX, 3), 1);
+  Tally read;
+  EXPECT_THAT(store.faults(read), ElementsAre());
+  EXPECT_EQ(read.trials, 2);
+  EXPECT_EQ(store.finalists(problem_).at(0).program.code.files.at("a.cc"), "new");
+  EXPECT_EQ(sql::Connection(path_, Mode::read).scalar("SELECT count(*) FROM programs"), 1);
 }
 
 TEST_F(StoreTest, ANewerDatabaseIsRefusedUntouched) {

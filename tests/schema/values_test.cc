@@ -29,17 +29,31 @@ TEST(Target, AnAmbiguousChoiceListsTheNamesAndEmulationIsATargetOfItsOwn) {
               testing::AllOf(HasSubstr("test-chip-big-avx2-2t"), HasSubstr("avx2-emulated-2t")));
 }
 
-TEST(Address, OnlyWhatStaysOnThisMachineIsAllowed) {
-  EXPECT_EQ(checked_address("unix:/run/hone", false), "unix:/run/hone");
-  EXPECT_EQ(checked_address("localhost:7000", true), "127.0.0.1:7000");
-  EXPECT_EQ(checked_address("[::1]:7000", true), "[::1]:7000");
-  EXPECT_THAT(error_of([] { checked_address("127.0.0.1:7000", false); }),
-              HasSubstr("needs --insecure"));
-  for (const char* address : {"0.0.0.0:1", "[::]:1", "192.0.2.1:1", "127.0.0.1.example:1", ":1"}) {
-    EXPECT_THAT(error_of([&] { checked_address(address, true); }),
+TEST(Address, WithoutATokenOnlyWhatStaysOnThisMachineIsAllowed) {
+  EXPECT_EQ(parse_endpoint("unix:/run/hone", false).address, "unix:/run/hone");
+  EXPECT_EQ(parse_endpoint("localhost:7000", true).address, "127.0.0.1:7000");
+  EXPECT_EQ(parse_endpoint("[::1]:7000", true).address, "[::1]:7000");
+  EXPECT_THAT(error_of([] { parse_endpoint("127.0.0.1:7000", false); }),
+              HasSubstr("needs a token"));
+  for (const char* address : {"0.0.0.0:1", "[::]:1", "192.0.2.1:1", "127.0.0.1.example:1"})
+    EXPECT_THAT(error_of([&] { parse_endpoint(address, true); }),
                 HasSubstr("not a loopback address"));
+  EXPECT_THAT(error_of([] { parse_endpoint("localhost:70000", true); }), HasSubstr("HOST:PORT"));
+}
+
+TEST(Address, AJoinStringSurvivesAFileAndNoErrorRepeatsItsToken) {
+  const std::string token(32, 'k');
+  const std::string text = join_string({"[::1]:7400", token, std::string(64, 'a')});
+  const ScratchFolder folder;
+  write_file(folder.path() / "join", "\xef\xbb\xbf " + text + "\r\n");
+  EXPECT_EQ(join_string(parse_endpoint("@" + (folder.path() / "join").string(), false)), text);
+  for (const std::string& damaged :
+       {text.substr(0, text.size() - 1), text.substr(1), text.substr(7), token, "hone://" + token,
+        token + ":1", text + "/more"}) {
+    for (const bool insecure : {false, true})
+      EXPECT_THAT(error_of([&] { parse_endpoint(damaged, insecure); }),
+                  testing::Not(HasSubstr(token)));
   }
-  EXPECT_THAT(error_of([] { checked_address("localhost:70000", true); }), HasSubstr("HOST:PORT"));
 }
 
 Program some_program() {

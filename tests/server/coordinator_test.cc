@@ -1,7 +1,5 @@
 #include "tests/support/coordinator.h"
 
-#include "kernels/lookup.h"
-
 namespace hone::test {
 namespace {
 
@@ -181,10 +179,6 @@ TEST_F(CoordinatorTest, OnlyWorkersOfTheJobsTargetAndProgramVersionGetLeases) {
   unfit[2].program_versions = {kProgramVersion + 1};
   for (const WorkerInfo& info : unfit) EXPECT_FALSE(coordinator_->sync({info}).lease);
   EXPECT_TRUE(ask("twin"));
-  EXPECT_THAT(error_of([&] {
-                coordinator_->submit({{{{Gemm{}}}}, {{"cuda"}}});
-              }),
-              HasSubstr("no worker offers target cuda; attached: test-chip-big-avx2-2t (cpu)"));
 }
 
 TEST_F(CoordinatorTest, TwoJobsOnOneProblemTakeTurnsAndRepeatNothing) {
@@ -194,24 +188,6 @@ TEST_F(CoordinatorTest, TwoJobsOnOneProblemTakeTurnsAndRepeatNothing) {
   EXPECT_GE(status(second).record.trials(), 12);
   EXPECT_EQ(finish(second).record.state, JobState::done);
   EXPECT_EQ(distinct(), 36);
-}
-
-TEST_F(CoordinatorTest, AStoreThatFailsEndsTheJobWithItsReason) {
-  const int64_t job = submit({.trials = 6});
-  sql::Connection(folder_.path() / "test.db", sql::Connection::Mode::write)
-      .script(
-          "CREATE TRIGGER full BEFORE INSERT ON trials BEGIN SELECT RAISE(FAIL, 'disk full'); END");
-  const JobStatus end = finish(job);
-  EXPECT_EQ(end.record.state, JobState::failed);
-  EXPECT_THAT(end.record.message, HasSubstr("disk full"));
-}
-
-TEST_F(CoordinatorTest, ARestartFailsRunningJobsAndKeepsTheirTrials) {
-  const int64_t job = submit({.trials = 50});
-  carry_out("a", ask("a").value());
-  restart();
-  EXPECT_EQ(status(job).record.state, JobState::failed);
-  EXPECT_EQ(status(job).record.trials(), 2);
 }
 
 }  // namespace

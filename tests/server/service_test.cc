@@ -1,5 +1,6 @@
 // The hone.v1 services as a generated client sees them.
 #include "base/clock.h"
+#include "hone/v1/admin.grpc.pb.h"
 #include "hone/v1/tuner.grpc.pb.h"
 #include "hone/v1/worker.grpc.pb.h"
 #include "schema/rpc/channel.h"
@@ -79,6 +80,7 @@ TEST(Messages, EnumsLineUpWithOurs) {
   expect_same_names<Status>(v1::Status_descriptor(), 1);
   expect_same_names<Strategy>(v1::Strategy_descriptor());
   expect_same_names<JobState>(v1::JobState_descriptor(), 1);
+  expect_same_names<TokenRole>(v1::Role_descriptor(), 1);
   expect_same_names<Match>(v1::Match_descriptor(), 1);
 }
 
@@ -94,12 +96,12 @@ class ServiceTest : public testing::Test {
     return rpc::read(response);
   }
 
-  // Tunes the typed workload for five trials, acting as the worker too.
-  v1::Job tune() {
+  // Tunes the typed workload, acting as the worker too.
+  v1::Job tune(int trials = 5) {
     sync(1, {});
     v1::SubmitJobRequest request;
     *request.add_workloads()->mutable_workload() = typed_conv();
-    request.mutable_settings()->set_trials(5);
+    request.mutable_settings()->set_trials(trials);
     v1::Job job;
     rpc::check(tuner_->SubmitJob(context().get(), request, &job), "");
     for (bool ended = false; !ended;) {
@@ -145,6 +147,28 @@ TEST_F(ServiceTest, ABatchAnswersEachRequestInItsPlace) {
   EXPECT_EQ(response.results(0).best().time_us(), job.items(0).best().time_us());
   EXPECT_THAT(response.results(1).error(), HasSubstr("m=0"));
   EXPECT_EQ(response.results(2).best().match(), v1::MATCH_DEFAULT);
+}
+
+TEST_F(ServiceTest, ARememberedBestGivesWayToNewFinalsAndToAStrike) {
+  const auto best = [&] {
+    v1::GetBestRequest request;
+    *request.mutable_workload() = typed_conv();
+    v1::Best answer;
+    rpc::check(tuner_->GetBest(context().get(), request, &answer), "");
+    return answer;
+  };
+  const double first = tune(1).items(0).best().time_us();
+  EXPECT_EQ(best().time_us(), first);
+  EXPECT_EQ(best().time_us(), first);
+  tune(99);
+  EXPECT_EQ(best().time_us(), 100);
+  v1::StrikeRequest strike;
+  strike.set_worker("toy");
+  v1::StrikeResponse struck;
+  ASSERT_TRUE(v1::Admin::Stub(rpc::open_channel({server_.local_address()}))
+                  .Strike(context().get(), strike, &struck)
+                  .ok());
+  EXPECT_EQ(best().match(), v1::MATCH_DEFAULT);
 }
 
 TEST_F(ServiceTest, PagesListEveryTrialOnce) {

@@ -23,12 +23,13 @@ class VendorTiming : public testing::Test {
 
   ScratchFolder folder_;
   Store store_ = Store::open_for_reading(folder_.path() / "none.db");
-  Tuning tuning_{{parse_workload("gemm m=64 n=64 k=64"), made_up_gpu(80)},
-                 {.seconds = 24},
+  Tuning tuning_{{.settings = {.seconds = 24},
+                  .items = {{parse_workload("gemm m=64 n=64 k=64"), 1, made_up_gpu(80)}}},
+                 0,
                  store_,
                  all_families(),
                  Budget(0, 4, 20)};
-  std::vector<Entrant> batch_ = tuning_.take(4, {}, 0);
+  std::vector<Entrant> batch_ = tuning_.take(4, {}, 0, false);
 };
 
 TEST_F(VendorTiming, ComesSecondIsWaitedForAndIsLevelledByTheDefault) {

@@ -14,9 +14,18 @@ class CoordinatorTest : public testing::Test {
  protected:
   CoordinatorTest() { restart(); }
 
+  void restart_alone(CoordinatorOptions options = {}) {
+    options.families = &families_;
+    options.clock = [this] { return now_; };
+    coordinator_.emplace(store_, options);
+  }
   void restart() {
-    coordinator_.emplace(store_, CoordinatorOptions{&families_, [this] { return now_; }});
+    restart_alone();
     ask("a");
+  }
+  void pass(double seconds) {
+    now_ += seconds;
+    coordinator_->tick();
   }
   WorkerInfo worker(const std::string& id) const {
     return special_.contains(id)

@@ -27,6 +27,7 @@ class Running {
   Running(Arguments arguments, const Path& folder);
 
   void send(int signal) const { process_.send(signal); }
+  pid_t id() const { return process_.id(); }
   std::string err() const;
   Result finish();
 

@@ -1,0 +1,22 @@
+#!/bin/sh
+# Workers as a job array. Each ends when it has had no work for a while. Arguments go to hone-worker.
+#
+#   HONE_SERVER=@$HOME/worker.join sbatch --array=1-16 workers.sbatch --target cpu
+#   HONE_SERVER=@$HOME/worker.join sbatch --array=1-4 --gpus=1 workers.sbatch --target cuda
+#
+# Other jobs on a node disturb its timings, which --exclusive prevents.
+#SBATCH --job-name=hone-worker
+#SBATCH --array=1-4
+#SBATCH --cpus-per-task=4
+#SBATCH --mem-per-cpu=1G
+#SBATCH --time=4:00:00
+#SBATCH --requeue
+#SBATCH --output=hone-worker-%A-%a.log
+set -eu
+: "${HONE_SERVER:?set it to @FILE, where the file holds a join string of the role worker}"
+
+# A home folder is slow, and shared with other kinds of node.
+HONE_CACHE_DIR=${HONE_CACHE_DIR:-${TMPDIR:-/tmp}/hone-cache-$(id -u)}
+export HONE_CACHE_DIR
+exec srun --cpus-per-task="$SLURM_CPUS_PER_TASK" --cpu-bind=cores \
+  hone-worker --exit-when-idle "${HONE_IDLE:-5m}" "$@"
