@@ -5,6 +5,7 @@
 #include <system_error>
 
 #include "base/log.h"
+#include "base/text.h"
 
 namespace hone {
 
@@ -13,10 +14,11 @@ void fail_errno(const std::string& what) {
 }
 
 int report(const char* program, const std::exception& error) {
+  const std::string reason = without_tokens(error.what());
   if (logs_json()) {
-    log_event("fatal", "{reason}", {{"reason", error.what()}});
+    log_event("fatal", "{reason}", {{"reason", reason}});
   } else {
-    std::fprintf(stderr, "%s: %s\n", program, error.what());
+    std::fprintf(stderr, "%s: %s\n", program, reason.c_str());
   }
   const auto* ours = dynamic_cast<const Error*>(&error);
   const bool usage = ours != nullptr &&

@@ -115,6 +115,15 @@ std::string printable(std::string_view text, size_t limit) {
   return text.size() > limit ? safe + "..." : safe;
 }
 
+std::string without_tokens(std::string text) {
+  constexpr std::string_view kScheme = "hone://";
+  for (size_t at = 0; (at = text.find(kScheme, at)) != std::string::npos;) {
+    at += kScheme.size();
+    text.replace(at, text.find_first_of("@ \n", at) - at, "...");
+  }
+  return text;
+}
+
 std::string digest(std::string_view bytes) {
   const XXH128_hash_t hash = XXH3_128bits(bytes.data(), bytes.size());
   return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);

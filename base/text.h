@@ -30,6 +30,9 @@ std::string_view nearest_word(std::string_view word, std::span<const std::string
 // and newlines, with "..." after a cut.
 std::string printable(std::string_view text, size_t limit = 80);
 
+// For a message that may repeat an argument: each join string loses its token.
+std::string without_tokens(std::string text);
+
 // A 128-bit digest in hexadecimal, the same on every machine and in every release.
 std::string digest(std::string_view bytes);
 

@@ -32,16 +32,24 @@ std::string Coordinator::hindrance(const WorkerInfo& worker) const {
 }
 
 void Coordinator::update_roster() {
+  const size_t before = roster_.size();
   roster_.clear();
   offers_.clear();
+  std::set<std::tuple<std::string, std::string, std::string, int, bool, Backend>> seen;
   for (const auto& [id, worker] : workers_) {
     if (worker.info.id.empty() || !hindrance(worker.info).empty()) continue;
     roster_.push_back(worker.info);
     for (const Target& target : worker.info.targets) {
-      if (std::ranges::count(offers_, target) == 0) offers_.push_back(target);
+      if (seen.emplace(target.model, target.core, target.isa, target.threads, target.emulated,
+                       target.backend)
+              .second)
+        offers_.push_back(target);
     }
   }
   ++counts_.roster_changes;
+  for (auto& [id, job] : jobs_) {
+    if (roster_.size() < before) job.await_return(options_.clock());
+  }
   place_jobs();
   advance_jobs();
 }
@@ -94,10 +102,10 @@ SyncReply Coordinator::sync(const SyncRequest& request) {
   }
   advance(job);
   if (worker.building != 0) {
-    reply.keep_lease = unsent(worker.building) != nullptr;
+    reply.keep_lease = waiting_for(worker.building) != nullptr;
   } else if (request.lease != 0) {
     reply.keep_lease = holds_it() && is_wanted(worker);
-  } else if (!draining_) {
+  } else if (!draining_since_) {
     reply.lease = next_lease(worker);
   }
   return reply;
@@ -113,6 +121,7 @@ void Coordinator::tick() {
     if (is_silent && has_called)
       log_event("worker_lost", "worker {worker} fell silent", {{"worker", worker.info.name}});
     if (is_silent || (worker.loan && now > worker.loan->expiry)) take_back(worker, has_called);
+    if (is_silent) lose_builds(worker);
     entry = is_silent ? workers_.erase(entry) : std::next(entry);
   }
   if (workers_.size() != before) update_roster();
@@ -122,7 +131,7 @@ void Coordinator::tick() {
 }
 
 bool Coordinator::drain() {
-  draining_ = true;
+  if (!draining_since_) draining_since_ = options_.clock();
   return std::ranges::none_of(workers_, [&](const auto& entry) {
     const Worker& worker = entry.second;
     return worker.loan && !worker.loan->unsent && !worker.info.id.empty() &&
@@ -137,7 +146,7 @@ Tally Coordinator::strike(const Suspect& suspect) {
   for (auto& entry : jobs_) {
     Job& job = entry.second;
     if (job.is_placed() && !job.ended() && !job.is_cancelled())
-      guarded(entry.first, [&] { job.start(store_.job(entry.first), options_.clock()); });
+      guarded(entry.first, [&] { reload(job); });
   }
   return struck;
 }

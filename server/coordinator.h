@@ -49,7 +49,9 @@ class Coordinator {
   void add_watcher(int64_t job);
   void drop_watcher(int64_t job, double grace_seconds);
 
-  bool has_jobs() const;
+  size_t running_count() const;
+  // Whether `status` has more to say of it than the store.
+  bool holds(int64_t job) const { return jobs_.contains(job); }
   bool is_running(int64_t job) const { return jobs_.contains(job) && !jobs_.at(job).ended(); }
   bool is_attached(const std::string& worker) const { return workers_.contains(worker); }
   const CoordinatorCounts& counts() const { return counts_; }
@@ -120,6 +122,7 @@ class Coordinator {
   void guarded(int64_t job, const std::function<void()>& step);
   void advance(int64_t id);
   void advance_jobs();
+  void reload(Job& job);
   void save_clocks();
   void cancel_abandoned();
 
@@ -128,7 +131,8 @@ class Coordinator {
   std::optional<Lease> lend_builds(Worker& builder);
   void accept_builds(Worker& builder, const Binaries& binaries);
   bool has_builder(const WorkerInfo& worker) const;
-  Loan* unsent(uint64_t lease);
+  Worker* waiting_for(uint64_t lease);
+  void lose_builds(const Worker& builder);
 
   // In coordinator_leases.cc.
   std::optional<Lease> lend(Worker& worker);
@@ -165,7 +169,7 @@ class Coordinator {
   double clocks_saved_ = 0;
   double thinking_ = 0;  // The share of recent time that went into choosing leases.
   double thought_until_ = 0;
-  bool draining_ = false;
+  std::optional<double> draining_since_;
 };
 
 }  // namespace hone

@@ -20,9 +20,9 @@ bool Coordinator::has_builder(const WorkerInfo& worker) const {
       workers_, [&](const auto& each) { return builds_for(each.second.info, worker); });
 }
 
-Coordinator::Loan* Coordinator::unsent(uint64_t lease) {
+Coordinator::Worker* Coordinator::waiting_for(uint64_t lease) {
   for (auto& [id, worker] : workers_) {
-    if (worker.loan && worker.loan->id == lease && worker.loan->unsent) return &*worker.loan;
+    if (worker.loan && worker.loan->id == lease && worker.loan->unsent) return &worker;
   }
   return nullptr;
 }
@@ -64,9 +64,18 @@ std::optional<Lease> Coordinator::lend_builds(Worker& builder) {
   return std::nullopt;
 }
 
+// Compiling can take a machine down too.
+void Coordinator::lose_builds(const Worker& builder) {
+  Worker* measurer = waiting_for(builder.building);
+  if (measurer == nullptr) return;
+  measurer->loan->unsent.reset();
+  take_back(*measurer, true);
+}
+
 void Coordinator::accept_builds(Worker& builder, const Binaries& binaries) {
-  Loan* loan = unsent(std::exchange(builder.building, 0));
-  if (loan == nullptr) return;
+  Worker* measurer = waiting_for(std::exchange(builder.building, 0));
+  if (measurer == nullptr) return;
+  std::optional<Loan>& loan = measurer->loan;
   loan->witness.builder = builder.info.name;
   loan->witness.builder_token = builder.info.token;
   std::optional<Lease>& lease = loan->unsent;

@@ -30,6 +30,7 @@ void Coordinator::resume_jobs() {
     if (options_.is_private && !record.is_private) continue;
     Job& job = jobs_.try_emplace(record.id, record, store_, *options_.families).first->second;
     log_event("job_resumed", "job {job} goes on", {{"job", record.id}});
+    job.await_return(now);
     if (job.is_placed()) guarded(record.id, [&] { job.start(record, now); });
     if (record.needs_watcher)
       attendance_[record.id].until =
@@ -76,7 +77,7 @@ bool Coordinator::lacks_worker(const JobRequest& request) const {
 
 int64_t Coordinator::submit(const JobRequest& request) {
   if (const int64_t earlier = store_.job_of(request); earlier != 0) return earlier;
-  if (draining_) fail(ErrorKind::unavailable, "the server is stopping");
+  if (draining_since_) fail(ErrorKind::unavailable, "the server is stopping");
   if (jobs_.size() >= options_.most_jobs)
     fail(ErrorKind::exhausted, "the server has its limit of {} running jobs", options_.most_jobs);
   JobRecord record = plan_job(request, *options_.families);
@@ -145,7 +146,7 @@ void Coordinator::drop_watcher(int64_t job, double grace_seconds) {
 void Coordinator::cancel_abandoned() {
   std::vector<int64_t> abandoned;
   for (const auto& [job, attendance] : attendance_) {
-    if (attendance.watchers == 0 && options_.clock() >= attendance.until && !draining_)
+    if (attendance.watchers == 0 && options_.clock() >= attendance.until && !draining_since_)
       abandoned.push_back(job);
   }
   for (const int64_t job : abandoned) {
@@ -154,8 +155,9 @@ void Coordinator::cancel_abandoned() {
   }
 }
 
-bool Coordinator::has_jobs() const {
-  return std::any_of(jobs_.begin(), jobs_.end(), [](auto& entry) { return !entry.second.ended(); });
+size_t Coordinator::running_count() const {
+  return std::count_if(jobs_.begin(), jobs_.end(),
+                       [](auto& entry) { return !entry.second.ended(); });
 }
 
 JobStatus Coordinator::status(int64_t job) const {
@@ -199,7 +201,9 @@ void Coordinator::advance(int64_t id) {
   const auto found = jobs_.find(id);
   if (found == jobs_.end()) return;
   Job& job = found->second;
-  job.advance(roster_, options_.clock());
+  // No finals are lent while it drains, so no deadline may pass either.
+  job.advance(roster_,
+              draining_since_ && !job.is_cancelled() ? *draining_since_ : options_.clock());
   const std::vector<size_t> settled = job.take_settled();
   if (!job.ended() && !job.is_cancelled() && !settled.empty())
     guarded(id, [&] { store_.save_job(job.record(), settled); });
@@ -218,6 +222,21 @@ void Coordinator::advance(int64_t id) {
 
 void Coordinator::advance_jobs() {
   for (auto entry = jobs_.begin(); entry != jobs_.end();) advance((entry++)->first);
+}
+
+// After a strike. An item that has lost its trials or its best is tuned again.
+void Coordinator::reload(Job& job) {
+  JobRecord record = store_.job(job.record().id);
+  for (size_t i = 0; i < record.items.size(); ++i) {
+    JobItem& item = record.items[i];
+    const bool lost_best =
+        item.ending == Ending::confirmed &&
+        store_.finalists({item.workload, item.target, record.settings.cache}).empty();
+    if (lost_best || item.trials < job.record().items[i].trials)
+      item = {item.workload, item.count, item.target, item.trials};
+  }
+  store_.save_job(record);
+  job.start(std::move(record), options_.clock());
 }
 
 void Coordinator::save_clocks() {

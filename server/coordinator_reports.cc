@@ -94,7 +94,8 @@ void Coordinator::take_back(Worker& worker, bool lost) {
       loan.tuning->finish(loan.entrants, {loan.entrants.size(), given_up});
     return;
   }
-  // Entries are measured in order, so only the first that is missing can be to blame.
+  // Entries are measured in order, so the first that is missing is blamed. If compiling another was
+  // at fault, that shows when each goes out alone.
   bool suspect = lost;
   for (size_t entry = 0; entry < loan.entrants.size(); ++entry) {
     if (loan.outcomes[entry]) continue;

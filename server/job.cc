@@ -17,6 +17,7 @@ constexpr double kGraceSeconds = 1.5;
 constexpr double kCancelGraceSeconds = 3;
 // A job that goes on after a restart has at least this long, for its workers to return.
 constexpr double kResumeSeconds = 10;
+constexpr double kReturnSeconds = 120;
 constexpr const char* kNeverTried = "the job ended before its first trial";
 
 bool any_serves(const std::vector<WorkerInfo>& workers, const Target& target) {
@@ -195,7 +196,7 @@ void Job::refuse_oversized(const std::vector<WorkerInfo>& workers) {
 void Job::advance(const std::vector<WorkerInfo>& workers, double now) {
   if (ended() || !is_placed()) return;
   record_.used_seconds = now - start_;
-  refuse_oversized(workers);
+  if (now >= patient_until_) refuse_oversized(workers);
   take_in_times(now);
   const bool over = now >= deadline_;
   const bool out_of_grace = seconds_available(now) <= 0;
@@ -256,6 +257,8 @@ void Job::end(JobState state, const std::string& message) {
   record_.message = message;
   record_.finished_ms = unix_milliseconds();
 }
+
+void Job::await_return(double now) { patient_until_ = now + kReturnSeconds; }
 
 void Job::cancel(double now) {
   if (ended() || cancelled_) return;

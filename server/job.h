@@ -61,6 +61,9 @@ class Job {
   // Applies the budgets, settles the items that are done, and ends the job after the last.
   void advance(const std::vector<WorkerInfo>& workers, double now);
 
+  // A worker is away that may have been the only one with room for an item.
+  void await_return(double now);
+
   // Begins nothing more, and gives the active items a moment for their finals.
   void cancel(double now);
   void fail(const std::string& reason);
@@ -94,6 +97,7 @@ class Job {
   std::vector<size_t> settled_;
   double start_ = 0;
   double deadline_ = HUGE_VAL;  // For searching. Finals that have to can run a little past it.
+  double patient_until_ = -HUGE_VAL;
   bool cancelled_ = false;
 };
 

@@ -80,7 +80,7 @@ std::string Metrics::text(SharedCoordinator& shared) const {
     add_workers(coordinator->workers(), now);
     gauge(now, "hone_jobs_running", "Jobs that have not ended")
         .Add({})
-        .Set(static_cast<double>(coordinator->running_jobs().size()));
+        .Set(static_cast<double>(coordinator->running_count()));
   }
   const std::vector<std::string> pages = split_words(read_file("/proc/self/statm", 4096));
   gauge(now, "process_resident_memory_bytes", "Resident memory")

@@ -127,7 +127,7 @@ void Server::listen(const std::string& address) {
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS,
                              rpc::kKeepaliveMs / 2);
   builder.AddChannelArgument(GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, 2 * rpc::kKeepaliveMs);
-  builder.SetMaxReceiveMessageSize(rpc::kMaxMessageBytes);
+  builder.SetMaxReceiveMessageSize(rpc::kMaxRequestBytes);
   builder.SetResourceQuota(grpc::ResourceQuota().SetMaxThreads(kMostThreads));
   // With gRPC's default of two, a busy server starts and ends a thread for most calls.
   builder.SetSyncServerOption(grpc::ServerBuilder::MAX_POLLERS, 64);
@@ -167,7 +167,8 @@ void Server::shut_down() {
 }
 
 bool Server::stop_if_unused(const Access& coordinator) const {
-  if (is_private_ && holds_ == 0 && !coordinator->has_jobs() && steady_seconds() > keep_until_) {
+  if (is_private_ && holds_ == 0 && coordinator->running_count() == 0 &&
+      steady_seconds() > keep_until_) {
     coordinator.stop();
   }
   return house_.shared.stopping();

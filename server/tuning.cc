@@ -121,7 +121,9 @@ void Tuning::count_failure(const Outcome& outcome) {
 std::vector<Entrant> Tuning::take(size_t parallel_builds, std::set<std::string> busy, double now,
                                   bool quickly) {
   const bool roomy = trials_ > 0 && budget_.search_seconds_left(now) > kNearTheEndSeconds;
-  const size_t count = std::min(kLargestBatch, parallel_builds * (roomy ? kBuildRounds : 1));
+  if (returned_.empty()) lends_singly_ = false;
+  const size_t count =
+      lends_singly_ ? 1 : std::min(kLargestBatch, parallel_builds * (roomy ? kBuildRounds : 1));
   std::vector<Entrant> entrants;
   std::vector<Candidate> waiting;
   for (size_t proposals = 0; stage_ == Stage::searching && entrants.size() < count &&
@@ -190,6 +192,7 @@ void Tuning::give_back(const Candidate& candidate) {
 double Tuning::too_slow() const { return kClearlySlow * history_.lead(); }
 
 bool Tuning::forgive_loss(const Candidate* candidate) {
+  lends_singly_ = true;
   return ++losses_[candidate == nullptr ? "" : to_text(*candidate)] < kMostLosses;
 }
 

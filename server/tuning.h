@@ -114,6 +114,7 @@ class Tuning {
   int64_t last_gain_ = 0;  // The trial that last improved on the lead.
   bool is_probe_ = false;
   bool exhausted_ = false;
+  bool lends_singly_ = false;  // After a loss, until all that came back has gone out again.
   bool confirmed_ = false;
   std::deque<Candidate> returned_;  // Given back, or waiting for their Program's result.
   std::map<std::string, int> losses_;

@@ -26,6 +26,7 @@ Runner::Runner(const Path& program) : output_(memory_file()) {
   // Each thread is pinned to a core of its own. The user's OpenMP settings are not passed on.
   command.environment["OMP_PROC_BIND"] = "close";
   command.environment["OMP_PLACES"] = "cores";
+  command.environment["TMPDIR"] = scratch_.path();
   process_.emplace(command);
 }
 

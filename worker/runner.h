@@ -30,6 +30,8 @@ class Runner {
  private:
   Outcome death();
 
+  // Its TMPDIR. In the usual one, hiding a join file can keep it from opening new files.
+  ScratchFolder scratch_;
   Descriptor output_;
   Descriptor socket_;
   std::optional<LineSocket> lines_;

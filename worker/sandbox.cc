@@ -54,9 +54,11 @@ void drop_capabilities() {
   syscall(SYS_capset, &header, sets.data());
 }
 
-bool has_landlock() {
-  return syscall(SYS_landlock_create_ruleset, nullptr, 0, LANDLOCK_CREATE_RULESET_VERSION) > 0;
+long landlock_version() {
+  return syscall(SYS_landlock_create_ruleset, nullptr, 0, LANDLOCK_CREATE_RULESET_VERSION);
 }
+
+bool has_landlock() { return landlock_version() > 0; }
 
 // Emulators refuse filters, and so does a Linux that was built without them.
 bool has_seccomp() {
@@ -66,12 +68,19 @@ bool has_seccomp() {
 // Landlock only grants, so it is given all that lies beside the way to `hidden`. Being confined at
 // all also shuts this process out of the memory and the environment of every other.
 void hide(const Path& hidden) {
-  const landlock_ruleset_attr handled{LANDLOCK_ACCESS_FS_READ_FILE | LANDLOCK_ACCESS_FS_WRITE_FILE};
+  constexpr uint64_t kFiles = LANDLOCK_ACCESS_FS_READ_FILE | LANDLOCK_ACCESS_FS_WRITE_FILE;
+  // Drivers move files between the folders of their caches, which is refused unless it is granted.
+  const landlock_ruleset_attr handled{kFiles |
+                                      (landlock_version() > 1 ? LANDLOCK_ACCESS_FS_REFER : 0)};
   const Descriptor rules(
       static_cast<int>(syscall(SYS_landlock_create_ruleset, &handled, sizeof handled, 0)));
   const auto grant = [&](const Path& path) {
     const Descriptor entry(open(path.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC));
-    const landlock_path_beneath_attr rule{handled.handled_access_fs, entry.get()};
+    std::error_code gone;
+    const bool is_folder =
+        std::filesystem::is_directory(std::filesystem::symlink_status(path, gone));
+    const landlock_path_beneath_attr rule{is_folder ? handled.handled_access_fs : kFiles,
+                                          entry.get()};
     syscall(SYS_landlock_add_rule, rules.get(), LANDLOCK_RULE_PATH_BENEATH, &rule, 0);
   };
   for (Path step = hidden; step.has_relative_path(); step = step.parent_path()) {

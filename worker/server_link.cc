@@ -29,6 +29,9 @@ SyncCall connect_to_server(const Endpoint& server) {
     const grpc::Status status = stub->Sync(context.get(), rpc::to_message(request), &response);
     const bool missed = status.error_code() == grpc::StatusCode::DEADLINE_EXCEEDED;
     seconds = missed ? std::min(2 * seconds, kMostCallSeconds) : kCallSeconds;
+    // A proxy's reset, or a server that is short of memory.
+    if (status.error_code() == grpc::StatusCode::INTERNAL)
+      fail(ErrorKind::unavailable, "{}", status.error_message());
     rpc::check(status, address);
     return rpc::read(response);
   };

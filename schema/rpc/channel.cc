@@ -83,7 +83,7 @@ std::shared_ptr<grpc::Channel> open_channel(const Endpoint& server) {
   arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, kKeepaliveMs);
   arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, kKeepaliveMs);
   arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
-  arguments.SetMaxReceiveMessageSize(kMaxMessageBytes);
+  arguments.SetMaxReceiveMessageSize(kMaxReplyBytes);
   return grpc::CreateCustomChannel(scheme_of(server.address) + server.address,
                                    credentials_for(server), arguments);
 }
@@ -108,6 +108,7 @@ void check(const grpc::Status& status, const std::string& address) {
       fail(ErrorKind::unauthenticated, "the server at {} refused: {}", address, message);
     case grpc::StatusCode::PERMISSION_DENIED: fail(ErrorKind::forbidden, "{}", message);
     case grpc::StatusCode::RESOURCE_EXHAUSTED: fail(ErrorKind::exhausted, "{}", message);
+    case grpc::StatusCode::UNKNOWN:  // Which gRPC gives for some broken connections.
     case grpc::StatusCode::CANCELLED:
     case grpc::StatusCode::DEADLINE_EXCEEDED:
     case grpc::StatusCode::UNAVAILABLE:

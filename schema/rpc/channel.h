@@ -13,7 +13,8 @@
 
 namespace hone::rpc {
 
-constexpr int kMaxMessageBytes = 64 << 20;
+constexpr int kMaxRequestBytes = 16 << 20;
+constexpr int kMaxReplyBytes = 64 << 20;
 
 // Both sides ping a quiet connection so often, and drop it if there is no answer. That also keeps a
 // NAT's mapping alive.

@@ -87,6 +87,9 @@ void Keys::prepare_token(TokenRole role, Store& store) {
   const bool is_given = options_.tokens.contains(role);
   const Path file = is_given ? options_.tokens.at(role) : join_file(role);
   const bool had_one = std::ranges::count(tokens, role, &Token::role) > 0;
+  // It may be the token itself, and so is not repeated.
+  if (is_given && !fs::exists(file))
+    reject("--token {}= must name a file, and there is no such", name(role));
   if (!is_given && !fs::exists(file)) {
     if (had_one) return;  // The user has moved it elsewhere.
     write_secret_file(file, rpc::random_secret());

@@ -33,7 +33,11 @@ struct House {
     }
     return statuses;
   }
-  JobStatus status(int64_t job) { return SharedCoordinator::Access(shared)->status(job); }
+  JobStatus status(int64_t job) {
+    if (const SharedCoordinator::Access coordinator(shared); coordinator->holds(job))
+      return coordinator->status(job);
+    return stored_status(readers.store()->job(job));
+  }
 
   Keys keys;
   Gate gate;

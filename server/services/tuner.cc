@@ -25,6 +25,7 @@ constexpr double kGpuAttachSeconds = 20;  // A driver that is not kept loaded st
 constexpr double kWatchSeconds = 0.25;
 constexpr double kReturnSeconds = 60;  // For a watcher whose network may be at fault.
 constexpr int kMostWatches = 1000;
+constexpr int kMostDownloads = 8;
 constexpr int kMaxPage = 500;
 constexpr int kMaxBatch = 1000;
 constexpr size_t kPieceBytes = 1 << 20;
@@ -61,6 +62,39 @@ void send(std::istream&& file, grpc::ServerWriter<v1::FilePiece>& stream) {
   if (!file.eof()) fail("the file to send could not be read");
 }
 
+// One of a limited number, for as long as it lives.
+class Seat {
+ public:
+  Seat(std::atomic<int>& taken, int most, const char* what) : taken_(taken) {
+    if (++taken_ <= most) return;
+    --taken_;
+    fail(ErrorKind::exhausted, "the server has its limit of {} {}; try again later", most, what);
+  }
+  Seat(const Seat&) = delete;
+  Seat& operator=(const Seat&) = delete;
+  ~Seat() { --taken_; }
+
+ private:
+  std::atomic<int>& taken_;
+};
+
+// While it lives, the job has a watcher that it needs.
+class Ownership {
+ public:
+  Ownership(SharedCoordinator& shared, int64_t job, double grace_seconds)
+      : shared_(shared), job_(job), grace_seconds_(grace_seconds) {
+    Access(shared_)->add_watcher(job_);
+  }
+  Ownership(const Ownership&) = delete;
+  Ownership& operator=(const Ownership&) = delete;
+  ~Ownership() { Access(shared_)->drop_watcher(job_, grace_seconds_); }
+
+ private:
+  SharedCoordinator& shared_;
+  int64_t job_;
+  double grace_seconds_;
+};
+
 using Base = v1::Tuner::WithCallbackMethod_GetBest<v1::Tuner::Service>;
 
 class TunerService final : public Base {
@@ -84,7 +118,10 @@ class TunerService final : public Base {
     const Terms terms{"WatchJob", owns ? TokenRole::submit : TokenRole::read, kListCost};
     return serve(house_, *context, terms, [&](const Caller& caller) {
       if (owns) require_owner(caller, house_.status(request->job()).record);
-      const Watch watch(*this, owns ? request->job() : 0, is_local(*context) ? 0 : kReturnSeconds);
+      const Seat seat(watches_, kMostWatches, "watches");
+      std::optional<Ownership> ownership;
+      if (owns)
+        ownership.emplace(house_.shared, request->job(), is_local(*context) ? 0 : kReturnSeconds);
       for (double due = 0; !context->IsCancelled(); due = steady_seconds() + kWatchSeconds) {
         JobStatus status = status_at(request->job(), due);
         admit(house_, *context, terms.role, 0);
@@ -117,13 +154,14 @@ class TunerService final : public Base {
                          v1::Job* reply) override {
     return serve(house_, *context, {"CancelJob", TokenRole::submit, kListCost},
                  [&](const Caller& caller) {
-                   {
+                   const JobRecord job = house_.status(request->job()).record;
+                   require_owner(caller, job);
+                   if (job.state == JobState::running) {
                      const Access coordinator(house_.shared);
-                     require_owner(caller, coordinator->status(request->job()).record);
-                     coordinator->cancel(request->job());
+                     coordinator->cancel(job.id);
                      coordinator.offer_work();
-                     *reply = rpc::to_message(coordinator->status(request->job()));
                    }
+                   *reply = rpc::to_message(house_.status(job.id));
                    house_.shared.flush();
                  });
   }
@@ -186,6 +224,7 @@ class TunerService final : public Base {
   grpc::Status GetSnapshot(ServerContext* context, const v1::GetSnapshotRequest* request,
                            grpc::ServerWriter<v1::FilePiece>* stream) override {
     return read(*context, "GetSnapshot", kSnapshotCost, [&] {
+      const Seat seat(downloads_, kMostDownloads, "downloads");
       const ScratchFolder scratch;
       const Path file = scratch.path() / "snapshot";
       SnapshotFilter filter{rpc::read_all(request->targets()), rpc::read_all(request->workloads())};
@@ -200,6 +239,7 @@ class TunerService final : public Base {
   grpc::Status GetReport(ServerContext* context, const v1::GetReportRequest* request,
                          grpc::ServerWriter<v1::FilePiece>* stream) override {
     return read(*context, "GetReport", kSnapshotCost, [&] {
+      const Seat seat(downloads_, kMostDownloads, "downloads");
       const JobStatus job = house_.status(request->job());
       send(std::istringstream(job_report(*house_.readers.store(), job, families())), *stream);
     });
@@ -227,31 +267,6 @@ class TunerService final : public Base {
   }
 
  private:
-  // Counts an open watch. With `owned_job`, that job needs a watcher from now on.
-  class Watch {
-   public:
-    Watch(TunerService& service, int64_t owned_job, double grace_seconds)
-        : service_(service), job_(owned_job), grace_seconds_(grace_seconds) {
-      const Access coordinator(service_.house_.shared);
-      if (service_.watches_ == kMostWatches)
-        fail(ErrorKind::exhausted, "the server has its limit of {} watches", kMostWatches);
-      ++service_.watches_;
-      coordinator->add_watcher(job_);
-    }
-    Watch(const Watch&) = delete;
-    Watch& operator=(const Watch&) = delete;
-    ~Watch() {
-      const Access coordinator(service_.house_.shared);
-      --service_.watches_;
-      coordinator->drop_watcher(job_, grace_seconds_);
-    }
-
-   private:
-    TunerService& service_;
-    int64_t job_;
-    double grace_seconds_;
-  };
-
   const Families& families() const { return house_.readers.families(); }
 
   grpc::Status read(const grpc::ServerContextBase& context, const char* method, double cost,
@@ -278,12 +293,14 @@ class TunerService final : public Base {
 
   // The job's status at time `due`, or as soon as it has ended.
   JobStatus status_at(int64_t job, double due) {
-    Access coordinator(house_.shared);
-    while (coordinator->is_running(job) && steady_seconds() < due)
-      coordinator.await_news(due - steady_seconds());
-    JobStatus status = coordinator->status(job);
-    if (status.record.state == JobState::running && !coordinator->is_running(job))
-      fail("job {} is paused: {}", job, kJobPaused);
+    {
+      Access coordinator(house_.shared);
+      while (coordinator->is_running(job) && steady_seconds() < due)
+        coordinator.await_news(due - steady_seconds());
+      if (coordinator->holds(job)) return coordinator->status(job);
+    }
+    JobStatus status = house_.status(job);
+    if (status.record.state == JobState::running) fail("job {} is paused: {}", job, kJobPaused);
     return status;
   }
 
@@ -306,7 +323,8 @@ class TunerService final : public Base {
   }
 
   House& house_;
-  int watches_ = 0;  // Guarded by the coordinator's mutex.
+  std::atomic<int> watches_ = 0;
+  std::atomic<int> downloads_ = 0;
   boost::asio::thread_pool lookups_{std::max(2U, std::thread::hardware_concurrency())};
 };
 

@@ -83,6 +83,19 @@ TEST_F(Fleet, AWorkerAndAClientRefuseAServerWithAnotherCertificate) {
   EXPECT_THAT(server->err(), testing::Not(HasSubstr("attached")));
 }
 
+TEST_F(Fleet, AMisplacedTokenIsNotRepeated) {
+  const std::string token(32, 'k');
+  const std::string join = "hone://" + token + "@127.0.0.1:1";
+  for (const Arguments& command :
+       {Arguments{"hone-worker", join},
+        {"hone", "jobs", "--server", "@" + join},
+        {"hone-server", "--listen", address_, "--token", "admin=" + token}}) {
+    const Result result = run(command);
+    EXPECT_EQ(result.status, 2);
+    EXPECT_THAT(result.err, testing::Not(HasSubstr(token)));
+  }
+}
+
 TEST_F(Fleet, AStruckTokenLosesItsResultsAndItsWorkerAndNoLogShowsIt) {
   const auto server = start_server({"--log-json"});
   const Json made = ask({"token", "create", "lab", "--role", "worker"});

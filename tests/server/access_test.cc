@@ -252,7 +252,7 @@ TEST_F(Access, TheUsersOwnCertificateAndTokenAreTakenOrRefusedByName) {
 
 TEST_F(Access, WhatIsTooLargeIsRefused) {
   const std::string token = as("submit").token;
-  EXPECT_EQ(call("/hone.v1.Tuner/GetBest", token, std::string(rpc::kMaxMessageBytes + 1, 'x')),
+  EXPECT_EQ(call("/hone.v1.Tuner/GetBest", token, std::string(rpc::kMaxRequestBytes + 1, 'x')),
             StatusCode::RESOURCE_EXHAUSTED);
   JobRequest large{std::vector<CountedWorkload>(kMaxJobItems + 1, {{Gemm{}}})};
   EXPECT_EQ(call("/hone.v1.Tuner/SubmitJob", token, rpc::to_message(large).SerializeAsString()),

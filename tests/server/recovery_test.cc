@@ -189,6 +189,49 @@ TEST_F(Recovery, ARunningJobForgetsWhatIsStruckOut) {
   for (const Trial& trial : store_.trials({})) EXPECT_EQ(trial.witness.worker, "a");
 }
 
+TEST_F(Recovery, AnItemWhoseBestIsStruckOutIsTunedAgain) {
+  const int64_t job = submit({.trials = 2}, 2);
+  carry_out("a", ask("a").value());
+  carry_out("liar", ask("liar").value());
+  EXPECT_GT(coordinator_->strike({.worker = "liar"}).finalists, 0);
+  for (const Answer& answer : finish(job).results) EXPECT_EQ(answer.match, Match::exact);
+}
+
+TEST_F(Recovery, OnlyTheCandidateThatTakesDownWorkersAsItCompilesIsGivenUp) {
+  const int64_t job = submit({.trials = 8});
+  carry_out("a", ask("a").value());
+  const Program poison = ask("a").value().entries.back().program;
+  int deaths = 0;
+  while (coordinator_->is_running(job)) {
+    const Lease lease = ask("a").value();
+    const bool dies = std::ranges::count(lease.entries, poison, &LeaseEntry::program) > 0;
+    deaths += dies ? 1 : 0;
+    dies ? pass(16) : carry_out("a", lease);
+  }
+  EXPECT_LE(deaths, 4);
+  for (const Trial& trial : store_.trials({}))
+    EXPECT_EQ(trial.outcome.ok(), trial.program_id != poison.id());
+}
+
+TEST_F(Recovery, ASmallWorkerThatReturnsFirstFailsNothing) {
+  special_["small"] = worker("small");
+  special_["small"].memory_bytes = 1;
+  const int64_t job = submit({.trials = 2});
+  restart_alone();
+  EXPECT_FALSE(ask("small"));
+  pass(10);
+  EXPECT_EQ(finish(job).record.state, JobState::done);
+}
+
+TEST_F(Recovery, NoDeadlinePassesDuringADrain) {
+  const int64_t job = submit({.seconds = 5});
+  carry_out("a", ask("a").value());
+  coordinator_->drain();
+  pass(10);
+  restart_alone();
+  EXPECT_EQ(finish(job).results.at(0).match, Match::exact);
+}
+
 TEST_F(Recovery, DrainingLendsNothingAndEndsWithTheLastLease) {
   submit({.trials = 50});
   const Lease lease = ask("a").value();
