@@ -16,7 +16,8 @@ void add_key_options(CLI::App& app, KeyOptions& keys, CLI::Option* insecure) {
   const auto add_tokens = [&keys](const std::vector<std::string>& texts) {
     for (const std::string& text : texts) {
       const size_t equals = text.find('=');
-      if (equals == std::string::npos || equals > 8) reject("--token takes ROLE=FILE");
+      // What is too long for a role may be a secret, so it is not repeated.
+      if (equals > 8) reject("--token takes ROLE=FILE");
       keys.tokens[parse_enum<TokenRole>("role", text.substr(0, equals))] = text.substr(equals + 1);
     }
   };

@@ -48,7 +48,7 @@ void check_once(const Program& program, const Path& binary, const Device& device
       // On a thread of its own, it leaves the caller's GPU context alone.
       std::async(std::launch::async, require_right, program, binary, device, max_error).get();
     }
-    return key;
+    return std::string(key);
   });
 }
 
