@@ -83,6 +83,13 @@ TEST_F(Fleet, AWorkerAndAClientRefuseAServerWithAnotherCertificate) {
   EXPECT_THAT(server->err(), testing::Not(HasSubstr("attached")));
 }
 
+TEST_F(Fleet, AnEmptyJoinFileIsNamed) {
+  write_file(path("read.join"), "\n");
+  const Result result = hone({"jobs", "--server", "@" + path("read.join").string()});
+  EXPECT_EQ(result.status, 2);
+  EXPECT_THAT(result.err, HasSubstr("read.join is empty"));
+}
+
 TEST_F(Fleet, AMisplacedTokenIsNotRepeated) {
   const std::string token(32, 'k');
   const std::string join = "hone://" + token + "@127.0.0.1:1";
