@@ -6,7 +6,8 @@ hone_layer(hone_server
   replay/recording.cc
   search/family_model.cc search/gaussian_process.cc search/guided.cc search/history.cc search/precedent.cc
   search/search.cc search/sweep.cc
-  services/admin.cc services/admission.cc services/dashboard.cc services/dispatcher.cc services/tuner.cc)
+  services/admin.cc services/admission.cc services/best_calls.cc services/dashboard.cc services/dispatcher.cc
+  services/tuner.cc)
 target_link_libraries(hone_server PUBLIC hone_kernels hone_rpc
   PRIVATE hone_report Boost::headers Eigen3::Eigen PkgConfig::HTTP PkgConfig::CRYPTO ${GRPC_REFLECTION_LIBRARY} ${PROMETHEUS_LIBRARY})
 

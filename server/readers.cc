@@ -54,9 +54,21 @@ std::shared_ptr<const Answer> Readers::best(const Query& query) {
   return answers_[to_text(query.problem.workload)][variant_of(query)] = answer;
 }
 
+std::vector<Target> Readers::remembered_targets() {
+  std::unique_lock lock(mutex_);
+  if (targets_) return *targets_;
+  const uint64_t changes = changes_;
+  lock.unlock();
+  std::vector<Target> targets = stored_targets(*store());
+  lock.lock();
+  if (changes == changes_) targets_ = targets;
+  return targets;
+}
+
 void Readers::forget(const Workload& workload) {
   const std::lock_guard lock(mutex_);
   answers_.erase(to_text(workload));
+  targets_.reset();
   ++changes_;
 }
 
@@ -64,6 +76,7 @@ void Readers::forget_all() {
   const std::lock_guard lock(mutex_);
   answers_.clear();
   remembered_ = 0;
+  targets_.reset();
   ++changes_;
 }
 

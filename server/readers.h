@@ -25,6 +25,8 @@ class Readers {
   std::shared_ptr<const Answer> best(const Query& query);
   // Null unless it is.
   std::shared_ptr<const Answer> remembered(const Query& query);
+  // As stored_targets(), but it may lack those that came after the last best did.
+  std::vector<Target> remembered_targets();
   // Call these after the store has changed.
   void forget(const Workload& workload);
   void forget_all();
@@ -42,6 +44,7 @@ class Readers {
   std::vector<std::unique_ptr<Store>> idle_;
   // By the workload's text, then by the rest of the query.
   std::unordered_map<std::string, std::map<Variant, std::shared_ptr<const Answer>>> answers_;
+  std::optional<std::vector<Target>> targets_;
   size_t remembered_ = 0;  // Since all were last forgotten.
   uint64_t changes_ = 0;
 };

@@ -15,6 +15,7 @@
 #include "hone/internal/local.grpc.pb.h"
 #include "schema/address.h"
 #include "schema/rpc/channel.h"
+#include "server/services/best_calls.h"
 #include "server/services/services.h"
 
 namespace hone {
@@ -132,6 +133,7 @@ void Server::listen(const std::string& address) {
   // With gRPC's default of two, a busy server starts and ends a thread for most calls.
   builder.SetSyncServerOption(grpc::ServerBuilder::MAX_POLLERS, 64);
   for (const auto& service : services_) builder.RegisterService(service.get());
+  queue_ = builder.AddCompletionQueue();
   builder.AddListeningPort(local_address_, grpc::InsecureServerCredentials());
   if (address.starts_with("unix:")) refuse_if_answering(address.substr(5));
   int port = 0;
@@ -150,6 +152,8 @@ void Server::listen(const std::string& address) {
     fail("cannot listen on {}: it is in use, or not ours to bind",
          address.empty() ? local_address_ : address);
   }
+  best_calls_ =
+      std::make_unique<BestCalls>(house_, static_cast<TunerBase&>(*services_[0]), *queue_);
   for (const char* service : {"hone.v1.Tuner", "hone.v1.Dispatcher", "hone.v1.Admin"})
     grpc_->GetHealthCheckService()->SetServingStatus(service, true);
   address_ = is_tcp(address) ? fmt::format("{}:{}", host_of(address), port) : address;
@@ -162,6 +166,7 @@ void Server::shut_down() {
   dashboard_.reset();
   // Enough for watchers to get their last message. An idle connection uses up all that it is given.
   grpc_->Shutdown(std::chrono::system_clock::now() + std::chrono::milliseconds(150));
+  best_calls_.reset();
   house_.readers.close();
   Access(house_.shared).store().settle();
 }

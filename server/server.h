@@ -11,10 +11,13 @@
 
 namespace grpc {
 class Server;
+class ServerCompletionQueue;
 class Service;
 }  // namespace grpc
 
 namespace hone {
+
+class BestCalls;
 
 struct ServerOptions {
   Path database;
@@ -68,8 +71,10 @@ class Server {
   double keep_until_;  // Gives the client that started a private server time to take hold of it.
   std::string local_address_;
   std::string address_;
-  std::vector<std::shared_ptr<grpc::Service>> services_;
+  std::vector<std::shared_ptr<grpc::Service>> services_;  // The first is the Tuner.
+  std::unique_ptr<grpc::ServerCompletionQueue> queue_;
   std::unique_ptr<grpc::Server> grpc_;
+  std::unique_ptr<BestCalls> best_calls_;
   std::optional<Dashboard> dashboard_;
 };
 

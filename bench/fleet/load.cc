@@ -73,6 +73,7 @@ void run(const Load& load) {
   }
   sleep_seconds(load.seconds / 2);
   measure("with paced workers", site, &fleet, requests, {load.queries, 10, load.seconds});
+  measure("with paced workers", site, &fleet, requests, {load.queries, 1, load.seconds});
   fleet.set_trial_seconds(10.0 * load.workers / load.results);
   sleep_seconds(1);
   measure("with slower ones", site, &fleet, requests, {load.queries, 1, load.seconds});

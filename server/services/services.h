@@ -11,6 +11,7 @@
 
 namespace hone {
 
+// A TunerBase, whose GetBest is left to BestCalls.
 std::unique_ptr<grpc::Service> make_tuner_service(House& house);
 std::unique_ptr<grpc::Service> make_dispatcher_service(House& house);
 std::unique_ptr<grpc::Service> make_admin_service(House& house);

@@ -1,17 +1,14 @@
-#include <boost/asio/post.hpp>
-#include <boost/asio/thread_pool.hpp>
 #include <fstream>
 #include <sstream>
 
 #include "base/clock.h"
-#include "hone/v1/tuner.grpc.pb.h"
-#include "kernels/cpu/host.h"
 #include "kernels/lookup.h"
 #include "report/pages.h"
 #include "schema/rpc/channel.h"
 #include "schema/rpc/convert.h"
 #include "schema/store/snapshot.h"
 #include "schema/workload_text.h"
+#include "server/services/best_calls.h"
 #include "server/services/services.h"
 
 namespace hone {
@@ -95,9 +92,7 @@ class Ownership {
   double grace_seconds_;
 };
 
-using Base = v1::Tuner::WithCallbackMethod_GetBest<v1::Tuner::Service>;
-
-class TunerService final : public Base {
+class TunerService final : public TunerBase {
  public:
   explicit TunerService(House& house) : house_(house) {}
 
@@ -166,30 +161,6 @@ class TunerService final : public Base {
                  });
   }
 
-  // This one has no thread of its own, which would cost more than a remembered answer does.
-  using Base::GetBest;
-  grpc::ServerUnaryReactor* GetBest(grpc::CallbackServerContext* context,
-                                    const v1::GetBestRequest* request, v1::Best* reply) override {
-    grpc::ServerUnaryReactor* call = context->DefaultReactor();
-    std::optional<Query> unknown;
-    const grpc::Status status = read(*context, "GetBest", 1, [&] {
-      const Query query = query_of(*request);
-      const auto known = request->with_program() ? nullptr : house_.readers.remembered(query);
-      if (known) *reply = rpc::to_message(*known);
-      if (!known) unknown = query;
-    });
-    if (!unknown) {
-      call->Finish(status);
-      return call;
-    }
-    boost::asio::post(lookups_, [this, context, request, reply, call, query = *unknown] {
-      call->Finish(context->IsCancelled() ? grpc::Status::CANCELLED : rpc::status_of([&] {
-        *reply = best(query, request->with_program());
-      }));
-    });
-    return call;
-  }
-
   grpc::Status BatchGetBest(ServerContext* context, const v1::BatchGetBestRequest* batch,
                             v1::BatchGetBestResponse* reply) override {
     return read(*context, "BatchGetBest", std::clamp(batch->requests_size(), 1, kMaxBatch), [&] {
@@ -200,7 +171,8 @@ class TunerService final : public Base {
         if (context->IsCancelled()) return;
         v1::BatchGetBestResponse::Result& result = *reply->add_results();
         try {
-          *result.mutable_best() = best(query_of(request), request.with_program());
+          *result.mutable_best() =
+              best_for(house_, query_of(house_, request), request.with_program());
         } catch (const Error& error) {
           result.set_error(error.what());
         }
@@ -304,28 +276,9 @@ class TunerService final : public Base {
     return status;
   }
 
-  Query query_of(const v1::GetBestRequest& request) {
-    const Workload workload = rpc::read(request.workload());
-    Query query{{workload, {}, rpc::read_enum<Cache>("cache", request.cache())},
-                rpc::read_max_error(request.max_error()).value_or(default_max_error(workload.out)),
-                printable(request.family())};
-    validate_max_error(query.max_error);
-    query.problem.target = resolve_target(
-        rpc::read(request.target()),
-        {[&] { return *house_.shared.offers(); },
-         [&] { return stored_targets(*house_.readers.store()); }, cpu::host_targets});
-    return query;
-  }
-
-  v1::Best best(const Query& query, bool with_program) {
-    if (!with_program) return rpc::to_message(*house_.readers.best(query));
-    return rpc::to_message(look_up(*house_.readers.store(), query, families()), true);
-  }
-
   House& house_;
   std::atomic<int> watches_ = 0;
   std::atomic<int> downloads_ = 0;
-  boost::asio::thread_pool lookups_{std::max(2U, std::thread::hardware_concurrency())};
 };
 
 }  // namespace

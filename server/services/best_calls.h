@@ -1,0 +1,33 @@
+// GetBest, served on the threads that poll the network: a thread for each call would cost more than
+// a remembered answer does.
+//
+// This needs a completion queue of our own. The threads of gRPC's callback API sleep for 100 ms
+// after each idle second, and all other calls wait with them.
+#pragma once
+
+#include <memory>
+
+#include "hone/v1/tuner.grpc.pb.h"
+#include "server/services/house.h"
+
+namespace hone {
+
+using TunerBase = v1::Tuner::WithAsyncMethod_GetBest<v1::Tuner::Service>;
+
+Query query_of(House& house, const v1::GetBestRequest& request);
+v1::Best best_for(House& house, const Query& query, bool with_program);
+
+// Make it once the server has started, and destroy it once that has shut down.
+class BestCalls {
+ public:
+  BestCalls(House& house, TunerBase& service, grpc::ServerCompletionQueue& queue);
+  BestCalls(const BestCalls&) = delete;
+  BestCalls& operator=(const BestCalls&) = delete;
+  ~BestCalls();
+
+ private:
+  class Pollers;
+  std::unique_ptr<Pollers> pollers_;
+};
+
+}  // namespace hone
