@@ -100,6 +100,19 @@ std::string identifier(const std::string& text) {
   return text;
 }
 
+// The library would round a fraction, and wrap what is too large.
+int64_t integer(const Json& json) {
+  if (!json.is_number_integer() || (json.is_number_unsigned() && json.get<uint64_t>() > INT64_MAX))
+    reject("the Program needs an integer where it has {}", json.is_number() ? json.dump() : "none");
+  return json;
+}
+
+std::vector<int64_t> integers(const Json& json) {
+  std::vector<int64_t> numbers;
+  for (const Json& each : json.get_ref<const Json::array_t&>()) numbers.push_back(integer(each));
+  return numbers;
+}
+
 void check_file_name(const std::string& path) {
   for (const std::string& part : split(path, '/')) {
     const std::vector<std::string> pieces = split(part, '.');
@@ -117,8 +130,8 @@ Code parse_code(const Json& json) {
   for (const auto& [path, text] : code.files) check_file_name(path);
   if (!code.files.contains(code.main_file)) reject("the Program lacks its main file");
   for (const auto& [key, value] : json.at("constants").items()) {
-    code.constants[identifier(key)] = value.is_array() ? Constant(value.get<std::vector<double>>())
-                                                       : Constant(value.get<int64_t>());
+    code.constants[identifier(key)] =
+        value.is_array() ? Constant(value.get<std::vector<double>>()) : Constant(integer(value));
   }
   for (const Json& feature : json.at("features")) code.features.push_back(identifier(feature));
   return code;
@@ -127,9 +140,10 @@ Code parse_code(const Json& json) {
 std::vector<Launch> parse_launches(const Json& json, const std::vector<Buffer>& buffers) {
   std::vector<Launch> launches;
   for (const Json& item : json) {
-    launches.push_back({identifier(item.at("entry")), item.at("arguments"), item.at("grid"),
-                        item.at("group"), item.at("shared_bytes"),
-                        item.value("slice", int64_t{0})});
+    launches.push_back({identifier(item.at("entry")), item.at("arguments"),
+                        integers(item.at("grid")), integers(item.at("group")),
+                        integer(item.at("shared_bytes")),
+                        item.contains("slice") ? integer(item.at("slice")) : 0});
     if (launches.back().slice < 0) reject("the Program has a slice of negative size");
     for (const std::string& argument : launches.back().arguments) {
       const auto named = [&](const Buffer& buffer) { return buffer.name == argument; };
@@ -189,9 +203,9 @@ Program parse_outline(std::string_view outline,
 
 Program parse_program(std::string_view text) try {
   const Json json = Json::parse(text);
-  if (json.at("version") != kProgramVersion) {
-    reject("the Program has version {}, but this release runs version {}",
-           json.at("version").dump(), kProgramVersion);
+  if (const int64_t version = integer(json.at("version")); version != kProgramVersion) {
+    reject("the Program has version {}, but this release runs version {}", version,
+           kProgramVersion);
   }
   Program program;
   program.backend = parse_enum<Backend>("backend", json.at("backend").get<std::string>());
@@ -200,7 +214,7 @@ Program parse_program(std::string_view text) try {
   for (const Json& item : json.at("buffers")) {
     program.buffers.push_back({identifier(item.at("name")),
                                parse_enum<Role>("role", item.at("role").get<std::string>()),
-                               item.at("bytes")});
+                               integer(item.at("bytes"))});
     if (program.buffers.back().bytes < 0) reject("the Program has a buffer of negative size");
   }
   program.pack = parse_launches(json.at("pack"), program.buffers);

@@ -89,5 +89,23 @@ TEST(Program, NamesThatCouldEscapeOrPassForCodeAreRejected) {
   EXPECT_THAT(error_of([] { parse_program("{"); }), HasSubstr("malformed"));
 }
 
+TEST(Program, ANumberIsNeverRoundedOrWrapped) {
+  Program program = some_program();
+  program.code.constants["SOME"] = 1;
+  program.run[0].slice = 1;
+  program.run[0].grid = program.run[0].group = {1};
+  const std::string text = to_json_text(program);
+  for (const std::string key : {R"("version":)", R"("SOME":)", R"("bytes":)", R"("shared_bytes":)",
+                                R"("slice":)", R"("grid":[)", R"("group":[)"}) {
+    const size_t start = text.rfind(key) + key.size();
+    const size_t length = text.find_first_of(",]}", start) - start;
+    for (const char* number : {"1.5", "3.3e86", "9223372036854775808", "true"}) {
+      const std::string changed = std::string(text).replace(start, length, number);
+      EXPECT_THAT(error_of([&] { parse_program(changed); }), HasSubstr("needs an integer"))
+          << key << number;
+    }
+  }
+}
+
 }  // namespace
 }  // namespace hone::test
