@@ -39,11 +39,13 @@ endforeach()
 add_test(NAME Soak.Short COMMAND hone-soak --kills 12)
 set_tests_properties(Soak.Short PROPERTIES ENVIRONMENT ${cache})
 
-# Compiled in every build, so that it keeps up with the parsers.
+# Compiled in every build, so that they keep up with the parsers.
+add_executable(hone-fuzz-seeds fuzz/seeds.cc)
+target_link_libraries(hone-fuzz-seeds PRIVATE hone_test_support hone_rpc)
 add_library(hone_fuzz OBJECT fuzz/parsers.cc)
 target_link_libraries(hone_fuzz PUBLIC hone_import hone_server)
 if(HONE_FUZZ)
-  add_executable(hone-fuzz)
+  add_executable(hone-fuzz ${PROJECT_SOURCE_DIR}/client/libhone/request.cc)
   target_link_libraries(hone-fuzz PRIVATE hone_fuzz)
   target_link_options(hone-fuzz PRIVATE -fsanitize=fuzzer)
 endif()

@@ -1,11 +1,12 @@
-// Feeds the same bytes to every parser. Each must accept them or throw an Error, and whatever
-// workload is accepted must keep its meaning as text and have a default.
+// A libFuzzer target for each group of parsers; HONE_FUZZ_TARGET chooses. A parser must accept its
+// bytes or reject them as bad input, and what it accepts must keep its meaning when written again.
 #include <cstdlib>
 #include <functional>
 
 #include "base/times.h"
 #include "client/import/model.h"
 #include "client/import/shape_list.h"
+#include "client/libhone/request.h"
 #include "client/npz.h"
 #include "kernels/catalog.h"
 #include "schema/address.h"
@@ -13,66 +14,105 @@
 #include "schema/workload_text.h"
 #include "server/services/dashboard.h"
 
+namespace hone {
 namespace {
+
+constexpr int64_t kMostBytes = 1 << 20;
 
 void may_reject(const std::function<void()>& parse) {
   try {
     parse();
-  } catch (const hone::Error& error) {
-    if (error.kind() != hone::ErrorKind::bad_input) throw;
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::bad_input) throw;
   }
 }
 
-template <class Message>
-void read_as(const std::string& bytes) {
-  const google::protobuf::LogSilencer silence;
-  if (Message message; message.ParseFromString(bytes))
-    may_reject([&] { hone::rpc::read(message); });
+void require(bool holds) {
+  if (!holds) std::abort();
 }
 
-}  // namespace
+void check_workload(const Workload& workload) {
+  require(parse_workload(to_text(workload)) == workload && workload.macs() >= 1);
+  for (const Target& target : {Target{.isa = "avx2", .threads = 3, .l2_bytes = 1 << 20},
+                               Target{.backend = Backend::cuda, .isa = "sm_80", .units = 20}}) {
+    const Catalog catalog(workload, target);
+    require(catalog.generate(catalog.default_candidate()).bytes(Role::workspace) >= 1);
+  }
+}
 
-extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
-  using namespace hone;
-  const std::string bytes(data, size);
+void lists(const std::string& bytes) {
   std::vector<CountedWorkload> workloads;
   may_reject([&] { workloads = parse_shape_list(bytes, "fuzz"); });
+  if (!workloads.empty()) check_workload(workloads[0].workload);
+}
+
+void arrays(const std::string& bytes) {
   may_reject([&] { parse_npy(bytes, "fuzz"); });
-  may_reject([&] { parse_npz(bytes, "fuzz", 1 << 20); });
+  may_reject([&] { parse_npz(bytes, "fuzz", kMostBytes); });
+}
+
+void models(const std::string& bytes) {
   may_reject([&] {
     const Model model = import_model(bytes, "fuzz", {});
     for (const Layer& layer : model.layers) {
-      if (tensor_bytes(layer.workload) > 1 << 20) continue;
+      if (tensor_bytes(layer.workload) > kMostBytes) continue;
       for (const auto& [role, operand] : layer.operands) {
         if (operand.data) encode(tensor_of(layer.workload, role), operand.data());
       }
     }
   });
-  may_reject([&] { parse_config(bytes); });
+}
+
+void programs(const std::string& bytes) {
   may_reject([&] {
     const Program program = parse_program(bytes);
-    if (parse_program(to_json_text(program)) != program) std::abort();
+    require(parse_program(to_json_text(program)) == program);
   });
+}
+
+void options(const std::string& bytes) {
+  may_reject([&] { parse_config(bytes); });
+  may_reject([&] { parse_duration(bytes); });
+  may_reject([&] { parse_request(bytes); });
   may_reject([&] { checked_address(bytes, true); });
   may_reject([&] {
     if (bytes.starts_with('@')) return;  // That would read a file.
     const Endpoint server = parse_endpoint(bytes, false);
-    if (!server.token.empty() && parse_endpoint(join_string(server), false).token != server.token)
-      std::abort();
+    if (!server.token.empty())
+      require(parse_endpoint(join_string(server), false).token == server.token);
   });
-  may_reject([&] { parse_duration(bytes); });
   token_in_header(bytes);
+}
+
+template <class Message>
+void read_as(const std::string& bytes) {
+  if (Message message; message.ParseFromString(bytes)) may_reject([&] { rpc::read(message); });
+}
+
+void messages(const std::string& bytes) {
   read_as<v1::SubmitJobRequest>(bytes);
   read_as<v1::SyncRequest>(bytes);
   read_as<v1::SyncResponse>(bytes);
-  if (workloads.empty()) return 0;
+}
 
-  const Workload& workload = workloads[0].workload;
-  if (parse_workload(to_text(workload)) != workload || workload.macs() < 1) std::abort();
-  for (const Target& target : {Target{.isa = "avx2", .threads = 3, .l2_bytes = 1 << 20},
-                               Target{.backend = Backend::cuda, .isa = "sm_80", .units = 20}}) {
-    const Catalog catalog(workload, target);
-    if (catalog.generate(catalog.default_candidate()).bytes(Role::workspace) < 1) std::abort();
-  }
+using FuzzTarget = void (*)(const std::string&);
+
+FuzzTarget chosen_target() {
+  const std::map<std::string, FuzzTarget> targets = {{"lists", lists},     {"arrays", arrays},
+                                                     {"models", models},   {"programs", programs},
+                                                     {"options", options}, {"messages", messages}};
+  const auto found = targets.find(environment_variable("HONE_FUZZ_TARGET").value_or(""));
+  if (found == targets.end())
+    fail("HONE_FUZZ_TARGET must name a folder that hone-fuzz-seeds makes");
+  return found->second;
+}
+
+}  // namespace
+}  // namespace hone
+
+extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
+  static const hone::FuzzTarget target = hone::chosen_target();
+  const google::protobuf::LogSilencer silence;
+  target({data, size});
   return 0;
 }
