@@ -15,7 +15,7 @@ bool is_file(const std::string& argument) {
 }
 
 bool is_operator(const std::string& word) {
-  return word == "conv" || word == "deconv" || word == "gemm";
+  return word == "conv" || word == "deconv" || word == "gemm" || word == "kernel";
 }
 
 struct Input {
@@ -46,7 +46,6 @@ std::vector<Input> group(const std::vector<std::string>& arguments) {
 }
 
 std::vector<CountedWorkload> workloads_in(const Input& input) {
-  if (input.is_file) return parse_shape_list(read_file(input.text, kMaxShapeListBytes), input.text);
   if (input.text.find('\n') != std::string::npos)
     return parse_shape_list(input.text, "the argument");
   try {
@@ -61,24 +60,41 @@ std::vector<CountedWorkload> workloads_in(const Input& input) {
 Inputs read_inputs(const std::vector<std::string>& arguments, const ModelOptions& options) {
   std::vector<CountedWorkload> workloads;
   std::vector<Model> models;
+  std::vector<KernelFile> kernels;
   for (const Input& input : group(arguments)) {
     if (input.is_file && is_model(input.text)) {
       models.push_back(import_model(read_file(input.text, kMaxModelBytes), input.text, options));
       for (const Layer& layer : models.back().layers) workloads.push_back({layer.workload});
+      continue;
+    }
+    const std::string bytes = input.is_file ? read_file(input.text, kMaxShapeListBytes) : "";
+    if (is_kernel_file(bytes)) {
+      workloads.push_back({kernels.emplace_back(parse_kernel_file(bytes, input.text)).workload});
     } else {
-      const std::vector<CountedWorkload> listed = workloads_in(input);
+      const std::vector<CountedWorkload> listed =
+          input.is_file ? parse_shape_list(bytes, input.text) : workloads_in(input);
       workloads.insert(workloads.end(), listed.begin(), listed.end());
     }
   }
   if (models.empty() && options != ModelOptions{})
     reject("--dim, --input-shape, --layout and --dtype are for a model, and no INPUT is one");
-  return {merged(workloads), std::move(models)};
+  return {merged(workloads), std::move(models), std::move(kernels)};
 }
 
 Workload read_one_workload(const std::vector<std::string>& arguments, const ModelOptions& options) {
   const std::vector<CountedWorkload> workloads = read_inputs(arguments, options).workloads;
   if (workloads.size() != 1) reject("this command takes one workload, not {}", workloads.size());
   return workloads[0].workload;
+}
+
+std::optional<Workload> read_kernel_space(const std::vector<std::string>& arguments) {
+  // A pipe could not be read again.
+  if (arguments.size() != 1 || !is_file(arguments[0]) ||
+      !std::filesystem::is_regular_file(arguments[0]) || is_model(arguments[0]))
+    return std::nullopt;
+  const std::string bytes = read_file(arguments[0], kMaxShapeListBytes);
+  if (!is_kernel_file(bytes)) return std::nullopt;
+  return parse_kernel_space(bytes, arguments[0]);
 }
 
 bool is_one_text(const std::vector<std::string>& arguments) {

@@ -42,6 +42,7 @@ class CommandLine {
       // Between two runs of a layer, the rest of its network goes through the caches.
       options_.settings.cache = options_.cache.value_or(
           std::ranges::any_of(options_.inputs, is_model) ? Cache::cold : Cache::warm);
+      options_.settings.strategy = options_.strategy.value_or(Strategy::automatic);
       return function(options_);
     }
     std::fputs(app_.help().c_str(), stderr);
@@ -74,7 +75,7 @@ class CommandLine {
   void add_inputs(CLI::App& command, bool required = true) {
     command
         .add_option("INPUT", options_.inputs,
-                    "A workload's text, a list of workloads, or an ONNX model")
+                    "A workload's text, a list of workloads, an ONNX model, or a kernel's T1 file")
         ->type_name("")
         ->required(required);
     ModelOptions& model = options_.model;
@@ -148,11 +149,13 @@ class CommandLine {
     add_duration_option(tune, "--time", settings.seconds, "For the whole job, such as 90s or 5m");
     add_number_option(tune, "--priority", settings.priority, -kMaxPriority, kMaxPriority,
                       "Each step doubles its share of a target's workers (0)");
-    add_word_option<Strategy>(tune, "--strategy", settings.strategy, "How to search (auto)");
+    add_word_option<Strategy>(tune, "--strategy", options_.strategy, "How to search (auto)");
     add_number_option(tune, "--seed", settings.seed, 0, INT64_MAX,
                       "For the search's random choices (0)");
     tune.add_flag_callback(
         "--no-early-stop", [&] { settings.early_stop = false; }, "Search on through a plateau");
+    tune.add_flag("--unverified", options_.unverified,
+                  "Tune a kernel of your own that has no reference");
     CLI::Option* detach =
         tune.add_flag("--detach", options_.detach, "Print the job's number and leave it running");
     tune.add_flag("--stale", options_.stale,
@@ -216,6 +219,8 @@ class CommandLine {
     add_target(trials);
     add_family(trials);
     add_number_option(trials, "--job", options_.job, 1, INT64_MAX, "Only this job's");
+    add_word_option<TrialFormat>(trials, "--format", options_.format,
+                                 "Print T4 JSON, or CSV for a spreadsheet");
 
     add("jobs", jobs_command, "List jobs");
     add_number_option(add("watch", watch_command, "Follow a job to its end, and show its results"),

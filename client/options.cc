@@ -33,9 +33,9 @@ void add_input_shape(const std::string& text, ModelOptions& options) {
   options.input_shapes[name] = sizes;
 }
 
-std::vector<TargetChoice> Options::choices() const {
+std::vector<TargetChoice> Options::choices(Backend usual) const {
   std::vector<TargetChoice> all;
-  for (const std::string& target : targets.empty() ? std::vector<std::string>{"cpu"} : targets) {
+  for (const std::string& target : targets.empty() ? std::vector{hone::name(usual)} : targets) {
     all.push_back({printable(target, 200), printable(isa), threads});
   }
   return all;

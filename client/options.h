@@ -12,6 +12,9 @@
 
 namespace hone {
 
+enum class TrialFormat { t4, csv };
+constexpr auto names_of(TrialFormat) { return words("t4", "csv"); }
+
 struct Options {
   Path database = "hone.db";
   std::string server;  // In place of the database, if set.
@@ -24,7 +27,10 @@ struct Options {
   std::string isa;
   int threads = 0;
   JobSettings settings;
-  std::optional<Cache> cache;  // As given; `settings` has it or the default.
+  std::optional<Cache> cache;        // As given; `settings` has it or the default.
+  std::optional<Strategy> strategy;  // Likewise.
+  std::optional<TrialFormat> format;
+  bool unverified = false;
   bool detach = false;
   bool stale = false;
   bool prebuild = false;
@@ -42,8 +48,8 @@ struct Options {
   Path out;
   std::optional<Architecture> architecture;
 
-  // One for each --target, or for "cpu" if there is none.
-  std::vector<TargetChoice> choices() const;
+  // One for each --target, or for `usual` if there is none.
+  std::vector<TargetChoice> choices(Backend usual = Backend::cpu) const;
   // The same as a filter on records, where no --target means any.
   std::vector<TargetChoice> filters() const;
   bool wants(const Target& target) const;

@@ -30,18 +30,16 @@ Json to_json(const Config& config) {
 
 Json to_json(const Answer& answer) {
   const Finalist& kernel = answer.kernel;
-  Json json = {{"workload", to_text(answer.problem.workload)},
-               {"target", answer.problem.target.name()},
-               {"match", name(answer.match)},
-               {"stale", answer.stale},
-               {"cache", name(answer.problem.cache)},
-               {"family", kernel.candidate.family},
-               {"config", to_json(kernel.candidate.config)}};
+  const Workload& workload = answer.problem.workload;
+  Json json = {{"workload", to_text(workload)},      {"target", answer.problem.target.name()},
+               {"match", name(answer.match)},        {"stale", answer.stale},
+               {"verified", workload.is_verified()}, {"cache", name(answer.problem.cache)},
+               {"family", kernel.candidate.family},  {"config", to_json(kernel.candidate.config)}};
   if (answer.match == Match::exact) {
     json["time_us"] = kernel.time_us;
     json["spread"] = kernel.spread;
-    json["gflops"] = gflops(answer.problem.workload, kernel.time_us);
-    json["error"] = kernel.error;
+    json["gflops"] = workload.macs() > 0 ? Json(gflops(workload, kernel.time_us)) : Json();
+    json["error"] = workload.is_verified() ? Json(kernel.error) : Json();
     json["default_time_us"] = kernel.default_time_us > 0 ? Json(kernel.default_time_us) : Json();
   }
   if (answer.source) {
@@ -97,10 +95,11 @@ std::string answers_table(const std::vector<Answer>& answers,
                                         kernel.candidate.family};
       if (match == Match::exact) {
         const double gain = kernel.default_time_us / kernel.time_us;
-        cells.insert(cells.end(), {time_text(kernel.time_us),
-                                   fmt::format("{:.1f}", gflops(problem.workload, kernel.time_us)),
-                                   gain > 0 ? fmt::format("{:.2f}x", gain) : "",
-                                   fmt::format("{:.1e}", kernel.error)});
+        const double rate = gflops(problem.workload, kernel.time_us);
+        cells.insert(cells.end(),
+                     {time_text(kernel.time_us), rate > 0 ? fmt::format("{:.1f}", rate) : "",
+                      gain > 0 ? fmt::format("{:.2f}x", gain) : "",
+                      problem.workload.is_verified() ? fmt::format("{:.1e}", kernel.error) : ""});
       }
       const bool replaced = !remarks.empty() && !remarks[i].empty();
       table.add(cells, {to_text(kernel.candidate.config), vendor_line(kernel),

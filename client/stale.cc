@@ -79,6 +79,7 @@ std::vector<JobRequest> stale_requests(const Options& options) {
     const std::vector<CountedWorkload> all = std::move(whole.workloads);
     for (size_t first = 0; first < all.size(); first += kMaxJobItems) {
       JobRequest& request = requests.emplace_back(JobRequest{{}, whole.targets, whole.settings});
+      request.allow_unverified = true;  // It was, when they were first tuned.
       for (size_t i = first; i < std::min(all.size(), first + kMaxJobItems); ++i)
         request.workloads.push_back(all[i]);
       request.settings.seconds *= static_cast<double>(request.workloads.size()) / total;

@@ -41,7 +41,7 @@ Families Catalog::require_served(const Workload& workload, const Target& target,
   std::vector<std::string> names;
   std::vector<std::string> refusals;
   for (const Family* family : families) {
-    if (!family->runs_on(target.backend)) continue;
+    if (!family->is_for(workload) || !family->runs_on(target.backend)) continue;
     names.push_back(family->name());
     if (!only.empty() && family->name() != only) continue;
     if (const std::optional<std::string> need = family->refusal(workload, target)) {
@@ -146,6 +146,8 @@ std::optional<Candidate> Catalog::adapted(const Candidate& finalist, const Probl
   if (source.workload == workload_ && (same_cores || target_.backend != Backend::cpu) &&
       contains(finalist))
     return finalist;
+  // Its guesses say nothing of a shape.
+  if (workload_.custom() != nullptr) return with_settings(finalist, {});
 
   // It has never raced a family that does not serve its workload.
   if (find(default_candidate(max_error).family)->family->refusal(source.workload, source.target))

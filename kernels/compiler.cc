@@ -6,6 +6,10 @@ namespace hone {
 namespace {
 
 constexpr const char* kFlatSource = "kernel.cl";
+// -ffast-math itself would link in code that flushes denormals in whatever process loads it.
+constexpr const char* kFastMath =
+    "-fno-math-errno -fassociative-math -freciprocal-math -fno-signed-zeros -fno-trapping-math "
+    "-ffinite-math-only";
 
 Path compiler_path(Architecture architecture) {
   const bool crosses = architecture != cpu::kHostArchitecture;
@@ -62,9 +66,14 @@ void Compiler::write_inputs(const Code& code, const Path& folder) const {
 
 std::vector<std::string> Compiler::arguments_for(const Code& code,
                                                  const std::string& binary) const {
-  if (backend_ == Backend::cuda) return {join(code.features, ","), code.main_file, binary};
-  if (backend_ == Backend::opencl) return {kFlatSource, binary};
-  std::vector<std::string> arguments = cpu::compile_flags(code.features);
+  std::vector<std::string> arguments = {kFlatSource, binary};
+  if (backend_ == Backend::cuda) arguments = {join(code.features, ","), code.main_file, binary};
+  if (backend_ == Backend::cpu) arguments = cpu::compile_flags(code.features);
+  for (const std::string& option : code.options) {
+    for (std::string& each : split_words(option == "-ffast-math" ? kFastMath : option))
+      arguments.push_back(std::move(each));
+  }
+  if (backend_ != Backend::cpu) return arguments;
   arguments.insert(arguments.end(),
                    {"-pipe", "-I.", "-shared", "-o", binary, "./" + code.main_file});
   return arguments;

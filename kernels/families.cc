@@ -7,6 +7,7 @@
 #include "kernels/cpu/winograd/family.h"
 #include "kernels/cuda/tensor_core/family.h"
 #include "kernels/cuda/winograd/family.h"
+#include "kernels/custom/family.h"
 #include "kernels/family.h"
 #include "kernels/gpu/grouped/family.h"
 #include "kernels/gpu/tiled/family.h"
@@ -20,7 +21,7 @@ const Families& all_families() {
       &cpu::gemm_family(),      &cpu::direct_family(),      &cpu::grouped_family(),
       &cpu::planar_family(),    &cpu::winograd_family(),    &gpu::tiled_family(),
       &gpu::grouped_family(),   &cuda::winograd_family(),   &cuda::tensor_core_family(),
-      &opencl::vector_family(), &opencl::winograd_family(),
+      &opencl::vector_family(), &opencl::winograd_family(), &custom::custom_family(),
   };
   return families;
 }

@@ -27,6 +27,8 @@ class Family {
 
   // Unique among the families of a back end.
   virtual std::string name() const = 0;
+  // Whether it is for this kind of workload at all. `refusal` is only asked if it is.
+  virtual bool is_for(const Workload& workload) const { return workload.custom() == nullptr; }
   virtual bool runs_on(Backend backend) const = 0;
 
   // Empty if the family serves `workload`; else what it needs, as in "a 3x3 filter".

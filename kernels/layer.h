@@ -16,7 +16,7 @@ class Addresses {
   void* operator[](Role role) const { return by_role_[static_cast<size_t>(role)]; }
 
  private:
-  std::array<void*, names_of(Role{}).size()> by_role_{};
+  std::array<void*, kRoles> by_role_{};
 };
 
 // A launch with the role of each argument, or nothing for a null one.

@@ -15,6 +15,7 @@ namespace {
 // So many of the closest problems are tried, in case none of a closer one's configs will do.
 constexpr size_t kMostSources = 8;
 
+constexpr const char* kUnverifiedNote = "unverified: it was tuned without a reference";
 constexpr const char* kStaleNote =
     "its family has changed since; `hone tune --stale` races it against the new code";
 
@@ -39,7 +40,8 @@ std::optional<Answer> exact(const FinalistsOf& finalists_of, const Query& query,
 
 // Without a Catalog, whose spaces take a hundred times as long to build.
 bool is_current(const Answer& answer, const Families& families) try {
-  const auto& [workload, target, cache] = answer.problem;
+  const Workload& workload = answer.kernel.program.workload;
+  const Target& target = answer.problem.target;
   const Candidate& candidate = answer.kernel.candidate;
   const Family& family = *Catalog::require_served(workload, target, candidate.family, families)[0];
   return family.generate(workload, target, candidate.config) == answer.kernel.program;
@@ -47,7 +49,8 @@ bool is_current(const Answer& answer, const Families& families) try {
   return false;  // The family, or one of its knobs, is another release's.
 }
 
-void mark_if_stale(Answer& answer, const Families& families) {
+void add_warnings(Answer& answer, const Families& families) {
+  if (!answer.problem.workload.is_verified()) answer.add_note(kUnverifiedNote);
   answer.stale = !is_current(answer, families);
   if (answer.stale) answer.add_note(kStaleNote);
 }
@@ -98,10 +101,10 @@ Answer look_up_or_borrow(const Bests& bests, const Query& query, const Families&
   std::optional<double> least_error;
   const auto finalists_of = [&](const Problem& problem) { return bests.finalists(problem); };
   if (std::optional<Answer> answer = exact(finalists_of, query, least_error)) {
-    mark_if_stale(*answer, families);
+    add_warnings(*answer, families);
     return std::move(*answer);
   }
-  const Catalog catalog(asked.workload, asked.target, query.family, families);
+  const Catalog catalog(bests.defined(asked.workload), asked.target, query.family, families);
   const std::string lack =
       least_error ? fmt::format("no tuned kernel is within max-error {:g} (the least is {:.2g})",
                                 query.max_error, *least_error)
@@ -146,7 +149,7 @@ std::vector<Answer> winners_of(const Bests& bests, const Workload& workload,
     if (finalists.empty()) continue;  // A server has struck them out meanwhile.
     Answer& winner =
         winners.emplace_back(Answer{problem, Match::exact, false, std::move(finalists[0])});
-    mark_if_stale(winner, families);
+    add_warnings(winner, families);
   }
   return winners;
 }

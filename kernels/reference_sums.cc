@@ -100,7 +100,8 @@ Values sums_of(const Conv& conv, const Values& input, const Values& weights) {
 }  // namespace
 
 Values sums_of_products(const Workload& workload, const Values& input, const Values& weights) {
-  return std::visit([&](const auto& op) { return sums_of(op, input, weights); }, workload.shape);
+  return workload.conv() != nullptr ? sums_of(*workload.conv(), input, weights)
+                                    : sums_of(*workload.gemm(), input, weights);
 }
 
 }  // namespace hone

@@ -24,7 +24,7 @@ std::vector<Gpu> gpus_if_any(Backend backend) try {
 void Tensors::fill(const TensorBytes& inputs, Placement placement) {
   for (const Tensor& tensor : tensors_) {
     reset(tensor.role, placement);
-    if (!is_result(tensor.role)) {
+    if (!is_result(tensor.role) || is_argument(tensor.role)) {
       write(tensor.role, inputs.at(tensor.role));
     } else if (placement == Placement::at_the_end) {
       // Any byte is a valid int8. One that stays unwritten differs between this run and the others.

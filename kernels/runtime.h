@@ -2,6 +2,7 @@
 // that are loaded against it.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -45,6 +46,19 @@ class Kernel {
   virtual std::vector<double> take_samples(double seconds, Cache cache) = 0;
   // The name of a buffer whose guards were written to, or empty.
   virtual std::string overrun_buffer() const = 0;
+
+  // For a kernel that updates its tensors in place. Each timed run then comes after `restore`.
+  void restore_with(std::function<void()> restore) { restore_ = std::move(restore); }
+
+ protected:
+  // Whether runs can be timed back to back.
+  bool is_repeatable() const { return !restore_; }
+  void restore() const {
+    if (restore_) restore_();
+  }
+
+ private:
+  std::function<void()> restore_;
 };
 
 // A workload's tensors, between guard zones. Several kernels can share them, and none may outlive
@@ -54,8 +68,9 @@ class Tensors {
   explicit Tensors(const Workload& workload) : tensors_(tensors_of(workload)) {}
   virtual ~Tensors() = default;
 
-  // Copies `inputs` in at `placement`, and poisons the results.
+  // Copies `inputs` in at `placement`, and poisons the results that have no first value.
   void fill(const TensorBytes& inputs, Placement placement);
+  virtual void write(Role role, const Bytes& bytes) = 0;
   virtual Bytes read(Role role) const = 0;
   TensorBytes results() const;
 
@@ -65,7 +80,6 @@ class Tensors {
  private:
   // Moves a tensor and poisons it, guards and all.
   virtual void reset(Role role, Placement placement) = 0;
-  virtual void write(Role role, const Bytes& bytes) = 0;
 
   std::vector<Tensor> tensors_;
 };

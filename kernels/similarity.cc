@@ -43,10 +43,21 @@ double distance(const Gemm& a, const Gemm& b) {
          doublings(a.batch, b.batch) + unless(a.a == b.a, kDeep) + unless(a.b == b.b, kSlight);
 }
 
+// After an edit, a kernel's knobs mostly mean what they did.
+double distance(const Custom& a, const Custom& b) {
+  if (a.name != b.name || a.backend != b.backend || a.size.size() != b.size.size() ||
+      a.has_reference != b.has_reference)
+    return HUGE_VAL;
+  double sum = unless(a.source == b.source, kDeep);
+  for (size_t i = 0; i < a.size.size(); ++i) sum += doublings(a.size[i], b.size[i]);
+  return sum;
+}
+
 }  // namespace
 
 double distance(const Workload& a, const Workload& b) {
   if (a.shape.index() != b.shape.index() || a.dtype != b.dtype) return HUGE_VAL;
+  if (a.custom() != nullptr) return distance(*a.custom(), *b.custom());
   return (a.conv() != nullptr ? distance(*a.conv(), *b.conv()) : distance(*a.gemm(), *b.gemm())) +
          unless(a.weights == b.weights, kDeep) +
          unless(a.out == b.out && a.quant == b.quant && a.bits == b.bits, 1) +

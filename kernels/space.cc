@@ -11,6 +11,9 @@ namespace hone {
 namespace {
 
 constexpr double kNever = std::numeric_limits<double>::infinity();
+// They bound the time and the memory that a custom kernel's space takes to build.
+constexpr size_t kMostStates = 2'000'000;
+constexpr size_t kMostEdges = 30'000'000;
 
 // The position of the value that is equal or, for a number, closest.
 std::optional<size_t> closest_rank(const Knob& knob, const KnobValue& wanted) {
@@ -82,12 +85,15 @@ class Space::Builder {
     if (const auto known = known_.find(state); known != known_.end()) return known->second;
     const size_t choices = knobs_[ranks.size()].values.size();
     if (choices >= UINT16_MAX) reject("the knob {} has too many values", knobs_[ranks.size()].name);
+    if ((edges_ += choices) > kMostEdges || known_.size() > kMostStates)
+      reject(
+          "its conditions tie too many values together; give fewer, or list tied knobs together");
     Node node;
     for (ranks.push_back(0); ranks.back() < choices; ++ranks.back()) {
       const uint32_t next = node.next.emplace_back(last_is_allowed(ranks) ? node_of(ranks) : 0);
       if (__builtin_add_overflow(node.completions, space_.nodes_[next].completions,
                                  &node.completions))
-        fail("the space has more than 2^64 configs");
+        reject("the space has more than 2^64 configs");
     }
     ranks.pop_back();
     if (node.completions == 0) return known_[state] = 0;
@@ -115,6 +121,7 @@ class Space::Builder {
   std::vector<std::vector<size_t>> decided_by_;  // For each knob, the constraints it completes.
   std::vector<size_t> last_reader_;              // For each knob, the last knob tied to it.
   std::map<Ranks, uint32_t> known_;
+  size_t edges_ = 0;
 };
 
 Space::Space(std::vector<Knob> knobs, std::vector<Constraint> constraints)

@@ -1,12 +1,11 @@
-// Seeded inputs for a workload, and the judgement of a kernel's results for them. It knows nothing
-// of devices, so every back end is held to the same bounds. See docs/measurement.md.
+// The exam of a built-in workload: seeded inputs, and a float64 reference. See docs/measurement.md.
 #pragma once
 
 #include <cstdint>
 #include <span>
 
+#include "kernels/exam.h"
 #include "kernels/test_inputs.h"
-#include "schema/trial.h"
 
 namespace hone {
 
@@ -23,15 +22,12 @@ Outcome held_to_bound(const Outcome& outcome, double max_error);
 // since the output is rounded and each element has a bound too.
 double bound_needed(const Workload& workload, double error);
 
-class TestCase {
+class TestCase : public Exam {
  public:
   explicit TestCase(const Workload& workload, WeightZeros zeros = WeightZeros::usual);
 
-  const TensorBytes& inputs() const { return inputs_; }
-
-  // `ok` with the error, or `wrong_result` with the fault. A float output that is all numbers fails
-  // with its error set.
-  Outcome judge(const TensorBytes& results, double max_error) const;
+  const TensorBytes& inputs() const override { return inputs_; }
+  Outcome judge(const TensorBytes& results, double max_error) const override;
 
  private:
   Outcome judge_floats(const Tensor& tensor, const Bytes& output, double max_error) const;

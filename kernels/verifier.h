@@ -4,6 +4,7 @@
 
 #include <optional>
 
+#include "kernels/custom/exam.h"
 #include "kernels/runtime.h"
 #include "kernels/test_case.h"
 
@@ -14,18 +15,23 @@ class Verifier {
  public:
   // Throws if the machine has too little memory for the workload.
   explicit Verifier(const Workload& workload, const Device& device = {});
+  Verifier(const Verifier&) = delete;
+  Verifier& operator=(const Verifier&) = delete;
 
   // What one needs of the machine's memory, before any kernel's own buffers.
   static int64_t memory_needed(const Workload& workload);
 
   // The kernel must not outlive this.
-  std::unique_ptr<Kernel> load(const Program& program, const Path& binary) const {
-    return tensors_->load(program, binary);
-  }
+  std::unique_ptr<Kernel> load(const Program& program, const Path& binary) const;
+
+  // Takes the results of a custom kernel's trusted config for its reference, unless it has done so.
+  // Throws if they cannot serve.
+  void trust(const Program& program, const Path& binary);
 
   // Runs the kernel on poisoned outputs and scratch, once for each placement of the tensors. The
-  // runs must stay in bounds, keep their inputs, match the reference and agree bit for bit. Leaves
-  // the tensors aligned, which is where every verified kernel is bound and can be timed.
+  // runs must stay in bounds, keep their inputs, match the reference and agree bit for bit, though
+  // a custom kernel may sum in any order. Leaves the tensors aligned, which is where every verified
+  // kernel is bound and can be timed.
   Outcome verify(Kernel& kernel, double max_error);
 
   // One aligned run. It is also for a vendor's library, which promises neither to take any
@@ -36,17 +42,24 @@ class Verifier {
   Outcome inspect(const Kernel& kernel, double max_error) const;
 
  private:
-  void run(Kernel& kernel, const TestCase& test, Placement placement);
-  Outcome judge(const Kernel& kernel, const TestCase& test, double max_error) const;
-  std::string damage(const Kernel& kernel, const TestCase& test) const;
+  Outcome verify_custom(Kernel& kernel, double max_error);
+  void restore() const;
+  void run(Kernel& kernel, const Exam& test, Placement placement);
+  Outcome judge(const Kernel& kernel, const Exam& test, double max_error) const;
+  std::string damage(const Kernel& kernel, const Exam& test) const;
 
-  TestCase test_;
+  Workload workload_;
+  std::optional<TestCase> built_in_;
+  std::optional<custom::CustomExam> custom_;
+  const Exam* test_ = nullptr;       // One of those two.
+  std::vector<Role> updated_;        // In place.
   std::optional<TestCase> shifted_;  // For signed weights with zero points.
   std::unique_ptr<Tensors> tensors_;
 };
 
-// Throws, with the reason, unless the kernel passes a whole verification.
+// Throws, with the reason, unless the kernel passes a whole verification. `trusted` is the binary
+// of the Program's trusted one, if it has that.
 void require_right(const Program& program, const Path& binary, const Device& device,
-                   double max_error);
+                   double max_error, const Path& trusted = {});
 
 }  // namespace hone

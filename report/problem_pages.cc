@@ -115,7 +115,7 @@ const ProblemSections::Roof& ProblemSections::roof_of(const Problem& problem) {
     times.emplace_back(other.problem.workload, other.kernel.time_us);
   roof.others = {"others on this target"};
   for (const auto& [workload, time_us] : times) {
-    if (workload.dtype != problem.workload.dtype) continue;
+    if (workload.dtype != problem.workload.dtype || workload.custom() != nullptr) continue;
     const Demand demand = Demand::of(workload, problem.target, families_);
     roof.line.note(demand, time_us);
     roof.others.points.push_back(placed(demand, time_us, to_text(workload)));
@@ -160,15 +160,19 @@ Html ProblemSections::of(const Problem& problem, int64_t job) {
       store_.trials({problem.workload, problem.target.name(), problem.cache, job, 0, kMostTrials});
   const std::vector<Finalist> finalists = store_.finalists(problem);
   const ByFamily families = by_family(trials);
+  const bool has_roof = !finalists.empty() && problem.workload.custom() == nullptr;
   return Html(
-      R"(<p>On <b>{}</b>, with {} weights. {}</p><h3>Finalists</h3>{}<div class="charts">{}{}</div>
+      R"(<p>On <b>{}</b>, with {} weights. {}{}</p><h3>Finalists</h3>{}<div class="charts">{}{}</div>
 <h3>Families</h3>{}<h3>Failures</h3>{})",
       problem.target.name(), name(problem.cache),
+      problem.workload.is_verified()
+          ? ""
+          : "Unverified: it has no reference, so no error was measured. ",
       std::ssize(trials) == kMostTrials
           ? fmt::format("Only the first {} trials are shown.", kMostTrials)
           : "",
       finalists_table(finalists), time_against_error(families).html(),
-      finalists.empty() ? Html() : roofline(problem, finalists[0]).html(), families_table(families),
+      has_roof ? roofline(problem, finalists[0]).html() : Html(), families_table(families),
       failures_list(trials));
 }
 

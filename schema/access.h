@@ -8,12 +8,14 @@
 
 namespace hone {
 
-enum class TokenRole { read, submit, worker, admin };
-constexpr auto names_of(TokenRole) { return words("read", "submit", "worker", "admin"); }
+enum class TokenRole { read, submit, worker, admin, custom };
+constexpr auto names_of(TokenRole) { return words("read", "submit", "worker", "admin", "custom"); }
 
 // A worker's token is on many machines, and so can do nothing else; nor can any other act as one.
 constexpr bool includes(TokenRole held, TokenRole needed) {
-  return (held == TokenRole::worker) == (needed == TokenRole::worker) && held >= needed;
+  if (held == needed || needed == TokenRole::worker) return held == needed;
+  if (held == TokenRole::custom) return needed != TokenRole::admin;
+  return held == TokenRole::admin || (held == TokenRole::submit && needed == TokenRole::read);
 }
 
 struct Token {

@@ -46,6 +46,7 @@ struct JobRequest {
   JobSettings settings;
   std::string id;     // A second request with the same one, of the same owner, makes no second job.
   std::string owner;  // The name of the token that it came with, or empty.
+  bool allow_unverified = false;  // A custom kernel may lack a reference.
 };
 
 // Whether an item is over, and if so whether its finals gave a best.

@@ -28,8 +28,12 @@ struct WorkerInfo {
   Architecture architecture = Architecture::x86_64;
   Compiling compiling = Compiling::here;
   std::vector<Architecture> builds_for;  // The workers that it can compile for.
+  bool allows_custom = false;            // It builds and runs its users' own kernels.
   std::string token;  // The name of the one that it came with. Only the server sets it.
 
+  bool allows(const Workload& workload) const {
+    return allows_custom || workload.custom() == nullptr;
+  }
   bool operator==(const WorkerInfo&) const = default;
 };
 
@@ -67,9 +71,15 @@ struct Lease {
   // An entry that takes so many times the yardstick's time gets no second turn. 0 for no limit.
   double too_slow = 0;
 
-  // The yardstick first, since the first entry needs it.
+  // That the entries' results must match, or null.
+  const Program* trusted() const {
+    const bool has_one = !entries.empty() && !entries[0].program.trusted.empty();
+    return has_one ? entries[0].program.trusted.data() : nullptr;
+  }
+  // The entries last, since the first of them needs the others.
   std::vector<const Program*> programs() const {
     std::vector<const Program*> all;
+    if (trusted() != nullptr) all.push_back(trusted());
     if (yardstick) all.push_back(&*yardstick);
     for (const LeaseEntry& entry : entries) all.push_back(&entry.program);
     return all;

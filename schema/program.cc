@@ -4,7 +4,10 @@
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
+#include <numeric>
 
+#include "schema/compiler_options.h"
+#include "schema/custom/definition.h"
 #include "schema/workload_text.h"
 
 namespace hone {
@@ -16,28 +19,54 @@ constexpr std::string_view kNameLetters =
     "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_";
 
 using Files = std::map<std::string, std::string>;
+using TextOf = std::function<std::string(const std::string&)>;
+
+const custom::Definition* definition_in(const Program& program) {
+  const Custom* kernel = program.workload.custom();
+  return kernel == nullptr ? nullptr : kernel->definition.get();
+}
 
 // A coordinator writes two of these for each trial, and building a tree first takes ten times as
 // long.
 class JsonWriter {
  public:
-  std::string of(const Program& program, const Files& files) && {
-    put(R"({{"version":{},"backend":"{}","code":{{"kind":"source","main_file":)", kProgramVersion,
-        name(program.backend));
-    value(program.code.main_file);
-    field("files", files);
-    field("constants", program.code.constants);
-    field("features", program.code.features);
-    text_ += '}';
-    field("buffers", program.buffers);
-    field("pack", program.pack);
-    field("run", program.run);
-    field("verify", Files{{"workload", to_text(program.workload)}});
+  explicit JsonWriter(bool is_outline) : is_outline_(is_outline) {}
+
+  std::string of(const Program& program) && {
+    begin(program);
+    Files verify = {{"workload", to_text(program.workload)}};
+    if (const custom::Definition* definition = definition_in(program))
+      verify["definition"] = is_outline_ ? definition->id : definition->text;
+    field("verify", verify);
     if (!program.vendor.empty()) field("vendor", program.vendor);
+    if (!program.trusted.empty()) {
+      text_ += R"(,"trusted":)";
+      begin(program.trusted[0]);
+      text_ += '}';
+    }
     return std::move(text_ += '}');
   }
 
  private:
+  // All but the workload and the closing brace.
+  void begin(const Program& program) {
+    Files digests;
+    if (is_outline_) {
+      for (const auto& [path, text] : program.code.files) digests[path] = digest(text);
+    }
+    put(R"({{"version":{},"backend":"{}","code":{{"kind":"source","main_file":)", kProgramVersion,
+        name(program.backend));
+    value(program.code.main_file);
+    field("files", is_outline_ ? digests : program.code.files);
+    field("constants", program.code.constants);
+    field("features", program.code.features);
+    if (!program.code.options.empty()) field("options", program.code.options);
+    text_ += '}';
+    field("buffers", program.buffers);
+    field("pack", program.pack);
+    field("run", program.run);
+  }
+
   template <class... Values>
   void put(fmt::format_string<Values...> format, Values&&... values) {
     fmt::format_to(std::back_inserter(text_), format, std::forward<Values>(values)...);
@@ -66,6 +95,10 @@ class JsonWriter {
     field("bytes", buffer.bytes);
     text_ += '}';
   }
+  void value(const Literal& literal) {
+    put(R"({{"position":{},"bytes":{},"bits":{},"local":{}}})", literal.position, literal.bytes,
+        literal.bits, literal.is_local);
+  }
   void value(const Launch& launch) {
     put(R"({{"shared_bytes":{})", launch.shared_bytes);
     field("entry", launch.entry);
@@ -73,6 +106,8 @@ class JsonWriter {
     field("grid", launch.grid);
     field("group", launch.group);
     if (launch.slice != 0) field("slice", launch.slice);
+    if (!launch.literals.empty()) field("literals", launch.literals);
+    if (!launch.symbols.empty()) field("symbols", launch.symbols);
     text_ += '}';
   }
   template <class Value>
@@ -92,6 +127,7 @@ class JsonWriter {
     text_ += kIsObject ? '}' : ']';
   }
 
+  bool is_outline_;
   std::string text_;
 };
 
@@ -122,19 +158,35 @@ void check_file_name(const std::string& path) {
   }
 }
 
-Code parse_code(const Json& json) {
+Code parse_code(const Json& json, Backend backend, const TextOf& text_of) {
   if (json.at("kind") != "source") reject("the Program's code is not of the kind 'source'");
   Code code;
   json.at("main_file").get_to(code.main_file);
   json.at("files").get_to(code.files);
-  for (const auto& [path, text] : code.files) check_file_name(path);
+  for (auto& [path, text] : code.files) {
+    check_file_name(path);
+    text = text_of(text);
+  }
   if (!code.files.contains(code.main_file)) reject("the Program lacks its main file");
   for (const auto& [key, value] : json.at("constants").items()) {
     code.constants[identifier(key)] =
         value.is_array() ? Constant(value.get<std::vector<double>>()) : Constant(integer(value));
   }
   for (const Json& feature : json.at("features")) code.features.push_back(identifier(feature));
+  code.options = json.value("options", code.options);
+  for (const std::string& option : code.options) {
+    if (!is_allowed_option(backend, option))
+      reject("the Program has the compiler option '{}'", printable(option));
+  }
   return code;
+}
+
+Literal parse_literal(const Json& json) {
+  const Literal literal{integer(json.at("position")), integer(json.at("bytes")),
+                        integer(json.at("bits")), json.at("local")};
+  if (literal.bytes < 1 || (!literal.is_local && literal.bytes > 8))
+    reject("the Program passes a value of {} bytes", literal.bytes);
+  return literal;
 }
 
 std::vector<Launch> parse_launches(const Json& json, const std::vector<Buffer>& buffers) {
@@ -144,15 +196,45 @@ std::vector<Launch> parse_launches(const Json& json, const std::vector<Buffer>& 
                         integers(item.at("grid")), integers(item.at("group")),
                         integer(item.at("shared_bytes")),
                         item.contains("slice") ? integer(item.at("slice")) : 0});
-    if (launches.back().slice < 0) reject("the Program has a slice of negative size");
-    for (const std::string& argument : launches.back().arguments) {
-      const auto named = [&](const Buffer& buffer) { return buffer.name == argument; };
-      if (!argument.empty() && std::none_of(buffers.begin(), buffers.end(), named)) {
-        reject("the Program passes an unknown buffer '{}'", printable(argument));
-      }
+    Launch& launch = launches.back();
+    if (launch.slice < 0) reject("the Program has a slice of negative size");
+    for (const Json& literal : item.value("literals", Json::array()))
+      launch.literals.push_back(parse_literal(literal));
+    launch.symbols = item.value("symbols", launch.symbols);
+    const auto require_buffer = [&](const std::string& name) {
+      if (std::ranges::count(buffers, name, &Buffer::name) == 0)
+        reject("the Program passes an unknown buffer '{}'", printable(name));
+    };
+    std::ranges::for_each(launch.symbols, require_buffer);
+    for (const std::string& argument : launch.arguments) {
+      if (!argument.empty()) require_buffer(argument);
     }
   }
   return launches;
+}
+
+Program parse_kernel(const Json& json, const Workload& workload, const TextOf& text_of) {
+  Program program{.backend = parse_enum<Backend>("backend", json.at("backend").get<std::string>()),
+                  .workload = workload,
+                  .vendor = json.value("vendor", "")};
+  program.code = parse_code(json.at("code"), program.backend, text_of);
+  for (const Json& item : json.at("buffers")) {
+    program.buffers.push_back({identifier(item.at("name")),
+                               parse_role(item.at("role").get<std::string>()),
+                               integer(item.at("bytes"))});
+    if (program.buffers.back().bytes < 0) reject("the Program has a buffer of negative size");
+  }
+  program.pack = parse_launches(json.at("pack"), program.buffers);
+  program.run = parse_launches(json.at("run"), program.buffers);
+  return program;
+}
+
+Workload parse_verify(const Json& json, const TextOf& text_of) {
+  Workload named = parse_workload(json.at("workload").get<std::string>());
+  if (!json.contains("definition")) return named;
+  Workload defined = custom::define_kernel(text_of(json.at("definition")));
+  if (defined != named) reject("the Program's definition is not that of its workload");
+  return defined;
 }
 
 // Each file goes in once, where it is first included, and leaves `files`.
@@ -175,6 +257,16 @@ void append_file(const std::string& path, std::map<std::string, std::string>& fi
 
 }  // namespace
 
+const Literal* Launch::literal_at(size_t position) const {
+  const auto found =
+      std::ranges::find(literals, static_cast<int64_t>(position), &Literal::position);
+  return found == literals.end() ? nullptr : &*found;
+}
+
+int64_t Launch::group_threads() const {
+  return std::accumulate(group.begin(), group.end(), int64_t{1}, std::multiplies());
+}
+
 std::string Program::id() const { return digest(outline_of(*this)); }
 
 int64_t Program::bytes(Role role) const {
@@ -184,42 +276,41 @@ int64_t Program::bytes(Role role) const {
   return 0;
 }
 
-std::string to_json_text(const Program& program) {
-  return JsonWriter().of(program, program.code.files);
+std::vector<Buffer> Program::symbols() const {
+  std::vector<Buffer> named;
+  for (const Launch& launch : run) {
+    for (const std::string& symbol : launch.symbols)
+      named.push_back(*std::ranges::find(buffers, symbol, &Buffer::name));
+  }
+  return named;
 }
 
-std::string outline_of(const Program& program) {
-  Files digests;
-  for (const auto& [path, text] : program.code.files) digests[path] = digest(text);
-  return JsonWriter().of(program, digests);
+std::string to_json_text(const Program& program) { return JsonWriter(false).of(program); }
+
+std::string outline_of(const Program& program) { return JsonWriter(true).of(program); }
+
+std::map<std::string, std::string_view> texts_of(const Program& program) {
+  std::map<std::string, std::string_view> texts;
+  if (!program.trusted.empty()) texts = texts_of(program.trusted[0]);
+  for (const auto& [path, text] : program.code.files) texts[digest(text)] = text;
+  if (const custom::Definition* definition = definition_in(program))
+    texts[definition->id] = definition->text;
+  return texts;
 }
 
-Program parse_outline(std::string_view outline,
-                      const std::function<std::string(const std::string&)>& text_of) {
-  Program program = parse_program(outline);
-  for (auto& [path, text] : program.code.files) text = text_of(text);
-  return program;
+Program parse_program(std::string_view text) {
+  return parse_outline(text, [](const std::string& itself) { return itself; });
 }
 
-Program parse_program(std::string_view text) try {
-  const Json json = Json::parse(text);
+Program parse_outline(std::string_view outline, const TextOf& text_of) try {
+  const Json json = Json::parse(outline);
   if (const int64_t version = integer(json.at("version")); version != kProgramVersion) {
     reject("the Program has version {}, but this release runs version {}", version,
            kProgramVersion);
   }
-  Program program;
-  program.backend = parse_enum<Backend>("backend", json.at("backend").get<std::string>());
-  program.vendor = json.value("vendor", "");
-  program.code = parse_code(json.at("code"));
-  for (const Json& item : json.at("buffers")) {
-    program.buffers.push_back({identifier(item.at("name")),
-                               parse_enum<Role>("role", item.at("role").get<std::string>()),
-                               integer(item.at("bytes"))});
-    if (program.buffers.back().bytes < 0) reject("the Program has a buffer of negative size");
-  }
-  program.pack = parse_launches(json.at("pack"), program.buffers);
-  program.run = parse_launches(json.at("run"), program.buffers);
-  program.workload = parse_workload(json.at("verify").at("workload").get<std::string>());
+  Program program = parse_kernel(json, parse_verify(json.at("verify"), text_of), text_of);
+  if (json.contains("trusted"))
+    program.trusted.push_back(parse_kernel(json.at("trusted"), program.workload, text_of));
   return program;
 } catch (const Json::exception& error) {
   reject("the Program is malformed: {}", printable(error.what(), 200));

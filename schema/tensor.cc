@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "base/numbers.h"
+#include "schema/custom/definition.h"
 
 namespace hone {
 namespace {
@@ -74,7 +75,34 @@ int64_t product(const Shape& shape) {
   return std::accumulate(shape.begin(), shape.end(), int64_t{1}, std::multiplies());
 }
 
+std::vector<Tensor> arrays_of(const custom::Definition& definition) {
+  std::vector<Tensor> tensors;
+  for (const custom::Argument& argument : definition.arguments) {
+    if (argument.is_array()) tensors.push_back({argument.role, Element::u8, {argument.bytes()}});
+  }
+  return tensors;
+}
+
 }  // namespace
+
+std::string name(Role role) {
+  if (!is_argument(role)) return name<Role>(role);
+  return fmt::format("{}{}", is_result(role) ? "written" : "read", position_of(role));
+}
+
+Role parse_role(std::string_view word) {
+  if (word.starts_with("read") || word.starts_with("written")) {
+    for (size_t role = kFirstArgument; role < kRoles; ++role) {
+      if (name(static_cast<Role>(role)) == word) return static_cast<Role>(role);
+    }
+  }
+  return parse_enum<Role>("role", word);
+}
+
+std::string tensor_name(const Workload& workload, Role role) {
+  return is_argument(role) ? custom::definition_of(workload).arguments.at(position_of(role)).name
+                           : name(role);
+}
 
 bool is_constant(Role role, const Workload& workload) {
   if (role == Role::weights) return workload.weights == Weights::constant;
@@ -92,7 +120,9 @@ Shape Tensor::stored_shape() const {
 int64_t Tensor::bytes() const { return product(stored_shape()) * element_bytes(element); }
 
 std::vector<Tensor> tensors_of(const Workload& workload) {
-  const Shapes shapes = std::visit([](const auto& op) { return shapes_of(op); }, workload.shape);
+  if (workload.custom() != nullptr) return arrays_of(custom::definition_of(workload));
+  const Shapes shapes =
+      workload.conv() != nullptr ? shapes_of(*workload.conv()) : shapes_of(*workload.gemm());
   const bool minmax = workload.quant == Quant::minmax;
   std::vector<Tensor> tensors = {
       {Role::input, input_element(workload.dtype), shapes.input, shapes.input_summed},

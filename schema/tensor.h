@@ -44,10 +44,29 @@ constexpr auto names_of(Role) {
                "max_data", "min_output", "max_output");
 }
 
+// Beyond those, each argument of a custom kernel has a role of its own.
+constexpr size_t kMostArguments = 32;
+constexpr size_t kFirstArgument = 64;
+constexpr size_t kRoles = kFirstArgument + 2 * kMostArguments;
+constexpr Role argument_role(size_t position, bool is_written) {
+  return static_cast<Role>(kFirstArgument + 2 * position + (is_written ? 1 : 0));
+}
+constexpr bool is_argument(Role role) { return role >= argument_role(0, false); }
+constexpr size_t position_of(Role argument) {
+  return (static_cast<size_t>(argument) - kFirstArgument) / 2;
+}
+
+// An argument's is "read3" or "written3".
+std::string name(Role role);
+Role parse_role(std::string_view word);
+
 // Whether a kernel writes it.
-constexpr bool is_result(Role role) { return role == Role::output || role >= Role::min_output; }
+constexpr bool is_result(Role role) {
+  if (is_argument(role)) return role == argument_role(position_of(role), true);
+  return role == Role::output || role >= Role::min_output;
+}
 // Whether it is a scale, a zero point or an end of a range.
-constexpr bool is_quantisation(Role role) { return role >= Role::x_scale; }
+constexpr bool is_quantisation(Role role) { return role >= Role::x_scale && !is_argument(role); }
 // Whether it is handed over once, to `pack`, and not on each run.
 bool is_constant(Role role, const Workload& workload);
 
@@ -67,13 +86,16 @@ struct Tensor {
   int64_t bytes() const;
 };
 
-// In the order of Role, without those that the workload lacks.
+// In the order of Role, without those that the workload lacks. A custom kernel's arrays are bytes.
 std::vector<Tensor> tensors_of(const Workload& workload);
 // Of them all.
 int64_t tensor_bytes(const Workload& workload);
 
 // `role` is one that the workload has.
 Tensor tensor_of(const Workload& workload, Role role);
+
+// For people: that of its role, or the one that a custom kernel gives it.
+std::string tensor_name(const Workload& workload, Role role);
 
 // For b1, the byte that eight elements share.
 int64_t element_bytes(Element element);

@@ -34,6 +34,7 @@ Conv Conv::in_three_dimensions() const {
 }
 
 int64_t Workload::macs() const {
+  if (custom() != nullptr) return 0;
   if (const Gemm* product = gemm()) return product->batch * product->m * product->n * product->k;
   const Conv& c = *conv();
   return c.n * (c.transposed ? c.in_pixels() : c.out_pixels()) * c.k * reduction_length();

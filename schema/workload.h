@@ -3,12 +3,17 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <variant>
 #include <vector>
 
-#include "base/enum_names.h"
+#include "schema/target.h"
 
 namespace hone {
+
+namespace custom {
+struct Definition;
+}
 
 enum class Layout { nhwc, nchw };
 enum class StorageA { mk, km };
@@ -79,6 +84,21 @@ struct Gemm {
   bool operator==(const Gemm&) const = default;
 };
 
+// A user's own kernel. Its text names it, and so gives all but the definition.
+struct Custom {
+  std::string name;
+  Backend backend = Backend::cpu;
+  std::string source;  // A digest of its definition, less the size.
+  std::vector<int64_t> size;
+  bool has_reference = true;
+  std::shared_ptr<const custom::Definition> definition;
+
+  bool operator==(const Custom& other) const {
+    return name == other.name && backend == other.backend && source == other.source &&
+           size == other.size && has_reference == other.has_reference;
+  }
+};
+
 // Applied in this order.
 struct Epilogue {
   bool bias = false;
@@ -91,7 +111,7 @@ struct Epilogue {
 };
 
 struct Workload {
-  std::variant<Conv, Gemm> shape;
+  std::variant<Conv, Gemm, Custom> shape;
   Weights weights = Weights::constant;
   DataType dtype = DataType::f32;
   Element out = Element::f32;
@@ -99,10 +119,14 @@ struct Workload {
   Bits bits = Bits::count_xor;
   Epilogue epilogue;
 
-  // Null for the other operator.
+  // Null for another operator.
   const Conv* conv() const { return std::get_if<Conv>(&shape); }
   const Gemm* gemm() const { return std::get_if<Gemm>(&shape); }
-  // Multiply-accumulates in one run of the textbook algorithm.
+  const Custom* custom() const { return std::get_if<Custom>(&shape); }
+  bool is_verified() const { return custom() == nullptr || custom()->has_reference; }
+  // That it runs on, unless the user names a target.
+  Backend usual_backend() const { return custom() != nullptr ? custom()->backend : Backend::cpu; }
+  // Multiply-accumulates in one run of the textbook algorithm. 0 for a custom kernel.
   int64_t macs() const;
   // The most products that one output sums.
   int64_t reduction_length() const;

@@ -8,10 +8,11 @@
 namespace hone {
 namespace {
 
-enum class Operator { conv, deconv, gemm };
-constexpr auto names_of(Operator) { return words("conv", "deconv", "gemm"); }
+enum class Operator { conv, deconv, gemm, kernel };
+constexpr auto names_of(Operator) { return words("conv", "deconv", "gemm", "kernel"); }
 
 std::vector<std::string_view> keys_of(Operator op) {
+  if (op == Operator::kernel) return {"name", "language", "source", "size", "reference", "count"};
   std::vector<std::string_view> keys = {"n",     "k",    "weights",  "dtype", "out",
                                         "quant", "bits", "epilogue", "count"};
   if (op == Operator::gemm) {
@@ -133,6 +134,24 @@ Gemm parse_gemm(const Fields& fields) {
           fields.number("batch", "1"), fields.word<StorageA>("a"), fields.word<StorageB>("b")};
 }
 
+Custom parse_custom(const Fields& fields) {
+  const std::string language = fields.text("language");
+  const auto* known = std::ranges::find(kLanguages, language);
+  if (known == kLanguages.end())
+    reject("language={} is not one of {}", printable(language),
+           join({kLanguages.begin(), kLanguages.end()}, ", "));
+  if (fields.text("reference", "none") != "none") reject("reference can only be none");
+  Custom kernel{.name = fields.text("name"),
+                .backend = static_cast<Backend>(known - kLanguages.begin()),
+                .source = fields.text("source"),
+                .has_reference = !fields.has("reference")};
+  if (fields.has("size")) {
+    for (const std::string& piece : split(fields.text("size"), 'x'))
+      kernel.size.push_back(fields.number_in("size", piece));
+  }
+  return kernel;
+}
+
 Epilogue parse_epilogue(const std::string& text) {
   Epilogue epilogue;
   const std::vector<std::string> steps = split(text, '+');
@@ -161,7 +180,7 @@ Epilogue parse_epilogue(const std::string& text) {
 Operator parse_operator(const std::string& word) {
   const auto known = names_of(Operator{});
   if (std::find(known.begin(), known.end(), word) == known.end()) {
-    reject("a workload starts with conv, deconv or gemm, not '{}'", printable(word));
+    reject("a workload starts with conv, deconv, gemm or kernel, not '{}'", printable(word));
   }
   return parse_enum<Operator>("operator", word);
 }
@@ -177,6 +196,8 @@ CountedWorkload parse_counted_workload(std::string_view text) {
   Workload workload;
   if (op == Operator::gemm) {
     workload.shape = parse_gemm(fields);
+  } else if (op == Operator::kernel) {
+    workload.shape = parse_custom(fields);
   } else {
     workload.shape = parse_conv(fields, op == Operator::deconv);
   }

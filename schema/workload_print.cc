@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "schema/tensor.h"
 #include "schema/workload_text.h"
 
 namespace hone {
@@ -64,6 +65,16 @@ std::string shape_words(const Gemm& gemm) {
   add(text, "batch", gemm.batch, "1");
   add(text, "a", gemm.a);
   add(text, "b", gemm.b);
+  return text;
+}
+
+std::string shape_words(const Custom& kernel) {
+  std::string text = "kernel";
+  add(text, "name", kernel.name);
+  add(text, "language", std::string(kLanguages.at(static_cast<size_t>(kernel.backend))));
+  add(text, "source", kernel.source);
+  add(text, "size", kernel.size.empty() ? "" : shape_text(kernel.size));
+  add(text, "reference", kernel.has_reference ? "" : "none");
   return text;
 }
 

@@ -4,7 +4,7 @@
 #include <map>
 
 #include "base/numbers.h"
-#include "schema/tensor.h"
+#include "schema/program.h"
 #include "schema/workload_text.h"
 
 namespace hone {
@@ -115,6 +115,18 @@ void check_memory(const Workload& workload) {
          largest);
 }
 
+void check_shape(const Custom& kernel) {
+  if (!is_identifier(kernel.name) || kernel.name.size() > 128)
+    reject("name={} must have up to 128 letters, digits and _", printable(kernel.name));
+  if (kernel.source.size() != kSourceDigits ||
+      kernel.source.find_first_not_of("0123456789abcdef") != std::string::npos) {
+    reject("source={} must be the {} hexadecimal digits that `hone workloads` shows",
+           printable(kernel.source), kSourceDigits);
+  }
+  if (kernel.size.size() > kMostSizes) reject("size takes up to {} sizes", kMostSizes);
+  for (const int64_t size : kernel.size) check_range("size", size, 1, kMaxSize);
+}
+
 void check_work(const Workload& workload) {
   const Conv* conv = workload.conv();
   if (conv == nullptr) return;  // The memory limit already bounds a GEMM's work.
@@ -128,6 +140,7 @@ void check_work(const Workload& workload) {
 
 void validate(const Workload& workload) {
   std::visit([](const auto& shape) { check_shape(shape); }, workload.shape);
+  if (workload.custom() != nullptr) return;
   check_types(workload);
   check_memory(workload);
   check_work(workload);

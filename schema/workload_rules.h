@@ -12,6 +12,9 @@ constexpr int64_t kMaxSize = (int64_t{1} << 31) - 1;
 constexpr int64_t kMaxStep = 65536;  // For stride, dilation, pad and output_pad.
 constexpr int64_t kMaxTensorBytes = int64_t{16} << 30;
 constexpr int64_t kMaxCount = 1'000'000'000;
+// Of a custom kernel.
+constexpr size_t kSourceDigits = 16;
+constexpr size_t kMostSizes = 8;
 
 // Rejects an invalid workload, naming the key and the cause.
 void validate(const Workload& workload);

@@ -8,6 +8,9 @@
 
 namespace hone {
 
+// Of custom kernels, in the order of Backend.
+constexpr auto kLanguages = words("cpp", "cuda", "opencl");
+
 // Parses and validates one workload. Errors name the key and the cause.
 CountedWorkload parse_counted_workload(std::string_view text);
 

@@ -130,7 +130,7 @@ class Coordinator {
   std::optional<Lease> next_lease(Worker& worker);
   std::optional<Lease> lend_builds(Worker& builder);
   void accept_builds(Worker& builder, const Binaries& binaries);
-  bool has_builder(const WorkerInfo& worker) const;
+  bool has_builder(const WorkerInfo& worker, const Workload& workload = {}) const;
   Worker* waiting_for(uint64_t lease);
   void lose_builds(const Worker& builder);
 

@@ -7,17 +7,17 @@
 namespace hone {
 namespace {
 
-bool builds_for(const WorkerInfo& builder, const WorkerInfo& worker) {
-  return builder.id != worker.id && builder.fault.empty() &&
+bool builds_for(const WorkerInfo& builder, const WorkerInfo& worker, const Workload& workload) {
+  return builder.id != worker.id && builder.fault.empty() && builder.allows(workload) &&
          std::ranges::count(builder.builds_for, worker.architecture) > 0 &&
          std::ranges::count(builder.program_versions, kProgramVersion) > 0;
 }
 
 }  // namespace
 
-bool Coordinator::has_builder(const WorkerInfo& worker) const {
+bool Coordinator::has_builder(const WorkerInfo& worker, const Workload& workload) const {
   return std::ranges::any_of(
-      workers_, [&](const auto& each) { return builds_for(each.second.info, worker); });
+      workers_, [&](const auto& each) { return builds_for(each.second.info, worker, workload); });
 }
 
 Coordinator::Worker* Coordinator::waiting_for(uint64_t lease) {
@@ -40,7 +40,8 @@ std::optional<Lease> Coordinator::next_lease(Worker& worker) {
   }
   Loan& loan = *worker.loan;
   const Binaries& binaries = loan.unsent->binaries;
-  if (binaries.empty() && worker.info.compiling != Compiling::here && has_builder(worker.info))
+  if (binaries.empty() && worker.info.compiling != Compiling::here &&
+      has_builder(worker.info, loan.tuning->problem().workload))
     return std::nullopt;
   loan.toolchain = binaries.empty() ? worker.info.toolchain : binaries.begin()->second.toolchain;
   guarded(loan.job, [&] { store_loan(worker); });
@@ -51,9 +52,9 @@ std::optional<Lease> Coordinator::lend_builds(Worker& builder) {
   for (const auto& [id, worker] : workers_) {
     const std::optional<Loan>& loan = worker.loan;
     if (!loan || !loan->unsent || !loan->unsent->binaries.empty() ||
-        !builds_for(builder.info, worker.info) || std::ranges::any_of(workers_, [&](auto& each) {
-          return each.second.building == loan->id;
-        })) {
+        !builds_for(builder.info, worker.info, loan->tuning->problem().workload) ||
+        std::ranges::any_of(workers_,
+                            [&](auto& each) { return each.second.building == loan->id; })) {
       continue;
     }
     Lease lease = *loan->unsent;

@@ -10,6 +10,7 @@ constexpr double kSearchTimingSeconds = 0.02;
 
 // Even a poor config on a slow board does better than this.
 constexpr double kSlowestMacsPerSecond = 1e8;
+constexpr double kSlowestBytesPerSecond = 1e7;  // Of a custom kernel, whose work is not known.
 
 // Choosing holds up every other worker, so beyond this share of the time it is done quickly.
 constexpr double kMostThinking = 0.25;
@@ -21,6 +22,12 @@ constexpr double kPrepaidSeconds = 0.25;
 // A loan expires after so many of its timeouts for each entry, which only a stuck worker takes.
 constexpr double kTimeoutsToExpiry = 30;
 constexpr double kRestoredLoanSeconds = 3600;
+
+double longest_seconds(const Workload& workload) {
+  return workload.custom() != nullptr
+             ? static_cast<double>(tensor_bytes(workload)) / kSlowestBytesPerSecond
+             : static_cast<double>(workload.macs()) / kSlowestMacsPerSecond;
+}
 
 }  // namespace
 
@@ -117,8 +124,7 @@ Lease Coordinator::open_loan(Loan loan, Worker& worker) {
     if (entrant.program_id.empty()) entrant.program_id = entrant.program.id();
     lease.entries.push_back({entrant.program, entrant.max_error});
   }
-  lease.timeout_seconds = options_.timeout_seconds +
-                          static_cast<double>(problem.workload.macs()) / kSlowestMacsPerSecond;
+  lease.timeout_seconds = options_.timeout_seconds + longest_seconds(problem.workload);
   loan.outcomes.resize(loan.entrants.size());
   loan.witness = {worker.info.name, worker.info.token};
   loan.charged_until = options_.clock();

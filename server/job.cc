@@ -20,9 +20,10 @@ constexpr double kResumeSeconds = 10;
 constexpr double kReturnSeconds = 120;
 constexpr const char* kNeverTried = "the job ended before its first trial";
 
-bool any_serves(const std::vector<WorkerInfo>& workers, const Target& target) {
-  return std::any_of(workers.begin(), workers.end(),
-                     [&](const WorkerInfo& worker) { return can_serve(worker, target); });
+bool any_serves(const std::vector<WorkerInfo>& workers, const JobItem& item) {
+  return std::ranges::any_of(workers, [&](const WorkerInfo& worker) {
+    return can_serve(worker, item.target) && worker.allows(item.workload);
+  });
 }
 
 bool has_room(const WorkerInfo& worker, int64_t bytes) {
@@ -84,7 +85,8 @@ bool can_serve(const WorkerInfo& worker, const Target& target) {
 }
 
 bool can_serve(const WorkerInfo& worker, const Target& target, const Workload& workload) {
-  return can_serve(worker, target) && has_room(worker, Verifier::memory_needed(workload));
+  return can_serve(worker, target) && worker.allows(workload) &&
+         has_room(worker, Verifier::memory_needed(workload));
 }
 
 void Job::start(JobRecord record, double now) {
@@ -120,7 +122,9 @@ std::shared_ptr<Tuning> Job::begin_next(const WorkerInfo& worker, double now) {
   take_in_times(now);
   std::vector<size_t> fitting;
   std::ranges::copy_if(waiting_, std::back_inserter(fitting), [&](size_t item) {
-    return can_serve(worker, record_.items[item].target) && has_room(worker, bytes_[item]);
+    const JobItem& entry = record_.items[item];
+    return can_serve(worker, entry.target) && worker.allows(entry.workload) &&
+           has_room(worker, bytes_[item]);
   });
   return fitting.empty() ? nullptr : begin(shares_.heaviest(fitting), fitting, now);
 }
@@ -179,7 +183,7 @@ void Job::refuse_oversized(const std::vector<WorkerInfo>& workers) {
     JobItem& entry = record_.items[item];
     int64_t most = 0;
     for (const WorkerInfo& worker : workers) {
-      if (!can_serve(worker, entry.target)) continue;
+      if (!can_serve(worker, entry.target) || !worker.allows(entry.workload)) continue;
       if (has_room(worker, bytes_[item])) return false;
       most = std::max(most, worker.memory_bytes);
     }
@@ -206,7 +210,8 @@ void Job::advance(const std::vector<WorkerInfo>& workers, double now) {
     // Even the shortest budget should give a result, so a first trial may use the grace too.
     if (over && (cancelled_ || !tuning.leader().empty())) tuning.end_search();
     record_.items[entry->first].trials = tuning.trials();
-    const bool given_up = out_of_grace || (over && !any_serves(workers, tuning.problem().target));
+    const bool given_up =
+        out_of_grace || (over && !any_serves(workers, record_.items[entry->first]));
     if (tuning.stage() == Tuning::Stage::done || given_up) {
       settle(entry->first, tuning);
       entry = active_.erase(entry);
@@ -278,7 +283,10 @@ double Job::seconds_available(double now) const {
 std::string Job::activity(const std::vector<WorkerInfo>& workers) const {
   const size_t item = active_.empty() ? waiting_.front() : active_.begin()->first;
   const JobItem& entry = record_.items[item];
-  if (!any_serves(workers, entry.target)) return kWaiting + entry.target.name();
+  if (!any_serves(workers, entry)) {
+    return kWaiting + entry.target.name() +
+           (entry.workload.custom() != nullptr ? ", started with --allow-custom" : "");
+  }
   const bool searching = active_.empty() || active_.at(item)->stage() == Tuning::Stage::searching;
   return (searching ? "" : "finals of ") + to_text(entry.workload);
 }

@@ -22,9 +22,9 @@ PrivateWorker::~PrivateWorker() {
 void PrivateWorker::start() {
   output_ = memory_file();
   started_ = steady_seconds();
-  process_.emplace(
-      Command{.arguments = {own_program("hone-worker"), "--server", server_address_, "--private"},
-              .descriptors = {{2, output_.get()}}});
+  process_.emplace(Command{.arguments = {own_program("hone-worker"), "--server", server_address_,
+                                         "--private", "--allow-custom"},
+                           .descriptors = {{2, output_.get()}}});
 }
 
 std::optional<std::string> PrivateWorker::revive() {

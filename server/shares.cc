@@ -17,7 +17,8 @@ constexpr double kLeastSeconds = 3;
 
 bool is_served(const Workload& workload, const Target& target, const Families& families) {
   return std::ranges::any_of(families, [&](const Family* family) {
-    return family->runs_on(target.backend) && !family->refusal(workload, target);
+    return family->is_for(workload) && family->runs_on(target.backend) &&
+           !family->refusal(workload, target);
   });
 }
 
@@ -25,7 +26,8 @@ bool is_served(const Workload& workload, const Target& target, const Families& f
 
 Shares::Shares(const JobRecord& job, const Families& families) {
   std::map<std::string, int> on_target;
-  for (const JobItem& item : job.items) ++on_target[item.target.name()];
+  for (const JobItem& item : job.items)
+    on_target[item.target.name()] += item.workload.custom() == nullptr ? 1 : 0;
   for (const JobItem& item : job.items) {
     const auto [roof, is_new] =
         roof_numbers_.try_emplace({item.target.name(), item.workload.dtype}, roof_numbers_.size());

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "kernels/device_lock.h"
 #include "worker/runner.h"
+#include "worker/sandbox.h"
 
 namespace hone {
 namespace {
@@ -20,6 +21,7 @@ Build build_one(const Program& program, const Binaries& binaries, CompileCache& 
       const Binary& binary = given->second;
       return binary.bytes.empty() ? Build{{}, binary.failure} : Build{cache.adopt(binary.bytes)};
     }
+    if (program.workload.custom() != nullptr) confine_compilers();
     return {cache.build(
                 program, [&] { return wanted && steady_seconds() < deadline; }, device_number),
             failure(Status::timeout, fmt::format("did not compile in {} s", kBuildSeconds))};

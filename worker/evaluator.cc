@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/numbers.h"
 #include "kernels/device_lock.h"
+#include "schema/custom/definition.h"
 #include "schema/workload_text.h"
 
 namespace hone {
@@ -25,6 +26,13 @@ constexpr double kYardstickSlack = 10;
 
 // Of all of a workload's tensors. Above it, the full check takes longer than a search's timing.
 constexpr int64_t kMostBytesFullyChecked = 1 << 20;
+
+// The runner has a custom kernel's definition already, and that can be megabytes.
+std::string text_for_runner(Program program) {
+  if (auto* kernel = std::get_if<Custom>(&program.workload.shape)) kernel->definition.reset();
+  program.trusted.clear();
+  return to_json_text(program);
+}
 
 }  // namespace
 
@@ -47,6 +55,7 @@ void Evaluator::evaluate(const Lease& lease, const Reporter& report,
   lease_ = &lease;
   keep_waiting_ = keep_waiting;
   prepared_.reset();
+  trusted_.reset();
   subjects_.clear();
   for (const LeaseEntry& entry : lease.entries) {
     subjects_.push_back({subjects_.size(), &entry.program, entry.max_error});
@@ -55,6 +64,7 @@ void Evaluator::evaluate(const Lease& lease, const Reporter& report,
     subjects_.push_back({subjects_.size(), &*lease.yardstick,
                          kYardstickSlack * default_max_error(lease.yardstick->workload.out)});
   }
+  if (lease.trusted() != nullptr) trusted_ = {.program = lease.trusted()};
   try {
     carry_out(report);
   } catch (const Recalled&) {
@@ -63,6 +73,7 @@ void Evaluator::evaluate(const Lease& lease, const Reporter& report,
   builder_ = nullptr;
   if (runner_ && !runner_->is_sound()) runner_.reset();
   subjects_.clear();
+  trusted_.reset();
 }
 
 // Nothing compiles on a chip that is being timed, but a GPU that is apart from the cores is timed
@@ -74,9 +85,11 @@ void Evaluator::carry_out(const Reporter& report) {
   for (const Subject& subject : subjects_) programs[subject.slot] = subject.program;
   // The first entry needs the yardstick.
   std::rotate(programs.begin(), programs.begin() + std::ssize(lease_->entries), programs.end());
+  if (trusted_) programs.insert(programs.begin(), trusted_->program);
   // However this ends, the compilers are gone before the cores are given up.
   Builder builder(programs, lease_->binaries, cache_, parallel_builds_, device_.number);
   builder_ = &builder;
+  if (trusted_) await_build(*trusted_);
   if (device_.address.empty()) {
     for (Subject& subject : subjects_) await_build(subject);
     cores.reset();
@@ -198,20 +211,33 @@ Outcome Evaluator::ready_runner() {
   if (prepared_ && (!prepared_->ok() || runner_->is_sound())) return *prepared_;
   if (!runner_ || !runner_->is_sound()) runner_.emplace(runner_program_);
   for (Subject& subject : subjects_) subject.loaded = false;
-  const RunnerRequest request{
-      .step = Step::prepare, .text = to_text(subjects_[0].program->workload), .device = device_};
-  const Outcome outcome =
+  const Workload& workload = subjects_[0].program->workload;
+  RunnerRequest request{.step = Step::prepare, .text = to_text(workload), .device = device_};
+  if (workload.custom() != nullptr) request.definition = custom::definition_of(workload).text;
+  Outcome outcome =
       runner_->call(request, kReferenceSlowness * lease_->timeout_seconds, keep_waiting_).outcome;
+  if (outcome.ok() && trusted_) outcome = run_trusted();
   // No candidate has run yet, so none is to blame.
   return prepared_.emplace(
       outcome.ok() ? outcome
                    : failure(Status::infeasible, "no reference result: " + outcome.reason));
 }
 
+Outcome Evaluator::run_trusted() {
+  if (trusted_->outcome.ok()) {
+    call(*trusted_, {.step = Step::trust,
+                     .text = text_for_runner(*trusted_->program),
+                     .library = trusted_->build->library->path});
+  }
+  Outcome outcome = trusted_->outcome;
+  outcome.reason = "the ReferenceConfig failed: " + outcome.reason;
+  return outcome;
+}
+
 bool Evaluator::load(Subject& subject) {
   if (subject.loaded) return true;
   const auto reply = call(subject, {.step = Step::load,
-                                    .text = to_json_text(*subject.program),
+                                    .text = text_for_runner(*subject.program),
                                     .library = subject.build->library->path,
                                     .quick = checks_quickly() || !subject.program->vendor.empty()});
   if (reply) subject.outcome = reply->outcome;
@@ -222,7 +248,8 @@ bool Evaluator::load(Subject& subject) {
 std::optional<RunnerReply> Evaluator::call(Subject& subject, RunnerRequest request) {
   request.slot = subject.slot;
   request.max_error = subject.max_error;
-  const bool slow = request.step == Step::load && !subject.program->vendor.empty();
+  const bool slow = request.step == Step::trust ||
+                    (request.step == Step::load && !subject.program->vendor.empty());
   RunnerReply reply = runner_->call(
       request, lease_->timeout_seconds * (slow ? kReferenceSlowness : 1), keep_waiting_);
   if (reply.outcome.ok()) return reply;

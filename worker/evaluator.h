@@ -54,6 +54,7 @@ class Evaluator {
   bool is_too_slow(const std::vector<Turns>& turns) const;
   bool checks_quickly() const;
   Outcome ready_runner();
+  Outcome run_trusted();
   bool load(Subject& subject);
   std::optional<RunnerReply> call(Subject& subject, RunnerRequest request);
 
@@ -69,6 +70,7 @@ class Evaluator {
   const Lease* lease_ = nullptr;
   KeepWaiting keep_waiting_;
   std::vector<Subject> subjects_;
+  std::optional<Subject> trusted_;
   Builder* builder_ = nullptr;
   std::optional<Outcome> prepared_;  // Whether the runner has the reference result.
 };

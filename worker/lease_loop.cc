@@ -45,6 +45,10 @@ bool LeaseLoop::run() {
 }
 
 void LeaseLoop::carry_out(const Lease& lease) {
+  for (const Program* program : lease.programs()) {
+    if (!request_.worker.allows(program->workload))
+      fail("the server sent a custom kernel, but this worker has no --allow-custom");
+  }
   request_.lease = lease.id;
   keep_lease_ = true;
   control_.note_work();

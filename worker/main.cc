@@ -33,11 +33,13 @@ struct Settings {
   Compiling compiling = Compiling::rather_elsewhere;
   double idle_seconds = HUGE_VAL;
   bool is_private = false;
+  bool allows_custom = false;
 };
 
 WorkerInfo tested_introduction(const Offer& offer, const std::vector<Offer>& offers,
                                const Settings& settings, CompileCache& cache) {
   WorkerInfo info = introduce(offer, offers, settings.compiling, cache);
+  info.allows_custom = settings.allows_custom;
   // A private server's job is waiting, and its first trial will tell the same.
   if (!settings.is_private) {
     Evaluator tester(cache, this_program_again(), 1, offer.device);
@@ -112,6 +114,8 @@ int main(int argc, char** argv) try {
       ->type_name("auto|here|elsewhere");
   add_duration_option(app, "--exit-when-idle", settings.idle_seconds,
                       "Exit after so long without work");
+  app.add_flag("--allow-custom", settings.allows_custom,
+               "Also build and run the kernels that users with the role custom write");
   app.add_flag("--insecure", insecure, "Allow a loopback HOST:PORT, with no TLS and no token");
   add_log_option(app);
   app.add_flag("--private", settings.is_private)
@@ -124,7 +128,7 @@ int main(int argc, char** argv) try {
   CompileCache cache;
   const std::vector<Offer> offers = find_offers(target, cache);
 
-  for (const std::string& gap : gaps_in_confinement())
+  for (const std::string& gap : gaps_in_confinement(settings.allows_custom))
     log_event("unconfined", "{reason}", {{"reason", gap}});
 
   catch_stop_signals();

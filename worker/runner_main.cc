@@ -21,7 +21,8 @@ class Bench {
   RunnerReply serve(const RunnerRequest& request) {
     using Step = RunnerRequest::Step;
     switch (request.step) {
-      case Step::prepare: prepare(request.text, request.device); break;
+      case Step::prepare: prepare(request); break;
+      case Step::trust: verifier_->trust(parse_program(request.text), request.library); break;
       case Step::load: return {load(request)};
       case Step::time:
         return {{}, kernels_.at(request.slot)->take_samples(request.seconds, request.cache)};
@@ -33,7 +34,9 @@ class Bench {
   }
 
  private:
-  void prepare(const std::string& workload, const Device& device) {
+  void prepare(const RunnerRequest& request) {
+    const std::string& workload = request.text;
+    const Device& device = request.device;
     kernels_.clear();
     if (verifier_ && workload == workload_) return;
     if (!confined_) {
@@ -45,7 +48,9 @@ class Bench {
     // Opening a GPU is slow, so its context is kept from one workload to the next.
     if (device.backend == Backend::cuda && !gpu_) gpu_.emplace(device.number);
     verifier_.reset();
-    verifier_.emplace(parse_workload(workload), device);
+    verifier_.emplace(request.definition.empty() ? parse_workload(workload)
+                                                 : custom::define_kernel(request.definition),
+                      device);
     workload_ = workload;
   }
 

@@ -19,16 +19,16 @@ std::string encode(const RunnerRequest& request) {
               request.max_error,     request.seconds,
               request.cache,         request.device.backend,
               request.device.number, request.device.processors,
-              request.quick}
+              request.quick,         request.definition}
       .dump();
 }
 
 RunnerRequest decode_request(const std::string& line) {
   const Json json = Json::parse(line);
   const std::vector<uint8_t> library = json.at(3);
-  return {json.at(0), json.at(1), json.at(2), {library.begin(), library.end()},
-          json.at(4), json.at(5), json.at(6), {json.at(7), json.at(8), json.at(9)},
-          json.at(10)};
+  return {json.at(0),  json.at(1), json.at(2), {library.begin(), library.end()},
+          json.at(4),  json.at(5), json.at(6), {json.at(7), json.at(8), json.at(9)},
+          json.at(10), json.at(11)};
 }
 
 std::string encode(const RunnerReply& reply) {
@@ -54,7 +54,8 @@ void LineSocket::write(const std::string& line) const {
 
 LineSocket::Read LineSocket::read(std::string& line, double seconds) {
   std::array<char, 16384> chunk;
-  while (pending_.find('\n') == std::string::npos) {
+  for (size_t seen = 0; pending_.find('\n', seen) == std::string::npos;) {
+    seen = pending_.size();
     pollfd ready = {socket_, POLLIN, 0};
     if (poll(&ready, 1, static_cast<int>(seconds * 1000)) <= 0) return Read::nothing_yet;
     const ssize_t count = recv(socket_, chunk.data(), chunk.size(), 0);

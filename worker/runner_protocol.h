@@ -15,6 +15,7 @@ struct RunnerRequest {
   enum class Step {
     prepare,  // Drops all kernels, and computes the reference for the workload in `text` if it is
               // new.
+    trust,    // Takes the results of the Program in `text`, from `library`, for the reference.
     load,     // Loads the Program in `text` from `library` into `slot`, and verifies it.
     time,     // Warms the kernel in `slot` and times it for about `seconds`.
     inspect,  // Judges the output that the last timed run of `slot` left.
@@ -28,7 +29,8 @@ struct RunnerRequest {
   double seconds = 0;
   Cache cache = Cache::warm;
   Device device;
-  bool quick = false;  // A load checks one run only.
+  bool quick = false;      // A load checks one run only.
+  std::string definition;  // Of the custom kernel to prepare for.
 };
 
 struct RunnerReply {

@@ -151,13 +151,26 @@ std::map<std::string, std::optional<std::string>> runner_environment() {
   return changes;
 }
 
-std::vector<std::string> gaps_in_confinement() {
+std::vector<std::string> gaps_in_confinement(bool allows_custom) {
   std::vector<std::string> gaps;
   if (!has_seccomp())
     gaps.emplace_back("this system has no seccomp filters, so kernels can reach the network");
   if (const auto hidden = environment_variable(kHiddenPath); hidden && !has_landlock())
     gaps.push_back("this system has no Landlock, so kernels can read " + *hidden);
+  if (const auto hidden = environment_variable(kHiddenPath);
+      hidden && allows_custom && landlock_version() == 1)
+    gaps.push_back("this system's Landlock is too old, so custom kernels can include " + *hidden);
   return gaps;
+}
+
+// The first version of Landlock would keep the thread from moving a build into the cache.
+void confine_compilers() {
+  thread_local bool confined = false;
+  const std::optional<std::string> hidden = environment_variable(kHiddenPath);
+  if (confined || !hidden || landlock_version() < 2) return;
+  prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+  hide(*hidden);
+  confined = true;
 }
 
 void confine(Backend backend) {

@@ -19,7 +19,11 @@ void hide_secret(const Endpoint& server, char** arguments);
 std::map<std::string, std::optional<std::string>> runner_environment();
 
 // What this system cannot take away from a runner, in words.
-std::vector<std::string> gaps_in_confinement();
+std::vector<std::string> gaps_in_confinement(bool allows_custom = false);
+
+// In the worker, for good. The compilers that this thread starts cannot read its join file, which
+// an #include would otherwise copy into a trial's log.
+void confine_compilers();
 
 // In the runner, before it has a second thread. There is no way back.
 void confine(Backend backend);

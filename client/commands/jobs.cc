@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "base/signals.h"
 #include "client/commands/commands.h"
 #include "client/model_report.h"
@@ -7,6 +9,8 @@
 #include "client/stale.h"
 #include "client/table.h"
 #include "kernels/catalog.h"
+#include "kernels/custom/family.h"
+#include "kernels/custom/space.h"
 #include "kernels/lookup.h"
 #include "kernels/survey.h"
 #include "schema/store/server_lock.h"
@@ -156,13 +160,36 @@ void check_before_starting(const JobRequest& request) {
   }
 }
 
+// The command line's word goes before that of a lone T1 file.
+JobSettings settings_for(const Inputs& inputs, const Options& options) {
+  JobSettings settings = options.settings;
+  if (inputs.kernels.size() != 1 || inputs.workloads.size() != 1) return settings;
+  const KernelFile& file = inputs.kernels[0];
+  settings.strategy = options.strategy.value_or(file.strategy);
+  if (settings.trials > 0 || settings.seconds > 0) return settings;
+  settings.seconds = file.seconds;
+  settings.trials = file.trials;
+  if (file.share_of_configs > 0) {
+    const auto configs = static_cast<double>(custom::space_of(file.workload)->size());
+    const double trials = std::min(std::ceil(configs * file.share_of_configs),
+                                   file.trials > 0 ? static_cast<double>(file.trials) : 1e9);
+    settings.trials = static_cast<int64_t>(trials);
+  }
+  return settings;
+}
+
 }  // namespace
 
 int tune_command(const Options& options) {
   if (options.stale) return tune_stale(options);
   if (options.inputs.empty()) reject("INPUT is required, unless --stale is given");
   const Inputs inputs = required_inputs(options);
-  const JobRequest request{inputs.workloads, options.choices(), options.settings};
+  const JobRequest request{.workloads = inputs.workloads,
+                           .targets = options.choices(inputs.workloads[0].workload.usual_backend()),
+                           .settings = settings_for(inputs, options),
+                           .allow_unverified = options.unverified};
+  for (const KernelFile& file : inputs.kernels)
+    custom::require_tunable(file.workload, options.unverified);
   if (options.server.empty() && !ServerLock::holder(options.database))
     check_before_starting(request);
   catch_stop_signals();

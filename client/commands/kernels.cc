@@ -22,6 +22,14 @@ bool has_knobs(const Space& space, const Config& settings) {
          }) == std::ssize(settings);
 }
 
+void require_built_in(const Workload& workload, const char* command) {
+  if (workload.custom() == nullptr) return;
+  reject(
+      "`hone {}` does not take a kernel of your own; `hone best` gives its config, and libhone "
+      "runs it",
+      command);
+}
+
 // Lookup's answer, changed by --set. Knobs that its family lacks lead to a family that has them.
 Answer kernel_to_run(const Workload& workload, Options options) {
   Answer answer = answers_for({{workload}}, options)[0];
@@ -45,6 +53,7 @@ Answer kernel_to_run(const Workload& workload, Options options) {
 
 int run_command(const Options& options) {
   const Workload workload = read_one_workload(options.inputs, options.model);
+  require_built_in(workload, "run");
   Answer answer = kernel_to_run(workload, options);
   const TensorBytes inputs = read_tensors(workload, options.tensors, options.quant);
   const DeviceLock turn = take_turn();
@@ -76,6 +85,7 @@ int run_command(const Options& options) {
 
 int export_command(const Options& options) {
   const Inputs inputs = required_inputs(options);
+  for (const CountedWorkload& entry : inputs.workloads) require_built_in(entry.workload, "export");
   check_destination(options.name, options.out);
   std::vector<Answer> answers = answers_for(inputs.workloads, options);
   const Architecture architecture =

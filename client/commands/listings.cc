@@ -3,42 +3,11 @@
 #include "client/output.h"
 #include "client/service.h"
 #include "client/table.h"
+#include "client/trial_formats.h"
 #include "schema/workload_text.h"
 
 namespace hone {
 namespace {
-
-Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
-
-Json if_set(std::optional<double> figure) { return figure ? Json(*figure) : Json(); }
-
-Json trial_json(const Trial& trial) {
-  const Outcome& outcome = trial.outcome;
-  const auto if_ok = [&](double figure) { return outcome.ok() ? Json(figure) : Json(); };
-  const Conditions& conditions = outcome.conditions;
-  return {{"trial", trial.id},
-          {"job", trial.job},
-          {"workload", to_text(trial.problem.workload)},
-          {"target", trial.problem.target.name()},
-          {"cache", name(trial.problem.cache)},
-          {"phase", name(trial.phase)},
-          {"family", trial.candidate.family},
-          {"config", to_json(trial.candidate.config)},
-          {"status", name(outcome.status)},
-          {"reason", outcome.reason},
-          {"time_us", if_ok(outcome.time_us)},
-          {"spread", if_ok(outcome.spread)},
-          {"error", if_set(outcome.error)},
-          {"frequency_mhz", if_set(conditions.frequency_mhz)},
-          {"temperature_c", if_set(conditions.temperature_c)},
-          {"governor", text_or_null(conditions.governor)},
-          {"throttled", conditions.throttled},
-          {"worker", trial.witness.worker},
-          {"token", text_or_null(trial.witness.token)},
-          {"builder", text_or_null(trial.witness.builder)},
-          {"toolchain", trial.toolchain},
-          {"created_ms", trial.created_ms}};
-}
 
 // A table for each problem, in order of first appearance.
 std::string trials_text(const std::vector<Trial>& trials) {
@@ -58,8 +27,8 @@ std::string trials_text(const std::vector<Trial>& trials) {
         {std::to_string(trial.id), std::to_string(trial.job), name(trial.phase),
          name(outcome.status), outcome.ok() ? time_text(outcome.time_us) : "",
          outcome.ok() ? fmt::format("{:.1f}%", 100 * outcome.spread) : "",
-         outcome.error ? fmt::format("{:.1e}", *outcome.error) : "", trial.candidate.family,
-         to_text(trial.candidate.config)},
+         outcome.error && workload.is_verified() ? fmt::format("{:.1e}", *outcome.error) : "",
+         trial.candidate.family, to_text(trial.candidate.config)},
         {outcome.ok() && outcome.conditions.throttled ? "timed while throttled" : outcome.reason});
   }
   std::string text;
@@ -90,6 +59,7 @@ int show(const Options& options, const std::string& what, const Json& list,
 }  // namespace
 
 int trials_command(const Options& options) {
+  if (options.format && options.json) reject("--format and --json cannot go together");
   std::vector<std::optional<Workload>> wanted;
   for (const CountedWorkload& entry : read_inputs(options.inputs, options.model).workloads)
     wanted.emplace_back(entry.workload);
@@ -101,8 +71,12 @@ int trials_command(const Options& options) {
       if (passes_filters(trial, options)) trials.push_back(std::move(trial));
     }
   }
+  if (options.format) {
+    print(options.format == TrialFormat::t4 ? json_text(to_t4(trials)) : to_csv(trials));
+    return 0;
+  }
   Json list = Json::array();
-  for (const Trial& trial : trials) list.push_back(trial_json(trial));
+  for (const Trial& trial : trials) list.push_back(to_json(trial));
   return show(options, "trials", list, trials_text(trials));
 }
 
@@ -135,6 +109,7 @@ int workers_command(const Options& options) {
                     {"architecture", name(info.architecture)},
                     {"compile", name(info.compiling)},
                     {"builds_for", builds_for},
+                    {"allows_custom", info.allows_custom},
                     {"fault", text_or_null(info.fault)},
                     {"token", text_or_null(info.token)},
                     {"temperature_c", if_set(conditions.temperature_c)}});
@@ -144,6 +119,7 @@ int workers_command(const Options& options) {
       targets.push_back(info.fault);
     }
     if (!builds_for.empty()) targets.push_back("builds for " + join(builds_for, " and "));
+    if (info.allows_custom) targets.emplace_back("allows custom kernels");
     table.add({info.name, state,
                info.compiling == Compiling::elsewhere ? "another worker's" : info.toolchain},
               targets);

@@ -64,7 +64,9 @@ int workloads_command(const Options& options) {
         {{"workload", to_text(workload)}, {"count", count}, {"macs", workload.macs()}});
     // What is printed is itself a workload file.
     const std::string line = to_text(workload) + (count > 1 ? fmt::format(" count={}", count) : "");
-    text += fmt::format("{:<72}  # {} MACs\n", line, workload.macs());
+    text += workload.custom() != nullptr
+                ? line + "\n"
+                : fmt::format("{:<72}  # {} MACs\n", line, workload.macs());
   }
   add_models(inputs.models, json);
   print(options.json ? json_text(json) : text);
@@ -72,11 +74,18 @@ int workloads_command(const Options& options) {
 }
 
 int space_command(const Options& options) {
-  const Workload workload = read_one_workload(options.inputs, options.model);
-  const Target target = answers_for({{workload}}, options)[0].problem.target;
+  // A T1 file's space is the same on every target, and whatever its other files hold.
+  const std::optional<Workload> own = read_kernel_space(options.inputs);
+  const Answer known =
+      own ? Answer{}
+          : answers_for({{read_one_workload(options.inputs, options.model)}}, options)[0];
+  const Workload workload = own.value_or(known.kernel.program.workload);
+  const Target target = own ? Target{own->usual_backend()} : known.problem.target;
+  const std::string title =
+      own ? options.inputs[0] : fmt::format("{} on {}", to_text(workload), target.name());
   const Catalog catalog(workload, target, options.settings.family);
-  Json json = {{"workload", to_text(workload)},
-               {"target", target.name()},
+  Json json = {{"workload", own ? Json() : Json(to_text(workload))},
+               {"target", own ? Json() : Json(target.name())},
                {"configs", 0},
                {"families", Json::array()}};
   std::string text;
@@ -89,9 +98,7 @@ int space_command(const Options& options) {
     total += entry.space.size();
   }
   json["configs"] = total;
-  print(options.json ? json_text(json)
-                     : fmt::format("{} on {}: {} configs\n{}", to_text(workload), target.name(),
-                                   total, text));
+  print(options.json ? json_text(json) : fmt::format("{}: {} configs\n{}", title, total, text));
   return 0;
 }
 

@@ -29,13 +29,20 @@ std::vector<Program> programs_on(const Snapshot& snapshot, const Target& target,
       programs.push_back(std::move(finalist.program));
     if (std::ranges::count(wanted, problem.workload) == 0) wanted.push_back(problem.workload);
   }
-  for (const Workload& workload : wanted) {
+  for (const Workload& named : wanted) {
+    const Workload workload = snapshot.defined(named);
+    if (workload.custom() != nullptr &&
+        (workload.usual_backend() != target.backend || snapshot.tuned(workload).empty()))
+      continue;
     Query query{{workload, target}, default_max_error(workload.out)};
     programs.push_back(default_answer(query, "").kernel.program);
     for (const Cache cache : {Cache::warm, Cache::cold}) {
       query.problem.cache = cache;
       programs.push_back(look_up(snapshot, query).kernel.program);
     }
+  }
+  for (size_t i = 0; i < programs.size(); ++i) {
+    if (!programs[i].trusted.empty()) programs.push_back(Program(programs[i].trusted[0]));
   }
   return programs;
 }

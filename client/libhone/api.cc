@@ -76,7 +76,8 @@ struct hone_kernel {
   explicit hone_kernel(hone::LoadedCode loaded)
       : code(std::move(loaded)),
         best(code.answer),
-        signature(std::make_shared<hone::Signature>(code.answer.problem.workload, code.device)) {}
+        signature(
+            std::make_shared<hone::Signature>(code.answer.kernel.program.workload, code.device)) {}
 
   hone::LoadedCode code;
   hone::Description best;
@@ -109,9 +110,10 @@ hone_status hone_record_misses(hone_snapshot* snapshot, const char* path) {
 hone_status hone_lookup(const hone_snapshot* snapshot, const char* workload, const char* options,
                         const hone_best** best) {
   return create(best, [&] {
-    const Request request = parse_request(options == nullptr ? "" : options);
-    const Query query =
-        given(snapshot, "snapshot")->query_for(given(workload, "workload"), request);
+    const Workload parsed = parse_workload(given(workload, "workload"));
+    const Request request =
+        parse_request(options == nullptr ? "" : options, parsed.usual_backend());
+    const Query query = given(snapshot, "snapshot")->query_for(parsed, request);
     return new Description(snapshot->describe(query, request));
   });
 }
@@ -121,9 +123,11 @@ void hone_best_free(const hone_best* best) { delete static_cast<const Descriptio
 hone_status hone_load(const hone_snapshot* snapshot, const char* workload, const char* options,
                       hone_kernel** kernel) {
   return create(kernel, [&] {
-    const Request request = parse_request(options == nullptr ? "" : options);
-    const Query query =
-        given(snapshot, "snapshot")->query_for(given(workload, "workload"), request);
+    const Workload parsed = parse_workload(given(workload, "workload"));
+    const Request request =
+        parse_request(options == nullptr ? "" : options, parsed.usual_backend());
+    const Workload defined = given(snapshot, "snapshot")->snapshot().defined(parsed);
+    const Query query = snapshot->query_for(defined, request);
     return new hone_kernel(load_code(*snapshot, query, request));
   });
 }

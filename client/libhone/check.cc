@@ -20,14 +20,14 @@ std::string identity_of(const Device& device) {
   fail("the GPU has gone");
 }
 
-void check_in(const Path& helper, const Program& program, const Path& binary, const Device& device,
-              double max_error) {
+void check_in(const Path& helper, const Program& program, const Path& binary, const Path& trusted,
+              const Device& device, double max_error) {
   const Descriptor text = memory_file(to_json_text(program));
   // The child inherits this thread's cores, which may be fewer than the kernel's threads.
-  const Command command{
-      .arguments = {helper, binary, std::to_string(device.number), fmt::format("{}", max_error)},
-      .environment = {{"OMP_WAIT_POLICY", "passive"}},
-      .descriptors = {{0, text.get()}}};
+  const Command command{.arguments = {helper, binary, std::to_string(device.number),
+                                      fmt::format("{}", max_error), trusted},
+                        .environment = {{"OMP_WAIT_POLICY", "passive"}},
+                        .descriptors = {{0, text.get()}}};
   const double deadline = steady_seconds() + kMostSeconds;
   const auto finished = run_command(command, [&] { return steady_seconds() < deadline; });
   if (!finished) fail("its check did not end within {} s", kMostSeconds);
@@ -37,16 +37,17 @@ void check_in(const Path& helper, const Program& program, const Path& binary, co
 
 }  // namespace
 
-void check_once(const Program& program, const Path& binary, const Device& device, double max_error,
-                CompileCache& cache) {
+void check_once(const Program& program, const Path& binary, const Path& trusted,
+                const Device& device, double max_error, CompileCache& cache) {
   const std::string key = fmt::format("passed {} {} {} {}", program.id(), max_error,
                                       digest(read_file(binary, SIZE_MAX)), identity_of(device));
   cache.recall(key, [&] {
     if (const Path helper = own_program("hone-check"); std::filesystem::exists(helper)) {
-      check_in(helper, program, binary, device, max_error);
+      check_in(helper, program, binary, trusted, device, max_error);
     } else {
       // On a thread of its own, it leaves the caller's GPU context alone.
-      std::async(std::launch::async, require_right, program, binary, device, max_error).get();
+      std::async(std::launch::async, require_right, program, binary, device, max_error, trusted)
+          .get();
     }
     return std::string(key);
   });

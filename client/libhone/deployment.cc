@@ -20,11 +20,10 @@ Target target_of_device(const TargetChoice& choice, int number) {
 
 }  // namespace
 
-Query Deployment::query_for(std::string_view workload, const Request& request) const {
-  const Workload parsed = parse_workload(workload);
+Query Deployment::query_for(const Workload& workload, const Request& request) const {
   const JobSettings& settings = request.settings;
-  return {{parsed, target_for(request), settings.cache},
-          settings.max_error_for(parsed),
+  return {{workload, target_for(request), settings.cache},
+          settings.max_error_for(workload),
           settings.family};
 }
 

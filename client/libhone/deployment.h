@@ -19,7 +19,7 @@ class Deployment {
   const Snapshot& snapshot() const { return snapshot_; }
   Misses& misses() const { return misses_; }
 
-  Query query_for(std::string_view workload, const Request& request) const;
+  Query query_for(const Workload& workload, const Request& request) const;
 
   // These record a miss, and then under require=exact throw `not_found`. The first may leave the
   // Program out, which makes an exact match far quicker.

@@ -33,7 +33,9 @@ class Loader {
     if (!device) fail("this machine cannot run code for {}", answer.problem.target.name());
     device->number = device_number_.value_or(device->number);
     Library library = library_of(program, *device);
-    check_once(program, library.path, *device, query_.max_error, *cache_);
+    const Library trusted =
+        program.trusted.empty() ? Library() : library_of(program.trusted[0], *device);
+    check_once(program, library.path, trusted.path, *device, query_.max_error, *cache_);
     if (!faults_.empty()) answer.add_note(faults());
     if (scratch_) answer.add_note("the compile cache is not writable; HONE_CACHE_DIR names one");
     return LoadedCode{std::move(answer), *device, scratch_, std::move(library)};

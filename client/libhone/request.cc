@@ -30,8 +30,8 @@ double error_bound(const std::string& text) {
 
 }  // namespace
 
-Request parse_request(std::string_view options) {
-  Request request;
+Request parse_request(std::string_view options, Backend usual) {
+  Request request{.choice = {name(usual)}};
   std::set<Key> seen;
   for (const std::string& word : split_words(options)) {
     const size_t equals = word.find('=');

@@ -14,6 +14,7 @@ struct Request {
   bool require_exact = false;
 };
 
-Request parse_request(std::string_view options);
+// Without the option target, it is for `usual`.
+Request parse_request(std::string_view options, Backend usual = Backend::cpu);
 
 }  // namespace hone

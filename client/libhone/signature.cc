@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "schema/custom/definition.h"
+
 namespace hone {
 namespace {
 
@@ -16,6 +18,11 @@ DLDataType type_of(Element element) {
   if (is_float(element)) return {kDLFloat, bits, 1};
   if (element == Element::u8 || element == Element::b1) return {kDLUInt, bits, 1};
   return {kDLInt, bits, 1};
+}
+
+DLDataType type_of(const custom::NumberType& type) {
+  constexpr std::array<uint8_t, 3> kCodes = {kDLInt, kDLUInt, kDLFloat};  // In the order of Kind.
+  return {kCodes.at(static_cast<size_t>(type.kind)), static_cast<uint8_t>(8 * type.bytes), 1};
 }
 
 std::string type_text(DLDataType type) {
@@ -52,12 +59,22 @@ std::span<const int64_t> without_leading_ones(std::span<const int64_t> shape) {
   return shape;
 }
 
-void check_layout(const hone_tensor& wanted, const DLTensor& given) {
+bool has_elements(std::span<const int64_t> shape, int64_t count) {
+  for (const int64_t size : shape) {
+    if (size < 1 || count % size != 0) return false;
+    count /= size;
+  }
+  return count == 1;
+}
+
+// A custom kernel's arrays have only a number of elements.
+void check_layout(const hone_tensor& wanted, const DLTensor& given, bool is_custom) {
   if (given.ndim < 0 || given.ndim > kMostAxes || (given.ndim > 0 && given.shape == nullptr))
     reject("{} has no valid shape", wanted.role);
   const std::span<const int64_t> shape(given.shape, given.ndim);
   const std::span<const int64_t> due(wanted.shape, wanted.ndim);
-  if (!std::ranges::equal(without_leading_ones(shape), without_leading_ones(due))) {
+  if (is_custom ? !has_elements(shape, due[0])
+                : !std::ranges::equal(without_leading_ones(shape), without_leading_ones(due))) {
     reject("{} has the shape {}, but must be {}", wanted.role,
            shape_text({shape.begin(), shape.end()}), shape_text({due.begin(), due.end()}));
   }
@@ -69,7 +86,7 @@ void check_layout(const hone_tensor& wanted, const DLTensor& given) {
   }
 }
 
-void* address_of(const hone_tensor& wanted, const DLTensor& given) {
+void* address_of(const hone_tensor& wanted, const DLTensor& given, bool is_custom) {
   if (!is_on(wanted.device, given.device)) {
     reject("{} is on {}, but the kernel is on {}", wanted.role, device_text(given.device),
            device_text(wanted.device));
@@ -77,7 +94,7 @@ void* address_of(const hone_tensor& wanted, const DLTensor& given) {
   if (std::memcmp(&given.dtype, &wanted.dtype, sizeof(DLDataType)) != 0)
     reject("{} is {}, but must be {}", wanted.role, type_text(given.dtype),
            type_text(wanted.dtype));
-  check_layout(wanted, given);
+  check_layout(wanted, given, is_custom);
   if (given.data == nullptr) reject("{} has no data", wanted.role);
   if (wanted.device.device_type == kDLOpenCL) {
     if (given.byte_offset != 0) reject("{} has a byte_offset; give a sub-buffer", wanted.role);
@@ -86,12 +103,15 @@ void* address_of(const hone_tensor& wanted, const DLTensor& given) {
   void* address = static_cast<char*>(given.data) + given.byte_offset;
   if (reinterpret_cast<uintptr_t>(address) % (wanted.dtype.bits / 8) != 0)
     reject("{} is not aligned to its elements", wanted.role);
+  if (is_custom && reinterpret_cast<uintptr_t>(address) % custom::kAlignment != 0)
+    reject("{} must be aligned to {} bytes", wanted.role, custom::kAlignment);
   return address;
 }
 
 }  // namespace
 
-Signature::Signature(const Workload& workload, const Device& device) : backend_(device.backend) {
+Signature::Signature(const Workload& workload, const Device& device)
+    : workload_(workload), backend_(device.backend) {
   DLDevice place{kDLCPU, 0};
   if (backend_ != Backend::cpu)
     place = {backend_ == Backend::cuda ? kDLCUDA : kDLOpenCL, device.number};
@@ -100,6 +120,14 @@ Signature::Signature(const Workload& workload, const Device& device) : backend_(
     if (is_constant(each.role, workload)) use = HONE_CONSTANT;
     Parameter& added =
         parameters_[use].emplace_back(Parameter{each.role, each.stored_shape(), each.bytes()});
+    if (is_argument(each.role)) {
+      const custom::Argument& argument =
+          custom::definition_of(workload_).arguments[position_of(each.role)];
+      added.shape = {argument.count};
+      added.description = {argument.name.c_str(), place, type_of(argument.type), 1,
+                           added.shape.data()};
+      continue;
+    }
     added.description = {names_of(Role{})[static_cast<size_t>(each.role)].data(), place,
                          type_of(each.element), static_cast<int32_t>(added.shape.size()),
                          added.shape.data()};
@@ -116,12 +144,13 @@ void Signature::bind(hone_use use, std::span<const DLTensor> given, Addresses& a
   const std::vector<Parameter>& wanted = parameters_[use];
   if (given.size() != wanted.size()) {
     std::vector<std::string> roles(wanted.size());
-    std::ranges::transform(wanted, roles.begin(), [](auto& each) { return name(each.role); });
+    std::ranges::transform(wanted, roles.begin(), [](auto& each) { return each.description.role; });
     reject("the kernel's {} are [{}], but {} were given",
            words("constants", "inputs", "outputs")[use], join(roles, ", "), given.size());
   }
   for (size_t i = 0; i < given.size(); ++i)
-    addresses[wanted[i].role] = address_of(wanted[i].description, given[i]);
+    addresses[wanted[i].role] =
+        address_of(wanted[i].description, given[i], is_argument(wanted[i].role));
 }
 
 Addresses Signature::constants(std::span<const DLTensor> given) const {
@@ -144,7 +173,7 @@ Addresses Signature::arguments(std::span<const DLTensor> inputs,
     for (const hone_use use : {HONE_INPUT, HONE_OUTPUT}) {
       for (const Parameter& other : parameters_[use]) {
         if (&other != &output && (starts_within(other, output) || starts_within(output, other)))
-          reject("{} overlaps {}", name(output.role), name(other.role));
+          reject("{} overlaps {}", output.description.role, other.description.role);
       }
     }
   }

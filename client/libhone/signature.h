@@ -33,6 +33,7 @@ class Signature {
 
   void bind(hone_use use, std::span<const DLTensor> given, Addresses& addresses) const;
 
+  Workload workload_;
   Backend backend_;
   std::array<std::vector<Parameter>, 3> parameters_;  // By use.
 };

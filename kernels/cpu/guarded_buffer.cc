@@ -22,8 +22,8 @@ uint32_t* words_at(std::byte* address) { return reinterpret_cast<uint32_t*>(addr
 
 void GuardedBuffer::Unmap::operator()(std::byte* mapping) const { munmap(mapping, bytes); }
 
-GuardedBuffer::GuardedBuffer(int64_t bytes, int64_t element_bytes)
-    : size_(bytes), element_bytes_(element_bytes), mapping_(nullptr, {0}) {
+GuardedBuffer::GuardedBuffer(int64_t bytes, int64_t alignment)
+    : size_(bytes), alignment_(alignment), mapping_(nullptr, {0}) {
   const int64_t accessible = round_up(bytes + 2 * kPoisonBytes, sysconf(_SC_PAGESIZE));
   const size_t total = accessible + 2 * kUnmappedBytes;
   void* mapping = mmap(nullptr, total, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -38,8 +38,9 @@ GuardedBuffer::GuardedBuffer(int64_t bytes, int64_t element_bytes)
 void GuardedBuffer::reset(Placement placement) {
   std::fill(words_at(begin_), words_at(end_), kPoison);
   data_ = begin_ + kPoisonBytes;
-  if (placement == Placement::misaligned) data_ += element_bytes_;
-  if (placement == Placement::at_the_end) data_ = end_ - size_;
+  if (placement == Placement::misaligned) data_ += alignment_;
+  if (placement == Placement::at_the_end)
+    data_ = end_ - round_up(static_cast<int64_t>(size_), alignment_);
 }
 
 bool GuardedBuffer::guards_are_intact() const {

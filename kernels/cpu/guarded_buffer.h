@@ -16,7 +16,7 @@ namespace hone::cpu {
 class GuardedBuffer {
  public:
   // Starts out aligned and poisoned. Throws std::bad_alloc.
-  explicit GuardedBuffer(int64_t bytes, int64_t element_bytes = 4);
+  explicit GuardedBuffer(int64_t bytes, int64_t alignment = 4);
 
   // Moves the buffer and poisons it, guards and all.
   void reset(Placement placement);
@@ -32,7 +32,7 @@ class GuardedBuffer {
   };
 
   size_t size_;
-  int64_t element_bytes_;
+  int64_t alignment_;  // The least.
   std::unique_ptr<std::byte, Unmap> mapping_;
   std::byte* begin_ = nullptr;  // Of the accessible pages.
   std::byte* end_ = nullptr;

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "kernels/cpu/host.h"
+#include "schema/custom/definition.h"
 
 namespace hone::cpu {
 namespace {
@@ -41,7 +42,9 @@ void evict(const GuardedBuffer& buffer) {
 
 HostTensors::HostTensors(const Workload& workload) : Tensors(workload) {
   for (const Tensor& tensor : tensors_of(workload)) {
-    buffers_.try_emplace(tensor.role, tensor.bytes(), element_bytes(tensor.element));
+    buffers_.try_emplace(
+        tensor.role, tensor.bytes(),
+        is_argument(tensor.role) ? custom::kAlignment : element_bytes(tensor.element));
   }
 }
 
@@ -102,7 +105,9 @@ void HostKernel::prepare() {
   call(pack_);
 }
 
-double HostKernel::seconds_per_run(int runs) const {
+double HostKernel::seconds_per_run(int runs, Cache cache) const {
+  restore();
+  if (cache == Cache::cold) evict_weights();
   const double start = steady_seconds();
   for (int i = 0; i < runs; ++i) call(run_);
   return (steady_seconds() - start) / runs;
@@ -112,19 +117,20 @@ std::vector<double> HostKernel::take_samples(double seconds, Cache cache) {
   double one_run = seconds_per_run(1);
   if (cache == Cache::warm && one_run > kLongRun) return {one_run * 1e6};
   for (int i = 1; i < kWarmingRuns && cache == Cache::warm; ++i) one_run = seconds_per_run(1);
-  const int batch =
-      cache == Cache::warm ? 1 + static_cast<int>(kShortestSample / std::max(one_run, 1e-8)) : 1;
+  const int batch = cache == Cache::warm && is_repeatable()
+                        ? 1 + static_cast<int>(kShortestSample / std::max(one_run, 1e-8))
+                        : 1;
   std::vector<double> samples;
   for (const double end = steady_seconds() + seconds; samples.empty() || steady_seconds() < end;) {
-    if (cache == Cache::cold) evict_weights();
-    samples.push_back(std::max(seconds_per_run(batch) * 1e6, 1e-4));
+    samples.push_back(std::max(seconds_per_run(batch, cache) * 1e6, 1e-4));
   }
   return samples;
 }
 
 void HostKernel::evict_weights() const {
   for (const auto& [name, named] : buffers_) {
-    if (named.role == Role::packed || named.role == Role::weights) evict(*named.buffer);
+    if (named.role == Role::packed || named.role == Role::weights || is_argument(named.role))
+      evict(*named.buffer);
   }
 }
 

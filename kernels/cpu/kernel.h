@@ -16,12 +16,12 @@ class HostTensors : public Tensors {
  public:
   explicit HostTensors(const Workload& workload);
 
+  void write(Role role, const Bytes& bytes) override;
   Bytes read(Role role) const override;
   std::unique_ptr<Kernel> load(const Program& program, const Path& binary) const override;
 
  private:
   void reset(Role role, Placement placement) override { buffers_.at(role).reset(placement); }
-  void write(Role role, const Bytes& bytes) override;
 
   std::map<Role, GuardedBuffer> buffers_;
 };
@@ -47,8 +47,8 @@ class HostKernel : public Kernel {
     const GuardedBuffer* buffer;
   };
 
-  double seconds_per_run(int runs) const;
-  // Drops from the caches the weights that `run` reads.
+  double seconds_per_run(int runs, Cache cache = Cache::warm) const;
+  // Drops from the caches the weights that `run` reads, or all of a custom kernel's arrays.
   void evict_weights() const;
   std::vector<Call> resolve(const std::vector<Launch>& launches) const;
   static void call(const std::vector<Call>& calls) {

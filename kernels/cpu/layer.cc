@@ -12,7 +12,6 @@ namespace {
 
 constexpr int64_t kLineBytes = 64;
 constexpr int64_t kHugePageBytes = 2 << 20;
-constexpr size_t kMostArguments = 64;
 
 class Memory {
  public:

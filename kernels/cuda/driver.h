@@ -46,10 +46,12 @@ struct Stream;
   X(free, cuMemFree, _v2, 3020, DevicePointer)                                                   \
   X(upload, cuMemcpyHtoD, _v2, 3020, DevicePointer, const void*, size_t)                         \
   X(download, cuMemcpyDtoH, _v2, 3020, void*, DevicePointer, size_t)                             \
+  X(copy, cuMemcpyDtoDAsync, _v2, 3020, DevicePointer, DevicePointer, size_t, Stream*)           \
   X(fill_words, cuMemsetD32Async, , 3020, DevicePointer, unsigned, size_t, Stream*)              \
   X(load_module, cuModuleLoadData, , 2000, Module**, const void*)                                \
   X(unload_module, cuModuleUnload, , 2000, Module*)                                              \
   X(function, cuModuleGetFunction, , 2000, Function**, Module*, const char*)                     \
+  X(variable, cuModuleGetGlobal, _v2, 3020, DevicePointer*, size_t*, Module*, const char*)       \
   X(function_attribute, cuFuncGetAttribute, , 2020, int*, int, Function*)                        \
   X(set_function_attribute, cuFuncSetAttribute, , 9000, Function*, int, int)                     \
   X(launch, cuLaunchKernel, , 4000, Function*, unsigned, unsigned, unsigned, unsigned, unsigned, \

@@ -27,9 +27,17 @@ struct Memory {
     filler->reset(Placement::aligned);
   }
 
+  // With work that leaves nearly all of L2 as it is.
+  void keep_busy() {
+    constexpr int kFills = 32;
+    if (!scrap) scrap.emplace(queue, 4);
+    for (int i = 0; i < kFills; ++i) scrap->reset(Placement::aligned);
+  }
+
   Queue queue;
   std::map<Role, DeviceBuffer> tensors;
   std::optional<DeviceBuffer> filler;
+  std::optional<DeviceBuffer> scrap;
 };
 
 class GpuKernel : public Kernel {
@@ -37,7 +45,8 @@ class GpuKernel : public Kernel {
   GpuKernel(const Program& program, const Path& cubin, Memory& memory)
       : memory_(memory),
         queue_(memory.queue),
-        module_(load_module(cubin)),
+        cubin_(cubin),
+        symbols_(program.symbols()),
         buffers_(program, memory.tensors, queue_) {
     for (const Launch& launch : program.pack) pack_.push_back({launch, resolve(launch)});
     for (const Launch& launch : program.run) run_.push_back({launch, resolve(launch)});
@@ -48,6 +57,8 @@ class GpuKernel : public Kernel {
     graphs_.clear();
     buffers_.reset_own(Placement::aligned);
     if (vendor_) vendor_->prepare();
+    for (const Buffer& symbol : symbols_)
+      cubin_.fill_symbol(symbol, buffers_.at(symbol.name).data(), queue_.stream());
     for (const Call& call : pack_) enqueue(call);
     queue_.wait("packing the weights");
   }
@@ -59,13 +70,20 @@ class GpuKernel : public Kernel {
 
   std::vector<double> take_samples(double seconds, Cache cache) override {
     const auto sample = [&](int runs) {
-      // Either keeps the GPU busy while the timed graph is being launched.
-      cache == Cache::cold ? memory_.flush_l2() : launch_graph(runs);
+      restore();
+      // Each keeps the GPU busy while the timed graph is being launched.
+      if (cache == Cache::cold) {
+        memory_.flush_l2();
+      } else {
+        is_repeatable() ? launch_graph(runs) : memory_.keep_busy();
+      }
       return queue_.microseconds_of([&] { launch_graph(runs); }) / runs;
     };
     if (batch_ == 0) {
+      restore();
       launch_graph(1);
-      batch_ = std::min(kLargestBatch, 1 + static_cast<int>(kShortestSampleUs / sample(1)));
+      batch_ = std::min(is_repeatable() ? kLargestBatch : 1,
+                        1 + static_cast<int>(kShortestSampleUs / sample(1)));
     }
     std::vector<double> samples;
     for (const double end = steady_seconds() + seconds;
@@ -84,14 +102,14 @@ class GpuKernel : public Kernel {
   };
 
   Function* resolve(const Launch& launch) const {
-    return find_function(module_.get(), launch, queue_.gpu());
+    return cubin_.function_for(launch, queue_.gpu());
   }
 
   void enqueue(const Call& call) const {
     std::vector<DevicePointer> pointers;
     for (const std::string& buffer : call.launch.arguments)
       pointers.push_back(buffer.empty() ? DevicePointer::null : buffers_.at(buffer).data());
-    cuda::enqueue(call.function, call.launch, std::move(pointers), queue_.stream());
+    cuda::enqueue(call.function, call.launch, pointers, queue_.stream());
   }
 
   void enqueue_run() const {
@@ -111,7 +129,8 @@ class GpuKernel : public Kernel {
 
   Memory& memory_;
   const Queue& queue_;
-  Owned<Module> module_;
+  Cubin cubin_;
+  std::vector<Buffer> symbols_;
   gpu::Buffers<DeviceBuffer> buffers_;
   std::unique_ptr<VendorCall> vendor_;
   std::vector<Call> pack_;
@@ -125,6 +144,7 @@ class GpuTensors : public Tensors {
   GpuTensors(const Workload& workload, int gpu_number)
       : Tensors(workload), memory_(std::make_unique<Memory>(workload, gpu_number)) {}
 
+  void write(Role role, const Bytes& bytes) override { memory_->tensors.at(role).write(bytes); }
   Bytes read(Role role) const override { return memory_->tensors.at(role).read(); }
 
   std::unique_ptr<Kernel> load(const Program& program, const Path& binary) const override {
@@ -135,7 +155,6 @@ class GpuTensors : public Tensors {
   void reset(Role role, Placement placement) override {
     memory_->tensors.at(role).reset(placement);
   }
-  void write(Role role, const Bytes& bytes) override { memory_->tensors.at(role).write(bytes); }
 
   std::unique_ptr<Memory> memory_;
 };

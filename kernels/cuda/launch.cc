@@ -1,33 +1,66 @@
 #include "kernels/cuda/launch.h"
 
+#include <algorithm>
 #include <array>
 
 #include "base/numbers.h"
 
 namespace hone::cuda {
 
-Owned<Module> load_module(const Path& cubin) {
+namespace {
+
+Owned<Module> load_module(const std::string& image) {
   Module* module = nullptr;
-  check(driver().load_module(&module, read_file(cubin, SIZE_MAX).data()), "loading the kernel");
+  check(driver().load_module(&module, image.data()), "loading the kernel");
   return {module, driver().unload_module};
 }
 
-Function* find_function(Module* module, const Launch& launch, const Gpu& gpu) {
-  if (launch.grid.size() != 1 || launch.group.size() != 1 || launch.grid[0] > INT32_MAX) {
-    fail("{} needs a grid of one axis, with fewer than 2^31 blocks", launch.entry);
-  }
+unsigned along(const std::vector<int64_t>& sizes, size_t axis) {
+  return axis < sizes.size() ? static_cast<unsigned>(sizes[axis]) : 1;
+}
+
+}  // namespace
+
+Cubin::Cubin(const Path& path) : image_(read_file(path, SIZE_MAX)), module_(load_module(image_)) {}
+
+// Without extern "C", its symbol is among the image's strings with its parameters behind its name.
+Function* Cubin::function_named(const std::string& entry) const {
+  const std::string stem = fmt::format("_Z{}{}", entry.size(), entry);
   Function* function = nullptr;
+  int result = driver().function(&function, module_.get(), entry.c_str());
+  for (size_t at = 0; result == kNotFound && (at = image_.find(stem, at + 1)) != std::string::npos;)
+    result = driver().function(&function, module_.get(), &image_[at]);
+  check(result, ("finding " + entry).c_str());
+  return function;
+}
+
+void Cubin::fill_symbol(const Buffer& buffer, DevicePointer from, Stream* stream) const {
+  DevicePointer variable = DevicePointer::null;
+  size_t bytes = 0;
+  check(driver().variable(&variable, &bytes, module_.get(), buffer.name.c_str()),
+        ("finding the variable " + buffer.name).c_str());
+  if (static_cast<int64_t>(bytes) < buffer.bytes)
+    fail("the variable {} has {} bytes, but its argument {}", buffer.name, bytes, buffer.bytes);
+  check(driver().copy(variable, from, buffer.bytes, stream), "filling a variable");
+}
+
+Function* Cubin::function_for(const Launch& launch, const Gpu& gpu) const {
+  if (launch.grid.empty() || launch.grid.size() > 3 || launch.group.size() != launch.grid.size() ||
+      std::ranges::max(launch.grid) > INT32_MAX ||
+      std::max(along(launch.grid, 1), along(launch.grid, 2)) > UINT16_MAX) {
+    fail("{} has a grid of {} blocks, which CUDA does not allow", launch.entry,
+         shape_text(launch.grid));
+  }
+  Function* function = function_named(launch.entry);
   int threads = 0;
   int registers = 0;
-  check(driver().function(&function, module, launch.entry.c_str()),
-        ("finding " + launch.entry).c_str());
   check(driver().function_attribute(&threads, kFunctionThreads, function),
         "reading the kernel's limits");
   check(driver().function_attribute(&registers, kFunctionRegisters, function),
         "reading the kernel's limits");
-  if (launch.group[0] > threads) {
+  if (launch.group_threads() > threads) {
     fail("{} has {} threads in a block, but with {} registers each the GPU allows {}", launch.entry,
-         launch.group[0], registers, threads);
+         launch.group_threads(), registers, threads);
   }
   if (launch.shared_bytes > gpu.shared_bytes) {
     fail("{} takes {} bytes of shared memory, but the GPU allows {}", launch.entry,
@@ -39,16 +72,26 @@ Function* find_function(Module* module, const Launch& launch, const Gpu& gpu) {
   return function;
 }
 
-void enqueue(Function* function, const Launch& launch, std::vector<DevicePointer> pointers,
+void enqueue(Function* function, const Launch& launch, const std::vector<DevicePointer>& pointers,
              Stream* stream) {
-  size_t bytes = pointers.size() * sizeof(DevicePointer);
+  std::string packed;
+  for (size_t i = 0; i < pointers.size(); ++i) {
+    const Literal* literal = launch.literal_at(i);
+    const int64_t bits = literal != nullptr ? literal->bits : static_cast<int64_t>(pointers[i]);
+    const int64_t size = literal != nullptr ? std::min<int64_t>(literal->bytes, 8) : 8;
+    packed.resize(round_up(std::ssize(packed), size));
+    packed.append(reinterpret_cast<const char*>(&bits), size);
+  }
+  size_t bytes = packed.size();
   // NOLINTNEXTLINE(performance-no-int-to-ptr): the driver's keys are small numbers.
   const auto key = [](intptr_t number) { return reinterpret_cast<void*>(number); };
-  std::array<void*, 5> arguments = {key(kArgumentBytes), pointers.data(), key(kArgumentSize),
-                                    &bytes, nullptr};
-  check(driver().launch(function, launch.grid[0], 1, 1, launch.group[0], 1, 1, launch.shared_bytes,
-                        stream, nullptr, arguments.data()),
-        "launching the kernel");
+  std::array<void*, 5> arguments = {key(kArgumentBytes), packed.data(), key(kArgumentSize), &bytes,
+                                    nullptr};
+  check(
+      driver().launch(function, along(launch.grid, 0), along(launch.grid, 1), along(launch.grid, 2),
+                      along(launch.group, 0), along(launch.group, 1), along(launch.group, 2),
+                      launch.shared_bytes, stream, nullptr, arguments.data()),
+      "launching the kernel");
 }
 
 DevicePointer allocate(int64_t bytes) {

@@ -8,12 +8,24 @@
 
 namespace hone::cuda {
 
-Owned<Module> load_module(const Path& cubin);
+class Cubin {
+ public:
+  explicit Cubin(const Path& path);
 
-// Throws if the launch is over a limit of the GPU.
-Function* find_function(Module* module, const Launch& launch, const Gpu& gpu);
+  // Throws if the launch is over a limit of the GPU.
+  Function* function_for(const Launch& launch, const Gpu& gpu) const;
+  // Copies a buffer to the variable of the same name, as part of the stream.
+  void fill_symbol(const Buffer& buffer, DevicePointer from, Stream* stream) const;
 
-void enqueue(Function* function, const Launch& launch, std::vector<DevicePointer> pointers,
+ private:
+  Function* function_named(const std::string& entry) const;
+
+  std::string image_;
+  Owned<Module> module_;
+};
+
+// `pointers` has one for each argument, though a literal takes the place of its own.
+void enqueue(Function* function, const Launch& launch, const std::vector<DevicePointer>& pointers,
              Stream* stream);
 
 // `bytes` of the current context's memory.

@@ -49,7 +49,8 @@ class Loaded {
  public:
   Loaded(const Program& program, const Path& binary, const Gpu& gpu, const Addresses& constants,
          Stream* stream)
-      : module_(load_module(binary)),
+      : cubin_(binary),
+        symbols_(program.symbols()),
         packed_(program.bytes(Role::packed)),
         workspace_bytes_(program.bytes(Role::workspace)),
         run_(calls_of(steps_of(program, program.run), gpu)) {
@@ -57,15 +58,18 @@ class Loaded {
     check(driver().synchronise(stream), "packing the weights");
   }
 
-  void run(const Addresses& tensors, Stream* stream) { execute(run_, tensors, stream); }
+  void run(const Addresses& tensors, Stream* stream) {
+    for (const Buffer& symbol : symbols_)
+      cubin_.fill_symbol(symbol, pointer_to(symbol.role, tensors, stream), stream);
+    execute(run_, tensors, stream);
+  }
 
  private:
   using Calls = std::vector<std::pair<Function*, Step>>;
 
   Calls calls_of(const std::vector<Step>& steps, const Gpu& gpu) const {
     Calls calls;
-    for (const Step& step : steps)
-      calls.emplace_back(find_function(module_.get(), step.launch, gpu), step);
+    for (const Step& step : steps) calls.emplace_back(cubin_.function_for(step.launch, gpu), step);
     return calls;
   }
 
@@ -90,10 +94,11 @@ class Loaded {
         pointers[i].push_back(role ? pointer_to(*role, tensors, stream) : DevicePointer::null);
     }
     for (size_t i = 0; i < calls.size(); ++i)
-      enqueue(calls[i].first, calls[i].second.launch, std::move(pointers[i]), stream);
+      enqueue(calls[i].first, calls[i].second.launch, pointers[i], stream);
   }
 
-  Owned<Module> module_;
+  Cubin cubin_;
+  std::vector<Buffer> symbols_;
   Memory packed_;
   int64_t workspace_bytes_;
   Calls run_;

@@ -1,11 +1,13 @@
 // hone-nvrtc: NVRTC as a compiler that can be run side by side, and killed.
 //
 //   hone-nvrtc --version
-//   hone-nvrtc ARCHITECTURE SOURCE CUBIN [PTX]
+//   hone-nvrtc ARCHITECTURE SOURCE CUBIN [PTX] [-OPTION...]
 //
-// Includes are found from the current folder. The log goes to standard output; with PTX it has each
-// kernel's registers.
+// Includes are found from the current folder, and then in the toolkit. The log goes to standard
+// output; with PTX it has each kernel's registers.
 #include <fmt/format.h>
+
+#include <algorithm>
 
 #include "base/error.h"
 #include "base/files.h"
@@ -52,7 +54,7 @@ class Nvrtc : public SharedLibrary {
   int minor_ = 0;
 };
 
-int compile(const std::vector<std::string>& words) {
+int compile(const std::vector<std::string>& words, std::vector<std::string> more) {
   const Nvrtc nvrtc;
   const std::string source = read_file(words[1], SIZE_MAX);
   const char* const* none = nullptr;
@@ -61,7 +63,13 @@ int compile(const std::vector<std::string>& words) {
     fail("NVRTC does not start");
   // A "compute_" architecture would succeed too, with an empty CUBIN.
   const std::string architecture = "--gpu-architecture=" + words[0];
-  std::vector<const char*> options = {architecture.c_str(), "--std=c++17", "--include-path=."};
+  std::vector<const char*> options = {architecture.c_str(), "--include-path=."};
+  if (join(more, " ").find("-std=") == std::string::npos) options.push_back("--std=c++17");
+  for (const Path libraries : toolkit_folders()) {
+    if (const Path headers = libraries.parent_path() / "include"; std::filesystem::exists(headers))
+      more.push_back("--include-path=" + headers.string());
+  }
+  for (const std::string& option : more) options.push_back(option.c_str());
   if (nvrtc.has_cache()) options.push_back("--no-cache");
   if (words.size() > 3) options.push_back("--ptxas-options=-v");
   const int status =
@@ -80,9 +88,12 @@ int compile(const std::vector<std::string>& words) {
 
 int main(int argc, char** argv) try {
   const std::vector<std::string> words(argv + 1, argv + argc);
-  if (words.size() == 3 || words.size() == 4) return hone::cuda::compile(words);
+  const auto options =
+      std::ranges::find_if(words, [](auto& word) { return word.starts_with('-'); });
+  if (const auto count = options - words.begin(); count == 3 || count == 4)
+    return hone::cuda::compile({words.begin(), options}, {options, words.end()});
   if (words != std::vector<std::string>{"--version"})
-    hone::reject("takes --version, or ARCHITECTURE SOURCE CUBIN [PTX]");
+    hone::reject("takes --version, or ARCHITECTURE SOURCE CUBIN [PTX] [-OPTION...]");
   fmt::print("{}\n", hone::cuda::Nvrtc().version());
   return 0;
 } catch (const std::exception& error) {

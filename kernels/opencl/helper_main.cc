@@ -3,15 +3,15 @@
 //
 //   hone-opencl --devices
 //   hone-opencl NUMBER --version
-//   hone-opencl NUMBER SOURCE BINARY
+//   hone-opencl NUMBER SOURCE BINARY [OPTION...]
 #include "kernels/opencl/queue.h"
 
 namespace hone::opencl {
 namespace {
 
-void compile(int number, const Path& source, const Path& output) {
+void compile(int number, const Path& source, const Path& output, const std::string& options) {
   const Queue queue(number);
-  const Owned<cl_program> program = queue.build_source(read_file(source, SIZE_MAX));
+  const Owned<cl_program> program = queue.build_source(read_file(source, SIZE_MAX), options);
   size_t size = 0;
   check(api().clGetProgramInfo(program.get(), CL_PROGRAM_BINARY_SIZES, sizeof size, &size, nullptr),
         "sizing the binary");
@@ -30,10 +30,10 @@ void run(const std::vector<std::string>& words) {
   } else if (number >= 0 && words.size() == 2 && words[1] == "--version") {
     const Listing listing = describe_device(number);
     fmt::print("{}, {}\n", listing.target.model, listing.driver);
-  } else if (number >= 0 && words.size() == 3) {
-    compile(number, words[1], words[2]);
+  } else if (number >= 0 && words.size() >= 3) {
+    compile(number, words[1], words[2], join({words.begin() + 3, words.end()}, " "));
   } else {
-    reject("takes --devices, NUMBER --version, or NUMBER SOURCE BINARY");
+    reject("takes --devices, NUMBER --version, or NUMBER SOURCE BINARY [OPTION...]");
   }
 }
 

@@ -67,13 +67,16 @@ class DeviceKernel : public Kernel {
   std::vector<double> take_samples(double seconds, Cache cache) override {
     int batch = 1;
     if (cache == Cache::warm) {
+      restore();
       const double one_run = execute(run_, 1);
       if (one_run > kLongRun) return {one_run * 1e6};
-      batch = 1 + static_cast<int>(std::min(kShortestSample / one_run, kLargestBatch - 1.0));
+      if (is_repeatable())
+        batch = 1 + static_cast<int>(std::min(kShortestSample / one_run, kLargestBatch - 1.0));
     }
     std::vector<double> samples;
     for (const double end = steady_seconds() + seconds;
          samples.empty() || steady_seconds() < end;) {
+      restore();
       if (cache == Cache::cold) memory_.flush_caches();
       samples.push_back(execute(run_, batch) * 1e6 / batch);
     }
@@ -96,7 +99,7 @@ class DeviceKernel : public Kernel {
     std::vector<cl_mem> buffers;
     for (const std::string& name : call.launch.arguments)
       buffers.push_back(name.empty() ? nullptr : buffers_.at(name).get());
-    set_arguments(call.kernel.get(), buffers);
+    set_arguments(call.kernel.get(), call.launch, buffers);
   }
 
   // Waits for them, and returns their seconds.
@@ -144,6 +147,7 @@ class DeviceTensors : public Tensors {
         is_mali(memory_->queue.listing().target) ? kMaliWatchdogSeconds : HUGE_VAL);
   }
 
+  void write(Role role, const Bytes& bytes) override { memory_->tensors.at(role).write(bytes); }
   Bytes read(Role role) const override { return memory_->tensors.at(role).read(); }
 
   std::unique_ptr<Kernel> load(const Program& program, const Path& binary) const override {
@@ -155,7 +159,6 @@ class DeviceTensors : public Tensors {
     memory_->placement = placement;
     memory_->tensors.at(role).reset(placement);
   }
-  void write(Role role, const Bytes& bytes) override { memory_->tensors.at(role).write(bytes); }
 
   std::unique_ptr<Memory> memory_;
 };

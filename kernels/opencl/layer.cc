@@ -93,7 +93,7 @@ class DeviceLayer : public Layer {
       std::vector<cl_mem> arguments;
       for (const std::optional<Role>& role : step.roles)
         arguments.push_back(role ? static_cast<cl_mem>(tensors[*role]) : nullptr);
-      set_arguments(kernel.get(), arguments);
+      set_arguments(kernel.get(), step.launch, arguments);
       enqueue(queue, kernel.get(), step.launch, events);
     }
   }

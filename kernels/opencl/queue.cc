@@ -73,12 +73,14 @@ Queue::Queue(int device_number)
       queue_(make("making a queue", api().clReleaseCommandQueue, api().clCreateCommandQueue,
                   context(), device_, CL_QUEUE_PROFILING_ENABLE)) {}
 
-Owned<cl_program> Queue::build_source(const std::string& source) const {
+Owned<cl_program> Queue::build_source(const std::string& source, const std::string& options) const {
   const char* text = source.c_str();
   auto program = make("reading the source", api().clReleaseProgram, api().clCreateProgramWithSource,
                       context(), 1, &text, nullptr);
+  std::vector<std::string> all = split_words(build_options(device_) + (" " + options));
+  if (options.find("-cl-std=") != std::string::npos) all.erase(all.begin());
   const cl_int status =
-      api().clBuildProgram(program.get(), 1, &device_, build_options(device_), nullptr, nullptr);
+      api().clBuildProgram(program.get(), 1, &device_, join(all, " ").c_str(), nullptr, nullptr);
   if (status == CL_SUCCESS) return program;
   size_t size = 0;
   api().clGetProgramBuildInfo(program.get(), device_, CL_PROGRAM_BUILD_LOG, 0, nullptr, &size);

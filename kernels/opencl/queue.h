@@ -24,7 +24,7 @@ class Queue {
   cl_command_queue get() const { return queue_.get(); }
 
   // Throws CompileError, with the driver's log.
-  Owned<cl_program> build_source(const std::string& source) const;
+  Owned<cl_program> build_source(const std::string& source, const std::string& options = "") const;
 
   // Throws unless so many bytes fit in one buffer.
   void require_room(int64_t bytes) const;

@@ -1,3 +1,4 @@
+#include "schema/custom/definition.h"
 #include "schema/rpc/convert.h"
 #include "schema/workload_text.h"
 
@@ -69,6 +70,12 @@ JobSettings read_settings(const v1::JobSettings& message) {
           message.priority()};
 }
 
+Workload read_entry(const v1::SubmitJobRequest::Entry& entry) {
+  if (entry.kernel_json().empty()) return read(entry.workload());
+  if (entry.has_workload()) reject("workload and kernel_json cannot go together");
+  return custom::define_kernel(entry.kernel_json());
+}
+
 }  // namespace
 
 v1::TargetChoice to_message(const TargetChoice& choice) {
@@ -88,12 +95,17 @@ v1::SubmitJobRequest to_message(const JobRequest& request) {
   v1::SubmitJobRequest message;
   for (const CountedWorkload& entry : request.workloads) {
     v1::SubmitJobRequest::Entry& added = *message.add_workloads();
-    *added.mutable_workload() = to_message(entry.workload);
+    if (const Custom* kernel = entry.workload.custom(); kernel != nullptr && kernel->definition) {
+      added.set_kernel_json(kernel->definition->text);
+    } else {
+      *added.mutable_workload() = to_message(entry.workload);
+    }
     added.set_count(entry.count);
   }
   add_all(request.targets, message.mutable_targets());
   *message.mutable_settings() = settings_message(request.settings);
   message.set_request_id(request.id);
+  message.set_allow_unverified(request.allow_unverified);
   return message;
 }
 
@@ -106,13 +118,18 @@ JobRequest read(const v1::SubmitJobRequest& message) {
   if (message.request_id().size() > 128) reject("request_id is longer than 128 bytes");
   JobRequest request{
       {}, read_all(message.targets()), read_settings(message.settings()), message.request_id()};
+  request.allow_unverified = message.allow_unverified();
   if (request.targets.empty()) request.targets.emplace_back();
   for (const v1::SubmitJobRequest::Entry& entry : message.workloads()) {
     try {
-      request.workloads.push_back({read(entry.workload()), entry.count() == 0 ? 1 : entry.count()});
+      request.workloads.push_back({read_entry(entry), entry.count() == 0 ? 1 : entry.count()});
     } catch (const Error& error) {
       reject("workloads[{}]: {}", request.workloads.size(), error.what());
     }
+  }
+  for (int i = 0; i < std::ssize(request.targets) && !request.workloads.empty(); ++i) {
+    if (i >= message.targets_size() || message.targets(i).target().empty())
+      request.targets[i].target = name(request.workloads[0].workload.usual_backend());
   }
   return request;
 }

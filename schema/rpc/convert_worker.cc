@@ -36,8 +36,9 @@ Binaries read_binaries(const BinaryMessages& messages) {
 v1::Lease lease_message(const Lease& lease) {
   v1::Lease message;
   for (const Program* program : lease.programs()) {
-    for (const auto& [path, text] : program->code.files)
-      message.mutable_sources()->try_emplace(digest(text), text);
+    for (const auto& [id, text] : texts_of(*program)) {
+      if (!message.sources().contains(id)) (*message.mutable_sources())[id] = text;
+    }
   }
   message.set_id(lease.id);
   *message.mutable_target() = to_message(lease.target);
@@ -173,6 +174,7 @@ v1::Worker to_message(const WorkerInfo& worker) {
   message.set_compiling(enum_message<v1::Compiling>(worker.compiling));
   for (const Architecture each : worker.builds_for)
     message.add_builds_for(enum_message<v1::Architecture>(each));
+  message.set_allows_custom(worker.allows_custom);
   return message;
 }
 
@@ -194,6 +196,7 @@ WorkerInfo read(const v1::Worker& message) {
                     read_enum<Compiling>("compiling", message.compiling())};
   for (const int each : message.builds_for())
     worker.builds_for.push_back(read_enum<Architecture>("builds_for", each));
+  worker.allows_custom = message.allows_custom();
   return worker;
 }
 

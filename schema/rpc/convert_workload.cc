@@ -86,7 +86,8 @@ Workload read_typed(const v1::Workload& message) {
 v1::Workload to_message(const Workload& workload) {
   v1::Workload message;
   message.set_text(to_text(workload));
-  std::visit([&](const auto& shape) { write(shape, message); }, workload.shape);
+  if (workload.custom() != nullptr) return message;
+  workload.conv() != nullptr ? write(*workload.conv(), message) : write(*workload.gemm(), message);
   message.set_weights(enum_message<v1::Weights>(workload.weights));
   message.set_dtype(enum_message<v1::DataType>(workload.dtype));
   message.set_out(enum_message<v1::Element>(workload.out, 1));

@@ -16,6 +16,8 @@ class Bests {
   // The problems of one workload, or on one target, that have finalists.
   virtual std::vector<Problem> tuned(const Workload& workload) const = 0;
   virtual std::vector<Problem> tuned(const Target& target) const = 0;
+  // The same workload; a custom kernel with its definition, if that is stored.
+  virtual Workload defined(const Workload& workload) const = 0;
   // Most recently added first.
   virtual std::vector<Target> targets() const = 0;
 };

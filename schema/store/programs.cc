@@ -1,13 +1,29 @@
 #include "schema/store/programs.h"
 
 namespace hone {
+namespace {
+
+std::string checked_text(const sql::Connection& db, const char* query, const std::string& id) {
+  sql::Rows row = db.query(query, {id});
+  std::string text = row.next() ? row.text() : "";
+  if (digest(text) != id)
+    fail("the kernel {} is damaged: its code has changed since it was stored", printable(id));
+  return text;
+}
+
+}  // namespace
+
+void insert_source(sql::Connection& db, const std::string& id, std::string_view text) {
+  if (!db.query("SELECT 1 FROM sources WHERE id = ?", {id}).next())
+    db.execute("INSERT INTO sources (id, text) VALUES (?, ?)", {id, std::string(text)});
+}
+
+std::string read_source(const sql::Connection& db, const std::string& id) {
+  return checked_text(db, "SELECT text FROM sources WHERE id = ?", id);
+}
 
 std::string insert_program(sql::Connection& db, const Program& program) {
-  for (const auto& [file, text] : program.code.files) {
-    const std::string source = digest(text);
-    if (!db.query("SELECT 1 FROM sources WHERE id = ?", {source}).next())
-      db.execute("INSERT INTO sources (id, text) VALUES (?, ?)", {source, text});
-  }
+  for (const auto& [source, text] : texts_of(program)) insert_source(db, source, text);
   const std::string outline = outline_of(program);
   std::string id = digest(outline);
   db.execute("INSERT INTO programs (id, json) VALUES (?, ?) ON CONFLICT DO NOTHING", {id, outline});
@@ -15,17 +31,8 @@ std::string insert_program(sql::Connection& db, const Program& program) {
 }
 
 Program read_program(const sql::Connection& db, const std::string& id) {
-  const auto text_of = [&](const char* query, const std::string& key) {
-    sql::Rows row = db.query(query, {key});
-    std::string text = row.next() ? row.text() : "";
-    if (digest(text) != key)
-      fail("the kernel {} is damaged: its code has changed since it was stored", printable(id));
-    return text;
-  };
-  return parse_outline(text_of("SELECT json FROM programs WHERE id = ?", id),
-                       [&](const std::string& source) {
-                         return text_of("SELECT text FROM sources WHERE id = ?", source);
-                       });
+  return parse_outline(checked_text(db, "SELECT json FROM programs WHERE id = ?", id),
+                       [&](const std::string& source) { return read_source(db, source); });
 }
 
 }  // namespace hone

@@ -7,6 +7,10 @@
 
 namespace hone {
 
+// `id` is the digest of the text. Reading throws if it no longer is.
+void insert_source(sql::Connection& db, const std::string& id, std::string_view text);
+std::string read_source(const sql::Connection& db, const std::string& id);
+
 // Gives its id.
 std::string insert_program(sql::Connection& db, const Program& program);
 

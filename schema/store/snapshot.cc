@@ -164,6 +164,15 @@ std::vector<Problem> Snapshot::tuned(const Target& target) const {
   return tuned_where("target", target.name());
 }
 
+Workload Snapshot::defined(const Workload& workload) const {
+  if (workload.custom() == nullptr || workload.custom()->definition) return workload;
+  const std::lock_guard lock(mutex_);
+  sql::Rows row = db_.query(
+      "SELECT program_id FROM finalists WHERE workload = ? AND program_version <= ? LIMIT 1",
+      {to_text(workload), int64_t{kProgramVersion}});
+  return row.next() ? read_program(db_, row.text()).workload : workload;
+}
+
 std::vector<Target> Snapshot::targets() const {
   const std::lock_guard lock(mutex_);
   return readable_rows(

@@ -38,6 +38,7 @@ class Snapshot : public Bests {
   std::optional<Finalist> first_figures(const Query& query) const;
   std::vector<Problem> tuned(const Workload& workload) const override;
   std::vector<Problem> tuned(const Target& target) const override;
+  Workload defined(const Workload& workload) const override;
   std::vector<Target> targets() const override;
 
   // Throws if it is there, but damaged.

@@ -1,7 +1,9 @@
 #include "schema/store/store.h"
 
+#include "schema/custom/definition.h"
 #include "schema/store/columns.h"
 #include "schema/store/migrate.h"
+#include "schema/store/programs.h"
 #include "schema/workload_text.h"
 
 namespace hone {
@@ -60,7 +62,21 @@ void Store::settle() {
 int64_t Store::intern(const Workload& workload) {
   const std::string text = to_text(workload);
   db_.execute("INSERT INTO workloads (text) VALUES (?) ON CONFLICT DO NOTHING", {text});
+  if (const Custom* kernel = workload.custom(); kernel != nullptr && kernel->definition) {
+    const custom::Definition& definition = *kernel->definition;
+    insert_source(db_, definition.id, definition.text);
+    db_.execute("UPDATE workloads SET definition = ? WHERE text = ? AND definition IS NULL",
+                {definition.id, text});
+  }
   return db_.scalar("SELECT id FROM workloads WHERE text = ?", {text});
+}
+
+Workload Store::defined(const Workload& workload) const {
+  if (workload.custom() == nullptr || workload.custom()->definition) return workload;
+  sql::Rows row =
+      db_.query("SELECT definition FROM workloads WHERE text = ? AND definition IS NOT NULL",
+                {to_text(workload)});
+  return row.next() ? custom::define_kernel(read_source(db_, row.text())) : workload;
 }
 
 int64_t Store::intern(const Target& target) {

@@ -52,7 +52,7 @@ class Store : public Bests {
   int64_t job_of(const JobRequest& request) const;
   // Throws `not_found`.
   JobRecord job(int64_t id) const;
-  // Newest first, from below `before_id` unless that is 0.
+  // Newest first, from below `before_id` unless that is 0. Without custom kernels' definitions.
   std::vector<JobRecord> jobs(int64_t before_id, int64_t limit) const;
 
   void lend(const std::vector<LentEntry>& entries);
@@ -73,6 +73,7 @@ class Store : public Bests {
   std::vector<Finalist> finalists(const Problem& problem) const override;
   std::vector<Problem> tuned(const Workload& workload) const override;
   std::vector<Problem> tuned(const Target& target) const override;
+  Workload defined(const Workload& workload) const override;
   // Those that jobs have named.
   std::vector<Target> targets() const override;
   // Those with finalists, in the order of their texts, from behind the text `after`.
@@ -121,6 +122,7 @@ class Store : public Bests {
   int64_t intern(const Workload& workload);
   int64_t intern(const Target& target);
   int64_t intern(const Witness& witness);
+  JobRecord with_definitions(JobRecord job) const;
   void insert(const Trial& trial);
   void insert_items(const JobRecord& job, int64_t id);
 

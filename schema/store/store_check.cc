@@ -47,6 +47,11 @@ std::vector<std::string> Store::faults(Tally& read) const {
     fail("row {} of {} names a row of {} that is missing", number, table, row.text());
   });
   each_row("a workload", "SELECT text FROM workloads", check_workload);
+  each_row("a custom kernel", "SELECT text FROM workloads WHERE definition IS NOT NULL",
+           [&](sql::Rows& row) {
+             const Workload named = parse_workload(row.text());
+             if (defined(named) != named) fail("'{}' has another's definition", to_text(named));
+           });
   each_row("a target", fmt::format("SELECT name, {} FROM targets", kTargetColumns), check_target);
   each_row("a program", "SELECT id FROM programs",
            [&](sql::Rows& row) { read_program(db_, row.text()); });

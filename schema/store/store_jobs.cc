@@ -120,6 +120,9 @@ int64_t Store::add_job(const JobRecord& job) {
                  unplaced_text(job.unplaced),
                  awaited_text(job.awaited)});
     insert_items(job, id = db_.last_row_id());
+    for (const CountedWorkload& entry : job.unplaced) {
+      if (entry.workload.custom() != nullptr) intern(entry.workload);
+    }
   });
   return id;
 }
@@ -160,8 +163,16 @@ void Store::save_job(const JobRecord& job, const std::optional<std::vector<size_
   });
 }
 
+JobRecord Store::with_definitions(JobRecord job) const {
+  for (JobItem& item : job.items) item.workload = defined(item.workload);
+  for (CountedWorkload& entry : job.unplaced) entry.workload = defined(entry.workload);
+  return job;
+}
+
 std::vector<JobRecord> Store::running_jobs() const {
-  return jobs_where(db_, "state = 'running'", {});
+  std::vector<JobRecord> running = jobs_where(db_, "state = 'running'", {});
+  for (JobRecord& job : running) job = with_definitions(std::move(job));
+  return running;
 }
 
 int64_t Store::job_of(const JobRequest& request) const {
@@ -173,7 +184,7 @@ int64_t Store::job_of(const JobRequest& request) const {
 JobRecord Store::job(int64_t id) const {
   std::vector<JobRecord> found = jobs_where(db_, "id = ?", {id});
   if (found.empty()) fail(ErrorKind::not_found, "there is no job {}", id);
-  return std::move(found[0]);
+  return with_definitions(std::move(found[0]));
 }
 
 std::vector<JobRecord> Store::jobs(int64_t before_id, int64_t limit) const {

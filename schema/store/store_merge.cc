@@ -81,7 +81,9 @@ Tally Store::merge(const Store& other, const Admission& admit) {
       all.push_back(std::move(finalist));
       ++added.finalists;
     }
-    if (all.size() > own) add_finals(problem, {}, all);
+    // A custom kernel's definition is code, and so comes only with a finalist that is admitted.
+    if (all.size() > own)
+      add_finals({all.back().program.workload, problem.target, problem.cache}, {}, all);
   };
 
   db_.transaction([&] {

@@ -50,6 +50,7 @@ void Keys::prepare(const std::string& host, Store& store) {
   for (const TokenRole role :
        {TokenRole::read, TokenRole::submit, TokenRole::worker, TokenRole::admin})
     prepare_token(role, store);
+  if (options_.tokens.contains(TokenRole::custom)) prepare_token(TokenRole::custom, store);
 }
 
 // The key is kept for ever, so that a new certificate leaves every join string valid.

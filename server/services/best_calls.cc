@@ -39,8 +39,10 @@ Query query_of(House& house, const v1::GetBestRequest& request) {
               rpc::read_max_error(request.max_error()).value_or(default_max_error(workload.out)),
               printable(request.family())};
   validate_max_error(query.max_error);
+  TargetChoice choice = rpc::read(request.target());
+  if (request.target().target().empty()) choice.target = name(workload.usual_backend());
   query.problem.target = resolve_target(
-      rpc::read(request.target()),
+      choice,
       {[&] { return *house.shared.offers(); }, [&] { return house.readers.remembered_targets(); },
        [&] { return stored_targets(*house.readers.store()); }, cpu::host_targets});
   return query;

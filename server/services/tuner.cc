@@ -2,6 +2,7 @@
 #include <sstream>
 
 #include "base/clock.h"
+#include "kernels/custom/family.h"
 #include "kernels/lookup.h"
 #include "report/pages.h"
 #include "schema/rpc/channel.h"
@@ -98,10 +99,14 @@ class TunerService final : public TunerBase {
 
   grpc::Status SubmitJob(ServerContext* context, const v1::SubmitJobRequest* message,
                          v1::Job* reply) override {
-    const Terms terms{"SubmitJob", TokenRole::submit, kSubmitCost + message->workloads_size()};
+    const bool brings_code = std::ranges::any_of(
+        message->workloads(), [](const auto& entry) { return !entry.kernel_json().empty(); });
+    const Terms terms{"SubmitJob", brings_code ? TokenRole::custom : TokenRole::submit,
+                      kSubmitCost + message->workloads_size()};
     return serve(house_, *context, terms, [&](const Caller& caller) {
       JobRequest request = rpc::read(*message);
       request.owner = caller.token;
+      prepare_custom(*context, request);
       *reply = rpc::to_message(submit(*context, request));
       house_.shared.flush();
     });
@@ -245,6 +250,16 @@ class TunerService final : public TunerBase {
                     const std::function<void()>& handle) {
     return serve(house_, context, {method, TokenRole::read, cost},
                  [&](const Caller&) { handle(); });
+  }
+
+  // Outside the coordinator's lock, since a space can take seconds to build.
+  void prepare_custom(const ServerContext& context, JobRequest& request) {
+    for (CountedWorkload& entry : request.workloads) {
+      if (entry.workload.custom() == nullptr) continue;
+      admit(house_, context, TokenRole::custom, 0);
+      entry.workload = house_.readers.store()->defined(entry.workload);
+      custom::require_tunable(entry.workload, request.allow_unverified);
+    }
   }
 
   JobStatus submit(const ServerContext& context, const JobRequest& request) {

@@ -1,6 +1,7 @@
 // The real NVRTC compiles the GPU kernels, which needs no GPU.
 #include <regex>
 
+#include "client/inputs.h"
 #include "kernels/compiler.h"
 #include "kernels/cuda/vendor/call.h"
 #include "tests/support/gpus.h"
@@ -102,6 +103,15 @@ TEST_P(Nvrtc, RandomWorkloadsCompileUnderTheDefaultAndASampledConfig) {
     const Space space = family.space(workload, target_);
     compile(family.generate(workload, target_, space.at(dice.any() % space.size())));
   }
+}
+
+TEST_P(Nvrtc, TheCustomExampleCompilesAndSoDoesItsTrustedConfig) {
+  const Path file = Path(HONE_SOURCE_DIR) / "examples/custom/blur.json";
+  const Catalog catalog(read_one_workload({file}, {}), target_);
+  const Program program = catalog.generate(catalog.default_candidate());
+  EXPECT_THAT(compile(program).ptx,
+              testing::AllOf(HasSubstr(".entry _Z4blur"), HasSubstr("ld.shared")));
+  EXPECT_THAT(compile(program.trusted.at(0)).ptx, testing::Not(HasSubstr("ld.shared")));
 }
 
 INSTANTIATE_TEST_SUITE_P(For, Nvrtc, testing::Values(75, 80, 87, 89, 90, 120),

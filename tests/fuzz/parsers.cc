@@ -9,6 +9,7 @@
 #include "client/libhone/request.h"
 #include "client/npz.h"
 #include "kernels/catalog.h"
+#include "kernels/custom/exam.h"
 #include "schema/address.h"
 #include "schema/rpc/convert.h"
 #include "schema/workload_text.h"
@@ -32,7 +33,9 @@ void require(bool holds) {
 }
 
 void check_workload(const Workload& workload) {
-  require(parse_workload(to_text(workload)) == workload && workload.macs() >= 1);
+  require(parse_workload(to_text(workload)) == workload);
+  if (workload.custom() != nullptr) return;
+  require(workload.macs() >= 1);
   for (const Target& target : {Target{.isa = "avx2", .threads = 3, .l2_bytes = 1 << 20},
                                Target{.backend = Backend::cuda, .isa = "sm_80", .units = 20}}) {
     const Catalog catalog(workload, target);
@@ -70,6 +73,27 @@ void programs(const std::string& bytes) {
   });
 }
 
+// Without the files that it may name. Only a small space is built, for the sake of speed.
+void kernels(const std::string& bytes) {
+  may_reject([&] { custom::Expression(bytes, "fuzz", {"a"}).evaluate(custom::List{{7}}); });
+  may_reject([&] {
+    const Workload workload = custom::define_kernel(bytes);
+    const custom::Definition& definition = custom::definition_of(workload);
+    check_workload(workload);
+    double configs = 1;
+    for (const custom::Parameter& knob : definition.knobs)
+      configs *= static_cast<double>(knob.values.size());
+    if (configs > 100 || tensor_bytes(workload) > 100) return;
+    const Backend backend = workload.usual_backend();
+    const Catalog catalog(workload,
+                          {.backend = backend, .isa = backend == Backend::cpu ? "avx2" : "sm_80"});
+    const Program program = catalog.generate(catalog.default_candidate());
+    require(parse_program(to_json_text(program)) == program);
+    const custom::CustomExam exam(workload);
+    if (!exam.awaits_trusted()) exam.judge(exam.inputs(), kDefaultMaxError);
+  });
+}
+
 void options(const std::string& bytes) {
   may_reject([&] { parse_config(bytes); });
   may_reject([&] { parse_duration(bytes); });
@@ -98,9 +122,9 @@ void messages(const std::string& bytes) {
 using FuzzTarget = void (*)(const std::string&);
 
 FuzzTarget chosen_target() {
-  const std::map<std::string, FuzzTarget> targets = {{"lists", lists},     {"arrays", arrays},
-                                                     {"models", models},   {"programs", programs},
-                                                     {"options", options}, {"messages", messages}};
+  const std::map<std::string, FuzzTarget> targets = {
+      {"lists", lists},     {"arrays", arrays},     {"models", models},  {"programs", programs},
+      {"options", options}, {"messages", messages}, {"kernels", kernels}};
   const auto found = targets.find(environment_variable("HONE_FUZZ_TARGET").value_or(""));
   if (found == targets.end())
     fail("HONE_FUZZ_TARGET must name a folder that hone-fuzz-seeds makes");

@@ -1,7 +1,11 @@
 // hone-fuzz-seeds FOLDER: writes valid inputs for the fuzzer to start from, in a folder for each of
 // its targets.
+#include <nlohmann/json.hpp>
+
+#include "client/inputs.h"
 #include "kernels/catalog.h"
 #include "schema/address.h"
+#include "schema/custom/definition.h"
 #include "schema/rpc/convert.h"
 #include "schema/workload_text.h"
 #include "tests/support/arrays.h"
@@ -16,6 +20,7 @@ Seeds lists() {
   return {"conv c=8 k=16 in=9x9 filter=3 pad=1 stride=2 groups=2 count=3 # a comment\n",
           "deconv c=4 k=4 in=3x5x5 filter=2 stride=2 dtype=f16\ngemm m=4 n=5 k=6 dtype=b1\n",
           "Layers\nname;c;k;h;w;filter_h;filter_w;pad\n\"a;b\";3;8;16;16;3;5;same\n",
+          "kernel name=blur language=cuda source=0123456789abcdef size=4x5 reference=none\n",
           "m,n,k,trans_a,trans_b\r\n4,5,6,1,0\r\n",
           R"({"workloads": ["gemm m=1 n=2 k=3", {"c": 3, "k": 8, "in": [7, 7], "filter": 3}]})",
           "g2mb1ic4ih12oc4oh12kh3ph1dh0sh1n\"name*2\"\n12x8x4:12x4x8_n\"attention\"\n"};
@@ -62,6 +67,23 @@ Program short_program(const Target& target) {
 
 Target processor() { return {Backend::cpu, "Made Up", "", "avx2", 4, false, 1 << 20}; }
 
+// The examples, with few configs, small arrays and next to no source.
+Seeds kernels() {
+  Seeds seeds = {
+      "[2**i // 3 for i in range(-1, a, 2) if i % 2 != 0 or not a]",
+      "min(a, 1.5e0) < len('ab' * 2) <= max([a << 1, ~a]) if a in (1, 7) else math.ceil(a / 2)"};
+  for (const Path& file : entries_of(Path(HONE_SOURCE_DIR) / "examples/custom")) {
+    if (file.extension() != ".json") continue;
+    auto json = nlohmann::json::parse(custom::definition_of(read_one_workload({file}, {})).text);
+    for (auto& knob : json["ConfigurationSpace"]["TuningParameters"]) knob["Values"] = "[0, 1]";
+    json["ConfigurationSpace"]["Conditions"].erase(0);
+    json["KernelSpecification"].update({{"KernelSource", "x"}, {"ProblemSize", {1, 2}}});
+    for (auto& argument : json["KernelSpecification"]["Arguments"]) argument["Size"] = 2;
+    seeds.push_back(json.dump());
+  }
+  return seeds;
+}
+
 Seeds programs() {
   return {to_json_text(short_program(processor())),
           to_json_text(short_program({.backend = Backend::cuda, .isa = "sm_80", .units = 20}))};
@@ -93,7 +115,8 @@ Seeds messages() {
 void write_seeds(const Path& folder) {
   const std::map<std::string, Seeds> targets = {{"lists", lists()},     {"arrays", arrays()},
                                                 {"models", models()},   {"programs", programs()},
-                                                {"options", options()}, {"messages", messages()}};
+                                                {"options", options()}, {"messages", messages()},
+                                                {"kernels", kernels()}};
   for (const auto& [target, seeds] : targets) {
     std::filesystem::create_directories(folder / target);
     for (size_t i = 0; i < seeds.size(); ++i)

@@ -92,8 +92,10 @@ TEST(Families, EveryVarietyBuildsWithClang) {
 
 TEST(Families, EverySpaceHasADefaultForAnyNumberOfThreadsAndOnAGpu) {
   Dice dice(3);
+  Families families = all_families();
+  std::erase_if(families, [](const Family* family) { return !family->is_for({}); });
   for (int i = 0; i < 60; ++i) {
-    const Workload workload = dice.workload(*all_families()[i % all_families().size()]);
+    const Workload workload = dice.workload(*families[i % families.size()]);
     const Catalog catalog(workload, made_up_target(static_cast<int>(dice.from(1, 192))));
     EXPECT_TRUE(catalog.contains(catalog.default_candidate()));
     const Catalog on_gpu(workload, made_up_gpu(i % 2 == 0 ? 61 : 90));

@@ -37,9 +37,9 @@ class Fleet:
         self.address = eventually(lambda: re.search(r"listening on (\S+)\n", log.read_text()))[1]
         self.http = re.search(r"https://(\S+)/", log.read_text())[1]
 
-    def start_worker(self):
+    def start_worker(self, *flags, stderr=None):
         command = [BIN / "hone-worker", "--target", "cpu", "--server", f"@{self.keys}/worker.join"]
-        self.workers.append(subprocess.Popen(command))
+        self.workers.append(subprocess.Popen([*command, *flags], stderr=stderr))
 
     def token(self, role):
         return re.match(r"hone://(.*)@", (self.keys / f"{role}.join").read_text())[1]

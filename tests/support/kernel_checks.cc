@@ -35,7 +35,9 @@ int64_t test_cases(int64_t usual) { return setting("HONE_TEST_CASES", usual); }
 
 Families families_of(Backend backend) {
   Families families = all_families();
-  std::erase_if(families, [&](const Family* family) { return !family->runs_on(backend); });
+  std::erase_if(families, [&](const Family* family) {
+    return !family->is_for({}) || !family->runs_on(backend);
+  });
   return families;
 }
 

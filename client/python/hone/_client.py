@@ -30,6 +30,7 @@ class TuneOptions(Choice, ModelOptions, total=False):
     priority: int
     no_early_stop: bool
     stale: bool
+    unverified: bool
 
 
 class SnapshotOptions(ModelOptions, total=False):
@@ -70,7 +71,7 @@ def _known(kind: type, fields: Mapping[str, Any]) -> dict[str, Any]:
 class Client:
     """A database file, or a server. Options are the command line's, with _ for -.
 
-    An input is a workload's text, or the path of a list of workloads or of an ONNX model.
+    An input is a workload's text, or the path of a list of workloads, an ONNX model or a T1 file.
     """
 
     def __init__(

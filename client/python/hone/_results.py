@@ -26,6 +26,7 @@ class Best:
     family: str
     config: dict[str, int | str]
     note: str = ""
+    verified: bool = True
     time_us: float | None = None
     error: float | None = None
     # Only a client knows these.

@@ -46,9 +46,10 @@ def _best_of(raw: _library.Best) -> Best:
     fields = {name: getattr(raw, name).decode(errors="replace") for name in _library.BEST_TEXTS}
     knobs = (word.split("=") for word in fields["config"].split())
     fields["config"] = {knob: int(v) if v.lstrip("-").isdigit() else v for knob, v in knobs}
+    verified = not fields["workload"].endswith(" reference=none")
     if fields["match"] == "exact":
-        fields.update(time_us=raw.time_us, error=raw.error)
-    return Best(**fields)
+        fields.update(time_us=raw.time_us, error=raw.error if verified else None)
+    return Best(**fields, verified=verified)
 
 
 class _Owner:
@@ -135,6 +136,8 @@ class Layer(_Owner):
         if stream is None and inputs:
             stream = stream_of(inputs[0])
         given = Views(inputs, self.kernel.inputs, stream)
+        if out is None and self.kernel.best.family == "custom":
+            raise BadInputError("a custom kernel may read what it writes, so give that as out=")
         if out is None:
             made = tuple(empty_like(inputs[0], spec) for spec in specs)
             out = made[0] if len(made) == 1 else made

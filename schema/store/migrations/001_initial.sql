@@ -1,6 +1,7 @@
 CREATE TABLE workloads (
   id   INTEGER PRIMARY KEY,
-  text TEXT NOT NULL UNIQUE  -- Canonical.
+  text TEXT NOT NULL UNIQUE,  -- Canonical.
+  definition TEXT REFERENCES sources  -- Of a custom kernel.
 ) STRICT;
 
 CREATE TABLE targets (

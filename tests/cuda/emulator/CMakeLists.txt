@@ -16,7 +16,7 @@ target_compile_options(hone_stand_in PRIVATE -O2 -fno-sanitize=all)
 target_link_options(hone_stand_in PRIVATE -fno-sanitize=all)
 
 set(texts "")
-foreach(header machine.h prelude.h kernels/cuda/device/instructions.h)
+foreach(header machine.h prelude.h postlude.h kernels/cuda/device/instructions.h)
   file(READ ${header} text)
   string(APPEND texts "${text}")
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${header})

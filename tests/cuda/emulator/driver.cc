@@ -32,12 +32,14 @@ struct Stream {
 struct Function {
   void* entry;
   std::string fault;
+  void* packed_entry;  // Of a custom kernel.
   unsigned shared_bytes = 48 << 10;
 };
 struct Module {
   void* library;
   std::string fault;
   std::map<std::string, Function> functions;
+  std::vector<char*> variables;
 };
 
 namespace {
@@ -207,14 +209,30 @@ int cuModuleLoadData(Module** module, const void* image) {
   return 0;
 }
 
-int cuModuleUnload(Module* module) { return dlclose(module->library) + drop(module); }
+int cuModuleUnload(Module* module) {
+  for (char* variable : module->variables) allocations.erase(variable);
+  return dlclose(module->library) + drop(module);
+}
+
+int cuModuleGetGlobal_v2(DevicePointer* pointer, size_t* bytes, Module* module, const char* name) {
+  auto* variable = static_cast<char*>(dlsym(module->library, name));
+  Dl_info place{};
+  void* symbol = nullptr;
+  if (variable == nullptr || dladdr1(variable, &place, &symbol, RTLD_DL_SYMENT) == 0)
+    return kNotFound;
+  *bytes = allocations[variable] = static_cast<const Elf64_Sym*>(symbol)->st_size;
+  module->variables.push_back(variable);
+  return give(pointer, DevicePointer{reinterpret_cast<uintptr_t>(variable)});
+}
 
 int cuModuleGetFunction(Function** function, Module* module, const char* name) {
   void* entry = dlsym(module->library, name);
   return entry == nullptr
              ? kNotFound
-             : give(function,
-                    &module->functions.emplace(name, Function{entry, module->fault}).first->second);
+             : give(function, &module->functions
+                                   .emplace(name, Function{entry, module->fault,
+                                                           dlsym(module->library, "hone_packed")})
+                                   .first->second);
 }
 
 int cuFuncGetAttribute(int* value, int attribute, Function*) {
@@ -233,18 +251,24 @@ int cuLaunchKernel(Function* function, unsigned blocks, unsigned high, unsigned 
   const auto has_key = [&](int at, int key) {
     return reinterpret_cast<intptr_t>(extra[at]) == key;
   };
-  if (blocks == 0 || high * deep * threads_high * threads_deep != 1 || threads % 32 != 0 ||
-      shared > function->shared_bytes || separate != nullptr || !has_key(0, kArgumentBytes) ||
-      !has_key(2, kArgumentSize) || !has_key(4, 0)) {
+  const emulator::Position grid{blocks, high, deep};
+  const emulator::Position group{threads, threads_high, threads_deep};
+  const bool is_custom = function->packed_entry != nullptr;
+  // Hone's own kernels have whole warps.
+  if (grid.product() == 0 || group.product() == 0 || group.product() > emulator::kMostThreads ||
+      (!is_custom && threads % 32 != 0) || shared > function->shared_bytes || separate != nullptr ||
+      !has_key(0, kArgumentBytes) || !has_key(2, kArgumentSize) || !has_key(4, 0)) {
     return kInvalidValue;
   }
-  emulator::Arguments arguments{};
-  std::memcpy(arguments.data(), extra[1], *static_cast<size_t*>(extra[3]));
+  std::string packed(static_cast<const char*>(extra[1]), *static_cast<size_t*>(extra[3]));
   const int before = readiness();  // A kernel's fault shows only in a later call.
-  emulator::submit(stream, [=] {
+  emulator::submit(stream, [=]() mutable {
+    emulator::Arguments arguments{packed.data()};
+    if (!is_custom) std::memcpy(arguments.data(), packed.data(), packed.size());
     while (function->fault == "hang") sleep(1);
     if (function->fault == "sticky" ||
-        !emulator::run_grid(function->entry, blocks, threads, shared, arguments))
+        !emulator::run_grid(is_custom ? function->packed_entry : function->entry, grid, group,
+                            shared, arguments))
       sticky = kIllegalAddress;
   });
   return before;

@@ -99,8 +99,9 @@ bool run_block(void* entry, unsigned threads, const Arguments& arguments) {
               });
   }
   while (true) {
-    for (unsigned first = 0; first < threads; first += kWarp) {
-      if (!run_warp(machine().block % 2 == 0 ? first : threads - kWarp - first)) return false;
+    const unsigned last = (threads - 1) / kWarp * kWarp;
+    for (unsigned first = 0; first <= last; first += kWarp) {
+      if (!run_warp(machine().block % 2 == 0 ? first : last - first)) return false;
     }
     const auto waiting =
         std::count_if(block().threads.begin(), block().threads.begin() + threads,
@@ -116,13 +117,20 @@ Machine& machine() {
   return only;
 }
 
-bool run_grid(void* entry, unsigned blocks, unsigned threads, unsigned shared_bytes,
+bool run_grid(void* entry, Position blocks, Position threads, unsigned shared_bytes,
               const Arguments& arguments) {
   for (unsigned lane = 0; lane < kWarp; ++lane) block().views[lane] = block().settled[lane].data();
   std::vector<unsigned> memory(2 * kGuardWords + shared_bytes / 4, kPoison);
   machine().shared = memory.data() + kGuardWords;
-  for (machine().block = 0; machine().block < blocks; ++machine().block) {
-    if (!run_block(entry, threads, arguments)) return false;
+  std::vector<Position> positions(threads.product());
+  for (unsigned number = 0; number < positions.size(); ++number)
+    positions[number] = threads.at(number);
+  machine().blocks = blocks;
+  machine().threads = threads;
+  machine().thread_positions = positions.data();
+  for (machine().block = 0; machine().block < blocks.product(); ++machine().block) {
+    machine().block_position = blocks.at(machine().block);
+    if (!run_block(entry, threads.product(), arguments)) return false;
     std::fill_n(machine().shared, shared_bytes / 4, kPoison);
   }
   return std::all_of(memory.begin(), memory.end(), [](unsigned word) { return word == kPoison; });

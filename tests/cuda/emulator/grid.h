@@ -16,7 +16,7 @@ using Arguments = std::array<void*, 16>;
 Machine& machine();
 
 // False if threads waited for others that had ended, or wrote beside their shared memory.
-bool run_grid(void* entry, unsigned blocks, unsigned threads, unsigned shared_bytes,
+bool run_grid(void* entry, Position blocks, Position threads, unsigned shared_bytes,
               const Arguments& arguments);
 
 }  // namespace hone::emulator

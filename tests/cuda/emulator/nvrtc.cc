@@ -65,7 +65,7 @@ int nvrtcDestroyProgram(Unit** unit) {
 
 // A misaligned access traps, as it does on a GPU.
 int nvrtcCompileProgram(Unit* unit, int, const char* const* options) {
-  std::ofstream("emulated.cc") << unit->source;
+  std::ofstream("emulated.cc") << unit->source << "\n#include \"postlude.h\"\n";
   const std::string command =
       "g++ -std=c++17 -O1 -march=native -ffp-contract=fast -fexpensive-optimizations "
       "-fno-strict-aliasing -fPIC -shared "

@@ -10,18 +10,19 @@ __attribute__((visibility("default"))) hone::emulator::Machine* hone_machine;
 
 #define __global__ __attribute__((visibility("default")))
 #define __device__ static
-#define __constant__ static
+#define __host__
+#define __constant__ __attribute__((visibility("default")))
+#define __shared__ static
 #define __forceinline__ inline
-#define __launch_bounds__(threads, blocks)
+#define __launch_bounds__(...)
 
 struct alignas(16) uint4 {
   unsigned x, y, z, w;
 };
-struct Position {
-  unsigned x;
-};
-#define threadIdx (Position{hone_machine->thread})
-#define blockIdx (Position{hone_machine->block})
+#define threadIdx (hone_machine->thread_positions[hone_machine->thread])
+#define blockIdx (hone_machine->block_position)
+#define blockDim (hone_machine->threads)
+#define gridDim (hone_machine->blocks)
 
 inline void __syncthreads() { hone_machine->barrier(); }
 template <class T>

@@ -1,0 +1,53 @@
+// Holds a custom kernel's parameters to its Arguments. It includes nothing, since NVRTC has no
+// standard headers.
+#pragma once
+
+namespace hone_custom {
+
+template <class Parameter>
+constexpr bool kIsPointer = false;
+template <class Element>
+constexpr bool kIsPointer<Element*> = true;
+
+template <class Parameter>
+constexpr bool kIsReal = false;
+template <>
+inline constexpr bool kIsReal<float> = true;
+template <>
+inline constexpr bool kIsReal<double> = true;
+
+struct Array {
+  template <class Parameter>
+  static constexpr bool kFits = kIsPointer<Parameter>;
+};
+
+// Each compiler has another type for a half.
+template <unsigned kBytes, bool kReal, unsigned long long kGivenBits>
+struct Number {
+  template <class Parameter>
+  static constexpr bool kFits = !kIsPointer<Parameter> && sizeof(Parameter) == kBytes &&
+                                (kBytes == 2 || kIsReal<Parameter> == kReal);
+  static constexpr unsigned long long kBits = kGivenBits;
+};
+
+template <class Parameter, class Argument>
+struct Match {
+  static_assert(Argument::template kFits<Parameter>,
+                "a parameter of the kernel has another type than its entry in Arguments");
+};
+
+template <class Function, class... Arguments>
+struct Signature;
+
+template <class Result, class... Parameters, class... Arguments>
+struct Signature<Result(Parameters...), Arguments...> {
+  static_assert(sizeof...(Parameters) == sizeof...(Arguments),
+                "the kernel has another number of parameters than Arguments has entries");
+  static_assert((sizeof(Match<Parameters, Arguments>) + ... + 1) > 0);
+};
+
+template <class Result, class... Parameters, class... Arguments>
+struct Signature<Result(Parameters...) noexcept, Arguments...>
+    : Signature<Result(Parameters...), Arguments...> {};
+
+}  // namespace hone_custom

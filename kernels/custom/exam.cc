@@ -1,0 +1,110 @@
+#include "kernels/custom/exam.h"
+
+#include <cmath>
+
+#include "kernels/custom/fills.h"
+#include "kernels/test_case.h"
+
+namespace hone::custom {
+namespace {
+
+// Of one argument's results from their reference.
+struct Gaps {
+  double largest = 0;  // Of the finite references' magnitudes.
+  double worst = 0;
+  int64_t worst_at = 0;
+  double measure = 0;  // By the argument's own comparison.
+};
+
+long double number_at(const Bytes& bytes, const Argument& argument, int64_t index) {
+  return number_in(argument.type, bits_at(bytes, argument.type, index));
+}
+
+// A NaN or an infinity is no distance from its like, and infinitely far from all else.
+Gaps gaps_of(const Argument& argument, const Bytes& result, const Bytes& expected) {
+  const Comparison comparison =
+      argument.expected ? argument.expected->comparison : Comparison::absolute;
+  Gaps gaps;
+  for (int64_t i = 0; i < argument.count; ++i) {
+    const long double value = number_at(result, argument, i);
+    const long double due = number_at(expected, argument, i);
+    const auto size = static_cast<double>(std::abs(due));
+    if (std::isfinite(size)) gaps.largest = std::max(gaps.largest, size);
+    if (value == due || (std::isnan(value) && std::isnan(due))) continue;
+    const auto gap = static_cast<double>(std::abs(value - due));
+    if (!std::isfinite(gap)) return {1, HUGE_VAL, i, HUGE_VAL};
+    if (gap > gaps.worst) std::tie(gaps.worst, gaps.worst_at) = std::pair(gap, i);
+    gaps.measure = comparison == Comparison::sum        ? gaps.measure + gap
+                   : comparison == Comparison::absolute ? gaps.worst
+                                                        : std::max(gaps.measure, gap / size);
+  }
+  return gaps;
+}
+
+Outcome judge_argument(const Argument& argument, const Bytes& result, const Bytes& expected,
+                       double max_error) {
+  if (result == expected) return {.error = 0};
+  const Gaps gaps = gaps_of(argument, result, expected);
+  const std::string worst = fmt::format("{}[{}] is {:.10g}, but should be {:.10g}", argument.name,
+                                        gaps.worst_at, number_at(result, argument, gaps.worst_at),
+                                        number_at(expected, argument, gaps.worst_at));
+  const double threshold = argument.expected ? argument.expected->threshold.value_or(-1) : -1;
+  if (std::isinf(gaps.worst) || (argument.type.kind != NumberType::Kind::real && threshold < 0))
+    return failure(Status::wrong_result, worst);
+  if (threshold >= 0 && gaps.measure > threshold) {
+    return failure(
+        Status::wrong_result,
+        fmt::format("the {} of {:.3g} is over the ValidationThreshold of {:g}: {}",
+                    name(argument.expected->comparison), gaps.measure, threshold, worst));
+  }
+  const double error = gaps.largest > 0 ? gaps.worst / gaps.largest : gaps.worst;
+  Outcome outcome = held_to_bound({.error = std::min(error, __DBL_MAX__)}, max_error);
+  if (!outcome.ok()) outcome.reason += ": " + worst;
+  return outcome;
+}
+
+}  // namespace
+
+CustomExam::CustomExam(const Workload& workload)
+    : workload_(workload),
+      definition_(definition_of(workload_)),
+      awaits_trusted_(definition_.trusted.has_value()) {
+  for (const Argument& argument : definition_.arguments) {
+    if (!argument.is_array()) continue;
+    inputs_[argument.role] = filled(definition_, argument, argument.fill);
+    if (argument.expected)
+      expected_[argument.role] = filled(definition_, argument, argument.expected->fill);
+  }
+}
+
+void CustomExam::trust(TensorBytes results) {
+  bool wrote = false;
+  for (const Argument& argument : definition_.arguments) {
+    if (!argument.is_compared) continue;
+    const Bytes& result = results.at(argument.role);
+    wrote |= result != inputs_.at(argument.role);
+    for (int64_t i = 0; i < argument.count && !argument.expected; ++i) {
+      if (std::isnan(number_at(result, argument, i)))
+        fail("it leaves NaN in {}[{}], as a read out of bounds would", argument.name, i);
+    }
+  }
+  if (!wrote) fail("it leaves every output as it was");
+  for (const Argument& argument : definition_.arguments) {
+    if (argument.is_compared) expected_.insert(results.extract(argument.role));
+  }
+  awaits_trusted_ = false;
+}
+
+Outcome CustomExam::judge(const TensorBytes& results, double max_error) const {
+  if (awaits_trusted_) fail("the trusted config has not run");
+  Outcome worst{.error = 0};
+  for (const auto& [role, expected] : expected_) {
+    Outcome outcome = judge_argument(definition_.arguments[position_of(role)], results.at(role),
+                                     expected, max_error);
+    if (!outcome.error) return outcome;
+    if (outcome.error > worst.error) worst = std::move(outcome);
+  }
+  return worst;
+}
+
+}  // namespace hone::custom

@@ -1,0 +1,153 @@
+#include "kernels/custom/program.h"
+
+#include <algorithm>
+#include <array>
+
+#include "kernels/cpu/isa.h"
+#include "kernels/custom/fills.h"
+#include "kernels/sources.h"
+#include "schema/workload_rules.h"
+
+namespace hone::custom {
+namespace {
+
+constexpr int64_t kMostGroupThreads = 1 << 16;
+constexpr std::array kAxes = {"x", "y", "z"};
+
+// ProblemSize, and each knob's value.
+List variables_at(const Definition& definition, const Config& config) {
+  List variables = {definition.problem_size};
+  for (const Parameter& knob : definition.knobs) {
+    const auto label = std::ranges::find(knob.labels, config.at(knob.name));
+    variables.push_back(knob.values.at(label - knob.labels.begin()));
+  }
+  return variables;
+}
+
+void add_geometry(const Definition& definition, const List& variables, Launch& launch) {
+  for (const Extent& extent : definition.extents) {
+    launch.group.push_back(extent.threads.integer(variables, 1, kMostGroupThreads));
+    int64_t groups = extent.size.integer(variables, 1, int64_t{1} << 40);
+    for (const Expression& divisor : extent.divisors)
+      groups = ceil_div(groups, divisor.integer(variables, 1, kMaxSize));
+    launch.grid.push_back(groups);
+  }
+  if (definition.shared_bytes)
+    launch.shared_bytes = definition.shared_bytes->integer(variables, 0, kMaxSize);
+}
+
+int64_t bits_of_scalar(const Definition& definition, const Argument& scalar) {
+  const Bytes bytes = filled(definition, scalar, scalar.fill);
+  return static_cast<int64_t>(bits_at(bytes, scalar.type, 0));
+}
+
+// On a CPU, the numbers are in the code.
+void add_arguments(const Definition& definition, Backend backend, const List& variables,
+                   Launch& launch) {
+  for (const Argument& argument : definition.arguments) {
+    if (argument.fills_symbol) launch.symbols.push_back(argument.name);
+    if (argument.memory == Memory::symbol) continue;
+    const int64_t position = std::ssize(launch.arguments);
+    launch.arguments.push_back(argument.is_array() ? argument.name : "");
+    if (argument.local_size) {
+      const int64_t elements = argument.local_size->integer(variables, 1, kMaxSize);
+      launch.literals.push_back(
+          {position, elements * argument.lanes * argument.type.bytes, 0, true});
+    } else if (!argument.is_array() && backend != Backend::cpu) {
+      launch.literals.push_back(
+          {position, argument.type.bytes, bits_of_scalar(definition, argument)});
+    }
+  }
+}
+
+// Those beside the knobs are what Kernel Tuner's kernels expect.
+std::string macros_for(const Definition& definition, const Target& target, const List& variables,
+                       const Launch& launch) {
+  std::map<std::string, std::string> macros = {{"kernel_tuner", "1"}};
+  if (target.backend == Backend::cpu) macros["HONE_THREADS"] = std::to_string(target.threads);
+  for (size_t axis = 0; axis < launch.grid.size(); ++axis) {
+    macros[fmt::format("block_size_{}", kAxes[axis])] = std::to_string(launch.group[axis]);
+    macros[fmt::format("grid_size_{}", kAxes[axis])] = std::to_string(launch.grid[axis]);
+  }
+  for (size_t i = 0; i < definition.knobs.size(); ++i)
+    macros[definition.knobs[i].name] = to_text(variables[i + 1]);
+  std::string text;
+  for (const std::string& macro : definition.macros) text += "#define " + macro + "\n";
+  for (const auto& [key, value] : macros) {
+    // CUDA expands no macro in "#pragma unroll".
+    const bool is_pragma = target.backend == Backend::cuda && key.starts_with("loop_unroll_factor");
+    text += is_pragma ? fmt::format("constexpr int {} = {};\n", key, value)
+                      : fmt::format("#define {} {}\n", key, value);
+  }
+  return text;
+}
+
+// For device/signature.h.
+std::string signature_of(const Definition& definition) {
+  std::vector<std::string> types;
+  for (const Argument& argument : definition.arguments) {
+    if (argument.memory == Memory::vector) types.emplace_back("::hone_custom::Array");
+    if (argument.memory != Memory::scalar) continue;
+    types.push_back(fmt::format("::hone_custom::Number<{}, {}, {}ULL>", argument.type.bytes,
+                                argument.type.kind == NumberType::Kind::real,
+                                static_cast<uint64_t>(bits_of_scalar(definition, argument))));
+  }
+  return fmt::format("\n#line 1 \"Arguments\"\n#define HONE_KERNEL {}\nHONE_SIGNATURE({})\n",
+                     definition.entry, join(types, ", "));
+}
+
+// Hone's own headers need C++17, and NVRTC always optimises.
+bool is_idle(const std::string& option, Backend backend) {
+  const size_t standard = option.find("std=c++");
+  if (standard != std::string::npos) return !option.substr(standard + 7).starts_with('2');
+  return backend == Backend::cuda && option.starts_with("-O");
+}
+
+Code code_for(const Definition& definition, const Target& target) {
+  Code code{.features = {target.isa}};
+  if (target.backend == Backend::cpu) {
+    const cpu::Isa& isa = cpu::isa_named(target.isa);
+    code.features = isa.features;
+    code.features.insert(code.features.end(), isa.extensions.begin(), isa.extensions.end());
+  }
+  std::string text = "#include \"knobs.h\"\n" + definition.source;
+  if (target.backend != Backend::opencl) {
+    const char* header = target.backend == Backend::cpu ? "kernels/custom/device/host.h"
+                                                        : "kernels/custom/device/cuda.h";
+    code.files = code_of(header, {}, {}).files;
+    text = fmt::format("#include \"{}\"\n{}{}", header, text, signature_of(definition));
+  }
+  code.files[code.main_file = "custom.cc"] = std::move(text);
+  std::ranges::remove_copy_if(
+      definition.options, std::back_inserter(code.options),
+      [&](const std::string& option) { return is_idle(option, target.backend); });
+  return code;
+}
+
+}  // namespace
+
+Program program_for(const Workload& workload, const Target& target, const Config& config) {
+  const Definition& definition = definition_of(workload);
+  const List variables = variables_at(definition, config);
+  Program program{
+      .backend = target.backend, .code = code_for(definition, target), .workload = workload};
+  for (const Argument& argument : definition.arguments) {
+    if (argument.is_array())
+      program.buffers.push_back({argument.name, argument.role, argument.bytes()});
+  }
+  std::string& knobs = program.code.files["knobs.h"];
+  try {
+    Launch launch{.entry = target.backend == Backend::cpu ? "hone_run" : definition.entry};
+    add_geometry(definition, variables, launch);
+    add_arguments(definition, target.backend, variables, launch);
+    knobs = macros_for(definition, target, variables, launch);
+    program.run.push_back(std::move(launch));
+  } catch (const Error& error) {
+    std::string reason = fmt::format("with {}, {}", hone::to_text(config), error.what());
+    std::erase_if(reason, [](char c) { return c == '"' || c == '\\' || c == '\n'; });
+    knobs = fmt::format("#error \"{}\"\n", reason);
+  }
+  return program;
+}
+
+}  // namespace hone::custom
