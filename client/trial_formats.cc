@@ -115,7 +115,7 @@ std::string to_csv(const std::vector<Trial>& trials) {
     return row;
   };
   std::vector<std::string> cells;
-  const Json columns = row_of({});
+  const Json columns = row_of({.problem = {{Gemm{}}}});
   for (const auto& column : columns.items()) cells.push_back(csv_cell(column.key()));
   std::string text = join(cells, ",") + "\r\n";
   for (const Trial& trial : trials) {

@@ -44,11 +44,14 @@ std::string space_text(const Catalog::Entry& entry, const Config& default_config
 }  // namespace
 
 int best_command(const Options& options) {
-  const std::vector<Answer> answers = answers_for(required_inputs(options).workloads, options);
+  const Inputs inputs = required_inputs(options);
+  const std::vector<Answer> answers = answers_for(inputs.workloads, options);
+  const bool is_one =
+      is_one_text(options.inputs) || (options.inputs.size() == 1 && !inputs.kernels.empty());
   Json results = Json::array();
   for (const Answer& answer : answers) results.push_back(to_json(answer));
   if (options.json) {
-    print_json(is_one_text(options.inputs) ? results[0] : Json{{"results", results}});
+    print_json(is_one ? results[0] : Json{{"results", results}});
   } else {
     print(answers_table(answers));
   }

@@ -9,7 +9,7 @@ namespace hone::test {
 // A right GEMM with so many rows of four, followed by `fault`.
 inline LeaseEntry candidate(const std::string& fault, int64_t rows = 4) {
   const std::string source = fmt::format("const int rows = {};", rows) + R"(
-    extern "C" void exit(int);
+    extern "C" void _exit(int);
     extern "C" int raise(int), usleep(unsigned);
     extern "C" int open(const char*, int, ...), close(int), sched_getaffinity(int, long, void*);
     extern "C" long write(int, const void*, long);

@@ -101,7 +101,7 @@ TEST_F(OnABoard, AKernelRunsOnItsClusterAlone) {
   if (last >= 64 || cpu::usable_processors().size() < 2) GTEST_SKIP() << "needs 2 to 64 processors";
   const std::string check = fmt::format(
       "unsigned long mask[16] = {{}}; sched_getaffinity(0, sizeof mask, mask);"
-      "if (mask[0] != 1UL << {}) exit(3);",
+      "if (mask[0] != 1UL << {}) _exit(3);",
       last);
   EXPECT_EQ(measure(check, 1, {.processors = {last}}).reason, "");
   EXPECT_EQ(measure(check, 1).status, Status::crash);

@@ -56,7 +56,7 @@ INSTANTIATE_TEST_SUITE_P(
     testing::Values(
         Fault{"segfault", "*(volatile int*)8 = 1;", Status::crash, "signal 11"},
         Fault{"endless_loop", "for (;;) out[0] = 0;", Status::timeout, "did not finish in 3 s"},
-        Fault{"exit", "exit(0);", Status::crash, "exited with status 0"},
+        Fault{"exit", "_exit(0);", Status::crash, "exited with status 0"},
         Fault{"killed_from_outside", "raise(9);", Status::infeasible, "signal 9"},
         Fault{"write_after", "out[16] = 1;", Status::wrong_result,
               "out of bounds, beside its out buffer"},

@@ -11,7 +11,7 @@ namespace {
 class Sandbox : public testing::Test {
  protected:
   bool can(const std::string& condition) {
-    Lease lease{.entries = {candidate("if (calls == 1 && (" + condition + ")) exit(42);")},
+    Lease lease{.entries = {candidate("if (calls == 1 && (" + condition + ")) _exit(42);")},
                 .timing_seconds = 0.01,
                 .timeout_seconds = 30};
     lease.entries[0].program.code.files["a.cc"].insert(0, R"(

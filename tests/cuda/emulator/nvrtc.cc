@@ -68,7 +68,7 @@ int nvrtcCompileProgram(Unit* unit, int, const char* const* options) {
   std::ofstream("emulated.cc") << unit->source << "\n#include \"postlude.h\"\n";
   const std::string command =
       "g++ -std=c++17 -O1 -march=native -ffp-contract=fast -fexpensive-optimizations "
-      "-fno-strict-aliasing -fPIC -shared "
+      "-fno-strict-aliasing -fPIC -shared -Wl,-Bsymbolic "
       "-fvisibility=hidden -fno-gnu-unique -fsanitize=alignment -fsanitize-undefined-trap-on-error "
       "-iquote '" HONE_EMULATOR_DIR "' -include '" HONE_EMULATOR_DIR
       "/prelude.h' -iquote . -D__CUDA_ARCH__=" +

@@ -13,7 +13,7 @@ Parameter unpack(const char* packed, unsigned long& at) {
   return value;
 }
 
-// Only braces fix the order in which arguments are evaluated.
+// Only braces fix the order in which the arguments are evaluated.
 template <class... Parameters>
 struct Call {
   Call(void (*kernel)(Parameters...), Parameters... values) { kernel(values...); }
