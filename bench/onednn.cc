@@ -207,8 +207,9 @@ Contender best_onednn(const Workload& workload, const TensorBytes& inputs, int t
     reject("the benchmark takes no quant, and of the epilogues only bias, relu and relu6");
   }
   omp_set_num_threads(threads);
-  std::vector<Contender> ways = std::visit(
-      [&](const auto& shape) { return ways_to_run(shape, workload, inputs); }, workload.shape);
+  std::vector<Contender> ways = workload.conv() != nullptr
+                                    ? ways_to_run(*workload.conv(), workload, inputs)
+                                    : ways_to_run(*workload.gemm(), workload, inputs);
   // Its reference code is never the fastest, and would take minutes.
   std::erase_if(ways, [](const Contender& way) { return way.name.starts_with("ref"); });
   if (ways.empty()) fail("oneDNN has no optimised kernel for this workload");
