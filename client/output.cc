@@ -4,6 +4,7 @@
 #include <set>
 
 #include "client/table.h"
+#include "schema/custom/definition.h"
 #include "schema/workload_text.h"
 
 namespace hone {
@@ -20,21 +21,29 @@ std::string vendor_line(const Finalist& kernel) {
 
 }  // namespace
 
+Json knob_json(const KnobValue& label) {
+  const custom::Value value = custom::value_of(label);
+  if (value.word() != nullptr) return *value.word();
+  return value.integer() != nullptr ? Json(*value.integer()) : Json(std::get<double>(value.held));
+}
+
 Json to_json(const Config& config) {
   Json json = Json::object();
-  for (const auto& entry : config) {
-    std::visit([&](const auto& value) { json[entry.first] = value; }, entry.second);
-  }
+  for (const auto& [knob, value] : config) json[knob] = knob_json(value);
   return json;
 }
 
 Json to_json(const Answer& answer) {
   const Finalist& kernel = answer.kernel;
   const Workload& workload = answer.problem.workload;
-  Json json = {{"workload", to_text(workload)},      {"target", answer.problem.target.name()},
-               {"match", name(answer.match)},        {"stale", answer.stale},
-               {"verified", workload.is_verified()}, {"cache", name(answer.problem.cache)},
-               {"family", kernel.candidate.family},  {"config", to_json(kernel.candidate.config)}};
+  Json json = {{"workload", to_text(workload)},
+               {"target", answer.problem.target.name()},
+               {"match", name(answer.match)},
+               {"stale", answer.stale},
+               {"verified", answer.match == Match::exact && workload.is_verified()},
+               {"cache", name(answer.problem.cache)},
+               {"family", kernel.candidate.family},
+               {"config", to_json(kernel.candidate.config)}};
   if (answer.match == Match::exact) {
     json["time_us"] = kernel.time_us;
     json["spread"] = kernel.spread;

@@ -15,6 +15,7 @@ using Json = nlohmann::ordered_json;
 inline Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
 inline Json if_set(std::optional<double> figure) { return figure ? Json(*figure) : Json(); }
 
+Json knob_json(const KnobValue& label);
 Json to_json(const Config& config);
 Json to_json(const Answer& answer);
 // Without the results.

@@ -19,6 +19,11 @@ constexpr const char* kUnverifiedNote = "unverified: it was tuned without a refe
 constexpr const char* kStaleNote =
     "its family has changed since; `hone tune --stale` races it against the new code";
 
+Answer exact_answer(Problem problem, Finalist finalist) {
+  std::string note = problem.workload.is_verified() ? "" : kUnverifiedNote;
+  return {std::move(problem), Match::exact, false, std::move(finalist), std::move(note)};
+}
+
 // `least_error` gets that of any finalist which was passed over for its error.
 std::optional<Answer> exact(const FinalistsOf& finalists_of, const Query& query,
                             std::optional<double>& least_error) {
@@ -29,10 +34,11 @@ std::optional<Answer> exact(const FinalistsOf& finalists_of, const Query& query,
       if (!query.family.empty() && finalist.candidate.family != query.family) continue;
       least_error = std::min(finalist.error, least_error.value_or(finalist.error));
       if (finalist.error > query.max_error) continue;
-      return Answer{std::move(tuned), Match::exact, false, std::move(finalist),
-                    cache == asked.cache ? ""
-                                         : fmt::format("tuned with {} weights, not {}", name(cache),
-                                                       name(asked.cache))};
+      Answer answer = exact_answer(std::move(tuned), std::move(finalist));
+      if (cache != asked.cache)
+        answer.add_note(
+            fmt::format("tuned with {} weights, not {}", name(cache), name(asked.cache)));
+      return answer;
     }
   }
   return std::nullopt;
@@ -49,8 +55,7 @@ bool is_current(const Answer& answer, const Families& families) try {
   return false;  // The family, or one of its knobs, is another release's.
 }
 
-void add_warnings(Answer& answer, const Families& families) {
-  if (!answer.problem.workload.is_verified()) answer.add_note(kUnverifiedNote);
+void mark_if_stale(Answer& answer, const Families& families) {
   answer.stale = !is_current(answer, families);
   if (answer.stale) answer.add_note(kStaleNote);
 }
@@ -101,7 +106,7 @@ Answer look_up_or_borrow(const Bests& bests, const Query& query, const Families&
   std::optional<double> least_error;
   const auto finalists_of = [&](const Problem& problem) { return bests.finalists(problem); };
   if (std::optional<Answer> answer = exact(finalists_of, query, least_error)) {
-    add_warnings(*answer, families);
+    mark_if_stale(*answer, families);
     return std::move(*answer);
   }
   const Catalog catalog(bests.defined(asked.workload), asked.target, query.family, families);
@@ -147,9 +152,7 @@ std::vector<Answer> winners_of(const Bests& bests, const Workload& workload,
   for (const Problem& problem : bests.tuned(workload)) {
     std::vector<Finalist> finalists = bests.finalists(problem);
     if (finalists.empty()) continue;  // A server has struck them out meanwhile.
-    Answer& winner =
-        winners.emplace_back(Answer{problem, Match::exact, false, std::move(finalists[0])});
-    add_warnings(winner, families);
+    mark_if_stale(winners.emplace_back(exact_answer(problem, std::move(finalists[0]))), families);
   }
   return winners;
 }
@@ -160,6 +163,12 @@ std::vector<Answer> results_of(const Bests& bests, const JobRecord& job, const F
     const Query query{{item.workload, item.target, job.settings.cache},
                       job.settings.max_error_for(item.workload),
                       job.settings.family};
+    if (item.workload.custom() != nullptr && !bests.defined(item.workload).custom()->definition) {
+      results.push_back({.problem = query.problem,
+                         .kernel = {{"custom", {}}},
+                         .note = "its code is not here; `hone db merge --trust-code` brings it"});
+      continue;
+    }
     Answer& answer = results.emplace_back(look_up_or_borrow(bests, query, families, {}));
     if (query.family.empty() || answer.match != Match::exact) continue;
     const Finalist overall = look_up(bests, {query.problem, query.max_error}, families).kernel;

@@ -237,16 +237,17 @@ Workload parse_verify(const Json& json, const TextOf& text_of) {
   return defined;
 }
 
-// Each file goes in once, where it is first included, and leaves `files`.
+// Each file goes in once, where it is first included, and is then empty in `files`. An #include of
+// another file is left to the compiler.
 void append_file(const std::string& path, std::map<std::string, std::string>& files,
                  std::string& text) {
-  const auto file = files.extract(path);
-  if (!file) return;
+  const std::string file = std::exchange(files[path], "");
+  if (file.empty()) return;
   text += fmt::format("#line 1 \"{}\"\n", path);
   int number = 1;
-  for (const std::string& line : split(file.mapped(), '\n')) {
+  for (const std::string& line : split(file, '\n')) {
     ++number;
-    if (line.starts_with("#include \"")) {
+    if (line.starts_with("#include \"") && files.contains(split(line, '"')[1])) {
       append_file(split(line, '"')[1], files, text);
       text += fmt::format("#line {} \"{}\"\n", number, path);
     } else {

@@ -1,6 +1,7 @@
 // The coordinator's leases: what to lend to whom, and how loans outlast a restart.
 #include <algorithm>
 
+#include "schema/custom/definition.h"
 #include "server/coordinator.h"
 
 namespace hone {
@@ -11,6 +12,7 @@ constexpr double kSearchTimingSeconds = 0.02;
 // Even a poor config on a slow board does better than this.
 constexpr double kSlowestMacsPerSecond = 1e8;
 constexpr double kSlowestBytesPerSecond = 1e7;  // Of a custom kernel, whose work is not known.
+constexpr double kRunsInStep = 5;
 
 // Choosing holds up every other worker, so beyond this share of the time it is done quickly.
 constexpr double kMostThinking = 0.25;
@@ -24,9 +26,10 @@ constexpr double kTimeoutsToExpiry = 30;
 constexpr double kRestoredLoanSeconds = 3600;
 
 double longest_seconds(const Workload& workload) {
-  return workload.custom() != nullptr
-             ? static_cast<double>(tensor_bytes(workload)) / kSlowestBytesPerSecond
-             : static_cast<double>(workload.macs()) / kSlowestMacsPerSecond;
+  if (workload.custom() == nullptr)
+    return static_cast<double>(workload.macs()) / kSlowestMacsPerSecond;
+  return static_cast<double>(tensor_bytes(workload)) / kSlowestBytesPerSecond +
+         kRunsInStep * static_cast<double>(custom::definition_of(workload).run_seconds);
 }
 
 }  // namespace

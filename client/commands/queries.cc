@@ -16,9 +16,7 @@ Json space_json(const Catalog::Entry& entry, const Config& default_config) {
                {"knobs", Json::object()},
                {"constraints", Json::array()}};
   for (const Knob& knob : entry.space.knobs()) {
-    for (const KnobValue& value : knob.values) {
-      std::visit([&](const auto& plain) { json["knobs"][knob.name].push_back(plain); }, value);
-    }
+    for (const KnobValue& value : knob.values) json["knobs"][knob.name].push_back(knob_json(value));
   }
   for (const Constraint& rule : entry.space.constraints()) {
     json["constraints"].push_back({{"knobs", rule.knobs}, {"reason", rule.reason}});

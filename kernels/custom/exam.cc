@@ -10,7 +10,8 @@ namespace {
 
 // Of one argument's results from their reference.
 struct Gaps {
-  double largest = 0;  // Of the finite references' magnitudes.
+  // Of the finite references that the kernel should change. What it leaves may be a huge filler.
+  double largest = 0;
   double worst = 0;
   int64_t worst_at = 0;
   double measure = 0;  // By the argument's own comparison.
@@ -21,7 +22,8 @@ long double number_at(const Bytes& bytes, const Argument& argument, int64_t inde
 }
 
 // A NaN or an infinity is no distance from its like, and infinitely far from all else.
-Gaps gaps_of(const Argument& argument, const Bytes& result, const Bytes& expected) {
+Gaps gaps_of(const Argument& argument, const Bytes& before, const Bytes& result,
+             const Bytes& expected) {
   const Comparison comparison =
       argument.expected ? argument.expected->comparison : Comparison::absolute;
   Gaps gaps;
@@ -29,7 +31,8 @@ Gaps gaps_of(const Argument& argument, const Bytes& result, const Bytes& expecte
     const long double value = number_at(result, argument, i);
     const long double due = number_at(expected, argument, i);
     const auto size = static_cast<double>(std::abs(due));
-    if (std::isfinite(size)) gaps.largest = std::max(gaps.largest, size);
+    if (std::isfinite(size) && due != number_at(before, argument, i))
+      gaps.largest = std::max(gaps.largest, size);
     if (value == due || (std::isnan(value) && std::isnan(due))) continue;
     const auto gap = static_cast<double>(std::abs(value - due));
     if (!std::isfinite(gap)) return {1, HUGE_VAL, i, HUGE_VAL};
@@ -41,10 +44,10 @@ Gaps gaps_of(const Argument& argument, const Bytes& result, const Bytes& expecte
   return gaps;
 }
 
-Outcome judge_argument(const Argument& argument, const Bytes& result, const Bytes& expected,
-                       double max_error) {
+Outcome judge_argument(const Argument& argument, const Bytes& before, const Bytes& result,
+                       const Bytes& expected, double max_error) {
   if (result == expected) return {.error = 0};
-  const Gaps gaps = gaps_of(argument, result, expected);
+  const Gaps gaps = gaps_of(argument, before, result, expected);
   const std::string worst = fmt::format("{}[{}] is {:.10g}, but should be {:.10g}", argument.name,
                                         gaps.worst_at, number_at(result, argument, gaps.worst_at),
                                         number_at(expected, argument, gaps.worst_at));
@@ -57,7 +60,10 @@ Outcome judge_argument(const Argument& argument, const Bytes& result, const Byte
         fmt::format("the {} of {:.3g} is over the ValidationThreshold of {:g}: {}",
                     name(argument.expected->comparison), gaps.measure, threshold, worst));
   }
-  const double error = gaps.largest > 0 ? gaps.worst / gaps.largest : gaps.worst;
+  if (argument.type.kind != NumberType::Kind::real) return {.error = 0};
+  const auto due = static_cast<double>(std::abs(number_at(expected, argument, gaps.worst_at)));
+  const double scale = gaps.largest > 0 ? gaps.largest : due;
+  const double error = scale > 0 ? gaps.worst / scale : gaps.worst;
   Outcome outcome = held_to_bound({.error = std::min(error, __DBL_MAX__)}, max_error);
   if (!outcome.ok()) outcome.reason += ": " + worst;
   return outcome;
@@ -72,8 +78,8 @@ CustomExam::CustomExam(const Workload& workload)
   for (const Argument& argument : definition_.arguments) {
     if (!argument.is_array()) continue;
     inputs_[argument.role] = filled(definition_, argument, argument.fill);
-    if (argument.expected)
-      expected_[argument.role] = filled(definition_, argument, argument.expected->fill);
+    if (argument.expected && argument.expected->fill)
+      expected_[argument.role] = filled(definition_, argument, *argument.expected->fill);
   }
 }
 
@@ -83,7 +89,7 @@ void CustomExam::trust(TensorBytes results) {
     if (!argument.is_compared) continue;
     const Bytes& result = results.at(argument.role);
     wrote |= result != inputs_.at(argument.role);
-    for (int64_t i = 0; i < argument.count && !argument.expected; ++i) {
+    for (int64_t i = 0; i < argument.count && !expected_.contains(argument.role); ++i) {
       if (std::isnan(number_at(result, argument, i)))
         fail("it leaves NaN in {}[{}], as a read out of bounds would", argument.name, i);
     }
@@ -99,8 +105,8 @@ Outcome CustomExam::judge(const TensorBytes& results, double max_error) const {
   if (awaits_trusted_) fail("the trusted config has not run");
   Outcome worst{.error = 0};
   for (const auto& [role, expected] : expected_) {
-    Outcome outcome = judge_argument(definition_.arguments[position_of(role)], results.at(role),
-                                     expected, max_error);
+    Outcome outcome = judge_argument(definition_.arguments[position_of(role)], inputs_.at(role),
+                                     results.at(role), expected, max_error);
     if (!outcome.error) return outcome;
     if (outcome.error > worst.error) worst = std::move(outcome);
   }

@@ -13,6 +13,19 @@ Config defaults_of(const Definition& definition) {
   return config;
 }
 
+// One that names every knob is taken at its word.
+Config trusted_config(const Workload& workload) {
+  const Definition& definition = definition_of(workload);
+  Config config = definition.trusted.value();
+  if (config.size() == definition.knobs.size()) return config;
+  config.merge(defaults_of(definition));
+  const std::shared_ptr<const Space> space = space_of(workload);
+  if (space->contains(config)) return config;
+  if (std::optional<Config> valid = space->nearest(config, *definition.trusted)) return *valid;
+  reject("the kernel {}: ReferenceConfig: no config with {} meets the Conditions",
+         workload.custom()->name, hone::to_text(*definition.trusted));
+}
+
 class CustomFamily final : public Family {
  public:
   std::string name() const override { return "custom"; }
@@ -39,9 +52,7 @@ class CustomFamily final : public Family {
     const Definition& definition = definition_of(workload);
     Program program = program_for(workload, target, config);
     if (definition.trusted) {
-      Config trusted = *definition.trusted;
-      trusted.merge(defaults_of(definition));
-      program.trusted.push_back(program_for(workload, target, trusted));
+      program.trusted.push_back(program_for(workload, target, trusted_config(workload)));
     }
     return program;
   }
@@ -56,6 +67,7 @@ const Family& custom_family() {
 
 void require_tunable(const Workload& workload, bool allow_unverified) {
   space_of(workload);
+  if (definition_of(workload).trusted) trusted_config(workload);
   if (!workload.is_verified() && !allow_unverified) {
     reject(
         "the kernel {} has no reference, so a wrong config could win; give it ReferenceArguments "

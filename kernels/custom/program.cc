@@ -86,10 +86,12 @@ std::string macros_for(const Definition& definition, const Target& target, const
 std::string signature_of(const Definition& definition) {
   std::vector<std::string> types;
   for (const Argument& argument : definition.arguments) {
-    if (argument.memory == Memory::vector) types.emplace_back("::hone_custom::Array");
+    const bool is_real = argument.type.kind == NumberType::Kind::real;
+    if (argument.memory == Memory::vector)
+      types.push_back(fmt::format("::hone_custom::Array<{}, {}>", argument.type.bytes, is_real));
     if (argument.memory != Memory::scalar) continue;
     types.push_back(fmt::format("::hone_custom::Number<{}, {}, {}ULL>", argument.type.bytes,
-                                argument.type.kind == NumberType::Kind::real,
+                                is_real,
                                 static_cast<uint64_t>(bits_of_scalar(definition, argument))));
   }
   return fmt::format("\n#line 1 \"Arguments\"\n#define HONE_KERNEL {}\nHONE_SIGNATURE({})\n",

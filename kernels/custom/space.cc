@@ -19,16 +19,25 @@ struct Judge {
 
   // A config for which the condition divides by zero does not meet it.
   bool holds(const Expression& condition, const std::vector<size_t>& knobs,
-             std::span<const int64_t> values) try {
+             std::span<const int64_t> values) {
     const std::lock_guard lock(mutex);
     for (size_t i = 0; i < knobs.size(); ++i) {
       const Parameter& knob = definition->knobs[knobs[i]];
       const bool is_number = std::holds_alternative<int64_t>(knob.labels[0]);
       variables[knobs[i] + 1] = is_number ? Value{values[i]} : knob.values[values[i]];
     }
-    return condition.evaluate(variables, steps).is_true();
-  } catch (const DivisionByZero&) {
-    return false;
+    Steps own(Expression::kMostSteps);
+    bool is_met = false;
+    try {
+      is_met = condition.evaluate(variables, own).is_true();
+    } catch (const DivisionByZero&) {
+      is_met = false;
+    }
+    if (steps.taken() + own.taken() > kMostStepsOfAll)
+      reject("{}: the conditions take more than {} steps in all", condition.place(),
+             kMostStepsOfAll);
+    steps.take(own.taken());
+    return is_met;
   }
 };
 

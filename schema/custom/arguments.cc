@@ -34,12 +34,19 @@ class Reader {
     }
     argument.role = argument_role(position, argument.access != Access::read);
     argument.fill = fill(field, argument, position);
+    if (argument.is_array() && argument.access == Access::read && !field.find("FillType") &&
+        !field.find("FillValue"))
+      field.refuse("a ReadOnly array needs a FillType");
     return argument;
   }
 
-  Expected expected(const Field& field, const Argument& target, size_t position) const {
-    field.at("FillType");
+  Expected expected(const Field& field, const Argument& target, size_t position,
+                    bool has_trusted) const {
     Expected expected{fill(field, target, position)};
+    if (!field.find("FillType")) {
+      if (!has_trusted || field.find("FillValue")) field.refuse("it has no FillType");
+      expected.fill.reset();
+    }
     if (const auto method = field.find("ValidationMethod"))
       expected.comparison = method->word<Comparison>();
     if (const auto threshold = field.find("ValidationThreshold")) {
@@ -95,6 +102,9 @@ class Reader {
     if (const auto type = field.find("FillType")) fill.type = type->word<FillType>();
     if (const auto seed = field.find("RandomSeed"))
       fill.seed = seed->expression(names_).integer(values_, INT64_MIN, INT64_MAX);
+    if (!field.find("FillType") && (field.find("DataSource") || field.find("Data")))
+      field.refuse(
+          "its data needs a FillType: BinaryRaw for a file, or Generator for an expression");
     if (fill.type == FillType::generator) {
       fill.generator = field.at("DataSource").expression({names_[0], "i"});
     } else if (fill.type == FillType::data) {
@@ -131,6 +141,23 @@ class Reader {
   List values_;
 };
 
+// Or a config that spoils another output would pass as verified. Files leave AccessType out of
+// their inputs too, so only what they call written counts.
+void require_all_references(const Field& kernel, const std::vector<Argument>& arguments) {
+  if (kernel.items("ReferenceArguments", kMostArguments).empty()) return;
+  size_t position = 0;
+  for (const Field& field : kernel.items("Arguments", kMostArguments)) {
+    const Argument& argument = arguments[position++];
+    if (argument.is_compared && !argument.expected &&
+        (field.find("AccessType") || field.find("Output"))) {
+      field.refuse(
+          "{} is written, but has no reference; give it one, add a ReferenceConfig, or mark it "
+          "with \"Output\": 0",
+          argument.name);
+    }
+  }
+}
+
 }  // namespace
 
 void read_arguments(const Field& kernel, Backend backend, Definition& definition) {
@@ -153,8 +180,11 @@ void read_arguments(const Field& kernel, Backend backend, Definition& definition
     if (target == arguments.end() || target->access == Access::read)
       named.refuse("the kernel writes no argument '{}'", printable(named.text()));
     if (target->expected) named.refuse("{} has a reference already", target->name);
-    target->expected = reader.expected(field, *target, target - arguments.begin());
+    target->expected =
+        reader.expected(field, *target, target - arguments.begin(), definition.trusted.has_value());
+    target->is_compared = true;
   }
+  if (!definition.trusted) require_all_references(kernel, arguments);
   if (definition.trusted && std::ranges::none_of(arguments, &Argument::is_compared))
     kernel.at("ReferenceConfig").refuse("the kernel has no output to compare");
 }

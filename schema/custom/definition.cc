@@ -18,6 +18,7 @@ using Json = nlohmann::json;
 constexpr const char* kSpace = "ConfigurationSpace";
 constexpr const char* kKernel = "KernelSpecification";
 constexpr size_t kMostOptions = 256;
+constexpr int64_t kMostRunSeconds = 600;
 
 // In the order of Backend.
 enum class Language { cpp, cuda, opencl };
@@ -122,6 +123,8 @@ Custom read_kernel(std::string_view text) {
   read_options(kernel, key.backend, *definition);
   read_arguments(kernel, key.backend, *definition);
   if (key.backend != Backend::cpu) read_extents(kernel, key, *definition);
+  if (const auto seconds = kernel.find("RunSeconds"))
+    definition->run_seconds = seconds->expression({}).integer({}, 1, kMostRunSeconds);
   definition->source = kernel.at("KernelSource").text();
   key.has_reference =
       definition->trusted || std::ranges::any_of(definition->arguments, [](const Argument& each) {

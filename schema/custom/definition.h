@@ -45,7 +45,7 @@ constexpr auto names_of(Comparison) {
 }
 
 struct Expected {
-  Fill fill;
+  std::optional<Fill> fill;  // Empty if the trusted config gives the values.
   Comparison comparison = Comparison::absolute;
   std::optional<double> threshold;
 };
@@ -98,6 +98,7 @@ struct Definition {
   std::vector<Argument> arguments;
   std::vector<Extent> extents;  // None on a CPU.
   std::optional<Expression> shared_bytes;
+  int64_t run_seconds = 0;  // That one run may take, beyond what every kernel gets.
 };
 
 // The workload that `text` defines. Errors are bad input, and name the place.
@@ -105,6 +106,9 @@ Workload define_kernel(std::string_view text);
 
 // Of a custom workload. Throws `not_found` if only its name is known.
 const Definition& definition_of(const Workload& workload);
+
+// The number or the word that a knob's label stands for.
+Value value_of(const KnobValue& label);
 
 // The type of an argument whose "Type" is `name`, and its lanes. Empty for one that T1 lacks.
 std::optional<std::pair<NumberType, int64_t>> type_named(std::string_view name);

@@ -87,7 +87,7 @@ struct Evaluator {
       default: break;
     }
     List items;
-    for (const Node& part : parts) gather(part, items);
+    for (const Node& part : parts) gather(part, items, node.ends_at);
     column = node.column;
     return node.kind == Kind::call ? all_functions()[node.slot].call(items, steps)
                                    : list_of(std::move(items));
@@ -113,18 +113,19 @@ struct Evaluator {
     return value;
   }
 
-  void gather(const Node& node, List& items) {
+  void gather(const Node& node, List& items, std::optional<bool> ends_at) {
     if (node.kind != Kind::loop && node.kind != Kind::filter)
       return items.push_back(value_of(node));
     const Value subject = value_of(node.parts[0]);
     column = node.column;
     if (node.kind == Kind::filter) {
-      if (subject.is_true()) gather(node.parts[1], items);
+      if (subject.is_true()) gather(node.parts[1], items, ends_at);
       return;
     }
     for (const Value& each : subject.as_list()) {
+      if (ends_at && !items.empty() && items.back().is_true() == *ends_at) return;
       bound.push_back(&each);
-      gather(node.parts[1], items);
+      gather(node.parts[1], items, ends_at);
       bound.pop_back();
     }
   }

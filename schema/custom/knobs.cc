@@ -1,5 +1,6 @@
 // A T1 document's ConfigurationSpace.
 #include <algorithm>
+#include <charconv>
 #include <cmath>
 #include <set>
 
@@ -16,7 +17,14 @@ constexpr size_t kLongestWord = 200;
 enum class KnobType { integer, natural, real, truth, word };
 constexpr auto names_of(KnobType) { return words("int", "uint", "float", "bool", "string"); }
 
-// A Config's text parts at spaces and '=', and takes digits for a number.
+std::optional<double> real_in(std::string_view text) {
+  double number = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+  if (error != std::errc() || end != text.end() || !std::isfinite(number)) return std::nullopt;
+  return number;
+}
+
+// A Config's text parts at spaces and '='. A word that looks like a number gets quotes.
 KnobValue label_of(const Value& value) {
   if (value.integer() != nullptr) return *value.integer();
   std::string label;
@@ -24,7 +32,9 @@ KnobValue label_of(const Value& value) {
     const bool parts = letter == ' ' || letter == '=' || letter == '%' || letter == '\'';
     label += parts ? fmt::format("%{:02X}", int{letter}) : std::string(1, letter);
   }
-  return label.empty() || parse_integer(label) ? "'" + label + "'" : label;
+  return label.empty() || (value.word() != nullptr && real_in(label)) || parse_integer(label)
+             ? "'" + label + "'"
+             : label;
 }
 
 Value typed(const Value& value, KnobType type, const Field& where) {
@@ -106,6 +116,20 @@ Config read_trusted(const Field& field, const Definition& definition) {
 }
 
 }  // namespace
+
+Value value_of(const KnobValue& label) {
+  if (const auto* whole = std::get_if<int64_t>(&label)) return {*whole};
+  const auto& text = std::get<std::string>(label);
+  if (const std::optional<double> real = real_in(text)) return {*real};
+  std::string word;
+  for (const char* at = text.c_str(); *at != '\0'; ++at) {
+    char letter = *at;
+    if (letter == '\'') continue;
+    if (letter == '%' && at[1] != '\0') at = std::from_chars(at + 1, at + 3, letter, 16).ptr - 1;
+    word += letter;
+  }
+  return {word};
+}
 
 std::vector<std::string> variables_of(const Definition& definition) {
   std::vector<std::string> names = {"ProblemSize"};

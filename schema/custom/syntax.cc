@@ -229,8 +229,10 @@ class Parser {
     if (!take("(")) return found;
     found.kind = Kind::call;
     Node arguments = bracketed(")", true);
-    if (arguments.kind == Kind::comprehension)
+    if (arguments.kind == Kind::comprehension) {
+      if (found.name == "any" || found.name == "all") arguments.ends_at = found.name == "any";
       arguments = node(Kind::list, 0, std::move(arguments));
+    }
     for (Node& argument : arguments.parts) adopt(found, std::move(argument));
     return found;
   }

@@ -1,6 +1,7 @@
 // An expression's text as a tree.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -35,6 +36,7 @@ struct Node {
   std::vector<Operator> operators;
   size_t slot = 0;  // Of a variable or a function, once the names are resolved.
   int depth = 0;
+  std::optional<bool> ends_at;  // A generator in any() or all() ends at an item of this truth.
 };
 
 // The tree is shallow enough to walk by recursion. After an error, `column` is where it lies.

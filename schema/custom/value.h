@@ -49,6 +49,7 @@ class Steps {
     if (count > left_) reject("it takes more than {} steps", most_);
     left_ -= count;
   }
+  int64_t taken() const { return most_ - left_; }
 
  private:
   int64_t most_;

@@ -10,7 +10,7 @@ from pathlib import Path
 import hone
 import numpy as np
 import pytest
-from custom import EXAMPLES, answer, knob, outcomes, refusal, run, vector, write_kernel
+from custom import EXAMPLES, SCALE, answer, knob, outcomes, refusal, run, vector, write_kernel
 from fleet import BIN, Fleet, eventually
 
 EMULATED = os.environ | {"LD_LIBRARY_PATH": str(BIN.parents[2] / "emulator")}
@@ -144,6 +144,8 @@ def test_a_tensor_that_is_updated_in_place_is_restored_before_every_run():
         ("", vector("y", "ReadWrite"), "ReferenceConfig failed: it leaves every output as it was"),
         ("if (K == 0) __builtin_trap();", vector("y", "ReadWrite"), "ReferenceConfig failed"),
         ("", {"MemoryType": "Scalar", "Type": "float", "FillValue": 1}, "has another type"),
+        ("y[i] = x[i];", vector("y", "ReadWrite", "double"), "has another type"),
+        ("y[i] = x[i];", vector("y", "ReadWrite", "int32"), "has another type"),
     ],
 )
 def test_a_description_that_does_not_fit_the_kernel_gives_no_best(body, first, words):
@@ -151,7 +153,8 @@ def test_a_description_that_does_not_fit_the_kernel_gives_no_best(body, first, w
     write_kernel(body, Arguments=[first, vector("x", "ReadWrite"), arguments[2]])
     assert run("tune", "k.json").returncode == 1
     assert words in outcomes()[1]
-    assert answer("best", "k.json")["match"] == "default"
+    best = answer("best", "k.json")
+    assert (best["match"], best["verified"]) == ("default", False)
 
 
 def test_expected_outputs_come_from_files_and_a_threshold_holds_beside_the_bound():
@@ -173,6 +176,50 @@ def test_expected_outputs_come_from_files_and_a_threshold_holds_beside_the_bound
     found = outcomes()
     assert found[0] == found[1] == "ok: "
     assert "AbsoluteDifference of 0.195 is over the ValidationThreshold of 0.15" in found[2]
+
+
+def tune_with_first(first, body, **changes):
+    arguments = write_kernel()["KernelSpecification"]["Arguments"]
+    source = SCALE.replace("float* y", f"{first['Type'].replace('32', '')}* y") % body
+    write_kernel(source=source, Arguments=[first, *arguments[1:]], **changes)
+    answer("tune", "k.json")
+    return outcomes()
+
+
+def test_a_huge_filler_that_stays_hides_no_fault():
+    padded = vector("y", "ReadWrite", FillType="Constant", FillValue=1e30)
+    assert tune_with_first(padded, "if (i < 99) y[i] = K ? -7 : i;")[1].startswith("wrong_result")
+
+
+def test_a_threshold_alone_judges_integers_also_against_a_trusted_config():
+    found = tune_with_first(
+        vector("y", "WriteOnly", "int32"),
+        "y[i] = 200 + K;",
+        knobs=[knob("K", "[0, 1, 2]")],
+        ReferenceArguments=[{"TargetName": "y", "ValidationThreshold": 1}],
+    )
+    assert found[1] == "ok: "
+    assert "y[0] is 202, but should be 200" in found[2]
+
+
+def test_the_trusted_config_meets_the_conditions_and_configs_have_their_knobs_values():
+    knobs = [knob("K", "[3, 4]"), knob("F", "[0.5]", "float"), knob("N", "['1.5']", "string")]
+    knobs.append(knob("T", "['unsigned int']", "string"))
+    body = "if (i < n / K * K) y[i] = (T)N + F;"
+    write_kernel(body, knobs, ["100 % K == 0"], ReferenceConfig={"F": 0.5})
+    result = answer("tune", "k.json")["results"][0]
+    assert result["config"] == {"K": 4, "F": 0.5, "N": "1.5", "T": "unsigned int"}
+    assert hone.Client().snapshot().load(result["workload"]).best.config == result["config"]
+
+
+def test_an_opencl_header_that_is_missing_is_named():
+    if "opencl-" not in run("doctor").stdout:
+        pytest.skip("there is no OpenCL device")
+    source = '#include "gone.h"\nkernel void scale(global float* y) { y[0] = 2; }'
+    sizes = {"LocalSize": {}, "GlobalSize": {}}
+    write_kernel(source=source, Language="OpenCL", Arguments=[vector("y", "ReadWrite")], **sizes)
+    assert run("tune", "k.json").returncode == 1
+    assert "gone.h" in outcomes()[0]
 
 
 def test_without_a_reference_every_result_says_so():
@@ -209,6 +256,8 @@ def test_a_merge_takes_a_custom_kernel_only_on_trust():
     key = answer("tune", "k.json", "--db", "other.db")["results"][0]["workload"]
     run("db", "merge", "other.db")
     assert "is not known here" in run("best", key).stderr
+    assert "its code is not here" in answer("watch")["results"][0]["note"]
+    assert key in Path(answer("report")["report"]).read_text()
     answer("db", "merge", "other.db", "--trust-code")
     assert answer("best", key)["match"] == "exact"
     assert answer("tune", key)["state"] == "done"

@@ -90,6 +90,11 @@ def test_words_and_fractions_are_knobs_and_a_division_by_zero_rules_a_config_out
     assert space()["configs"] == 3
 
 
+def test_a_generator_ends_at_the_item_that_decides():
+    write_kernel(conditions=["any(8 % d == 0 for d in [2, K])", "not all(8 % d for d in [2, K])"])
+    assert space()["configs"] == 2
+
+
 def test_a_space_needs_no_other_file_and_no_device():
     write_kernel(Language="CUDA", LocalSize={}, GlobalSize={}, KernelFile="absent.cu")
     assert space()["configs"] == 2
@@ -110,6 +115,25 @@ ARRAY = "KernelSpecification.Arguments[0]"
         ({"ReferenceConfig": {"Q": 1}}, ["ReferenceConfig", "no knob 'Q'"]),
         ({"ReferenceConfig": {"K": 5}}, ["ReferenceConfig.K", "not among"]),
         ({"ReferenceConfig": None}, ["no reference", "--unverified"]),
+        ({"conditions": ["K in range(2**31)"]}, ["Conditions[0].Expression", "1000000 steps"]),
+        ({"RunSeconds": 601}, ["RunSeconds", "from 1 to 600"]),
+        (
+            {"knobs": [knob("K", "[0, 1]"), knob("L", "[1]")], "conditions": ["K >= L"]},
+            ["ReferenceConfig", "no config with K=0"],
+        ),
+        (
+            {
+                "Arguments": [vector("y", "WriteOnly"), vector("z", "WriteOnly")],
+                "ReferenceArguments": [{"TargetName": "y", "FillType": "Constant"}],
+                "ReferenceConfig": None,
+            },
+            ["Arguments[1]", "z is written, but has no reference"],
+        ),
+        ({"Arguments": [vector("y", "ReadOnly", FillType=None)]}, [ARRAY, "needs a FillType"]),
+        (
+            {"Arguments": [vector("y", "ReadWrite", FillType=None, DataSource="y.npy")]},
+            [ARRAY, "needs a FillType"],
+        ),
         ({"CompilerOptions": ["-fplugin=x.so"]}, ["CompilerOptions[0]", "-fplugin=x.so"]),
         ({"Language": "Fortran"}, ["Language", "C++, CUDA, OpenCL"]),
         ({"knobs": [knob("K", "[]")]}, [FIRST, "is empty"]),

@@ -24,9 +24,9 @@ class Best:
     match: str
     cache: str
     family: str
-    config: dict[str, int | str]
+    config: dict[str, int | float | str]
     note: str = ""
-    verified: bool = True
+    verified: bool = False
     time_us: float | None = None
     error: float | None = None
     # Only a client knows these.

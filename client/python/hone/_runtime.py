@@ -2,10 +2,12 @@
 
 import itertools
 import os
+import re
 import weakref
 from collections.abc import Callable, Mapping
 from ctypes import POINTER, byref, c_void_p
 from typing import Any, NoReturn, TypedDict, Unpack
+from urllib.parse import unquote
 
 from . import _library
 from ._library import check, lib
@@ -42,11 +44,17 @@ def _options_text(options: Mapping[str, object], exact: bool) -> bytes:
     return _text(" ".join(words + ["require=exact"] * exact))
 
 
+def _knob_value(label: str) -> int | float | str:
+    if not re.fullmatch(r"-?[0-9]+(\.[0-9]*)?(e[-+]?[0-9]+)?", label):
+        return unquote(label.strip("'"))
+    return int(label) if label.lstrip("-").isdigit() else float(label)
+
+
 def _best_of(raw: _library.Best) -> Best:
     fields = {name: getattr(raw, name).decode(errors="replace") for name in _library.BEST_TEXTS}
     knobs = (word.split("=") for word in fields["config"].split())
-    fields["config"] = {knob: int(v) if v.lstrip("-").isdigit() else v for knob, v in knobs}
-    verified = not fields["workload"].endswith(" reference=none")
+    fields["config"] = {knob: _knob_value(label) for knob, label in knobs}
+    verified = fields["match"] == "exact" and not fields["workload"].endswith(" reference=none")
     if fields["match"] == "exact":
         fields.update(time_us=raw.time_us, error=raw.error if verified else None)
     return Best(**fields, verified=verified)

@@ -16,9 +16,36 @@ inline constexpr bool kIsReal<float> = true;
 template <>
 inline constexpr bool kIsReal<double> = true;
 
+template <class A, class B>
+constexpr bool kIsSame = false;
+template <class A>
+constexpr bool kIsSame<A, A> = true;
+
+// Of a plain number, and else 0: bytes, vectors and structs may stand for anything.
+template <class Element, class... Numbers>
+constexpr unsigned kSizeAmong = ((kIsSame<Element, Numbers> ? sizeof(Numbers) : 0) + ...);
+template <class Element>
+constexpr unsigned kSizeOf =
+    kSizeAmong<Element, float, double, short, int, long, long long, unsigned short, unsigned,
+               unsigned long, unsigned long long>;
+
+template <class Parameter, unsigned kBytes, bool kReal>
+struct PointsTo {
+  static constexpr bool kValue = false;
+};
+template <class Element, unsigned kBytes, bool kReal>
+struct PointsTo<Element*, kBytes, kReal> {
+  static constexpr bool kValue =
+      kBytes == 1 || kSizeOf<Element> == 0 ||
+      (kSizeOf<Element> == kBytes && (kBytes == 2 || kIsReal<Element> == kReal));
+};
+template <class Element, unsigned kBytes, bool kReal>
+struct PointsTo<const Element*, kBytes, kReal> : PointsTo<Element*, kBytes, kReal> {};
+
+template <unsigned kBytes, bool kReal>
 struct Array {
   template <class Parameter>
-  static constexpr bool kFits = kIsPointer<Parameter>;
+  static constexpr bool kFits = PointsTo<Parameter, kBytes, kReal>::kValue;
 };
 
 // Each compiler has another type for a half.
