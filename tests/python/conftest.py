@@ -1,10 +1,18 @@
 import os
+import sys
 
 import pytest
 
+AS_STARTED = [f"{key}={os.environ.get(key, '')}" for key in ("LD_PRELOAD", "ASAN_OPTIONS")]
 if "libasan" in os.environ.get("LD_PRELOAD", ""):
     del os.environ["LD_PRELOAD"]
     os.environ["ASAN_OPTIONS"] = os.environ["ASAN_OPTIONS"].removesuffix(":detect_leaks=0")
+
+
+@pytest.fixture
+def python():
+    """The command for another Python that can load libhone."""
+    return ["env", *AS_STARTED, sys.executable]
 
 
 @pytest.fixture(autouse=True)

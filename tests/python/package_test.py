@@ -3,7 +3,6 @@ import os
 import pickle
 import signal
 import subprocess
-import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -142,9 +141,9 @@ def wait_for(text, *command):
         time.sleep(0.1)
 
 
-def test_an_interrupt_cancels_the_job():
+def test_an_interrupt_cancels_the_job(python):
     code = f"import hone; hone.Client().tune('{GEMM}', time='1h', no_early_stop=True)"
-    with subprocess.Popen([sys.executable, "-c", code], stderr=subprocess.PIPE) as tuning:
+    with subprocess.Popen([*python, "-c", code], stderr=subprocess.PIPE) as tuning:
         try:
             wait_for(b'"search"', "trials")
         finally:
@@ -153,5 +152,5 @@ def test_an_interrupt_cancels_the_job():
     assert b'"cancelled"' in run(BIN / "hone", "jobs", "--json").stdout
 
 
-def test_the_example():
-    assert run(sys.executable, ROOT / "examples/tune_and_run.py").stdout.endswith(b"NumPy\n")
+def test_the_example(python):
+    assert run(*python, ROOT / "examples/tune_and_run.py").stdout.endswith(b"NumPy\n")
