@@ -30,7 +30,7 @@ void Site::start(const std::vector<std::string>& options) {
 void Site::stop() {
   server_->send(SIGTERM);
   const std::optional<Exit> exit = server_->wait(60);
-  if (!exit || !exit->ok()) fail("the server did not stop well: {}", contents(log_, SIZE_MAX));
+  if (!exit || !exit->ok()) fail("the server did not stop well: {}", contents(log_, 1 << 20));
 }
 
 Endpoint Site::endpoint(TokenRole role) const {
@@ -50,7 +50,7 @@ void Site::insist(
     const grpc::Status status = call(stub, rpc::context_with_deadline(60).get());
     if (status.error_code() != grpc::StatusCode::UNAVAILABLE)
       return rpc::check(status, server.address);
-    if (steady_seconds() > deadline) fail("the server is away: {}", contents(log_, SIZE_MAX));
+    if (steady_seconds() > deadline) fail("the server is away: {}", contents(log_, 1 << 20));
   }
 }
 
