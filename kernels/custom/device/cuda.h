@@ -4,4 +4,4 @@
 #include "kernels/custom/device/signature.h"
 
 #define HONE_SIGNATURE(...) \
-  static_assert(sizeof(::hone_custom::Signature<decltype(HONE_KERNEL), __VA_ARGS__>) > 0);
+  static_assert(::hone_custom::Signature<decltype(HONE_KERNEL), __VA_ARGS__>::kHolds);

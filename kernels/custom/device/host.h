@@ -25,7 +25,7 @@ template <class... Arguments>
 struct Caller {
   template <class Result, class... Parameters>
   static void call(Result (*kernel)(Parameters...), void* const* addresses, int threads) {
-    static_assert(sizeof(Signature<Result(Parameters...), Arguments...>) > 0);
+    static_assert(Signature<Result(Parameters...), Arguments...>::kHolds);
     const int before = omp_get_max_threads();
     omp_set_num_threads(threads);
     pass(kernel, addresses, std::index_sequence_for<Arguments...>());

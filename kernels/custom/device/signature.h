@@ -59,8 +59,8 @@ struct Number {
 
 template <class Parameter, class Argument>
 struct Match {
-  static_assert(Argument::template kFits<Parameter>,
-                "a parameter of the kernel has another type than its entry in Arguments");
+  static constexpr bool kHolds = Argument::template kFits<Parameter>;
+  static_assert(kHolds, "a parameter of the kernel has another type than its entry in Arguments");
 };
 
 template <class Function, class... Arguments>
@@ -70,7 +70,7 @@ template <class Result, class... Parameters, class... Arguments>
 struct Signature<Result(Parameters...), Arguments...> {
   static_assert(sizeof...(Parameters) == sizeof...(Arguments),
                 "the kernel has another number of parameters than Arguments has entries");
-  static_assert((sizeof(Match<Parameters, Arguments>) + ... + 1) > 0);
+  static constexpr bool kHolds = (Match<Parameters, Arguments>::kHolds && ...);
 };
 
 template <class Result, class... Parameters, class... Arguments>
