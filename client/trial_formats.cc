@@ -13,21 +13,10 @@ namespace {
 constexpr auto kInvalidities =
     words("correct", "runtime", "compile", "correctness", "runtime", "timeout");
 
-// A Config keeps a custom kernel's fractions as words.
-Json knobs_of(const Trial& trial) {
-  Json knobs = to_json(trial.candidate.config);
-  for (Json& value : knobs) {
-    const Json number =
-        value.is_string() ? Json::parse(value.get<std::string>(), {}, false) : value;
-    if (number.is_number()) value = number;
-  }
-  return knobs;
-}
-
 Json t4_result(const Trial& trial) {
   const Outcome& outcome = trial.outcome;
   const Workload& workload = trial.problem.workload;
-  Json configuration = knobs_of(trial);
+  Json configuration = to_json(trial.candidate.config);
   if (workload.custom() == nullptr) configuration["family"] = trial.candidate.family;
   Json times = Json::object();
   Json measurements = Json::array();
@@ -109,8 +98,8 @@ std::string to_csv(const std::vector<Trial>& trials) {
   }
   const auto row_of = [&](const Trial& trial) {
     Json row = to_json(trial);
+    const Json config = row["config"];
     row.erase("config");
-    const Json config = knobs_of(trial);
     for (const std::string& knob : knobs) row["config." + knob] = config.value(knob, Json());
     return row;
   };

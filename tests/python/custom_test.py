@@ -210,6 +210,8 @@ def test_the_trusted_config_meets_the_conditions_and_configs_have_their_knobs_va
     result = answer("tune", "k.json")["results"][0]
     assert result["config"] == {"K": 4, "F": 0.5, "N": "1.5", "T": "unsigned int"}
     assert hone.Client().snapshot().load(result["workload"]).best.config == result["config"]
+    (trial,) = json.loads(run("trials", "--format", "t4").stdout)["results"]
+    assert trial["configuration"] == result["config"]
 
 
 def test_an_opencl_header_that_is_missing_is_named():
