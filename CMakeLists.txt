@@ -5,7 +5,7 @@ project(Hone VERSION 0.1.0 LANGUAGES CXX
 option(HONE_TESTS "Build the tests" ON)
 option(HONE_WERROR "Treat warnings as errors" OFF)
 option(HONE_FUZZ "Link the fuzz target with libFuzzer" OFF)
-set(HONE_ONEDNN_PREFIX "" CACHE PATH "Where oneDNN 3 is installed; builds hone-bench if set")
+set(HONE_PEERS "" CACHE PATH "What `scripts/conda-tools peers` prints; builds the benchmarks against peers if set")
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)

@@ -16,8 +16,11 @@ struct Contender {
   std::function<Bytes()> output;  // Of the last run, in the workload's layout.
 };
 
-// For each contender, its time in microseconds in each round. In a round every contender has one
-// turn: a few runs to warm the caches, then about 5 ms of timed ones, of which the median counts.
+// Warms the caches for 2 ms, and gives the median microseconds of the runs of the next 4 ms. Each
+// part goes on to three runs unless they are long.
+double take_turn(const Contender& contender);
+
+// For each contender, its time in each round. In a round every contender has one turn.
 std::vector<std::vector<double>> interleave(const std::vector<Contender>& contenders, int rounds);
 
 }  // namespace hone::bench

@@ -1,14 +1,16 @@
-#include "bench/onednn.h"
-
-#include <omp.h>
-
+// oneDNN as an entrant, built once for version 3 and once for version 2, which has Winograd. Its ways
+// are each layout of the activations for a convolution, and matmul or inner product for a GEMM.
+// Constant weights are packed beforehand, and converting the activations is not timed.
 #include <algorithm>
 #include <array>
 #include <memory>
 #include <numeric>
 #include <oneapi/dnnl/dnnl.hpp>
 
-#include "base/numbers.h"
+#include "base/command_line.h"
+#include "bench/contest/serve.h"
+#include "kernels/test_case.h"
+#include "schema/workload_text.h"
 
 namespace hone::bench {
 namespace {
@@ -23,6 +25,33 @@ const dnnl::engine& engine() {
   return cpu;
 }
 
+#if DNNL_VERSION_MAJOR >= 3
+constexpr std::array kAlgorithms = {dnnl::algorithm::convolution_auto};
+Dims dims_of(const Memory::desc& tensor) { return tensor.get_dims(); }
+Memory::data_type type_of(const Memory::desc& tensor) { return tensor.get_data_type(); }
+void append(dnnl::post_ops& steps, dnnl::algorithm kind, float most) {
+  steps.append_eltwise(kind, 0, most);
+}
+// Empty if oneDNN has no such primitive.
+template <class Primitive, class... Arguments>
+dnnl::primitive_desc describe(const dnnl::primitive_attr& attributes, const Arguments&... all) {
+  return typename Primitive::primitive_desc(engine(), all..., attributes, true);
+}
+#else
+constexpr std::array kAlgorithms = {dnnl::algorithm::convolution_direct,
+                                    dnnl::algorithm::convolution_winograd};
+Dims dims_of(const Memory::desc& tensor) { return tensor.dims(); }
+Memory::data_type type_of(const Memory::desc& tensor) { return tensor.data_type(); }
+void append(dnnl::post_ops& steps, dnnl::algorithm kind, float most) {
+  steps.append_eltwise(1, kind, 0, most);
+}
+template <class Primitive, class... Arguments>
+dnnl::primitive_desc describe(const dnnl::primitive_attr& attributes, const Arguments&... all) {
+  return typename Primitive::primitive_desc(typename Primitive::desc(all...), attributes, engine(),
+                                            true);
+}
+#endif
+
 Memory::data_type type_of(Element element) {
   using Type = Memory::data_type;
   static const std::map<Element, Type> types = {
@@ -32,7 +61,7 @@ Memory::data_type type_of(Element element) {
 }
 
 Memory::desc in_format(const Memory::desc& plain, Tag tag) {
-  return {plain.get_dims(), plain.get_data_type(), tag};
+  return {dims_of(plain), type_of(plain), tag};
 }
 
 // How the caller's tensors lie in memory, with their axes in oneDNN's order.
@@ -57,7 +86,7 @@ struct Plain {
 
 // Moves the last axis to position `to`.
 Memory::desc with_last_axis_at(const Memory::desc& tensor, int to) {
-  std::vector<int> places(tensor.get_ndims());
+  std::vector<int> places(dims_of(tensor).size());
   std::iota(places.begin(), places.end(), 0);
   std::rotate(places.begin() + to, places.begin() + to + 1, places.end());
   return tensor.permute_axes(places);
@@ -69,6 +98,11 @@ Memory reordered(Memory from, const Memory::desc& layout) {
   dnnl::reorder(from, to).execute(stream, from, to);
   stream.wait();
   return to;
+}
+
+// Its reference code is never the fastest, and would take minutes.
+bool is_optimised(const dnnl::primitive_desc& chosen) {
+  return chosen && !std::string_view(chosen.impl_info_str()).starts_with("ref");
 }
 
 Contender contender_of(const dnnl::primitive_desc& chosen, const Plain& plain,
@@ -114,9 +148,9 @@ Contender contender_of(const dnnl::primitive_desc& chosen, const Plain& plain,
 dnnl::primitive_attr attributes_of(const Workload& workload) {
   dnnl::post_ops steps;
   if (workload.epilogue.activation == Activation::relu)
-    steps.append_eltwise(dnnl::algorithm::eltwise_relu, 0, 0);
+    append(steps, dnnl::algorithm::eltwise_relu, 0);
   if (workload.epilogue.activation == Activation::relu6)
-    steps.append_eltwise(dnnl::algorithm::eltwise_clip, 0, 6);
+    append(steps, dnnl::algorithm::eltwise_clip, 6);
   dnnl::primitive_attr attributes;
   attributes.set_post_ops(steps);
   attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
@@ -139,14 +173,13 @@ std::vector<std::pair<Tag, Tag>> layouts_of(size_t rank) {
 
 std::vector<Contender> ways_to_run(const Conv& conv, const Workload& workload,
                                    const TensorBytes& inputs) {
-  if (conv.transposed) reject("the benchmark takes no deconv");
   Plain plain(workload);
   if (conv.layout == Layout::nhwc) {
     plain.input = with_last_axis_at(plain.input, 1);
     plain.output = with_last_axis_at(plain.output, 1);
   }
   if (conv.groups > 1) {
-    Dims dims = plain.weights.get_dims();
+    Dims dims = dims_of(plain.weights);
     dims[0] /= conv.groups;
     dims.insert(dims.begin(), conv.groups);
     plain.weights = plain.weights.reshape(dims);
@@ -157,13 +190,18 @@ std::vector<Contender> ways_to_run(const Conv& conv, const Workload& workload,
     return values;
   };
   std::vector<Contender> ways;
-  for (const auto& [from, to] : layouts_of(conv.axes.size())) {
-    const dnnl::convolution_forward::primitive_desc chosen(
-        engine(), kInference, dnnl::algorithm::convolution_auto, in_format(plain.input, from),
-        workload.weights == Weights::constant ? in_format(plain.weights, Tag::any) : plain.weights,
-        plain.bias, in_format(plain.output, to), each(&Axis::stride), each(&Axis::dilation, 1),
-        each(&Axis::pad_before), each(&Axis::pad_after), attributes_of(workload), true);
-    if (chosen) ways.push_back(contender_of(chosen, plain, inputs));
+  for (const dnnl::algorithm algorithm : kAlgorithms) {
+    // Its Winograd on integers rounds the transformed values, so it computes something else.
+    if (algorithm == dnnl::algorithm::convolution_winograd && workload.dtype != DataType::f32)
+      continue;
+    for (const auto& [from, to] : layouts_of(conv.axes.size())) {
+      const dnnl::primitive_desc chosen = describe<dnnl::convolution_forward>(
+          attributes_of(workload), kInference, algorithm, in_format(plain.input, from),
+          workload.weights == Weights::constant ? in_format(plain.weights, Tag::any) : plain.weights,
+          plain.bias, in_format(plain.output, to), each(&Axis::stride), each(&Axis::dilation, 1),
+          each(&Axis::pad_before), each(&Axis::pad_after));
+      if (is_optimised(chosen)) ways.push_back(contender_of(chosen, plain, inputs));
+    }
   }
   return ways;
 }
@@ -179,44 +217,48 @@ std::vector<Contender> ways_to_run(const Gemm& gemm, const Workload& workload,
   std::vector<Contender> ways;
   for (const bool packed : {false, true}) {
     if (packed && !constant) continue;
-    const dnnl::matmul::primitive_desc chosen(
-        engine(), plain.input, packed ? in_format(plain.weights, Tag::any) : plain.weights,
-        plain.output, attributes_of(workload), true);
-    if (chosen) ways.push_back(contender_of(chosen, plain, inputs));
+    const dnnl::primitive_desc chosen = describe<dnnl::matmul>(
+        attributes_of(workload), plain.input,
+        packed ? in_format(plain.weights, Tag::any) : plain.weights, plain.output);
+    if (is_optimised(chosen)) ways.push_back(contender_of(chosen, plain, inputs));
   }
   if (gemm.batch > 1) return ways;
   plain.weights = with_last_axis_at(plain.weights, 0);
-  const dnnl::inner_product_forward::primitive_desc chosen(
-      engine(), kInference, plain.input,
-      constant ? in_format(plain.weights, Tag::any) : plain.weights, plain.output,
-      attributes_of(workload), true);
-  if (chosen) ways.push_back(contender_of(chosen, plain, inputs));
+  const dnnl::primitive_desc chosen = describe<dnnl::inner_product_forward>(
+      attributes_of(workload), kInference, plain.input,
+      constant ? in_format(plain.weights, Tag::any) : plain.weights, plain.output);
+  if (is_optimised(chosen)) ways.push_back(contender_of(chosen, plain, inputs));
   return ways;
 }
 
-}  // namespace
-
-std::string onednn_version() {
-  const dnnl::version_t* version = dnnl::version();
-  return fmt::format("{}.{}.{}", version->major, version->minor, version->patch);
-}
-
-Contender best_onednn(const Workload& workload, const TensorBytes& inputs, int threads) {
-  if (workload.quant != Quant::none || workload.epilogue.add ||
-      !workload.epilogue.keeps_integers()) {
-    reject("the benchmark takes no quant, and of the epilogues only bias, relu and relu6");
+void enter(Workload workload, const Path& folder) {
+  TensorBytes inputs;
+  if (workload.dtype == DataType::b1) {
+    // oneDNN has no 1-bit kernels, so those are set against its u8s8.
+    workload.dtype = DataType::u8s8;
+    inputs = TestCase(workload).inputs();
+  } else {
+    for (const Tensor& tensor : tensors_of(workload)) {
+      if (is_result(tensor.role)) continue;
+      const std::string file = read_file(folder / name(tensor.role), tensor.bytes());
+      const auto bytes = std::as_bytes(std::span(file));
+      inputs[tensor.role].assign(bytes.begin(), bytes.end());
+    }
   }
-  omp_set_num_threads(threads);
-  std::vector<Contender> ways = workload.conv() != nullptr
-                                    ? ways_to_run(*workload.conv(), workload, inputs)
-                                    : ways_to_run(*workload.gemm(), workload, inputs);
-  // Its reference code is never the fastest, and would take minutes.
-  std::erase_if(ways, [](const Contender& way) { return way.name.starts_with("ref"); });
-  if (ways.empty()) fail("oneDNN has no optimised kernel for this workload");
-  const std::vector<std::vector<double>> times = interleave(ways, 9);
-  const auto fastest = std::min_element(times.begin(), times.end(),
-                                        [](auto& a, auto& b) { return median(a) < median(b); });
-  return ways[fastest - times.begin()];
+  const dnnl::version_t* version = dnnl::version();
+  serve(workload.conv() != nullptr ? ways_to_run(*workload.conv(), workload, inputs)
+                                   : ways_to_run(*workload.gemm(), workload, inputs),
+        folder,
+        {{"version", fmt::format("{}.{}.{}", version->major, version->minor, version->patch)}});
 }
 
+}  // namespace
 }  // namespace hone::bench
+
+int main(int argc, char** argv) try {
+  if (argc != 3) hone::reject("give a workload and a folder");
+  hone::bench::enter(hone::parse_workload(argv[1]), argv[2]);
+  return 0;
+} catch (const std::exception& error) {
+  return hone::report("hone-entrant-onednn", error);
+}

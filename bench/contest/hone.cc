@@ -1,0 +1,68 @@
+// Hone as an entrant. It also sets the problem for the others, and judges its own output.
+#include "base/command_line.h"
+#include "bench/contest/serve.h"
+#include "bench/exported.h"
+#include "kernels/test_case.h"
+#include "schema/workload_text.h"
+
+namespace hone::bench {
+namespace {
+
+using Json = nlohmann::json;
+
+Json shape_of(const Workload& workload) {
+  if (const Gemm* gemm = workload.gemm())
+    return {{"a_transposed", gemm->a == StorageA::km}, {"b_transposed", gemm->b == StorageB::nk}};
+  const Conv& conv = *workload.conv();
+  Json shape = {{"groups", conv.groups}, {"channels_last", conv.layout == Layout::nhwc}};
+  for (const Axis& axis : conv.axes) {
+    shape["strides"].push_back(axis.stride);
+    shape["dilations"].push_back(axis.dilation);
+    shape["pads"].push_back({axis.pad_before, axis.pad_after});
+  }
+  return shape;
+}
+
+// As problem.py reads it.
+void write_problem(const Workload& workload, const TensorBytes& inputs, const Path& folder) {
+  Json problem = {{workload.conv() != nullptr ? "conv" : "gemm", shape_of(workload)},
+                  {"constant", workload.weights == Weights::constant},
+                  {"activation", name(workload.epilogue.activation)}};
+  for (const Tensor& tensor : tensors_of(workload)) {
+    problem["tensors"][name(tensor.role)] = {{"type", name(tensor.element)},
+                                             {"shape", tensor.stored_shape()}};
+  }
+  for (const auto& [role, bytes] : inputs)
+    write_file(folder / name(role), {reinterpret_cast<const char*>(bytes.data()), bytes.size()});
+  write_file(folder / "problem.json", problem.dump());
+}
+
+void enter(const Workload& workload, const Path& folder, const std::vector<std::string>& options) {
+  if ((workload.conv() != nullptr && workload.conv()->transposed) ||
+      workload.quant != Quant::none || workload.epilogue.add ||
+      !workload.epilogue.keeps_integers()) {
+    reject("the benchmark takes no deconv or quant, and of the epilogues only bias, relu and relu6");
+  }
+  const TestCase test(workload);
+  write_problem(workload, test.inputs(), folder);
+  const Exported exported = export_kernel(workload, test.inputs(), options);
+  Contender judged = exported.contender;
+  judged.output = [&] {
+    Bytes output = exported.contender.output();
+    const Outcome outcome = test.judge({{Role::output, output}}, default_max_error(workload.out));
+    if (!outcome.ok()) fail("'{}': {}", to_text(workload), outcome.reason);
+    return output;
+  };
+  serve({judged}, folder, {{"reported_us", exported.reported_us}, {"bytes", tensor_bytes(workload)}});
+}
+
+}  // namespace
+}  // namespace hone::bench
+
+int main(int argc, char** argv) try {
+  if (argc < 3) hone::reject("give a workload, a folder and options of `hone export`");
+  hone::bench::enter(hone::parse_workload(argv[1]), argv[2], {argv + 3, argv + argc});
+  return 0;
+} catch (const std::exception& error) {
+  return hone::report("hone-entrant", error);
+}

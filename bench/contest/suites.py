@@ -1,0 +1,71 @@
+"""What is measured, and for how long it is tuned."""
+
+import json
+import random
+import re
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+FOLDER = Path(__file__).parents[1] / "suites"
+SAMPLE, SEED, MOST_MACS = 30, 1, 2 * 10**9
+
+
+@dataclass(frozen=True)
+class Suite:
+    name: str
+    summed: bool = False  # By count. Otherwise its figure is a geometric mean.
+    isa: str | None = None
+    onednn_only: bool = False
+
+    @property
+    def title(self) -> str:
+        return self.name + (f"-{self.isa}" if self.isa else "")
+
+
+# A workload is tuned and timed once, in the first suite that has it.
+SUITES = [
+    Suite("dense3x3"),
+    Suite("resnet18", summed=True),
+    Suite("resnet50", summed=True),
+    Suite("grouped"),
+    Suite("mobile"),
+    Suite("gemm"),
+    Suite("int8"),
+    Suite("bits", onednn_only=True),
+    Suite("dense3x3", isa="avx2", onednn_only=True),
+    Suite("gemm", isa="avx2", onednn_only=True),
+    Suite("sample"),
+]
+
+
+def hone(*arguments: str | Path) -> Any:
+    done = subprocess.run(["hone", *arguments, "--json"], capture_output=True, text=True)
+    if done.returncode != 0:
+        raise RuntimeError(done.stderr[-4000:])
+    return json.loads(done.stdout)
+
+
+def listed(*inputs: str | Path) -> list[dict[str, Any]]:
+    return list(hone("workloads", *inputs)["workloads"])
+
+
+def sample_of(shapes: Path) -> list[dict[str, Any]]:
+    """Of the shapes that no suite has, with convolutions at batch 1."""
+    texts = {each["workload"] for each in listed(*sorted(shapes.iterdir()))}
+    single = sorted({re.sub(r"^conv n=\d+", "conv n=1", text) for text in texts})
+    known = {each["workload"] for each in listed(*FOLDER.iterdir())}
+    pool = [
+        each | {"count": 1}
+        for text in single
+        for each in listed(text)
+        if each["workload"] not in known and each["macs"] <= MOST_MACS
+    ]
+    return random.Random(SEED).sample(pool, SAMPLE)
+
+
+def workloads_of(suite: Suite, shapes: Path | None) -> list[dict[str, Any]]:
+    if suite.name != "sample":
+        return listed(FOLDER / f"{suite.name}.txt")
+    return sample_of(shapes) if shapes else []
