@@ -11,8 +11,11 @@
 
 namespace hone {
 
+// Whether a back end's kernel takes a stride or a dilation.
+enum class Spacing { none, any };
+
 // As Family::refusal.
-std::optional<std::string> winograd_refusal(const Workload& workload);
+std::optional<std::string> winograd_refusal(const Workload& workload, Spacing spacing);
 
 Knob points_knob();
 
@@ -32,6 +35,10 @@ struct Patches {
   std::vector<WinogradMatrices> along;  // For each of three axes.
   int64_t count;
   int64_t points = 1;  // Of each.
+  // A stride parts the inputs and the taps into phases, each a convolution without one. They share
+  // the points, but a phase that lacks the last tap has nothing at an axis's last point.
+  int64_t phases = 1;
+  int64_t products = 1;  // The pairs of a point and a phase that are left.
 };
 
 }  // namespace hone

@@ -2,7 +2,7 @@
 // has kPoints points, and each point is a GEMM of its own over a group's channels:
 //
 //   for each block of patches and block of panels
-//     transform the inputs, unless they are there   V[point][patch][input channel]
+//     transform the inputs, unless they are there   V[point][patch][phase][input channel]
 //     for each point                                M[point][patch][output channel] = V * U
 //     transform M into the output, with the epilogue
 //
@@ -12,7 +12,7 @@
 // A "set" is a group, or as many narrow groups as share a vector; see grouped/device.cc for that.
 //
 // V and M are scratch meant to stay in L2. The transformed weights U are many times the size of the
-// filter, so they are packed in the order of use, [set][panel][point][step][panel width], and
+// filter, so they are packed in the order of use, [set][panel][point][phase][step][panel width], and
 // streamed.
 #include "kernels/cpu/device/register_tile.h"
 #include "kernels/cpu/device/shuffles.h"
@@ -45,39 +45,53 @@ struct Panel {
   constexpr Index channel() const { return set * kSetOut + column; }
   constexpr Index width() const { return panel_width<kSetOut>(column); }
   constexpr Index weights_at(Index point) const {
-    return ((set * round_up(kSetOut, kLanes) + column) * kPoints + point * width()) * kSteps;
+    return ((set * round_up(kSetOut, kLanes) + column) * kProducts.before(kPoints) +
+            kProducts.before(point) * width()) * kSteps;
   }
 };
 
-// In float64, so that the weights are rounded only once.
+// One phase of a vector of filters. In float64, so that the weights are rounded only once.
+HONE_INLINE void pack_filters(const Given* weights, Weight* packed, const Parameters& parameters,
+                              const Panel& panel, Index column, Index phase_number, Index step) {
+  constexpr Index kPlaneTaps = TAPS_H * TAPS_W;
+  const Triple phase = Triple::of_phase(phase_number);
+  Wide filter[TAPS_D * kPlaneTaps] = {};
+  for (Index number = 0; number < TAPS_D * kPlaneTaps; ++number) {
+    const Triple tap = Triple::numbered(number, TAPS_H, TAPS_W);
+    const Index z = tap.z * STRIDE_D + phase.z + step / kGroupIn;
+    const Index y = tap.y * STRIDE_H + phase.y;
+    const Index x = tap.x * STRIDE_W + phase.x;
+    if (z >= FILTER_D || y >= FILTER_H || x >= FILTER_W) continue;
+    const Uints taps = filter_words(weights, parameters, panel.channel() + column,
+                                    lanes_at<kSetOut>(panel.column + column), step % kGroupIn,
+                                    (z * FILTER_H + y) * FILTER_W + x);
+    filter[number] = __builtin_convertvector(as<Vec>(taps), Wide);
+  }
+  Wide plane[kPlaneTaps];
+  Wide row[TAPS_W];
+  Wide value[1];
+  for (Index line = 0; line < kSpanD * kSpanH; ++line) {
+    if (line % kSpanH == 0) transform_filter<kAlongDepth>(line / kSpanH, filter, plane);
+    transform_filter<kAlongHeight>(line % kSpanH, plane, row);
+    for (Index j = 0; j < kSpanW; ++j) {
+      const PhaseSet phases = kProducts.at(line * kSpanW + j);
+      if ((phases >> phase_number & 1) == 0) continue;
+      const Index earlier = __builtin_popcountll(phases & ((1ULL << phase_number) - 1));
+      transform_filter<kAlongWidth>(j, row, value);
+      store(packed + panel.weights_at(line * kSpanW + j) + (earlier * kSteps + step) * panel.width() + column,
+            __builtin_convertvector(value[0], Vec));
+    }
+  }
+}
+
 void pack_weights(const Given* weights, Weight* packed, const Parameters& parameters, Index part,
                   Index parts) {
-  constexpr Index kPlaneTaps = FILTER_H * FILTER_W;
-  const Range share = share_of(SETS * kSetPanels * kSteps, part, parts);
-  for (Index at = share.begin; at < share.end; ++at) {
-    const Panel panel = Panel::numbered(at / kSteps);
-    const Index step = at % kSteps;
-    for (Index column = 0; column < panel.width(); column += kLanes) {
-      Wide filter[TAPS_D * kPlaneTaps];
-      for (Index tap = 0; tap < TAPS_D * kPlaneTaps; ++tap) {
-        const Uints taps = filter_words(weights, parameters, panel.channel() + column,
-                                        lanes_at<kSetOut>(panel.column + column), step % kGroupIn,
-                                        step / kGroupIn * kPlaneTaps + tap);
-        filter[tap] = __builtin_convertvector(as<Vec>(taps), Wide);
-      }
-      Wide plane[kPlaneTaps];
-      Wide row[FILTER_W];
-      Wide value[1];
-      for (Index line = 0; line < kSpanD * kSpanH; ++line) {
-        if (line % kSpanH == 0) transform_filter<kAlongDepth>(line / kSpanH, filter, plane);
-        transform_filter<kAlongHeight>(line % kSpanH, plane, row);
-        for (Index j = 0; j < kSpanW; ++j) {
-          transform_filter<kAlongWidth>(j, row, value);
-          store(packed + panel.weights_at(line * kSpanW + j) + step * panel.width() + column,
-                __builtin_convertvector(value[0], Vec));
-        }
-      }
-    }
+  const Range share = share_of(SETS * kSetPanels * kFilterPhases * kSteps, part, parts);
+  for (Index number = share.begin; number < share.end; ++number) {
+    const Triple at = Triple::numbered(number, kFilterPhases, kSteps);
+    const Panel panel = Panel::numbered(at.z);
+    for (Index column = 0; column < panel.width(); column += kLanes)
+      pack_filters(weights, packed, parameters, panel, column, at.y, at.x);
   }
 }
 
@@ -85,18 +99,19 @@ void pack_weights(const Given* weights, Weight* packed, const Parameters& parame
 // margin.
 template <Index Rows, Index Columns>
 struct PointProduct {
-  HONE_INLINE static void of_one_group(const float* v, const float* u, Ahead ahead, float* m) {
+  HONE_INLINE static void of_one_group(const float* v, const float* u, PhaseSet phases, Ahead ahead, float* m) {
     RegisterTile<Rows, Columns> tile;
-    HONE_ROLLED for (Index tap = 0; tap < kDirectTaps; ++tap) {
-      tile.template accumulate<V_PATCH_STRIDE, 1>(
-          v + tap * V_PATCH_STRIDE, u + tap * kGroupIn * tile.kWidth, kGroupIn, ahead);
-    }
+    for_each_phase(phases, [&](Index phase) HONE_INLINED {
+      HONE_ROLLED for (Index tap = 0; tap < kDirectTaps; ++tap, u += kGroupIn * tile.kWidth) {
+        tile.template accumulate<V_PATCH_STRIDE, 1>(
+            v + phase * V_PHASE_STRIDE + tap * V_PATCH_STRIDE, u, kGroupIn, ahead);
+      }
+    });
     tile.for_each([&](Vec& sum, Index row, Index column)
                       HONE_INLINED { store(m + row * M_PATCH_STRIDE + column, sum); });
   }
 
-  HONE_INLINE static void of_several_groups(const float* v, const float* u, float* m) {
-    Vec sums[Rows] = {};
+  HONE_INLINE static void add_several_groups(const float* v, const float* u, Vec (&sums)[Rows]) {
     count_to<SETS == GROUPS ? 0 : kGroupIn>([&](auto step) HONE_INLINED {
       __asm__ volatile("" : "+r"(v));  // Or the compiler would keep all slots, and spill the sums.
       HONE_UNROLL for (Index slot = 0; slot < Rows + kDirectTaps - 1; ++slot) {
@@ -110,14 +125,22 @@ struct PointProduct {
         }
       }
     });
+  }
+
+  HONE_INLINE static void of_several_groups(const float* v, const float* u, PhaseSet phases, float* m) {
+    Vec sums[Rows] = {};
+    for_each_phase(phases, [&](Index phase) HONE_INLINED {
+      add_several_groups(v + phase * V_PHASE_STRIDE, u, sums);
+      u += kSteps * kLanes;
+    });
     HONE_UNROLL for (Index row = 0; row < Rows; ++row) store(m + row * M_PATCH_STRIDE, sums[row]);
   }
 
-  __attribute__((noinline)) static void run(const float* v, const float* u, Ahead ahead, float* m) {
+  __attribute__((noinline)) static void run(const float* v, const float* u, PhaseSet phases, Ahead ahead, float* m) {
     if constexpr (SETS == GROUPS) {
-      of_one_group(v, u, ahead, m);
+      of_one_group(v, u, phases, ahead, m);
     } else {
-      of_several_groups(v, u, m);
+      of_several_groups(v, u, phases, m);
     }
   }
 };
@@ -129,13 +152,13 @@ HONE_INLINE void multiply_points(const float* v, const float* weights, float* m,
     for (Index number = panels.begin; number < panels.end; ++number) {
       const Panel panel = Panel::numbered(number);
       const float* u = weights + panel.weights_at(point);
-      const Index floats = kSteps * panel.width();
+      const Index floats = panel.weights_at(point + 1) - panel.weights_at(point);
       for (Index tile = tiles.begin; tile < tiles.end; ++tile) {
         const Index slot = slot_of(first_patch(tile)) - slot_of(first_patch(tiles.begin));
         const Index row = first_patch(tile) - first_patch(tiles.begin);
         run_tile<PointProduct, kRun, round_up(kSetOut, kLanes)>(
             tile % kRunTiles * kTileRows, panel.column,
-            v + slot * V_PATCH_STRIDE + (panel.set - first.set) * kSetIn, u,
+            v + slot * V_PATCH_STRIDE + (panel.set - first.set) * kSetIn, u, kProducts.at(point),
             Ahead::share(u + floats, floats, tile - tiles.begin),
             m + row * M_PATCH_STRIDE + (panel.channel() - first.channel()));
       }
@@ -163,8 +186,11 @@ void compute(const Input* input, const void* weights, const Output& output, floa
       held_inputs = inputs;
       const Index first = slot_of(patches.begin);
       for (Index slot = first; slot < slot_of(patches.end - 1) + kDirectTaps; ++slot) {
-        transform_patch(input, Corner::numbered<kPatchesDeep + kDirectTaps - 1>(slot), inputs,
-                        v + (slot - first) * V_PATCH_STRIDE);
+        const Corner corner = Corner::numbered<kCutD.patches() + kDirectTaps - 1>(slot);
+        for (Index phase = 0; phase < kFilterPhases; phase += JOINED_PHASES) {
+          transform_patch(input, corner, phase, inputs,
+                          v + (slot - first) * V_PATCH_STRIDE + phase * V_PHASE_STRIDE);
+        }
       }
     }
     multiply_points(v, static_cast<const float*>(weights), m, tiles, panels);

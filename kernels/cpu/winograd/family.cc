@@ -16,8 +16,8 @@ constexpr int64_t kMostSharedInputs = 16;  // Of a group that shares its vector.
 
 // The ways to treat the first of three axes. They differ only where it and another have taps.
 std::vector<KnobValue> depth_values(const Conv& conv) {
-  const int64_t filter = conv.in_three_dimensions().axes[0].filter;
-  if (filter == 1 || filter == conv.taps()) return {"transformed"};
+  const Axis depth = conv.in_three_dimensions().axes[0];
+  if (depth.filter == 1 || depth.filter == conv.taps() || depth.stride > 1 || depth.dilation > 1) return {"transformed"};
   return {"transformed", "direct"};
 }
 
@@ -60,8 +60,17 @@ struct Plan : Lines {
             arithmetic};
   }
 
+  // How many phases share a vector of inputs; see patches.h.
+  int64_t joined_phases() const {
+    const int64_t across = std::min(width.stride, width.filter);
+    for (const int64_t count : {across * std::min(height.stride, height.filter), across}) {
+      if (conv.groups == 1 && count * conv.c <= lanes) return count;
+    }
+    return 1;
+  }
+
   int64_t weight_floats() const {
-    return sets * patches.points * steps * round_up(conv.k / sets, lanes);
+    return sets * patches.products * steps * round_up(conv.k / sets, lanes);
   }
 
   // To take a vector of inputs to all points, or one of outputs back.
@@ -79,7 +88,7 @@ struct Plan : Lines {
   int64_t lanes;
   int64_t direct_taps;
   int64_t sets;
-  int64_t steps;  // Of a point's reduction.
+  int64_t steps;  // Of a point's reduction, in one phase.
   Patches patches;
   int64_t run;
 };
@@ -98,7 +107,7 @@ Guess guess_for(const Workload& workload, const Target& target, const Plan& plan
   const int64_t inputs = std::min(conv.c, ceil_div(columns, plan.group_out) * plan.group_in);
   // Weights that fit L2 stay there beside small blocks. Others pass once for each block, so the
   // blocks are as large as L2 allows.
-  const int64_t tile_bytes = plan.patches.points * tiling.rows_per_tile * (inputs + columns) * 4;
+  const int64_t tile_bytes = plan.patches.points * tiling.rows_per_tile * (inputs * plan.patches.phases + columns) * 4;
   const int64_t room = weights_stay ? target.l2_bytes / 4 : target.l2_bytes * 3 / 4;
   tiling.row_block = std::max<int64_t>(1, room / tile_bytes);
   tiling.unroll = 2;
@@ -107,9 +116,9 @@ Guess guess_for(const Workload& workload, const Target& target, const Plan& plan
   const int64_t passes = weights_stay ? 0 : ceil_div(tiler.own_row_units(tiling), tiling.row_block);
   const double streaming = static_cast<double>(passes * weight_floats) / 4;
   const double products =
-      tiler.cycles_per_step(tiling) * static_cast<double>(plan.patches.points * (plan.steps + 4));
+      tiler.cycles_per_step(tiling) * static_cast<double>(plan.patches.products * plan.steps + plan.patches.points * 4);
   const int64_t vectors =
-      ceil_div(conv.c, plan.lanes * std::min(plan.sets, tiling.column_threads)) +
+      ceil_div(conv.c, plan.lanes * std::min(plan.sets, tiling.column_threads)) * plan.patches.phases / plan.joined_phases() +
       ceil_div(conv.k, plan.lanes * tiling.column_threads);
   double transforms =
       static_cast<double>(ceil_div(plan.patches.count, tiling.row_threads) * vectors) *
@@ -127,7 +136,7 @@ class WinogradFamily : public Family {
   bool runs_on(Backend backend) const override { return backend == Backend::cpu; }
 
   std::optional<std::string> refusal(const Workload& workload, const Target&) const override {
-    return winograd_refusal(workload);
+    return winograd_refusal(workload, Spacing::any);
   }
 
   Space space(const Workload& workload, const Target& target) const override {
@@ -170,7 +179,7 @@ class WinogradFamily : public Family {
   double expected_error(const Workload& workload, const Target& target,
                         const Config& config) const override {
     const Plan plan(workload, target, config);
-    return plan.patches.expected_error(workload, plan.steps);
+    return plan.patches.expected_error(workload, plan.steps * plan.patches.phases);
   }
 
   double saving() const override { return kWinogradSaving; }
@@ -190,12 +199,16 @@ class WinogradFamily : public Family {
     const int64_t sets = std::min(
         plan.sets,
         met(tiling.column_block, ceil_div(conv.k / plan.sets, tiler.panel_columns(tiling))));
-    const int64_t v_patch = spread_stride(round_up(sets * conv.c / plan.sets, plan.lanes));
+    const int64_t joined = plan.joined_phases();
+    const int64_t v_vectors = round_up(sets * conv.c / plan.sets, plan.lanes);
+    const int64_t v_phase = joined > 1 ? conv.c : v_vectors;
+    const int64_t v_patch =
+        spread_stride(round_up((plan.patches.phases - joined) * v_phase + v_vectors, plan.lanes));
     const int64_t m_patch = tiling.column_block * tiler.panel_columns(tiling);
     const int64_t v_point = point_stride(slots * v_patch);
     const int64_t m_point = point_stride(rows * m_patch);
     std::map<std::string, Constant> constants = {
-        {"SETS", plan.sets},         {"V_PATCH_STRIDE", v_patch},
+        {"SETS", plan.sets}, {"DIRECT_TAPS", plan.direct_taps}, {"JOINED_PHASES", joined}, {"V_PHASE_STRIDE", v_phase},        {"V_PATCH_STRIDE", v_patch},
         {"V_POINT_STRIDE", v_point}, {"M_PATCH_STRIDE", m_patch},
         {"M_POINT_STRIDE", m_point}, {"M_AT", plan.patches.points * v_point}};
     plan.patches.add_to(constants);

@@ -3,53 +3,56 @@
 #pragma once
 
 #include "kernels/cpu/device/blocks.h"
-#include "kernels/cpu/device/convolution.h"
 #include "kernels/cpu/device/epilogue.h"
-#include "kernels/cpu/winograd/transforms.h"
+#include "kernels/cpu/winograd/cuts.h"
 
 namespace {
 
-constexpr Index kPatchesDeep = ceil_div(OUT_D, TILE_D);
-constexpr Index kPatchesDown = ceil_div(OUT_H, TILE_H);
-constexpr Index kPatchesAcross = ceil_div(OUT_W, TILE_W);
-constexpr Index kPatches = IMAGES * kPatchesDeep * kPatchesDown * kPatchesAcross;
-constexpr Index kDirectTaps = FILTER_D / TAPS_D;  // Along the depth, if that is not transformed.
+// Where the channels are few, a vector holds those of several phases: all along the width, and
+// perhaps all along the height too.
+constexpr Index kJoinedW = min(JOINED_PHASES, kCutW.phases());
+constexpr Index kJoinedH = JOINED_PHASES / kJoinedW;
 
-// The first output of a patch.
-struct Corner {
-  Index image;
-  Index z;
-  Index y;
-  Index x;
-
-  // A direct depth runs fastest, through `Planes` planes, so that neighbours share their inputs.
-  template <Index Planes = kPatchesDeep>
-  static constexpr Corner numbered(Index patch) {
-    constexpr Index kInPlane = kPatchesDown * kPatchesAcross;
-    const Index z = (kDirectTaps > 1 ? patch : patch / kInPlane) % Planes;
-    const Index at = (kDirectTaps > 1 ? patch / Planes : patch) % kInPlane;
-    return {patch / (Planes * kInPlane), z * TILE_D, at / kPatchesAcross * TILE_H,
-            at % kPatchesAcross * TILE_W};
+// A vector of channels from (y, x) on. `plane` points at the first of them in pixel 0.
+template <bool Inside>
+HONE_INLINE Vec load_pixel(const Input* plane, Index y, Index x, Index lanes) {
+  if constexpr (JOINED_PHASES == 1) {
+    if (!Inside && !(kHeight.holds(y) && kWidth.holds(x))) return Vec{};
+    return load_floats<kInputType>(plane + (y * IN_W + x) * IN_CHANNELS, 0, lanes);
   }
-};
+  const Index begin = Inside ? 0 : clamp(-x, 0, kJoinedW);
+  const Index end = Inside ? kJoinedW : clamp(IN_W - x, 0, kJoinedW);
+  Uints joined{};
+  HONE_UNROLL for (Index row = 0; row < kJoinedH; ++row) {
+    if (!Inside && !kHeight.holds(y + row)) continue;
+    const Index at = row * kJoinedW;
+    joined |= as<Uints>(load_floats<kInputType>(plane + ((y + row) * IN_W + x - at) * IN_CHANNELS,
+                                                (at + begin) * IN_CHANNELS, (at + end) * IN_CHANNELS));
+  }
+  return as<Vec>(joined);
+}
 
-// `plane` points at a vector of channels in pixel 0, or is null in the padding.
+// `plane` is null in the padding.
 HONE_INLINE void transform_plane(const Input* plane, Index top, Index left, Index lanes,
                                  float* points) {
-  const bool clear_of_sides = left >= 0 && left + kSpanW <= IN_W;
+  constexpr Index kDown = kCutH.apart() * STRIDE_H;
+  constexpr Index kAcross = kCutW.apart() * STRIDE_W;
+  const bool clear_of_sides = left >= 0 && left + (kSpanW - 1) * kAcross + kJoinedW <= IN_W;
   Vec half[kSpanW][kSpanH];
   for (Index i = 0; i < kSpanH; ++i) {
     Vec line[kSpanW];
     Vec result[kSpanW];
-    const bool inside = plane != nullptr && kHeight.holds(top + i);
-    const auto pixel = [&](Index j) HONE_INLINED {
-      return load_floats<kInputType>(plane + ((top + i) * IN_W + left + j) * IN_CHANNELS, 0, lanes);
-    };
-    if (inside && clear_of_sides) {
-      HONE_UNROLL for (Index j = 0; j < kSpanW; ++j) line[j] = pixel(j);
+    const Index y = top + i * kDown;
+    if (plane == nullptr || y + kJoinedH <= 0 || y >= IN_H) {
+      HONE_UNROLL for (Index j = 0; j < kSpanW; ++j) half[j][i] = Vec{};
+      continue;
+    }
+    if (clear_of_sides && y >= 0 && y + kJoinedH <= IN_H) {
+      HONE_UNROLL for (Index j = 0; j < kSpanW; ++j) line[j] =
+          load_pixel<true>(plane, y, left + j * kAcross, lanes);
     } else {
       HONE_UNROLL for (Index j = 0; j < kSpanW; ++j) line[j] =
-          inside && kWidth.holds(left + j) ? pixel(j) : Vec{};
+          load_pixel<false>(plane, y, left + j * kAcross, lanes);
     }
     transform_input<kAlongWidth>(line, result);
     HONE_UNROLL for (Index j = 0; j < kSpanW; ++j) half[j][i] = result[j];
@@ -77,17 +80,18 @@ HONE_INLINE void transform_depth(float* points, Transform transform) {
 }
 
 __attribute__((noinline)) void transform_patch(const Input* input, const Corner corner,
-                                               Range channels, float* points) {
+                                               Index phase_number, Range channels, float* points) {
+  const Triple phase = Triple::of_phase(kFilterPhases == 1 ? 0 : phase_number);
   for (Index channel = channels.begin; channel < channels.end;
        channel += kLanes, points += kLanes) {
     const Index lanes =
         IN_CHANNELS / SETS % kLanes == 0 ? kLanes : min(kLanes, IN_CHANNELS - channel);
     for (Index i = 0; i < kSpanD; ++i) {
-      const Index z = corner.z + i - PAD_D;
+      const Index z = kCutD.source(corner.z, i) + phase.z;
       const Input* plane =
           kDepth.holds(z) ? input + (corner.image * IN_D + z) * IN_H * IN_W * IN_CHANNELS + channel
                           : nullptr;
-      transform_plane(plane, corner.y - PAD_H, corner.x - PAD_W, lanes,
+      transform_plane(plane, kCutH.source(corner.y, 0) + phase.y, kCutW.source(corner.x, 0) + phase.x, lanes,
                       points + i * kPlanePoints * V_POINT_STRIDE);
     }
     transform_depth<V_POINT_STRIDE, kSpanD>(
@@ -98,8 +102,8 @@ __attribute__((noinline)) void transform_patch(const Input* input, const Corner 
 // `at` is where the plane's first output goes.
 HONE_INLINE void restore_plane(const float* points, const Corner& corner, const Output& output,
                                Index at, Index channel, Index lanes) {
-  const Index rows = OUT_H % TILE_H == 0 ? TILE_H : min(TILE_H, OUT_H - corner.y);
-  const Index across = OUT_W % TILE_W == 0 ? TILE_W : min(TILE_W, OUT_W - corner.x);
+  const Index rows = kCutH.outputs(corner.y);
+  const Index across = kCutW.outputs(corner.x);
   Vec half[TILE_H][kSpanW];
   for (Index j = 0; j < kSpanW; ++j) {
     Vec line[kSpanH];
@@ -109,11 +113,11 @@ HONE_INLINE void restore_plane(const float* points, const Corner& corner, const 
     transform_output<kAlongHeight>(line, result);
     HONE_UNROLL for (Index i = 0; i < TILE_H; ++i) half[i][j] = result[i];
   }
-  for (Index i = 0; i < rows; ++i, at += OUT_W * OUT_CHANNELS) {
+  for (Index i = 0; i < rows; ++i, at += kCutH.apart() * OUT_W * OUT_CHANNELS) {
     Vec result[TILE_W];
     transform_output<kAlongWidth>(half[i], result);
     HONE_UNROLL for (Index j = 0; j < TILE_W; ++j) {
-      const Index to = at + j * OUT_CHANNELS;
+      const Index to = at + j * kCutW.apart() * OUT_CHANNELS;
       if (j < across) put(finish(result[j], output, to, channel, lanes), output, to, lanes);
     }
   }
@@ -127,9 +131,9 @@ __attribute__((noinline)) void restore_patch(float* points, const Corner corner,
         OUT_CHANNELS / SETS % kLanes == 0 ? kLanes : min(kLanes, channels.end - channel);
     transform_depth<M_POINT_STRIDE, TILE_D>(
         points, [](auto& in, auto& out) HONE_INLINED { transform_output<kAlongDepth>(in, out); });
-    for (Index i = 0; i < TILE_D && corner.z + i < OUT_D; ++i) {
+    for (Index i = 0; i < kCutD.outputs(corner.z); ++i) {
       const Index pixel =
-          ((corner.image * OUT_D + corner.z + i) * OUT_H + corner.y) * OUT_W + corner.x;
+          ((corner.image * OUT_D + corner.z + i * kCutD.apart()) * OUT_H + corner.y) * OUT_W + corner.x;
       restore_plane(points + i * kPlanePoints * M_POINT_STRIDE, corner, output,
                     pixel * OUT_CHANNELS + channel, channel, lanes);
     }

@@ -37,7 +37,7 @@ Config with_tile(int64_t tile) { return {{"tile", tile}, {"points", name(PointSe
 }  // namespace
 
 std::optional<std::string> Winograd::refusal(const Workload& workload, const Target&) const {
-  return winograd_refusal(workload);
+  return winograd_refusal(workload, Spacing::none);
 }
 
 // The smallest tile has the most patches.
