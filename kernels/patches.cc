@@ -25,7 +25,9 @@ std::optional<std::string> winograd_refusal(const Workload& workload, Spacing sp
     if (spacing == Spacing::none) return axis.stride == 1 && !is_dilated;
     return axis.stride <= (is_dilated ? 1 : kMostStride);
   };
-  const auto gains = [](const Axis& axis) { return axis.filter >= kLeastFilter && taps_of(axis) > 1; };
+  const auto gains = [](const Axis& axis) {
+    return axis.filter >= kLeastFilter && taps_of(axis) > 1;
+  };
   if (conv == nullptr || conv->transposed ||
       !std::all_of(conv->axes.begin(), conv->axes.end(), suits) ||
       std::none_of(conv->axes.begin(), conv->axes.end(), gains)) {

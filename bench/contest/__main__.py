@@ -47,13 +47,21 @@ def main() -> None:
     parser.add_argument("--peers", nargs="+", choices=PEERS, default=list(PEERS))
     parser.add_argument("--threads", nargs="+", type=int, default=[1, 2])
     parser.add_argument("--seconds", type=int, default=12, help="of tuning, for each workload")
-    parser.add_argument("--shapes", type=Path, help="a folder of shape lists to draw the sample from")
-    parser.add_argument("--out", type=Path, required=True, help="a folder; an earlier run in it goes on")
+    parser.add_argument(
+        "--shapes", type=Path, help="a folder of shape lists to draw the sample from"
+    )
+    parser.add_argument(
+        "--out", type=Path, required=True, help="a folder; an earlier run in it goes on"
+    )
     options = parser.parse_args()
     options.peers = list(dict.fromkeys(["onednn3", *options.peers]))
     options.out.mkdir(parents=True, exist_ok=True)
     file = options.out / "results.json"
-    results = json.loads(file.read_text()) if file.exists() else {"machine": {}, "suites": {}, "lines": {}}
+    results = (
+        json.loads(file.read_text())
+        if file.exists()
+        else {"machine": {}, "suites": {}, "lines": {}}
+    )
     for threads in options.threads:
         results["machine"][str(threads)] = measure_machine(threads, sizes_of(threads))
         for suite in SUITES:

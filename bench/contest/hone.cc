@@ -41,7 +41,8 @@ void enter(const Workload& workload, const Path& folder, const std::vector<std::
   if ((workload.conv() != nullptr && workload.conv()->transposed) ||
       workload.quant != Quant::none || workload.epilogue.add ||
       !workload.epilogue.keeps_integers()) {
-    reject("the benchmark takes no deconv or quant, and of the epilogues only bias, relu and relu6");
+    reject(
+        "the benchmark takes no deconv or quant, and of the epilogues only bias, relu and relu6");
   }
   const TestCase test(workload);
   write_problem(workload, test.inputs(), folder);
@@ -53,7 +54,8 @@ void enter(const Workload& workload, const Path& folder, const std::vector<std::
     if (!outcome.ok()) fail("'{}': {}", to_text(workload), outcome.reason);
     return output;
   };
-  serve({judged}, folder, {{"reported_us", exported.reported_us}, {"bytes", tensor_bytes(workload)}});
+  serve({judged}, folder,
+        {{"reported_us", exported.reported_us}, {"bytes", tensor_bytes(workload)}});
 }
 
 }  // namespace

@@ -16,10 +16,11 @@ constexpr int64_t kSteps = 20'000;
 constexpr int64_t kLeastRead = 8 << 20;  // In a run, so that starting the threads does not count.
 
 // Each is kSums instructions that do not wait for one another, kSteps times.
-#define HONE_PEAK(instruction, r)                                                   \
-  for (int64_t step = 0; step < kSteps; ++step) {                                   \
+#define HONE_PEAK(instruction, r)                                                        \
+  for (int64_t step = 0; step < kSteps; ++step) {                                        \
     __asm__ volatile(".irp i,0,1,2,3,4,5,6,7,8,9,10,11\n" instruction " %%" r "14, %%" r \
-                     "15, %%" r "\\i\n.endr" ::: "memory");                              \
+                     "15, %%" r "\\i\n.endr" ::                                          \
+                         : "memory");                                                    \
   }
 
 struct Peak {
@@ -57,15 +58,17 @@ std::function<void()> on_each_thread(Work work) {
   return [work] {
 #pragma omp parallel
     {
-      __asm__ volatile("vzeroall" ::: "xmm0", "xmm1", "xmm2", "xmm3", "xmm4", "xmm5", "xmm6", "xmm7",
-                       "xmm8", "xmm9", "xmm10", "xmm11", "xmm12", "xmm13", "xmm14", "xmm15");
+      __asm__ volatile("vzeroall" ::
+                           : "xmm0", "xmm1", "xmm2", "xmm3", "xmm4", "xmm5", "xmm6", "xmm7", "xmm8",
+                             "xmm9", "xmm10", "xmm11", "xmm12", "xmm13", "xmm14", "xmm15");
       work(omp_get_thread_num());
       __asm__ volatile("vzeroupper");
     }
   };
 }
 
-// `sizes` are of all threads together. `amounts` tells the MACs or the bytes of one run of each way.
+// `sizes` are of all threads together. `amounts` tells the MACs or the bytes of one run of each
+// way.
 void enter(bool wide, const std::vector<std::string>& sizes) {
   const int64_t threads = omp_get_max_threads();
   std::vector<Contender> ways;

@@ -104,7 +104,9 @@ def measure(workload: str, setting: Setting) -> dict[str, Any]:
         def enter(*command: str | Path) -> Entrant:
             return stack.enter_context(closing(Entrant(command, setting.threads, setting.isa)))
 
-        ours = enter("hone-entrant-hone", workload, folder, *setting.options(), "--require", "exact")
+        ours = enter(
+            "hone-entrant-hone", workload, folder, *setting.options(), "--require", "exact"
+        )
         entrants, line = {"hone": ours}, {}
         for peer in setting.peers:
             if peer == "tvm":

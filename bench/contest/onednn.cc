@@ -1,6 +1,6 @@
-// oneDNN as an entrant, built once for version 3 and once for version 2, which has Winograd. Its ways
-// are each layout of the activations for a convolution, and matmul or inner product for a GEMM.
-// Constant weights are packed beforehand, and converting the activations is not timed.
+// oneDNN as an entrant, built once for version 3 and once for version 2, which has Winograd. Its
+// ways are each layout of the activations for a convolution, and matmul or inner product for a
+// GEMM. Constant weights are packed beforehand, and converting the activations is not timed.
 #include <algorithm>
 #include <array>
 #include <memory>
@@ -197,7 +197,8 @@ std::vector<Contender> ways_to_run(const Conv& conv, const Workload& workload,
     for (const auto& [from, to] : layouts_of(conv.axes.size())) {
       const dnnl::primitive_desc chosen = describe<dnnl::convolution_forward>(
           attributes_of(workload), kInference, algorithm, in_format(plain.input, from),
-          workload.weights == Weights::constant ? in_format(plain.weights, Tag::any) : plain.weights,
+          workload.weights == Weights::constant ? in_format(plain.weights, Tag::any)
+                                                : plain.weights,
           plain.bias, in_format(plain.output, to), each(&Axis::stride), each(&Axis::dilation, 1),
           each(&Axis::pad_before), each(&Axis::pad_after));
       if (is_optimised(chosen)) ways.push_back(contender_of(chosen, plain, inputs));

@@ -67,7 +67,9 @@ class Problem:
     @property
     def out_size(self) -> list[int]:
         axes = (self.x.shape[2:], self.w.shape[2:], self.strides, self.dilations, self.pads)
-        return [(n + sum(p) - (f - 1) * d - 1) // s + 1 for n, f, s, d, p in zip(*axes, strict=True)]
+        return [
+            (n + sum(p) - (f - 1) * d - 1) // s + 1 for n, f, s, d, p in zip(*axes, strict=True)
+        ]
 
     @property
     def is_pointwise(self) -> bool:
@@ -87,7 +89,9 @@ class Problem:
         """The epilogue, for a peer that has none. It is not timed."""
         if self.bias is not None:
             y = y + self.bias.reshape(-1, *[1] * len(self.strides))
-        return y if self.activation == "none" else y.clip(0, 6 if self.activation == "relu6" else None)
+        return (
+            y if self.activation == "none" else y.clip(0, 6 if self.activation == "relu6" else None)
+        )
 
     def smallest(self) -> "Problem":
         """The same calls with next to no arithmetic, which shows what calling costs."""

@@ -23,13 +23,18 @@ def roofline(line: Line) -> str:
     """Hone's speed as a share of the lower roof, counting the textbook algorithm's products."""
     if line["macs_per_ns"] is None:
         return ""
-    roofs = {"peak": line["macs"] / line["macs_per_ns"], "bytes": line["bytes"] / line["bytes_per_ns"]}
+    roofs = {
+        "peak": line["macs"] / line["macs_per_ns"],
+        "bytes": line["bytes"] / line["bytes_per_ns"],
+    }
     roof = max(roofs, key=lambda name: roofs[name])
     return f"{roofs[roof] / 1e3 / line['us']:.0%} {roof}"
 
 
 def line_text(line: Line) -> str:
-    peers = ", ".join(f"{peer} {own['ratio']:.2f} ({own['way']})" for peer, own in line["peers"].items())
+    peers = ", ".join(
+        f"{peer} {own['ratio']:.2f} ({own['way']})" for peer, own in line["peers"].items()
+    )
     return f"{line['way']} {line['us']:.1f} us, {roofline(line)}; {peers}"
 
 
@@ -41,7 +46,9 @@ def figure(suite: Suite, lines: list[tuple[Line, int]], peer: str | None) -> flo
 
 
 def table(header: list[str], rows: list[list[str]]) -> str:
-    return "".join(f"| {' | '.join(row)} |\n" for row in [header, ["---"] * len(header), *rows]) + "\n"
+    return (
+        "".join(f"| {' | '.join(row)} |\n" for row in [header, ["---"] * len(header), *rows]) + "\n"
+    )
 
 
 def lines_of(results: Any, suite: Suite, threads: str) -> list[tuple[Line, int]]:
@@ -57,7 +64,9 @@ def summary(results: Any, suites: list[Suite]) -> str:
     rows = [
         [suite.title]
         + [
-            f"{figure(suite, lines_of(results, suite, threads), peer):.2f}x" if peer or not suite.onednn_only else ""
+            f"{figure(suite, lines_of(results, suite, threads), peer):.2f}x"
+            if peer or not suite.onednn_only
+            else ""
             for peer, threads in columns
         ]
         for suite in suites
@@ -71,10 +80,15 @@ def by_peer(results: Any) -> str:
         row, version = [], ""
         for threads in results["machine"]:
             lines = results["lines"].get(f"{threads} widest", {}).items()
-            own = [line["peers"][peer] for text, line in lines if peer in line["peers"] and "=b1" not in text]
+            own = [
+                line["peers"][peer]
+                for text, line in lines
+                if peer in line["peers"] and "=b1" not in text
+            ]
             if own:
                 version, ratios = own[0]["version"], [each["ratio"] for each in own]
-                row.append(f"{geometric_mean(ratios):.2f}x, ahead on {sum(each > 1 for each in ratios)} of {len(own)}")
+                wins = sum(each > 1 for each in ratios)
+                row.append(f"{geometric_mean(ratios):.2f}x, ahead on {wins} of {len(own)}")
         if row:
             rows.append([title, version, *row])
     return table(["Peer", "Version", *(f"Threads: {each}" for each in results["machine"])], rows)
@@ -112,12 +126,20 @@ def draw(results: Any, suites: list[Suite], file: Path) -> None:
             lines = [lines_of(results, suite, threads) for suite in suites]
             bars = [figure(suite, own, peer) - 1 for suite, own in zip(suites, lines, strict=True)]
             chart.barh(places, bars, height, left=1, alpha=0.6, label=f"threads: {threads}")
-            dots = [(ratio(line, peer), at) for at, own in zip(places, lines, strict=True) for line, _ in own]
+            dots = [
+                (ratio(line, peer), at)
+                for at, own in zip(places, lines, strict=True)
+                for line, _ in own
+            ]
             chart.plot(*zip(*dots, strict=True), "k.", markersize=3)
         chart.axvline(1, color="black", linewidth=0.8)
         chart.set_xscale("log")
         chart.minorticks_off()
-        ticks = [each for each in (0.5, 0.75, 1, 1.5, 2, 3, 4, 6, 10) if chart.get_xlim()[0] <= each <= chart.get_xlim()[1]]
+        ticks = [
+            each
+            for each in (0.5, 0.75, 1, 1.5, 2, 3, 4, 6, 10)
+            if chart.get_xlim()[0] <= each <= chart.get_xlim()[1]
+        ]
         chart.set_xticks(ticks, [f"{each}x" for each in ticks])
         chart.set_title(f"Hone's speed over {PEERS[peer] if peer else 'the fastest peer'}")
     charts[0].set_yticks(range(len(suites)), [suite.title for suite in suites])
@@ -129,10 +151,17 @@ def draw(results: Any, suites: list[Suite], file: Path) -> None:
 def write_report(results: Any, folder: Path) -> None:
     machine = results["machine"]
     suites = [suite for suite in SUITES if all(lines_of(results, suite, each) for each in machine)]
-    limits = [[threads, *(f"{rate:.0f}" for rate in rates.values())] for threads, rates in machine.items()]
-    units = [f"{name}, {'GMAC/s' if name in ('f32', 'int8') else 'GB/s'}" for name in next(iter(machine.values()))]
+    limits = [
+        [threads, *(f"{rate:.0f}" for rate in rates.values())] for threads, rates in machine.items()
+    ]
+    units = [
+        f"{name}, {'GMAC/s' if name in ('f32', 'int8') else 'GB/s'}"
+        for name in next(iter(machine.values()))
+    ]
     head = summary(results, suites) + by_peer(results) + table(["Threads", *units], limits)
     shown: set[tuple[str | None, str]] = set()
-    (folder / "tables.md").write_text(head + "".join(by_workload(results, each, shown) for each in suites))
+    (folder / "tables.md").write_text(
+        head + "".join(by_workload(results, each, shown) for each in suites)
+    )
     draw(results, suites, folder / "chart.svg")
     print(head, end="")

@@ -45,7 +45,9 @@ def with_epilogue(layer: Layer, problem: Problem, bias_key: int, scales: list[in
 def conv_layer(problem: Problem) -> Layer:
     w, rank = problem.w, problem.w.ndim - 2
     settings = {0: len(w), 6: w.size, 7: problem.groups}
-    for axis, (before, after) in zip((0, 10, 20), [(4, 15), (14, 16), (24, 17)][:rank], strict=False):
+    for axis, (before, after) in zip(
+        (0, 10, 20), [(4, 15), (14, 16), (24, 17)][:rank], strict=False
+    ):
         at = -1 - axis // 10
         settings |= {axis + 1: w.shape[at], axis + 2: problem.dilations[at]}
         settings |= {axis + 3: problem.strides[at]}
@@ -101,7 +103,9 @@ class Loaded:
     def output(self, inputs: list[Array]) -> Array:
         with self.net.create_extractor() as extractor:
             for i, values in enumerate(inputs):
-                extractor.input(f"in{i}", ncnn.Mat(np.ascontiguousarray(values, np.float32)).clone())
+                extractor.input(
+                    f"in{i}", ncnn.Mat(np.ascontiguousarray(values, np.float32)).clone()
+                )
             return np.array(extractor.extract("out")[1])
 
 
@@ -134,7 +138,17 @@ def signed_ways(problem: Problem, threads: int) -> list[Way]:
         gemm = Layer("Gemm", {5: 1, 6: 1, 8: n, 9: k, 10: -1}, w)
         return [*ways, way_of(gemm, [[x]], threads)]
     # Its Gemm quantises its input on each call, so a pointwise convolution stands in.
-    conv = Problem(x.T[None, :, None], w.T[..., None, None], None, "none", True, True, (1, 1), (1, 1), ((0, 0),) * 2)
+    conv = Problem(
+        x.T[None, :, None],
+        w.T[..., None, None],
+        None,
+        "none",
+        True,
+        True,
+        (1, 1),
+        (1, 1),
+        ((0, 0),) * 2,
+    )
     way = way_of(conv_layer(conv), [[conv.x[0]]], threads, "sgemm")
     return [*ways, replace(way, output=lambda: way.output().reshape(n, -1).T)]
 

@@ -40,7 +40,10 @@ def stored(matrices: Array, transposed: bool) -> Array:
 
 
 def way_of(problem: Problem, gemm: Problem, b_transposed: bool, as_vector: bool) -> Way:
-    a, b = stored(gemm.x, not gemm.x.flags.c_contiguous and not problem.is_conv), stored(gemm.w, b_transposed)
+    a, b = (
+        stored(gemm.x, not gemm.x.flags.c_contiguous and not problem.is_conv),
+        stored(gemm.w, b_transposed),
+    )
     c = aligned(np.zeros((len(a), a.shape[1], b.shape[2]), np.float32))
     calls = [call_for(*each, as_vector) for each in zip(a, b, c, strict=True)]
     return Way(

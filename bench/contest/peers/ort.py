@@ -40,7 +40,11 @@ def model_of(problem: Problem) -> tuple[onnx.ModelProto, dict[str, Array]]:
     nodes = [helper.make_node(kind, inputs, ["sums"], **settings)]
     if problem.is_float and problem.activation != "none":
         constants |= {"least": np.array(0, np.float32), "most": np.array(6, np.float32)}
-        clip = ("Clip", ["sums", "least", "most"]) if problem.activation == "relu6" else ("Relu", ["sums"])
+        clip = (
+            ("Clip", ["sums", "least", "most"])
+            if problem.activation == "relu6"
+            else ("Relu", ["sums"])
+        )
         nodes.append(helper.make_node(*clip, ["y"]))
     result = onnx.TensorProto.FLOAT if problem.is_float else onnx.TensorProto.INT32
     graph = helper.make_graph(

@@ -151,7 +151,11 @@ def ways_of(problem: Problem, _threads: int) -> list[Way]:
     if problem.x.shape[-2:] == problem.w.shape[-2:] == (1, 1) and problem.w.size == problem.x.size:
         return [way_of(problem, forms[0], tvm.compile(forms[0].function(problem), "llvm").mod)]
     files = [(form, folder / f"{form.name}.so") for form in forms]
-    return [way_of(problem, form, tvm.runtime.load_module(str(file))) for form, file in files if file.exists()]
+    return [
+        way_of(problem, form, tvm.runtime.load_module(str(file)))
+        for form, file in files
+        if file.exists()
+    ]
 
 
 if __name__ == "__main__":

@@ -33,7 +33,9 @@ def tune(function: Any, target: Any, seconds: float, library: Path) -> int:
         if monotonic() > end:
             raise TimeIsUpError
 
-    deadline = derived_object(type("Deadline", (ms.measure_callback.PyMeasureCallback,), {"apply": apply}))
+    deadline = derived_object(
+        type("Deadline", (ms.measure_callback.PyMeasureCallback,), {"apply": apply})
+    )
     with tempfile.TemporaryDirectory() as work:
         database = ms.Database.create("json", work_dir=work)
         brief = ms.runner.EvaluatorConfig(number=3, repeat=1, min_repeat_ms=10)

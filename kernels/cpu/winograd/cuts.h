@@ -1,8 +1,8 @@
 // How the output is cut into patches, and the filter into phases.
 //
 // With a stride, the inputs and the taps that lie that far apart make a "phase": a convolution
-// without a stride, by a shorter filter. The phases' results add up, so to Winograd's algorithm they
-// are only more input channels. With a dilation, a patch's pixels lie that far apart.
+// without a stride, by a shorter filter. The phases' results add up, so to Winograd's algorithm
+// they are only more input channels. With a dilation, a patch's pixels lie that far apart.
 #pragma once
 
 #include "kernels/cpu/device/convolution.h"

@@ -12,8 +12,8 @@
 // A "set" is a group, or as many narrow groups as share a vector; see grouped/device.cc for that.
 //
 // V and M are scratch meant to stay in L2. The transformed weights U are many times the size of the
-// filter, so they are packed in the order of use, [set][panel][point][phase][step][panel width], and
-// streamed.
+// filter, so they are packed in the order of use, [set][panel][point][phase][step][panel width],
+// and streamed.
 #include "kernels/cpu/device/register_tile.h"
 #include "kernels/cpu/device/shuffles.h"
 #include "kernels/cpu/winograd/patches.h"
@@ -46,7 +46,8 @@ struct Panel {
   constexpr Index width() const { return panel_width<kSetOut>(column); }
   constexpr Index weights_at(Index point) const {
     return ((set * round_up(kSetOut, kLanes) + column) * kProducts.before(kPoints) +
-            kProducts.before(point) * width()) * kSteps;
+            kProducts.before(point) * width()) *
+           kSteps;
   }
 };
 
@@ -78,7 +79,8 @@ HONE_INLINE void pack_filters(const Given* weights, Weight* packed, const Parame
       if ((phases >> phase_number & 1) == 0) continue;
       const Index earlier = __builtin_popcountll(phases & ((1ULL << phase_number) - 1));
       transform_filter<kAlongWidth>(j, row, value);
-      store(packed + panel.weights_at(line * kSpanW + j) + (earlier * kSteps + step) * panel.width() + column,
+      store(packed + panel.weights_at(line * kSpanW + j) +
+                (earlier * kSteps + step) * panel.width() + column,
             __builtin_convertvector(value[0], Vec));
     }
   }
@@ -99,7 +101,8 @@ void pack_weights(const Given* weights, Weight* packed, const Parameters& parame
 // margin.
 template <Index Rows, Index Columns>
 struct PointProduct {
-  HONE_INLINE static void of_one_group(const float* v, const float* u, PhaseSet phases, Ahead ahead, float* m) {
+  HONE_INLINE static void of_one_group(const float* v, const float* u, PhaseSet phases, Ahead ahead,
+                                       float* m) {
     RegisterTile<Rows, Columns> tile;
     for_each_phase(phases, [&](Index phase) HONE_INLINED {
       HONE_ROLLED for (Index tap = 0; tap < kDirectTaps; ++tap, u += kGroupIn * tile.kWidth) {
@@ -127,7 +130,8 @@ struct PointProduct {
     });
   }
 
-  HONE_INLINE static void of_several_groups(const float* v, const float* u, PhaseSet phases, float* m) {
+  HONE_INLINE static void of_several_groups(const float* v, const float* u, PhaseSet phases,
+                                            float* m) {
     Vec sums[Rows] = {};
     for_each_phase(phases, [&](Index phase) HONE_INLINED {
       add_several_groups(v + phase * V_PHASE_STRIDE, u, sums);
@@ -136,7 +140,8 @@ struct PointProduct {
     HONE_UNROLL for (Index row = 0; row < Rows; ++row) store(m + row * M_PATCH_STRIDE, sums[row]);
   }
 
-  __attribute__((noinline)) static void run(const float* v, const float* u, PhaseSet phases, Ahead ahead, float* m) {
+  __attribute__((noinline)) static void run(const float* v, const float* u, PhaseSet phases,
+                                            Ahead ahead, float* m) {
     if constexpr (SETS == GROUPS) {
       of_one_group(v, u, phases, ahead, m);
     } else {

@@ -17,7 +17,8 @@ constexpr int64_t kMostSharedInputs = 16;  // Of a group that shares its vector.
 // The ways to treat the first of three axes. They differ only where it and another have taps.
 std::vector<KnobValue> depth_values(const Conv& conv) {
   const Axis depth = conv.in_three_dimensions().axes[0];
-  if (depth.filter == 1 || depth.filter == conv.taps() || depth.stride > 1 || depth.dilation > 1) return {"transformed"};
+  if (depth.filter == 1 || depth.filter == conv.taps() || depth.stride > 1 || depth.dilation > 1)
+    return {"transformed"};
   return {"transformed", "direct"};
 }
 
@@ -107,7 +108,8 @@ Guess guess_for(const Workload& workload, const Target& target, const Plan& plan
   const int64_t inputs = std::min(conv.c, ceil_div(columns, plan.group_out) * plan.group_in);
   // Weights that fit L2 stay there beside small blocks. Others pass once for each block, so the
   // blocks are as large as L2 allows.
-  const int64_t tile_bytes = plan.patches.points * tiling.rows_per_tile * (inputs * plan.patches.phases + columns) * 4;
+  const int64_t tile_bytes =
+      plan.patches.points * tiling.rows_per_tile * (inputs * plan.patches.phases + columns) * 4;
   const int64_t room = weights_stay ? target.l2_bytes / 4 : target.l2_bytes * 3 / 4;
   tiling.row_block = std::max<int64_t>(1, room / tile_bytes);
   tiling.unroll = 2;
@@ -116,9 +118,11 @@ Guess guess_for(const Workload& workload, const Target& target, const Plan& plan
   const int64_t passes = weights_stay ? 0 : ceil_div(tiler.own_row_units(tiling), tiling.row_block);
   const double streaming = static_cast<double>(passes * weight_floats) / 4;
   const double products =
-      tiler.cycles_per_step(tiling) * static_cast<double>(plan.patches.products * plan.steps + plan.patches.points * 4);
+      tiler.cycles_per_step(tiling) *
+      static_cast<double>(plan.patches.products * plan.steps + plan.patches.points * 4);
   const int64_t vectors =
-      ceil_div(conv.c, plan.lanes * std::min(plan.sets, tiling.column_threads)) * plan.patches.phases / plan.joined_phases() +
+      ceil_div(conv.c, plan.lanes * std::min(plan.sets, tiling.column_threads)) *
+          plan.patches.phases / plan.joined_phases() +
       ceil_div(conv.k, plan.lanes * tiling.column_threads);
   double transforms =
       static_cast<double>(ceil_div(plan.patches.count, tiling.row_threads) * vectors) *
@@ -207,10 +211,15 @@ class WinogradFamily : public Family {
     const int64_t m_patch = tiling.column_block * tiler.panel_columns(tiling);
     const int64_t v_point = point_stride(slots * v_patch);
     const int64_t m_point = point_stride(rows * m_patch);
-    std::map<std::string, Constant> constants = {
-        {"SETS", plan.sets}, {"DIRECT_TAPS", plan.direct_taps}, {"JOINED_PHASES", joined}, {"V_PHASE_STRIDE", v_phase},        {"V_PATCH_STRIDE", v_patch},
-        {"V_POINT_STRIDE", v_point}, {"M_PATCH_STRIDE", m_patch},
-        {"M_POINT_STRIDE", m_point}, {"M_AT", plan.patches.points * v_point}};
+    std::map<std::string, Constant> constants = {{"SETS", plan.sets},
+                                                 {"DIRECT_TAPS", plan.direct_taps},
+                                                 {"JOINED_PHASES", joined},
+                                                 {"V_PHASE_STRIDE", v_phase},
+                                                 {"V_PATCH_STRIDE", v_patch},
+                                                 {"V_POINT_STRIDE", v_point},
+                                                 {"M_PATCH_STRIDE", m_patch},
+                                                 {"M_POINT_STRIDE", m_point},
+                                                 {"M_AT", plan.patches.points * v_point}};
     plan.patches.add_to(constants);
     return make_program(workload, target,
                         {.main_file = "kernels/cpu/winograd/device.cc",

@@ -26,8 +26,9 @@ HONE_INLINE Vec load_pixel(const Input* plane, Index y, Index x, Index lanes) {
   HONE_UNROLL for (Index row = 0; row < kJoinedH; ++row) {
     if (!Inside && !kHeight.holds(y + row)) continue;
     const Index at = row * kJoinedW;
-    joined |= as<Uints>(load_floats<kInputType>(plane + ((y + row) * IN_W + x - at) * IN_CHANNELS,
-                                                (at + begin) * IN_CHANNELS, (at + end) * IN_CHANNELS));
+    joined |=
+        as<Uints>(load_floats<kInputType>(plane + ((y + row) * IN_W + x - at) * IN_CHANNELS,
+                                          (at + begin) * IN_CHANNELS, (at + end) * IN_CHANNELS));
   }
   return as<Vec>(joined);
 }
@@ -91,7 +92,8 @@ __attribute__((noinline)) void transform_patch(const Input* input, const Corner 
       const Input* plane =
           kDepth.holds(z) ? input + (corner.image * IN_D + z) * IN_H * IN_W * IN_CHANNELS + channel
                           : nullptr;
-      transform_plane(plane, kCutH.source(corner.y, 0) + phase.y, kCutW.source(corner.x, 0) + phase.x, lanes,
+      transform_plane(plane, kCutH.source(corner.y, 0) + phase.y,
+                      kCutW.source(corner.x, 0) + phase.x, lanes,
                       points + i * kPlanePoints * V_POINT_STRIDE);
     }
     transform_depth<V_POINT_STRIDE, kSpanD>(
@@ -133,7 +135,8 @@ __attribute__((noinline)) void restore_patch(float* points, const Corner corner,
         points, [](auto& in, auto& out) HONE_INLINED { transform_output<kAlongDepth>(in, out); });
     for (Index i = 0; i < kCutD.outputs(corner.z); ++i) {
       const Index pixel =
-          ((corner.image * OUT_D + corner.z + i * kCutD.apart()) * OUT_H + corner.y) * OUT_W + corner.x;
+          ((corner.image * OUT_D + corner.z + i * kCutD.apart()) * OUT_H + corner.y) * OUT_W +
+          corner.x;
       restore_plane(points + i * kPlanePoints * M_POINT_STRIDE, corner, output,
                     pixel * OUT_CHANNELS + channel, channel, lanes);
     }
