@@ -59,9 +59,8 @@ def serve(version: str, ways_of: Callable[[Problem, int], list[Way]]) -> None:
         way = ways[int(number)]
         if request == "turn":
             whole = take_turn(way.run)
-            print(
-                whole - median(microseconds_per_run(idle[0].run, 5) for _ in range(9)), file=answers
-            )
+            calling = median(microseconds_per_run(idle[0].run, 5) for _ in range(9))
+            print(max(whole - calling, whole / 10), file=answers)
             continue
         output = way.output().astype(np.float32 if problem.is_float else np.int32)
         (np.moveaxis(output, 1, -1) if problem.channels_last else output).tofile(folder / "output")

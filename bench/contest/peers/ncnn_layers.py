@@ -2,6 +2,7 @@
 
 import io
 import struct
+import tempfile
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -57,6 +58,12 @@ def conv_layer(problem: Problem) -> Layer:
     return with_epilogue(Layer(kind, settings, w), problem, 5, scales)
 
 
+def feed(extractor: Any, inputs: list[Array]) -> None:
+    for i, values in enumerate(inputs):
+        floats = np.ascontiguousarray(values, np.float32)  # A Mat does not keep it alive.
+        extractor.input(f"in{i}", ncnn.Mat(floats).clone())
+
+
 class Loaded:
     """A layer behind others that leave its inputs as it likes them."""
 
@@ -80,21 +87,24 @@ class Loaded:
         blobs = " ".join(f"ready{i}" for i in range(len(inputs)))
         settings = " ".join(f"{key}={value}" for key, value in layer.settings.items())
         lines.append(f"{layer.kind} layer {len(inputs)} 1 {blobs} out {settings}")
-        self.model = (np.float32(1).tobytes() if whole else b"") + layer.stored()
         self.net.load_param_mem(f"7767517\n{len(lines)} {len(lines)}\n" + "\n".join(lines) + "\n")
-        self.net.load_model_mem(self.model + bytes(4))
+        with tempfile.NamedTemporaryFile(buffering=0) as file:
+            file.write((np.float32(1).tobytes() if whole else b"") + layer.stored())
+            self.net.load_model(file.name)
         self.layer = self.net.layers()[-1]
         self.inputs = []
         with self.net.create_extractor() as extractor:
-            for i, values in enumerate(inputs):
-                floats = np.ascontiguousarray(values, np.float32)
-                extractor.input(f"in{i}", ncnn.Mat(floats).clone())
+            feed(extractor, inputs)
+            for i in range(len(inputs)):
                 self.inputs.append(extractor.extract(f"ready{i}", 1)[1].clone())
         self.result = ncnn.Mat()
 
     def run(self) -> None:
         if self.layer.one_blob_only:
-            status = self.layer.forward(self.inputs[0], self.result, self.options)
+            # By name, or the binding would take a Mat for a list of them.
+            status = self.layer.forward(
+                bottom_blob=self.inputs[0], top_blob=self.result, opt=self.options
+            )
         else:
             status = self.layer.forward(self.inputs, [self.result], self.options)
         if status != 0:
@@ -102,10 +112,7 @@ class Loaded:
 
     def output(self, inputs: list[Array]) -> Array:
         with self.net.create_extractor() as extractor:
-            for i, values in enumerate(inputs):
-                extractor.input(
-                    f"in{i}", ncnn.Mat(np.ascontiguousarray(values, np.float32)).clone()
-                )
+            feed(extractor, inputs)
             return np.array(extractor.extract("out")[1])
 
 
