@@ -65,3 +65,4 @@ def serve(version: str, ways_of: Callable[[Problem, int], list[Way]]) -> None:
         output = way.output().astype(np.float32 if problem.is_float else np.int32)
         (np.moveaxis(output, 1, -1) if problem.channels_last else output).tofile(folder / "output")
         print("null", file=answers)
+    os._exit(0)  # ncnn's objects would be destroyed in the wrong order.

@@ -4,6 +4,7 @@ import io
 import struct
 import tempfile
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import ncnn
@@ -14,6 +15,7 @@ from contest.serve import Way, serve
 
 WINOGRADS = ["winograd23", "winograd43", "winograd63"]
 INT8_TAG = 0x000D4B38
+FLOAT_LANES = [16, 8, 4] if "avx512f" in Path("/proc/cpuinfo").read_text() else [8, 4]
 
 
 @dataclass(frozen=True)
@@ -58,16 +60,10 @@ def conv_layer(problem: Problem) -> Layer:
     return with_epilogue(Layer(kind, settings, w), problem, 5, scales)
 
 
-def feed(extractor: Any, inputs: list[Array]) -> None:
-    for i, values in enumerate(inputs):
-        floats = np.ascontiguousarray(values, np.float32)  # A Mat does not keep it alive.
-        extractor.input(f"in{i}", ncnn.Mat(floats).clone())
-
-
 class Loaded:
-    """A layer behind others that leave its inputs as it likes them."""
+    """A net of one layer."""
 
-    def __init__(self, layer: Layer, inputs: list[Array], threads: int, algorithm: str) -> None:
+    def __init__(self, layer: Layer, inputs: int, threads: int, algorithm: str) -> None:
         self.net = ncnn.Net()
         self.options = options = self.net.opt
         self.pools = [ncnn.PoolAllocator(), ncnn.PoolAllocator()]
@@ -79,50 +75,57 @@ class Loaded:
         for name in [*WINOGRADS, "sgemm"]:
             setattr(options, f"use_{name}_convolution", name == algorithm)
 
-        whole = inputs[0].dtype != np.float32
-        lines = []
-        for i in range(len(inputs)):
-            ahead = "Quantize" if whole else "Clip"
-            lines += [f"Input in{i} 0 1 in{i}", f"{ahead} ready{i} 1 1 in{i} ready{i}"]
-        blobs = " ".join(f"ready{i}" for i in range(len(inputs)))
+        lines = [f"Input in{i} 0 1 in{i}" for i in range(inputs)]
+        blobs = " ".join(f"in{i}" for i in range(inputs))
         settings = " ".join(f"{key}={value}" for key, value in layer.settings.items())
-        lines.append(f"{layer.kind} layer {len(inputs)} 1 {blobs} out {settings}")
+        lines.append(f"{layer.kind} layer {inputs} 1 {blobs} out {settings}")
         self.net.load_param_mem(f"7767517\n{len(lines)} {len(lines)}\n" + "\n".join(lines) + "\n")
         with tempfile.NamedTemporaryFile(buffering=0) as file:
-            file.write((np.float32(1).tobytes() if whole else b"") + layer.stored())
+            file.write(layer.stored())
             self.net.load_model(file.name)
         self.layer = self.net.layers()[-1]
-        self.inputs = []
-        with self.net.create_extractor() as extractor:
-            feed(extractor, inputs)
-            for i in range(len(inputs)):
-                self.inputs.append(extractor.extract(f"ready{i}", 1)[1].clone())
         self.result = ncnn.Mat()
 
-    def run(self) -> None:
-        if self.layer.one_blob_only:
+    def packed(self, values: Array) -> Any:
+        """As a net would hand it to the layer."""
+        dense = np.ascontiguousarray(values)  # A Mat does not keep it alive.
+        sizes = [8] if dense.dtype == np.int8 else FLOAT_LANES
+        fitting = [size for size in sizes if len(dense) % size == 0]
+        lanes = fitting[0] if fitting and self.layer.support_packing else 1
+        return ncnn.convert_packing(ncnn.Mat(dense).clone(), lanes, self.options).clone()
+
+    def run(self, inputs: list[Any]) -> None:
+        if len(inputs) == 1:
             # By name, or the binding would take a Mat for a list of them.
             status = self.layer.forward(
-                bottom_blob=self.inputs[0], top_blob=self.result, opt=self.options
+                bottom_blob=inputs[0], top_blob=self.result, opt=self.options
             )
         else:
-            status = self.layer.forward(self.inputs, [self.result], self.options)
+            with self.net.create_extractor() as extractor:
+                for i, values in enumerate(inputs):
+                    extractor.input(f"in{i}", values)
+                status = extractor.extract("out", self.result)
         if status != 0:
             raise RuntimeError(f"ncnn's {self.layer.type} returned {status}")
 
-    def output(self, inputs: list[Array]) -> Array:
-        with self.net.create_extractor() as extractor:
-            feed(extractor, inputs)
-            return np.array(extractor.extract("out")[1])
+    def output(self, inputs: list[Any]) -> Array:
+        self.run(inputs)
+        return np.array(ncnn.convert_packing(self.result, 1, self.options))
 
 
 def way_of(layer: Layer, calls: list[list[Array]], threads: int, algorithm: str = "") -> Way:
     """ncnn has no batches, so each image is a call."""
-    loaded = Loaded(layer, calls[0], threads, algorithm)
+    loaded = Loaded(layer, len(calls[0]), threads, algorithm)
+    packed = [[loaded.packed(values) for values in inputs] for inputs in calls]
+
+    def run() -> None:
+        for inputs in packed:
+            loaded.run(inputs)
+
     return Way(
         f"{layer.kind} {algorithm}".strip(),
-        lambda: [loaded.run() for _ in calls],
-        lambda: np.stack([loaded.output(inputs) for inputs in calls]),
+        run,
+        lambda: np.stack([loaded.output(inputs) for inputs in packed]),
     )
 
 

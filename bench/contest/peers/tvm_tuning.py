@@ -18,7 +18,7 @@ from tvm.s_tir import meta_schedule as ms
 from contest.peers.tvm_layers import forms_of
 from contest.problem import Problem
 
-# With its own 64 trials and 512 schedules a round, choosing the first round would take all the time.
+# With its own 64 trials and 512 schedules a round, choosing one round would take all the time.
 BATCH, POPULATION = 16, 64
 
 
