@@ -26,5 +26,6 @@ set_source_files_properties(elements.cc reference.cc reference_sums.cc test_case
 
 # Device sources are not compiled here, but at run time, for each shape and config.
 file(GLOB device_sources CONFIGURE_DEPENDS
-     */device/*.h */*/device.cc */winograd/cuts.h */winograd/matrices.h */winograd/patches.h */winograd/transforms.h)
+     */device/*.h */*/device.cc */winograd/*.h)
+list(FILTER device_sources EXCLUDE REGEX "/family.h$")
 hone_embed(hone_kernels embedded_device_sources ${device_sources})

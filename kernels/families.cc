@@ -4,6 +4,7 @@
 #include "kernels/cpu/gemm/family.h"
 #include "kernels/cpu/grouped/family.h"
 #include "kernels/cpu/planar/family.h"
+#include "kernels/cpu/strassen/family.h"
 #include "kernels/cpu/winograd/family.h"
 #include "kernels/cuda/tensor_core/family.h"
 #include "kernels/cuda/winograd/family.h"
@@ -18,10 +19,11 @@ namespace hone {
 
 const Families& all_families() {
   static const Families families = {
-      &cpu::gemm_family(),      &cpu::direct_family(),      &cpu::grouped_family(),
-      &cpu::planar_family(),    &cpu::winograd_family(),    &gpu::tiled_family(),
-      &gpu::grouped_family(),   &cuda::winograd_family(),   &cuda::tensor_core_family(),
-      &opencl::vector_family(), &opencl::winograd_family(), &custom::custom_family(),
+      &cpu::gemm_family(),         &cpu::direct_family(),    &cpu::grouped_family(),
+      &cpu::planar_family(),       &cpu::winograd_family(),  &cpu::strassen_family(),
+      &gpu::tiled_family(),        &gpu::grouped_family(),   &cuda::winograd_family(),
+      &cuda::tensor_core_family(), &opencl::vector_family(), &opencl::winograd_family(),
+      &custom::custom_family(),
   };
   return families;
 }

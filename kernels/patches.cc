@@ -54,7 +54,9 @@ Patches::Patches(const Conv& conv, const Config& config, bool direct_depth) : co
     const int64_t taps = is_direct ? 1 : taps_of(axis);
     const int64_t own_phases = is_direct ? 1 : std::min(axis.stride, axis.filter);
     const int64_t apart = taps == 1 ? 1 : axis.dilation;
-    along.push_back(cook_toom(taps == 1 ? 1 : number(config, "tile"), taps, set));
+    const int64_t less =
+        along.size() == 1 && config.contains("shorter") ? number(config, "shorter") : 0;
+    along.push_back(cook_toom(taps == 1 ? 1 : number(config, "tile") - less, taps, set));
     const int64_t span = along.back().span();
     points *= span;
     phases *= own_phases;

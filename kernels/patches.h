@@ -23,8 +23,8 @@ Knob points_knob();
 constexpr double kWinogradSaving = 4;
 
 struct Patches {
-  // Under the knobs `tile` and `points`. With `direct_depth` the first of three axes is not
-  // transformed.
+  // Under the knobs `tile`, `points` and perhaps `shorter`. With `direct_depth` the first of three
+  // axes is not transformed.
   Patches(const Conv& conv, const Config& config, bool direct_depth = false);
 
   // As Family::expected_error, where each point sums so many products.

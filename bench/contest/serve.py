@@ -42,24 +42,27 @@ def take_turn(run: Callable[[], object]) -> float:
     return median(samples)
 
 
-def serve(version: str, ways_of: Callable[[Problem, int], list[Way]]) -> None:
+def serve(
+    version: str, ways_of: Callable[[Problem, int], list[Way]], idle: Way | None = None
+) -> None:
     """ways_of(problem, threads) is empty if the peer cannot do the problem.
 
-    Each time is less that of the same call on the smallest problem and one thread.
+    Each time is less that of `idle`, or else of its call on the smallest problem and one thread.
     """
     answers = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)  # Libraries print.
     folder = Path(sys.argv[1])
     problem = Problem.read(folder)
     ways = ways_of(problem, int(os.environ["OMP_NUM_THREADS"]))
-    idle = ways_of(problem.smallest(), 1) if ways else []
+    if ways and idle is None:
+        idle = ways_of(problem.smallest(), 1)[0]
     print(json.dumps({"version": version, "ways": [way.name for way in ways]}), file=answers)
     for line in sys.stdin:
         request, number = line.split()
         way = ways[int(number)]
-        if request == "turn":
+        if request == "turn" and idle is not None:
             whole = take_turn(way.run)
-            calling = median(microseconds_per_run(idle[0].run, 5) for _ in range(9))
+            calling = median(microseconds_per_run(idle.run, 5) for _ in range(9))
             print(max(whole - calling, whole / 10), file=answers)
             continue
         output = way.output().astype(np.float32 if problem.is_float else np.int32)

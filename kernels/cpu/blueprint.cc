@@ -115,6 +115,17 @@ Program make_program(const Workload& workload, const Target& target, Blueprint b
   return program;
 }
 
+std::optional<Gemm> as_gemm(const Workload& workload) {
+  const Conv* conv = workload.conv();
+  if (conv == nullptr) return *workload.gemm();
+  const auto is_plain = [](const Axis& axis) {
+    return axis.filter == 1 && axis.pad_before + axis.pad_after == 0;
+  };
+  if (conv->transposed || conv->groups > 1 || !std::ranges::all_of(conv->axes, is_plain))
+    return std::nullopt;
+  return Gemm{.m = conv->n * conv->out_pixels(), .n = conv->k, .k = conv->c, .b = StorageB::nk};
+}
+
 Knob depth_knob(const Workload& workload, int64_t least, int64_t words) {
   const bool cuts = is_float(input_element(workload.dtype)) &&
                     (workload.out == Element::f32 || transposes_output(workload));

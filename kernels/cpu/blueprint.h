@@ -27,6 +27,10 @@ struct Blueprint {
 
 Program make_program(const Workload& workload, const Target& target, Blueprint blueprint);
 
+// A GEMM, or the one of a convolution that has a filter of 1, no padding and one group. Its rows
+// are the output's pixels.
+std::optional<Gemm> as_gemm(const Workload& workload);
+
 // The `depth_block` knob, for a reduction of `words`. Partial sums wait in the output, so only one
 // of floats can be cut.
 Knob depth_knob(const Workload& workload, int64_t least, int64_t words);

@@ -7,6 +7,7 @@
 #include <new>
 
 #include "base/numbers.h"
+#include "kernels/cpu/huge_pages.h"
 #include "kernels/test_case.h"
 
 namespace hone::cpu {
@@ -24,13 +25,16 @@ void GuardedBuffer::Unmap::operator()(std::byte* mapping) const { munmap(mapping
 
 GuardedBuffer::GuardedBuffer(int64_t bytes, int64_t alignment)
     : size_(bytes), alignment_(alignment), mapping_(nullptr, {0}) {
-  const int64_t accessible = round_up(bytes + 2 * kPoisonBytes, sysconf(_SC_PAGESIZE));
-  const size_t total = accessible + 2 * kUnmappedBytes;
+  const int64_t page = is_worth_huge_pages(bytes) ? kHugePageBytes : sysconf(_SC_PAGESIZE);
+  const int64_t accessible = round_up(bytes + 2 * kPoisonBytes, page);
+  const size_t total = accessible + 2 * kUnmappedBytes + page;
   void* mapping = mmap(nullptr, total, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (mapping == MAP_FAILED) throw std::bad_alloc();
   mapping_ = {static_cast<std::byte*>(mapping), Unmap{total}};
   begin_ = mapping_.get() + kUnmappedBytes;
+  begin_ += -reinterpret_cast<uintptr_t>(begin_) % page;
   end_ = begin_ + accessible;
+  if (page == kHugePageBytes) madvise(begin_, accessible, MADV_HUGEPAGE);
   if (mprotect(begin_, accessible, PROT_READ | PROT_WRITE) != 0) throw std::bad_alloc();
   reset(Placement::aligned);
 }

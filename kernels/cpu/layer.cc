@@ -5,20 +5,19 @@
 #include <cstdlib>
 
 #include "base/numbers.h"
+#include "kernels/cpu/huge_pages.h"
 #include "kernels/cpu/module.h"
 
 namespace hone::cpu {
 namespace {
 
 constexpr int64_t kLineBytes = 64;
-constexpr int64_t kHugePageBytes = 2 << 20;
 
 class Memory {
  public:
   Memory() = default;
-  // Weights are streamed, and with small pages much of that time goes to finding the pages.
   explicit Memory(int64_t bytes) : bytes_(bytes) {
-    const int64_t unit = bytes >= kHugePageBytes / 2 ? kHugePageBytes : kLineBytes;
+    const int64_t unit = is_worth_huge_pages(bytes) ? kHugePageBytes : kLineBytes;
     const int64_t whole = round_up(std::max<int64_t>(bytes, 1), unit);
     data_.reset(std::aligned_alloc(unit, whole));
     if (!data_) fail("there is not enough memory for {} MiB", ceil_div(bytes, 1 << 20));

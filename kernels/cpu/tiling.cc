@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <memory>
 #include <set>
 
 namespace hone::cpu {
@@ -89,8 +90,9 @@ Tiler::Tiler(const Grid& grid, const Target& target, const Arithmetic& arithmeti
 
 bool Tiler::fits_registers(int64_t rows, int64_t vectors) const {
   if (pairs_rows_) return round_up(rows, 2) * (vectors + 1) + 2 <= isa_->registers;
-  return rows * vectors + (rows > 1 ? vectors : 0) + (holds_rows_ ? rows + 1 : 1) +
-             spare_registers_ <=
+  if (vectors > grid_.most_vectors) return false;
+  return rows * vectors * grid_.sums_each + (rows > 1 ? vectors : 0) +
+             (holds_rows_ ? rows + 1 : 1) + spare_registers_ <=
          isa_->registers;
 }
 
@@ -186,30 +188,39 @@ Space Tiler::space(std::vector<Knob> own, const std::vector<std::string>& shapin
     rows = std::max(rows, tiler.grid_.rows);
     row_units = std::max(row_units, tiler.own_row_units({}));
   }
-  own.insert(own.begin(), {number_knob("rows_per_tile", up_to(std::min(kMostRows, rows))),
-                           number_knob("vectors_per_tile", up_to(first.most_vectors())),
-                           number_knob("row_threads", thread_counts(first.threads_)),
-                           number_knob("column_threads", thread_counts(first.threads_)),
-                           number_knob("row_block", block_sizes(row_units)),
-                           number_knob("column_block", block_sizes(first.own_panels({}))),
-                           number_knob("unroll", {1, 2, 4}),
-                           first.grid_.prefetches ? number_knob("prefetch", {0, 1})
-                                                  : number_knob("prefetch", {0})});
+  own.insert(
+      own.begin(),
+      {number_knob("rows_per_tile", up_to(std::min(kMostRows, rows))),
+       number_knob("vectors_per_tile", up_to(first.most_vectors())),
+       number_knob("row_threads", thread_counts(first.threads_)),
+       number_knob("column_threads", thread_counts(first.threads_)),
+       number_knob("row_block", block_sizes(row_units)),
+       number_knob("column_block",
+                   block_sizes(first.grid_.blocks_columns ? first.own_panels({}) : 1)),
+       number_knob("unroll", {1, 2, 4}),
+       first.grid_.prefetches ? number_knob("prefetch", {0, 1}) : number_knob("prefetch", {0})});
   // The space is walked in the order of its knobs, and every rule waits for these.
   std::stable_partition(own.begin(), own.end(), [&](const Knob& each) {
     return std::find(shaping.begin(), shaping.end(), each.name) != shaping.end();
   });
 
+  const auto shared = std::make_shared<const Variants>(tilers);
   std::vector<Constraint> constraints;
+  if (!shaping.empty()) {
+    constraints.push_back({shaping, "the family must have this variant of its algorithm",
+                           [shared](std::span<const int64_t> values) {
+                             return shared->contains({values.begin(), values.end()});
+                           }});
+  }
   for (const Rule& rule : rules()) {
-    const auto holds = [&rule, tilers](std::span<const int64_t> values) {
+    const auto holds = [&rule, shared](std::span<const int64_t> values) {
       Tiling tiling;
       for (const auto& [name, member] : kMembers) {
         const auto at = std::find(rule.knobs.begin(), rule.knobs.end(), name);
         if (at != rule.knobs.end()) tiling.*member = values[at - rule.knobs.begin()];
       }
       const std::span<const int64_t> variant = values.subspan(rule.knobs.size());
-      return rule.holds(tilers.at({variant.begin(), variant.end()}), tiling);
+      return rule.holds(shared->at({variant.begin(), variant.end()}), tiling);
     };
     constraints.push_back({rule.knobs, rule.reason, holds});
     for (const std::string& knob : shaping) constraints.back().knobs.push_back(knob);

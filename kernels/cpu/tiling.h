@@ -25,6 +25,8 @@ struct Grid {
   bool spanning = false;  // Whether a block can hold several runs or groups.
   int64_t most_vectors = 8;
   bool prefetches = true;
+  bool blocks_columns = true;  // Whether `column_block` makes a difference.
+  int64_t sums_each = 1;       // Registers for each row and vector of a tile.
 
   // What `row_block` and `column_block` count, in one run or group.
   int64_t row_units(int64_t rows_per_tile) const {
@@ -59,7 +61,7 @@ class Tiler {
   // The shared knobs and their constraints, with a family's `own` knobs after them.
   Space space(std::vector<Knob> own) const { return space(std::move(own), {}, {{{}, *this}}); }
   // The same where the grid depends on the own knobs named in `shaping`. `tilers` has one for each
-  // combination of their values, as a Constraint gets them.
+  // valid combination of their values, as a Constraint gets them.
   using Variants = std::map<std::vector<int64_t>, Tiler>;
   static Space space(std::vector<Knob> own, const std::vector<std::string>& shaping,
                      const Variants& tilers);

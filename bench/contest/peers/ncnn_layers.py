@@ -179,4 +179,4 @@ def ways_of(problem: Problem, threads: int) -> list[Way]:
 
 
 if __name__ == "__main__":
-    serve(ncnn.__version__, ways_of)
+    serve(ncnn.__version__, ways_of, way_of(Layer("ReLU", {}, None), [[np.zeros(1, "f4")]], 1))

@@ -48,7 +48,13 @@ struct RegisterTile {
   static constexpr Index kVectors = ceil_div(Columns, kLanes);
   static constexpr Index kWidth = kVectors * kLanes;
 
+  // Some processors take a 512-bit vector in two halves, so a last one that is half idle is cut.
+  static constexpr bool kEndsInHalf =
+      HONE_X86_BITS == 512 && kProduct == kFloats && kWidth - Columns >= kLanes / 2;
+  static constexpr Index kWhole = kVectors - (kEndsInHalf ? 1 : 0);
+
   Sums sums[Rows][kVectors];
+  HalfVec halves[Rows] = {};
 
   HONE_INLINE RegisterTile() {
     for_each([](Sums& sum, Index, Index) HONE_INLINED { sum = Sums{}; });
@@ -114,8 +120,10 @@ struct RegisterTile {
       }
       HONE_UNROLL for (Index row = 0; row < Rows; ++row) {
         const Words value = splat(read(input + row * RowStride));
-        HONE_UNROLL for (Index v = 0; v < kVectors; ++v) sums[row][v] =
+        HONE_UNROLL for (Index v = 0; v < kWhole; ++v) sums[row][v] =
             dot(value, weights[v], sums[row][v]);
+        if constexpr (kEndsInHalf)
+          halves[row] += low_half(as<Vec>(value)) * low_half(as<Vec>(weights[kWhole]));
       }
     });
   }
@@ -123,6 +131,8 @@ struct RegisterTile {
 
   // After the last accumulate().
   HONE_INLINE void settle() {
+    HONE_UNROLL for (Index row = 0; kEndsInHalf && row < Rows; ++row) sums[row][kVectors - 1] =
+        as<Sums>(twice(halves[row]));
 #if PAIRS_ROWS
     for_each([&](Sums& sum, Index row, Index column)
                  HONE_INLINED { sum = pairs.sums(row, column / kLanes); });
@@ -130,6 +140,18 @@ struct RegisterTile {
     // Or GCC keeps a second copy of each sum all through the loop, for what comes after it.
     for_each([](Sums& sum, Index, Index) HONE_INLINED { __asm__("" : "+w"(sum)); });
 #endif
+  }
+
+  // Asks for the cache lines that write() will fill, so that they arrive during the reduction.
+  template <Index RowStride>
+  HONE_INLINE static void claim(const Output& output, Index at) {
+    using Stored = Unit<kLoopFinishes ? kResultType : kF32>;
+    constexpr Index kLine = 64 / sizeof(Stored);
+    HONE_UNROLL for (Index row = 0; PREFETCH != 0 && row < Rows; ++row) {
+      HONE_UNROLL for (Index column = 0; column < Columns; column += kLine) {
+        __builtin_prefetch(static_cast<Stored*>(output.values) + at + row * RowStride + column, 1);
+      }
+    }
   }
 
   // Writes the first `rows` rows at offset `at`. A reduction cut into blocks keeps its partial sums

@@ -60,6 +60,19 @@ struct FirstLanes<0, Lane...> : LaneList<Lane...> {};
 using AllLanes = FirstLanes<kLanes>;
 constexpr Ints kLaneNumbers = AllLanes::kNumbers;
 
+using HalfVec = Vector<float, kLanes / 2>;
+
+template <int... Lane>
+HONE_INLINE HalfVec low_half(Vec whole, LaneList<Lane...>) {
+  return HalfVec{whole[Lane]...};
+}
+HONE_INLINE HalfVec low_half(Vec whole) { return low_half(whole, FirstLanes<kLanes / 2>{}); }
+template <int... Lane>
+HONE_INLINE Vec twice(HalfVec half, LaneList<Lane...>) {
+  return Vec{half[Lane % (kLanes / 2)]...};
+}
+HONE_INLINE Vec twice(HalfVec half) { return twice(half, AllLanes{}); }
+
 // Each instruction set gives:
 //   multiply_add(a, b, c)       a * b + c
 //   load_masked                 touches only lanes `begin` to `end`; the others load as zero

@@ -181,7 +181,9 @@ struct Pixels {
                   row * FILTER_W + tap, kRowOfTapsIsDense ? FILTER_W * depth : depth);
           });
     };
+    const Index at = (place.line * OUT_W + place.x) * OUT_CHANNELS + channel;
     Tile tile;
+    Tile::template claim<kPhases * OUT_CHANNELS>(output, at);
     for_each_run([&](const Word* input, Index tap, Index steps) HONE_INLINED {
       tile.template accumulate<kRowStride, 1>(input, weights + tap * depth * Tile::kWidth, steps,
                                               ahead);
@@ -199,9 +201,8 @@ struct Pixels {
     // The later phases of a line can be one pixel shorter than the first.
     const Index rows = OUT_W % kPhases == 0 ? Rows : ceil_div(OUT_W - place.x, kPhases);
     tile.template write<kPhases * OUT_CHANNELS>(
-        output, (place.line * OUT_W + place.x) * OUT_CHANNELS + channel, channel,
-        kOneChannelBlock || place.step == 0, kOneChannelBlock || place.step + depth == kGroupWords,
-        rows);
+        output, at, channel, kOneChannelBlock || place.step == 0,
+        kOneChannelBlock || place.step + depth == kGroupWords, rows);
   }
 };
 

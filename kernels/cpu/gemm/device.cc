@@ -103,6 +103,7 @@ struct TileProduct {
                                             Index column) {
     const Index depth = kSteps % DEPTH_BLOCK == 0 ? DEPTH_BLOCK : min(DEPTH_BLOCK, kSteps - step);
     RegisterTile<Rows, Columns> tile;
+    tile.template claim<N>(output, at);
     tile.template accumulate<kRowStride, kDepthStride>(a, panel, depth, ahead);
     tile.settle();
     correct(tile.sums, column, *output.parameters, [&](Index row) HONE_INLINED {

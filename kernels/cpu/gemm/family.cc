@@ -7,23 +7,10 @@
 namespace hone::cpu {
 namespace {
 
-bool is_pointwise(const Conv& conv) {
-  return !conv.transposed && conv.groups == 1 &&
-         std::all_of(conv.axes.begin(), conv.axes.end(), [](const Axis& axis) {
-           return axis.filter == 1 && axis.stride == 1 && axis.pad_before + axis.pad_after == 0;
-         });
-}
-
-Gemm gemm_of(const Workload& workload) {
-  const Conv* conv = workload.conv();
-  if (conv == nullptr) return *workload.gemm();
-  return {.m = conv->n * conv->in_pixels(), .n = conv->k, .k = conv->c, .b = StorageB::nk};
-}
-
 // A workload as device.cc sees it.
 struct Plan {
   Plan(const Workload& workload, const Target& target)
-      : gemm(gemm_of(workload)),
+      : gemm(as_gemm(workload).value()),
         arithmetic(Arithmetic::densest(workload, isa_named(target.isa))),
         tiler({.rows = gemm.m, .runs = gemm.batch, .columns = gemm.n, .macs = workload.macs()},
               target, arithmetic),
@@ -46,7 +33,8 @@ class GemmFamily : public Family {
   bool runs_on(Backend backend) const override { return backend == Backend::cpu; }
 
   std::optional<std::string> refusal(const Workload& workload, const Target&) const override {
-    if (workload.conv() != nullptr && !is_pointwise(*workload.conv())) {
+    const Conv* conv = workload.conv();
+    if (!as_gemm(workload) || (conv != nullptr && conv->in_pixels() != conv->out_pixels())) {
       return "a gemm, or a conv with filter=1, stride=1, pad=0 and groups=1";
     }
     return std::nullopt;
@@ -66,8 +54,9 @@ class GemmFamily : public Family {
       // A block of A fills half of L2, and every panel of B passes it once.
       tiling.row_block = std::max<int64_t>(1, target.l2_bytes / 8 / steps / tiling.rows_per_tile);
       tiling.unroll = 2;
-      tiling.prefetch = !dynamic && tiler.own_row_units(tiling) > 1 &&
-                        gemm.n * steps * arithmetic.weight_bytes > target.l2_bytes / 2;
+      tiling.prefetch =
+          !dynamic && tiler.own_row_units(tiling) > 1 &&
+          gemm.n * std::max(steps * arithmetic.weight_bytes, gemm.m * 4) > target.l2_bytes / 2;
       Config config = tiler.config(tiling);
       config["depth_block"] = std::min<int64_t>(steps, 1024);
       config["loop_order"] = dynamic ? "columns_outer" : "rows_outer";

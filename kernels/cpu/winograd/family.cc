@@ -12,6 +12,10 @@ namespace hone::cpu {
 namespace {
 
 constexpr std::array<int64_t, 7> kTiles = {2, 3, 4, 5, 6, 7, 8};
+constexpr std::array kFilters = {"early", "late"};
+// A patch that would err too much as a square can be shorter than it is wide.
+constexpr int64_t kLeastOblong = 7;
+constexpr int64_t kMostShorter = 2;
 constexpr int64_t kMostSharedInputs = 16;  // Of a group that shares its vector. Each is a shuffle.
 
 // The ways to treat the first of three axes. They differ only where it and another have taps.
@@ -43,10 +47,23 @@ struct Plan : Lines {
         sets(conv.groups / groups_in_set(*this, lanes)),
         steps(direct_taps * group_in),
         patches(conv, config, direct_taps > 1),
-        run(direct_taps > 1 ? conv.out(depth) : patches.count) {
+        run(direct_taps > 1 ? conv.out(depth) : patches.count),
+        is_late(to_text(config.at("filters")) == "late") {
     if (sets == conv.groups)
       arithmetic.holds_rows = isa_named(target.isa).architecture == Architecture::aarch64;
     if (sets != conv.groups) arithmetic.spare_registers = direct_taps - 1;
+    if (is_late) {
+      arithmetic.holds_rows = false;
+      arithmetic.spare_registers = width.filter - 1;
+    }
+  }
+
+  int64_t span_across() const { return patches.along[2].span(); }
+
+  bool is_possible(const Target& target) const {
+    return !is_late ||
+           (sets == conv.groups && depth.filter == 1 && patches.phases == 1 &&
+            span_across() + arithmetic.spare_registers < isa_named(target.isa).registers / 2);
   }
 
   Tiler tiler(const Target& target) const {
@@ -56,7 +73,9 @@ struct Plan : Lines {
              .groups = sets,
              .macs = Workload{conv}.macs(),
              .spanning = true,
-             .prefetches = sets == conv.groups},
+             .most_vectors = is_late ? 1 : Grid().most_vectors,
+             .prefetches = sets == conv.groups,
+             .sums_each = is_late ? span_across() : 1},
             target,
             arithmetic};
   }
@@ -71,7 +90,8 @@ struct Plan : Lines {
   }
 
   int64_t weight_floats() const {
-    return sets * patches.products * steps * round_up(conv.k / sets, lanes);
+    return sets * (is_late ? conv.taps() : patches.products) * steps *
+           round_up(conv.k / sets, lanes);
   }
 
   // To take a vector of inputs to all points, or one of outputs back.
@@ -92,7 +112,60 @@ struct Plan : Lines {
   int64_t steps;  // Of a point's reduction, in one phase.
   Patches patches;
   int64_t run;
+  bool is_late;  // See late_products.h.
 };
+
+// The values of the knobs that shape a Plan, each set with its positions in those knobs.
+struct Variants {
+  Variants(const Workload& workload, const Target& target) {
+    const Lines shape(*workload.conv());
+    const std::vector<KnobValue> depths = depth_values(shape.conv);
+    const bool is_flat =
+        shape.height.filter <= shape.height.stride || shape.width.filter <= shape.width.stride;
+    for (const int64_t filters : {0, 1}) {
+      for (int64_t depth = 0; depth < std::ssize(depths); ++depth) {
+        for (const int64_t tile : kTiles) {
+          const bool is_oblong = tile >= kLeastOblong && filters == 0 && !is_flat;
+          for (int64_t shorter = 0; shorter <= (is_oblong ? kMostShorter : 0); ++shorter) {
+            const Config own = {{"tile", tile},
+                                {"shorter", shorter},
+                                {"depth", depths[depth]},
+                                {"filters", kFilters[filters]},
+                                {"points", "low_error"}};
+            Plan plan(workload, target, own);
+            if (plan.is_possible(target))
+              all.push_back({{tile, shorter, depth, filters}, own, std::move(plan)});
+          }
+        }
+      }
+    }
+    knobs = {number_knob("tile", {kTiles.begin(), kTiles.end()}),
+             is_flat ? number_knob("shorter", {0}) : number_knob("shorter", {0, 1, kMostShorter}),
+             {"depth", depths},
+             {"filters", {kFilters.begin(), kFilters.begin() + (all.back().plan.is_late ? 2 : 1)}},
+             points_knob()};
+  }
+
+  struct Variant {
+    std::vector<int64_t> values;
+    Config config;
+    Plan plan;
+  };
+  std::vector<Variant> all;
+  std::vector<Knob> knobs;
+};
+
+// Of the products, for the slowest thread.
+double product_cycles(const Plan& plan, const Tiler& tiler, const Tiling& tiling) {
+  const Patches& patches = plan.patches;
+  if (!plan.is_late) {
+    return tiler.cycles_per_step(tiling) *
+           static_cast<double>(patches.products * plan.steps + patches.points * 4);
+  }
+  // Each product has a load of its own, and each tile transforms the filters anew.
+  const int64_t steps = tiler.own_row_units(tiling) * tiler.own_panels(tiling) * plan.steps;
+  return 0.6 * static_cast<double>(steps * patches.points * (tiling.rows_per_tile + 2));
+}
 
 Guess guess_for(const Workload& workload, const Target& target, const Plan& plan, Tiling tiling) {
   const Conv& conv = plan.conv;
@@ -117,9 +190,7 @@ Guess guess_for(const Workload& workload, const Target& target, const Plan& plan
 
   const int64_t passes = weights_stay ? 0 : ceil_div(tiler.own_row_units(tiling), tiling.row_block);
   const double streaming = static_cast<double>(passes * weight_floats) / 4;
-  const double products =
-      tiler.cycles_per_step(tiling) *
-      static_cast<double>(plan.patches.products * plan.steps + plan.patches.points * 4);
+  const double products = product_cycles(plan, tiler, tiling);
   const int64_t vectors =
       ceil_div(conv.c, plan.lanes * std::min(plan.sets, tiling.column_threads)) *
           plan.patches.phases / plan.joined_phases() +
@@ -144,38 +215,28 @@ class WinogradFamily : public Family {
   }
 
   Space space(const Workload& workload, const Target& target) const override {
-    const std::vector<KnobValue> depths = depth_values(*workload.conv());
+    const Variants variants(workload, target);
     Tiler::Variants tilers;
-    for (const int64_t tile : kTiles) {
-      for (int64_t depth = 0; depth < std::ssize(depths); ++depth) {
-        const Plan plan(workload, target,
-                        {{"tile", tile}, {"depth", depths[depth]}, {"points", "low_error"}});
-        tilers.emplace(std::vector{tile, depth}, plan.tiler(target));
-      }
-    }
-    return Tiler::space(
-        {number_knob("tile", {kTiles.begin(), kTiles.end()}), {"depth", depths}, points_knob()},
-        {"tile", "depth"}, tilers);
+    for (const auto& [values, own, plan] : variants.all) tilers.emplace(values, plan.tiler(target));
+    return Tiler::space(variants.knobs, {"tile", "shorter", "depth", "filters"}, tilers);
   }
 
   // A tile is worth a guess only if it looks about as fast as every more exact one.
   std::vector<Guess> guesses(const Workload& workload, const Target& target) const override {
     std::vector<Guess> guesses;
-    for (const KnobValue& depth : depth_values(*workload.conv())) {
-      double to_match = HUGE_VAL;
-      for (const int64_t tile : kTiles) {
-        const Config own = {{"tile", tile}, {"depth", depth}, {"points", "low_error"}};
-        const Plan plan(workload, target, own);
-        std::vector<Guess> of_tile;
-        for (const Tiling& tiling : plan.tiler(target).candidates()) {
-          of_tile.push_back(guess_for(workload, target, plan, tiling));
-          of_tile.back().config.insert(own.begin(), own.end());
-        }
-        of_tile = fastest(of_tile, 2);
-        if (of_tile[0].cycles > 1.25 * to_match) continue;
-        to_match = std::min(to_match, of_tile[0].cycles);
-        guesses.insert(guesses.end(), of_tile.begin(), of_tile.end());
+    double to_match = HUGE_VAL;
+    const Variants variants(workload, target);
+    for (const auto& [values, own, plan] : variants.all) {
+      if (values[0] == kTiles[0]) to_match = HUGE_VAL;
+      std::vector<Guess> of_tile;
+      for (const Tiling& tiling : plan.tiler(target).candidates()) {
+        of_tile.push_back(guess_for(workload, target, plan, tiling));
+        of_tile.back().config.insert(own.begin(), own.end());
       }
+      of_tile = fastest(of_tile, 2);
+      if (of_tile[0].cycles > (values[1] > 0 ? 1.05 : 1.25) * to_match) continue;
+      if (values[0] < kLeastOblong) to_match = std::min(to_match, of_tile[0].cycles);
+      guesses.insert(guesses.end(), of_tile.begin(), of_tile.end());
     }
     return guesses;
   }
@@ -212,6 +273,7 @@ class WinogradFamily : public Family {
     const int64_t v_point = point_stride(slots * v_patch);
     const int64_t m_point = point_stride(rows * m_patch);
     std::map<std::string, Constant> constants = {{"SETS", plan.sets},
+                                                 {"LATE_FILTERS", plan.is_late},
                                                  {"DIRECT_TAPS", plan.direct_taps},
                                                  {"JOINED_PHASES", joined},
                                                  {"V_PHASE_STRIDE", v_phase},

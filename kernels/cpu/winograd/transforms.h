@@ -8,6 +8,8 @@ namespace {
 
 template <Index Rows, Index Columns>
 struct Matrix {
+  static constexpr Index kRows = Rows;
+
   double entries[Rows * Columns];
 
   constexpr double at(Index row, Index column) const { return entries[row * Columns + column]; }
@@ -28,6 +30,15 @@ struct Matrix {
     }
     return mirrored;
   }
+
+  // Bit i is set if row or column i starts a mirrored pair.
+  constexpr unsigned mirrored_pairs(bool of_rows) const {
+    unsigned bits = 0;
+    for (Index i = 0; i < (of_rows ? Rows : Columns); ++i) {
+      if (of_rows ? row_mirrors_next(i) : column_mirrors_next(i)) bits |= 1U << i++;
+    }
+    return bits;
+  }
 };
 
 // F(Tile, Taps) along one axis. An axis that is not transformed has F(1, 1), which only copies.
@@ -40,15 +51,6 @@ struct Algorithm {
   Matrix<kSpan, kSpan> input;
   Matrix<kSpan, Taps> filter;
   Matrix<Tile, kSpan> output;
-
-  // Bit i is set if row or column i starts a mirrored pair.
-  constexpr unsigned mirrored_pairs(bool of_input) const {
-    unsigned bits = 0;
-    for (Index i = 0; i < kSpan; ++i) {
-      if (of_input ? input.row_mirrors_next(i) : output.column_mirrors_next(i)) bits |= 1U << i++;
-    }
-    return bits;
-  }
 };
 
 constexpr Algorithm<TILE_D, TAPS_D> kAlongDepth = {
@@ -81,25 +83,35 @@ HONE_INLINE Vec weighted_sum(const Matrix<Rows, Span>& matrix, Index row, const 
   return sum;
 }
 
-template <const auto& Along, Index Span>
-HONE_INLINE void transform_input(const Vec (&in)[Span], Vec (&out)[Span]) {
-  constexpr unsigned kPairs = Along.mirrored_pairs(true);
+// Calls visit(row, its product with `in`) for each row of the matrix.
+template <const auto& Of, Index Columns, class Visit>
+HONE_INLINE void for_each_result(const Vec (&in)[Columns], Visit visit) {
+  constexpr unsigned kPairs = Of.mirrored_pairs(true);
   constexpr unsigned kOddBits = 0xaaaa;
-  HONE_UNROLL for (Index row = 0; row < Span; ++row) {
+  HONE_UNROLL for (Index row = 0; row < Of.kRows; ++row) {
     if ((kPairs >> row & 1) != 0) {
-      const Vec even = weighted_sum(Along.input, row, in, kOddBits);
-      const Vec odd = weighted_sum(Along.input, row, in, ~kOddBits);
-      out[row] = even + odd;
-      out[(row + 1) % Span] = even - odd;
+      const Vec even = weighted_sum(Of, row, in, kOddBits);
+      const Vec odd = weighted_sum(Of, row, in, ~kOddBits);
+      visit(row, even + odd);
+      visit((row + 1) % Of.kRows, even - odd);
     } else if ((kPairs << 1 >> row & 1) == 0) {
-      out[row] = weighted_sum(Along.input, row, in);
+      visit(row, weighted_sum(Of, row, in));
     }
   }
 }
 
+template <const auto& Along>
+constexpr auto kInputMatrix = Along.input;
+
+template <const auto& Along, Index Span>
+HONE_INLINE void transform_input(const Vec (&in)[Span], Vec (&out)[Span]) {
+  for_each_result<kInputMatrix<Along>>(
+      in, [&](Index row, Vec value) HONE_INLINED { out[row] = value; });
+}
+
 template <const auto& Along, Index Span, Index Tile>
 HONE_INLINE void transform_output(const Vec (&in)[Span], Vec (&out)[Tile]) {
-  constexpr unsigned kPairs = Along.mirrored_pairs(false);
+  constexpr unsigned kPairs = Along.output.mirrored_pairs(false);
   Vec for_even[Span];
   Vec for_odd[Span];
   HONE_UNROLL for (Index i = 0; i < Span; ++i) {

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "kernels/family.h"
+
+namespace hone::cpu {
+
+// GEMM with one level of Strassen's algorithm, for f32. The algorithm is in device.cc.
+const Family& strassen_family();
+
+}  // namespace hone::cpu
