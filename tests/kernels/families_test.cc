@@ -75,6 +75,18 @@ TEST_P(AwkwardWorkloads, AreRightUnderTheDefaultAndSampledConfigs) {
 INSTANTIATE_TEST_SUITE_P(Cpu, AwkwardWorkloads, testing::ValuesIn(families_of(Backend::cpu)),
                          [](const auto& each) { return each.param->name(); });
 
+TEST(Families, StrassenIsSearchedButNeverADefault) {
+  for (const char* text : {"gemm m=1024 n=1024 k=1024", "gemm m=49 n=2048 k=4096 b=nk",
+                           "conv c=512 k=256 in=28x28 filter=1 stride=2"}) {
+    for (const int64_t threads : {1, 4}) {
+      const Catalog catalog(parse_workload(text), host_with(cpu::host_targets()[0].isa, threads));
+      EXPECT_NE(catalog.default_candidate().family, "strassen") << text;
+      EXPECT_THAT(catalog.starting_points(1e-4),
+                  testing::Contains(testing::Field(&Candidate::family, "strassen")));
+    }
+  }
+}
+
 TEST(Families, EveryVarietyBuildsWithClang) {
   if (!find_program("clang++")) GTEST_SKIP() << "clang++ is not installed";
   const ScopedVariable compiler("HONE_CXX", "clang++");

@@ -3,6 +3,7 @@
 
 #include "kernels/cook_toom.h"
 #include "kernels/cpu/host.h"
+#include "kernels/patches.h"
 #include "tests/support/kernel_checks.h"
 
 namespace hone::test {
@@ -74,6 +75,45 @@ TEST(Winograd, ATileThatIsTooInexactLosesWithThatReason) {
   EXPECT_THAT(outcome.reason, HasSubstr("is over the bound of 0.0001"));
   EXPECT_TRUE(verified(catalog.generate(candidate), 0.05).ok());
   EXPECT_THAT(catalog.starting_points(1e-4), testing::Not(testing::Contains(candidate)));
+}
+
+struct Way {
+  const char* workload;
+  const char* knobs;
+};
+using WinogradWays = testing::TestWithParam<Way>;
+
+// Each is too small a part of the spaces for random configs to meet it often.
+TEST_P(WinogradWays, AreRightOnTheWidestAndTheNarrowestVectors) {
+  for (const Target& target : {cpu::host_targets().front(), cpu::host_targets().back()}) {
+    const Catalog catalog(parse_workload(GetParam().workload), target, "winograd");
+    const Candidate candidate =
+        catalog.with_settings(catalog.default_candidate(), parse_config(GetParam().knobs));
+    EXPECT_EQ(verified(catalog.generate(candidate), 1e-4).reason, "") << to_text(candidate);
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(
+    Cpu, WinogradWays,
+    testing::Values(
+        Way{"conv n=2 c=21 k=37 in=7x9 filter=3 pad=1 epilogue=bias+relu", "filters=late tile=3"},
+        Way{"conv c=40 k=40 in=6x5 filter=5x2 pad=2x0 groups=2 weights=dynamic",
+            "filters=late tile=3"},
+        Way{"conv c=9 k=20 in=23 filter=3 layout=nchw", "filters=late tile=2 points=classic"},
+        Way{"conv c=16 k=16 in=19x16 filter=3 pad=1", "tile=7 shorter=2"},
+        Way{"conv c=3 k=24 in=37x41 filter=7 stride=2 pad=3", "tile=4"},
+        Way{"conv c=1 k=20 in=30x33 filter=11x5 stride=4x3 pad=5x1", "tile=3"},
+        Way{"conv c=2 k=8 in=9x20 filter=3x4 stride=1x2 pad=1:0x3:2", "tile=5"},
+        Way{"conv n=2 c=12 k=24 in=8x9x7 filter=5 stride=2 pad=same groups=3", "tile=2"},
+        Way{"conv c=18 k=17 in=11x14 filter=3 dilation=2x3 pad=2x3", "tile=4"},
+        Way{"conv c=8 k=8 in=5x9x9 filter=3 stride=1x2x2 pad=1", "tile=3 depth=direct"}));
+
+TEST(Winograd, AStrideCostsNoProductOfATapThatIsNotThere) {
+  const Workload workload = parse_workload("conv c=1 k=1 in=16x16 filter=3 stride=2 pad=1");
+  const Patches patches(*workload.conv(), parse_config("tile=4 points=low_error"));
+  EXPECT_EQ(patches.points, 5 * 5);
+  EXPECT_EQ(patches.phases, 2 * 2);
+  EXPECT_EQ(patches.products, (5 + 4) * (5 + 4));
 }
 
 using WinogradErrors = testing::TestWithParam<PublishedErrors>;
