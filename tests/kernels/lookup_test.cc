@@ -147,7 +147,7 @@ TEST_F(LookupTest, ABoundThatNoHalfCanMeetIsRejected) {
 
 TEST_F(LookupTest, BadFamiliesAndSettingsAreExplained) {
   EXPECT_THAT(error_of([&] { finalist("magic", "", 0, 0); }),
-              HasSubstr("not one of gemm, direct, grouped, planar, winograd"));
+              HasSubstr("not one of gemm, direct, grouped, planar, winograd, strassen"));
   EXPECT_THAT(error_of([&] { finalist("gemm", "", 0, 0); }), HasSubstr("gemm needs"));
   EXPECT_THAT(error_of([&] { finalist("winograd", "tile=9", 0, 0); }),
               HasSubstr("tile=9 is not one of 2, 3, 4"));
