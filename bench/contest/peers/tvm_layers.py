@@ -23,19 +23,19 @@ class Form:
     name: str
     inputs: list[Array]
     define: Callable[..., Any]  # From placeholders to the sums, whose last axes are the channels.
-    channel_axes: int = 1
+    channels: tuple[int, ...] = (-1,)  # The shape of those.
 
     def function(self, problem: Problem) -> Any:
         tensors = [te.placeholder(each.shape, str(each.dtype)) for each in self.arrays(problem)]
         y = self.define(*tensors[:2])
         if problem.bias is not None:
-            y = topi.add(y, topi.reshape(tensors[2], y.shape[-self.channel_axes :]))
+            y = topi.add(y, tensors[2])
         if problem.activation != "none":
             y = topi.nn.relu(y) if problem.activation == "relu" else topi.clip(y, 0, 6)
         return te.create_prim_func([*tensors, y])
 
     def arrays(self, problem: Problem) -> list[Array]:
-        bias = [] if problem.bias is None else [problem.bias]
+        bias = [] if problem.bias is None else [problem.bias.reshape(self.channels)]
         return [np.ascontiguousarray(each) for each in self.inputs + bias]
 
 
@@ -60,7 +60,7 @@ def gemm_form(problem: Problem) -> Form:
                 lambda i, j, lane: te.sum(product(problem, a[i, k], b[j, k, lane]), k),
             )
 
-        return Form("packed", [x, w.reshape(depth, -1, block).swapaxes(0, 1)], packed, 2)
+        return Form("packed", [x, w.reshape(depth, -1, block).swapaxes(0, 1)], packed, (-1, block))
     turned = not w.flags.c_contiguous
 
     def plain(a: Any, b: Any) -> Any:
@@ -95,7 +95,7 @@ def direct_form(problem: Problem) -> Form:
 
         return te.compute((len(x), *problem.out_size, len(w) // block, block), element)
 
-    return Form("direct", [x, packed], define, 2)
+    return Form("direct", [x, packed], define, (-1, block))
 
 
 def winograd_form(problem: Problem) -> Form:
