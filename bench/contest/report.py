@@ -85,11 +85,13 @@ def by_peer(results: Any) -> str:
                 for text, line in lines
                 if peer in line["peers"] and "=b1" not in text
             ]
-            if own:
-                version, ratios = own[0]["version"], [each["ratio"] for each in own]
-                wins = sum(each > 1 for each in ratios)
-                row.append(f"{geometric_mean(ratios):.2f}x, ahead on {wins} of {len(own)}")
-        if row:
+            if not own:
+                row.append("")
+                continue
+            version, ratios = own[0]["version"], [each["ratio"] for each in own]
+            wins = sum(each > 1 for each in ratios)
+            row.append(f"{geometric_mean(ratios):.2f}x, ahead on {wins} of {len(own)}")
+        if version:
             rows.append([title, version, *row])
     return table(["Peer", "Version", *(f"Threads: {each}" for each in results["machine"])], rows)
 
