@@ -99,7 +99,7 @@ TEST_F(LookupTest, AnUntunedShapeAdaptsTheClosestTunedOne) {
   EXPECT_TRUE(Catalog(answer.problem.workload, close.target).contains(answer.kernel.candidate));
 
   EXPECT_EQ(ask("conv c=48 k=80 in=45x45 filter=3 pad=1", 2e-7).match, Match::fallback);
-  EXPECT_EQ(ask("conv c=64 k=64 in=56x56 filter=3 pad=1 stride=2").match, Match::fallback);
+  EXPECT_EQ(ask("conv c=64 k=64 in=56x56 filter=3 pad=1 stride=3").match, Match::fallback);
   EXPECT_EQ(ask("conv c=64 k=64 in=56x56 filter=3 pad=1 dtype=s8s8").match, Match::fallback);
   EXPECT_EQ(ask("gemm m=64 n=64 k=64").match, Match::fallback);
 }
