@@ -14,6 +14,11 @@ from contest.problem import Array, Problem
 from contest.serve import Way, serve
 
 WINOGRADS = ["winograd23", "winograd43", "winograd63"]
+CLIPS: dict[str, dict[int, Any]] = {
+    "none": {},
+    "relu": {9: 1},
+    "relu6": {9: 3, -23310: "2,0.0,6.0"},
+}
 INT8_TAG = 0x000D4B38
 FLOAT_LANES = [16, 8, 4] if "avx512f" in Path("/proc/cpuinfo").read_text() else [8, 4]
 
@@ -40,7 +45,7 @@ def with_epilogue(layer: Layer, problem: Problem, bias_key: int, scales: list[in
     if not problem.is_float:
         ones = tuple(np.ones(length) for length in scales)
         return replace(layer, settings=layer.settings | {8: 1}, plain=ones)
-    clip = {"none": {}, "relu": {9: 1}, "relu6": {9: 3, -23310: "2,0.0,6.0"}}[problem.activation]
+    clip = CLIPS[problem.activation]
     bias = () if problem.bias is None else (problem.bias,)
     return replace(layer, settings=layer.settings | clip | {bias_key: len(bias)}, plain=bias)
 
