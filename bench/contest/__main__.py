@@ -25,6 +25,7 @@ def sizes_of(threads: int) -> dict[str, int]:
 
 def run_suite(suite: Suite, threads: int, options: argparse.Namespace, results: Any) -> None:
     peers = ["onednn3"] if suite.onednn_only else options.peers
+    peers = [peer for peer in peers if peer not in suite.without]
     setting = Setting(options.out / "bench.db", threads, suite.isa, peers, options.seconds)
     workloads = workloads_of(suite, options.shapes)
     if not workloads:
@@ -46,7 +47,7 @@ def main() -> None:
     parser.add_argument("--suites", nargs="+", choices=titles, default=titles)
     parser.add_argument("--peers", nargs="+", choices=PEERS, default=list(PEERS))
     parser.add_argument("--threads", nargs="+", type=int, default=[1, 2])
-    parser.add_argument("--seconds", type=int, default=12, help="of tuning, for each workload")
+    parser.add_argument("--seconds", type=int, default=10, help="of tuning, for each workload")
     parser.add_argument(
         "--shapes", type=Path, help="a folder of shape lists to draw the sample from"
     )

@@ -18,6 +18,7 @@ class Suite:
     summed: bool = False  # By count. Otherwise its figure is a geometric mean.
     isa: str | None = None
     onednn_only: bool = False
+    without: tuple[str, ...] = ()  # Peers that take too long.
 
     @property
     def title(self) -> str:
@@ -36,7 +37,7 @@ SUITES = [
     Suite("bits", onednn_only=True),
     Suite("dense3x3", isa="avx2", onednn_only=True),
     Suite("gemm", isa="avx2", onednn_only=True),
-    Suite("sample"),
+    Suite("sample", without=("tvm",)),
 ]
 
 
