@@ -129,4 +129,23 @@ WinogradMatrices cook_toom(int64_t tile, int64_t taps, PointSet set) {
   return matrices;
 }
 
+WinogradMatrices whole_cook_toom(int64_t tile, int64_t taps) {
+  WinogradMatrices matrices = cook_toom(tile, taps, PointSet::classic);
+  const int64_t span = matrices.span();
+  // A filter's row is a point's powers, the first of them 1, over a denominator.
+  Integers denominators;
+  for (int64_t i = 0; i < span; ++i) {
+    double* row = &matrices.filter[i * taps];
+    const double unit = *std::find_if(row, row + taps, [](double entry) { return entry != 0; });
+    for (int64_t tap = 0; tap < taps; ++tap) row[tap] = std::round(row[tap] / unit);
+    denominators.push_back(std::llround(1 / unit));
+    matrices.divisor = std::lcm(matrices.divisor, denominators.back());
+  }
+  for (int64_t at = 0; at < tile * span; ++at) {
+    const int64_t factor = matrices.divisor / denominators[at % span];
+    matrices.output[at] *= static_cast<double>(factor);
+  }
+  return matrices;
+}
+
 }  // namespace hone

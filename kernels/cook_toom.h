@@ -23,6 +23,7 @@ struct WinogradMatrices {
   std::vector<double> input;   // span x span; B transposed in the literature.
   std::vector<double> filter;  // span x taps; G.
   std::vector<double> output;  // tile x span; A transposed.
+  int64_t divisor = 1;         // That the outputs are yet to be divided by.
 
   int64_t span() const { return tile + taps - 1; }
   // How many times larger the rounding errors of the worst output are than those of a plain sum, on
@@ -32,5 +33,7 @@ struct WinogradMatrices {
 
 // The span is at most 14.
 WinogradMatrices cook_toom(int64_t tile, int64_t taps, PointSet set);
+// With the classic points, and a divisor that makes every entry a whole number.
+WinogradMatrices whole_cook_toom(int64_t tile, int64_t taps);
 
 }  // namespace hone

@@ -1,6 +1,7 @@
 #include "kernels/patches.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "kernels/lines.h"
@@ -11,6 +12,17 @@ namespace {
 
 // Of the longest phase.
 int64_t taps_of(const Axis& axis) { return ceil_div(axis.filter, axis.stride); }
+
+// The most that a matrix can multiply the largest of its inputs by.
+double growth(const std::vector<double>& matrix, int64_t columns) {
+  double most = 0;
+  for (size_t row = 0; row < matrix.size(); row += columns) {
+    double sum = 0;
+    for (int64_t i = 0; i < columns; ++i) sum += std::abs(matrix[row + i]);
+    most = std::max(most, sum);
+  }
+  return most;
+}
 
 }  // namespace
 
@@ -41,13 +53,14 @@ std::optional<std::string> winograd_refusal(const Workload& workload, Spacing sp
         "{}, over its stride and up to {} times that",
         kMostStride, kLeastFilter, kMostTaps);
   }
-  if (!is_float(input_element(workload.dtype))) return "dtype=f32, f16 or bf16";
   return std::nullopt;
 }
 
 Knob points_knob() { return {"points", {name(PointSet::low_error), name(PointSet::classic)}}; }
 
-Patches::Patches(const Conv& conv, const Config& config, bool direct_depth) : count(conv.n) {
+Patches::Patches(const Workload& workload, const Config& config, bool direct_depth)
+    : count(workload.conv()->n) {
+  const Conv& conv = *workload.conv();
   const auto set = parse_enum<PointSet>("points", to_text(config.at("points")));
   for (const Axis& axis : conv.in_three_dimensions().axes) {
     const bool is_direct = along.empty() && direct_depth;
@@ -56,7 +69,9 @@ Patches::Patches(const Conv& conv, const Config& config, bool direct_depth) : co
     const int64_t apart = taps == 1 ? 1 : axis.dilation;
     const int64_t less =
         along.size() == 1 && config.contains("shorter") ? number(config, "shorter") : 0;
-    along.push_back(cook_toom(taps == 1 ? 1 : number(config, "tile") - less, taps, set));
+    const int64_t tile = taps == 1 ? 1 : number(config, "tile") - less;
+    along.push_back(is_float(input_element(workload.dtype)) ? cook_toom(tile, taps, set)
+                                                            : whole_cook_toom(tile, taps));
     const int64_t span = along.back().span();
     points *= span;
     phases *= own_phases;
@@ -66,10 +81,27 @@ Patches::Patches(const Conv& conv, const Config& config, bool direct_depth) : co
 }
 
 double Patches::expected_error(const Workload& workload, int64_t steps) const {
+  if (!is_float(input_element(workload.dtype))) return 0;
   // The factor puts it two or three times above what random data measures.
   double error = 0.8 * 0x1p-24 * std::sqrt(static_cast<double>(steps + 24));
   for (const WinogradMatrices& axis : along) error *= axis.magnification();
   return bound_needed(workload, error);
+}
+
+bool Patches::is_exact_in_integers(const Workload& workload) const {
+  const auto reach = [&](Element element) {
+    return element == Element::s8 && !workload.has_zero_points() ? 128.0 : 255.0;
+  };
+  double input = reach(input_element(workload.dtype));
+  double filter = reach(weight_element(workload.dtype));
+  double output = input * filter * static_cast<double>(workload.reduction_length());
+  for (const WinogradMatrices& axis : along) {
+    input *= growth(axis.input, axis.span());
+    filter *= growth(axis.filter, axis.taps);
+    // The divisor's odd part has an inverse, so only its twos cost range.
+    output = std::ldexp(output, std::countr_zero(static_cast<uint64_t>(axis.divisor)));
+  }
+  return std::max(input, filter) < 0x1p15 && output < 0x1p31;
 }
 
 void Patches::add_to(Constants& constants) const {

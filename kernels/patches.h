@@ -14,7 +14,7 @@ namespace hone {
 // Whether a back end's kernel takes a stride or a dilation.
 enum class Spacing { none, any };
 
-// As Family::refusal.
+// As Family::refusal, of the shape alone.
 std::optional<std::string> winograd_refusal(const Workload& workload, Spacing spacing);
 
 Knob points_knob();
@@ -24,11 +24,14 @@ constexpr double kWinogradSaving = 4;
 
 struct Patches {
   // Under the knobs `tile`, `points` and perhaps `shorter`. With `direct_depth` the first of three
-  // axes is not transformed.
-  Patches(const Conv& conv, const Config& config, bool direct_depth = false);
+  // axes is not transformed. Integers get whole matrices.
+  Patches(const Workload& workload, const Config& config, bool direct_depth = false);
 
   // As Family::expected_error, where each point sums so many products.
   double expected_error(const Workload& workload, int64_t steps) const;
+  // For an 8-bit type: whether, with any values and zero points, the transformed inputs and filters
+  // fit int16, and the outputs can be recovered from int32.
+  bool is_exact_in_integers(const Workload& workload) const;
   // Each axis's tile, taps and matrices.
   void add_to(Constants& constants) const;
 

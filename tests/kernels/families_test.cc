@@ -30,7 +30,7 @@ std::vector<Variety> varieties() {
   std::vector<Variety> all;
   for (const Family* family : families_of(Backend::cpu)) {
     for (const char* isa : {"avx512", "avx2", "portable"}) all.push_back({family, isa});
-    if (family->name() == "winograd" || family->name() == "strassen") continue;
+    if (family->name() == "strassen") continue;
     for (const char* isa : {"avx512vnni", "avxvnni"})
       all.push_back({family, isa, {"s8s8", "u8s8", "u8u8"}});
     if (family->name() != "gemm" && family->name() != "direct") continue;

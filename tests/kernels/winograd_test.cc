@@ -1,9 +1,11 @@
 #include <cmath>
+#include <random>
 #include <set>
 
 #include "kernels/cook_toom.h"
 #include "kernels/cpu/host.h"
 #include "kernels/patches.h"
+#include "kernels/reference.h"
 #include "tests/support/kernel_checks.h"
 
 namespace hone::test {
@@ -25,7 +27,8 @@ void expect_correlation(const WinogradMatrices& matrices) {
         weight += term;
         size += std::abs(term);
       }
-      EXPECT_NEAR(weight, in == out + tap ? 1 : 0, size * 0x1p-50);
+      EXPECT_NEAR(weight / static_cast<double>(matrices.divisor), in == out + tap ? 1 : 0,
+                  size * 0x1p-50);
     }
   }
 }
@@ -40,6 +43,17 @@ TEST(CookToom, TheMatricesComputeACorrelationAndFitFloats) {
       }
     }
   }
+}
+
+TEST(CookToom, TheWholeMatricesComputeAMultipleOfIt) {
+  for (int64_t sizes = 0; sizes < 56; ++sizes) {
+    const WinogradMatrices matrices = whole_cook_toom(1 + sizes / 7, 1 + sizes % 7);
+    expect_correlation(matrices);
+    for (const auto& matrix : {matrices.input, matrices.filter, matrices.output}) {
+      for (const double entry : matrix) EXPECT_EQ(std::round(entry), entry);
+    }
+  }
+  EXPECT_EQ(whole_cook_toom(4, 3).divisor, 24);
 }
 
 TEST(CookToom, TakesThePublishedPoints) {
@@ -106,11 +120,76 @@ INSTANTIATE_TEST_SUITE_P(
         Way{"conv c=2 k=8 in=9x20 filter=3x4 stride=1x2 pad=1:0x3:2", "tile=5"},
         Way{"conv n=2 c=12 k=24 in=8x9x7 filter=5 stride=2 pad=same groups=3", "tile=2"},
         Way{"conv c=18 k=17 in=11x14 filter=3 dilation=2x3 pad=2x3", "tile=4"},
-        Way{"conv c=8 k=8 in=5x9x9 filter=3 stride=1x2x2 pad=1", "tile=3 depth=direct"}));
+        Way{"conv c=8 k=8 in=5x9x9 filter=3 stride=1x2x2 pad=1", "tile=3 depth=direct"},
+        Way{"conv c=19 k=21 in=9x10 filter=3 pad=1 dtype=u8s8 quant=channel out=u8 "
+            "epilogue=bias+relu",
+            "tile=4"},
+        Way{"conv c=12 k=10 in=11x9 filter=5 stride=2 pad=2 groups=2 dtype=u8u8 quant=tensor",
+            "tile=3"},
+        Way{"conv c=5 k=9 in=4x5x6 filter=3 pad=1 dtype=s8s8 weights=dynamic",
+            "tile=2 depth=transformed"},
+        Way{"conv c=5 k=9 in=4x5x6 filter=3 pad=1 dtype=s8s8", "tile=4 depth=direct"},
+        Way{"conv c=33 k=8 in=40 filter=3 dtype=s8s8 layout=nchw", "tile=6"}));
+
+struct Limit {
+  const char* types;
+  int64_t tile;
+  int64_t channels;  // The most that this tile takes.
+};
+using IntegerWinograd = testing::TestWithParam<Limit>;
+
+// The first halves of the input and of the weights give the largest sums, and the second halves
+// the largest transformed values.
+TensorValues extreme_inputs(const Workload& workload) {
+  std::mt19937 random(1);
+  TensorValues inputs;
+  for (const auto& [role, zero] :
+       {std::pair{Role::input, Role::x_zero_point}, {Role::weights, Role::w_zero_point}}) {
+    const Tensor tensor = tensor_of(workload, role);
+    const auto [least, most] = limits_of(tensor.element);
+    const auto [near, far] = least == 0 ? std::pair{least, most} : std::pair{most, least};
+    for (int64_t i = 0; i < tensor.elements(); ++i)
+      inputs[role].push_back(2 * i < tensor.elements() || random() % 2 == 0 ? far : near);
+    if (workload.has_zero_points()) inputs[zero] = {near};
+  }
+  return inputs;
+}
+
+TEST_P(IntegerWinograd, IsExactOnExtremeValuesUpToItsLimit) {
+  const int64_t channels = GetParam().channels;
+  const auto with = [&](int64_t count) {
+    return parse_workload(
+        fmt::format("conv c={} k=8 in=16x12 filter=3 pad=1 {}", count, GetParam().types));
+  };
+  const Config own = {{"tile", GetParam().tile}, {"points", "classic"}};
+  EXPECT_FALSE(Patches(with(channels + 1), own).is_exact_in_integers(with(channels + 1)));
+
+  const Workload workload = with(channels);
+  const Catalog catalog(workload, cpu::host_targets()[0], "winograd");
+  const TensorValues inputs = extreme_inputs(workload);
+  EXPECT_EQ(
+      output_of(catalog.generate(catalog.with_settings(catalog.default_candidate(), own)), inputs),
+      reference_results(workload, inputs).at(Role::output));
+}
+
+INSTANTIATE_TEST_SUITE_P(Cpu, IntegerWinograd,
+                         testing::Values(Limit{"dtype=u8s8", 4, 114}, Limit{"dtype=s8s8", 4, 227},
+                                         Limit{"dtype=u8u8", 4, 57},
+                                         Limit{"dtype=s8s8 quant=tensor", 4, 57},
+                                         Limit{"dtype=u8s8", 3, 1827},
+                                         Limit{"dtype=u8s8 quant=tensor", 2, 917}));
+
+TEST(Winograd, RefusesIntegersThatCouldOverflow) {
+  for (const char* text :
+       {"conv c=1828 k=8 in=8x8 filter=3 dtype=u8s8", "conv c=2 k=8 in=9x9 filter=7 dtype=s8s8"}) {
+    EXPECT_THAT([&] { return Catalog(parse_workload(text), made_up_target(), "winograd"); },
+                testing::ThrowsMessage<Error>(HasSubstr("for its integers to stay exact")));
+  }
+}
 
 TEST(Winograd, AStrideCostsNoProductOfATapThatIsNotThere) {
   const Workload workload = parse_workload("conv c=1 k=1 in=16x16 filter=3 stride=2 pad=1");
-  const Patches patches(*workload.conv(), parse_config("tile=4 points=low_error"));
+  const Patches patches(workload, parse_config("tile=4 points=low_error"));
   EXPECT_EQ(patches.points, 5 * 5);
   EXPECT_EQ(patches.phases, 2 * 2);
   EXPECT_EQ(patches.products, (5 + 4) * (5 + 4));

@@ -63,6 +63,17 @@ Outcome verified(Program program, double max_error) {
   return verifier.verify(*verifier.load(program, CompileCache().build(program)->path), max_error);
 }
 
+Values output_of(const Program& program, const TensorValues& inputs) {
+  const Workload& workload = program.workload;
+  const std::unique_ptr<Tensors> tensors = make_tensors(workload, {program.backend});
+  tensors->fill(encode(workload, inputs), Placement::aligned);
+  const std::unique_ptr<Kernel> kernel =
+      tensors->load(program, CompileCache().build(program)->path);
+  kernel->prepare();
+  kernel->run();
+  return decode(tensor_of(workload, Role::output), tensors->read(Role::output));
+}
+
 void expect_default_right(const Workload& workload, const Target& target, const Family& family) {
   const Catalog catalog(workload, target, family.name());
   expect_right(catalog, catalog.default_candidate(), default_max_error(workload.out));
@@ -108,7 +119,7 @@ const std::vector<PublishedErrors>& published_errors() {
   return table;
 }
 
-// No other knob changes the order of a sum, so one config stands for all of its tile.
+// The knobs for blocks and threads keep the order of a sum, so one config stands for its tile.
 void expect_within_a_tenth(const PublishedErrors& published, const Target& target,
                            const std::function<void(Program&)>& alter) {
   const Workload workload = parse_workload(std::string("conv filter=3x3 pad=1 ") + published.sizes);
@@ -124,13 +135,7 @@ void expect_within_a_tenth(const PublishedErrors& published, const Target& targe
     Program program =
         catalog.generate(catalog.with_settings(catalog.default_candidate(), {{"tile", tile}}));
     if (alter) alter(program);
-    const std::unique_ptr<Tensors> tensors = make_tensors(workload, {program.backend});
-    tensors->fill(encode(workload, inputs), Placement::aligned);
-    const std::unique_ptr<Kernel> kernel =
-        tensors->load(program, CompileCache().build(program)->path);
-    kernel->prepare();
-    kernel->run();
-    const Values output = decode(tensor_of(workload, Role::output), tensors->read(Role::output));
+    const Values output = output_of(program, inputs);
     double error = 0;
     for (size_t i = 0; i < output.size(); ++i)
       error += std::abs(output[i] - expected[i]) / static_cast<double>(output.size());

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "kernels/catalog.h"
+#include "kernels/elements.h"
 #include "tests/support/dice.h"
 #include "tests/support/support.h"
 #include "worker/runner.h"
@@ -35,6 +36,8 @@ class InRunner {
 // A GPU's Program takes the first device of its back end. On a CPU that lacks some of its features,
 // the kernel takes portable forms of their instructions.
 Outcome verified(Program program, double max_error);
+// Of one run in this process.
+Values output_of(const Program& program, const TensorValues& inputs);
 
 void expect_default_right(const Workload& workload, const Target& target, const Family& family);
 void expect_sample_right(const Workload& workload, const Target& target, const Family& family,

@@ -21,10 +21,10 @@
 
 namespace {
 
-void compute(const Input* input, const void* weights, const Output& output, float* scratch,
+void compute(const Input* input, const void* weights, const Output& output, Word* scratch,
              Index thread) {
-  float* v = scratch;
-  float* m = scratch + M_AT;
+  Word* v = scratch;
+  Word* m = scratch + M_AT;
   Index held_patch = -1;
   Range held_inputs = {};
   using Rows = Side<1, kPatches / kRun * kRunTiles, ROW_BLOCK>;
@@ -43,12 +43,12 @@ void compute(const Input* input, const void* weights, const Output& output, floa
       for (Index slot = first; slot < slot_of(patches.end - 1) + kDirectTaps; ++slot) {
         const Corner corner = Corner::numbered<kCutD.patches() + kDirectTaps - 1>(slot);
         for (Index phase = 0; phase < kFilterPhases; phase += JOINED_PHASES) {
-          transform_patch(input, corner, phase, inputs,
+          transform_patch(input, corner, phase, inputs, *output.parameters,
                           v + (slot - first) * V_PATCH_STRIDE + phase * V_PHASE_STRIDE);
         }
       }
     }
-    multiply_points(v, static_cast<const float*>(weights), m, tiles, panels);
+    multiply_points(v, static_cast<const Word*>(weights), m, tiles, panels);
     for (Index patch = patches.begin; patch < patches.end; ++patch) {
       restore_patch(m + (patch - patches.begin) * M_PATCH_STRIDE, Corner::numbered(patch), outputs,
                     output);

@@ -35,18 +35,18 @@ int64_t groups_in_set(const Lines& shape, int64_t lanes) {
 }
 
 // An odd number of cache lines, so that the points of a patch fall into different cache sets.
-int64_t point_stride(int64_t floats) { return (ceil_div(floats, 16) | 1) * 16; }
+int64_t point_stride(int64_t words) { return (ceil_div(words, 16) | 1) * 16; }
 
 // A convolution as device.cc sees it, under the knobs that are Winograd's own.
 struct Plan : Lines {
   Plan(const Workload& workload, const Target& target, const Config& config)
       : Lines(*workload.conv()),
-        arithmetic(Arithmetic::plain(workload, isa_named(target.isa))),
+        arithmetic(Arithmetic::plain(workload, isa_named(target.isa), 2)),
         lanes(isa_named(target.isa).lanes),
         direct_taps(to_text(config.at("depth")) == "direct" ? depth.filter : 1),
-        sets(conv.groups / groups_in_set(*this, lanes)),
-        steps(direct_taps * group_in),
-        patches(conv, config, direct_taps > 1),
+        sets(conv.groups / (has_floats() ? groups_in_set(*this, lanes) : 1)),
+        steps(direct_taps * arithmetic.words(group_in)),
+        patches(workload, config, direct_taps > 1),
         run(direct_taps > 1 ? conv.out(depth) : patches.count),
         is_late(to_text(config.at("filters")) == "late") {
     if (sets == conv.groups)
@@ -60,7 +60,10 @@ struct Plan : Lines {
 
   int64_t span_across() const { return patches.along[2].span(); }
 
-  bool is_possible(const Target& target) const {
+  bool has_floats() const { return arithmetic.product == Product::floats; }
+
+  bool is_possible(const Workload& workload, const Target& target) const {
+    if (!has_floats()) return !is_late && patches.is_exact_in_integers(workload);
     return !is_late ||
            (sets == conv.groups && depth.filter == 1 && patches.phases == 1 &&
             span_across() + arithmetic.spare_registers < isa_named(target.isa).registers / 2);
@@ -84,12 +87,12 @@ struct Plan : Lines {
   int64_t joined_phases() const {
     const int64_t across = std::min(width.stride, width.filter);
     for (const int64_t count : {across * std::min(height.stride, height.filter), across}) {
-      if (conv.groups == 1 && count * conv.c <= lanes) return count;
+      if (has_floats() && conv.groups == 1 && count * conv.c <= lanes) return count;
     }
     return 1;
   }
 
-  int64_t weight_floats() const {
+  int64_t weight_words() const {
     return sets * (is_late ? conv.taps() : patches.products) * steps *
            round_up(conv.k / sets, lanes);
   }
@@ -120,30 +123,33 @@ struct Variants {
   Variants(const Workload& workload, const Target& target) {
     const Lines shape(*workload.conv());
     const std::vector<KnobValue> depths = depth_values(shape.conv);
-    const bool is_flat =
-        shape.height.filter <= shape.height.stride || shape.width.filter <= shape.width.stride;
+    const bool has_floats = is_float(input_element(workload.dtype));
+    const bool has_oblongs = has_floats && shape.height.filter > shape.height.stride &&
+                             shape.width.filter > shape.width.stride;
+    const Knob points = has_floats ? points_knob() : Knob{"points", {name(PointSet::classic)}};
     for (const int64_t filters : {0, 1}) {
       for (int64_t depth = 0; depth < std::ssize(depths); ++depth) {
         for (const int64_t tile : kTiles) {
-          const bool is_oblong = tile >= kLeastOblong && filters == 0 && !is_flat;
+          const bool is_oblong = tile >= kLeastOblong && filters == 0 && has_oblongs;
           for (int64_t shorter = 0; shorter <= (is_oblong ? kMostShorter : 0); ++shorter) {
             const Config own = {{"tile", tile},
                                 {"shorter", shorter},
                                 {"depth", depths[depth]},
                                 {"filters", kFilters[filters]},
-                                {"points", "low_error"}};
+                                {"points", points.values[0]}};
             Plan plan(workload, target, own);
-            if (plan.is_possible(target))
+            if (plan.is_possible(workload, target))
               all.push_back({{tile, shorter, depth, filters}, own, std::move(plan)});
           }
         }
       }
     }
-    knobs = {number_knob("tile", {kTiles.begin(), kTiles.end()}),
-             is_flat ? number_knob("shorter", {0}) : number_knob("shorter", {0, 1, kMostShorter}),
-             {"depth", depths},
-             {"filters", {kFilters.begin(), kFilters.begin() + (all.back().plan.is_late ? 2 : 1)}},
-             points_knob()};
+    knobs = {
+        number_knob("tile", {kTiles.begin(), kTiles.end()}),
+        has_oblongs ? number_knob("shorter", {0, 1, kMostShorter}) : number_knob("shorter", {0}),
+        {"depth", depths},
+        {"filters", {kFilters.begin(), kFilters.begin() + (all.back().plan.is_late ? 2 : 1)}},
+        points};
   }
 
   struct Variant {
@@ -170,8 +176,8 @@ double product_cycles(const Plan& plan, const Tiler& tiler, const Tiling& tiling
 Guess guess_for(const Workload& workload, const Target& target, const Plan& plan, Tiling tiling) {
   const Conv& conv = plan.conv;
   const Tiler tiler = plan.tiler(target);
-  const int64_t weight_floats = plan.weight_floats() / tiling.column_threads;
-  const bool weights_stay = weight_floats * 4 < target.l2_bytes * 2 / 3;
+  const int64_t weight_words = plan.weight_words() / tiling.column_threads;
+  const bool weights_stay = weight_words * 4 < target.l2_bytes * 2 / 3;
 
   // A block of narrow sets fills two cache lines of each pixel.
   if (plan.sets > 1)
@@ -181,25 +187,25 @@ Guess guess_for(const Workload& workload, const Target& target, const Plan& plan
   const int64_t inputs = std::min(conv.c, ceil_div(columns, plan.group_out) * plan.group_in);
   // Weights that fit L2 stay there beside small blocks. Others pass once for each block, so the
   // blocks are as large as L2 allows.
-  const int64_t tile_bytes =
-      plan.patches.points * tiling.rows_per_tile * (inputs * plan.patches.phases + columns) * 4;
+  const int64_t tile_bytes = plan.patches.points * tiling.rows_per_tile *
+                             (plan.arithmetic.words(inputs) * plan.patches.phases + columns) * 4;
   const int64_t room = weights_stay ? target.l2_bytes / 4 : target.l2_bytes * 3 / 4;
   tiling.row_block = std::max<int64_t>(1, room / tile_bytes);
   tiling.unroll = 2;
   tiling.prefetch = !weights_stay;
 
   const int64_t passes = weights_stay ? 0 : ceil_div(tiler.own_row_units(tiling), tiling.row_block);
-  const double streaming = static_cast<double>(passes * weight_floats) / 4;
+  const double streaming = static_cast<double>(passes * weight_words) / 4;
   const double products = product_cycles(plan, tiler, tiling);
-  const int64_t vectors =
-      ceil_div(conv.c, plan.lanes * std::min(plan.sets, tiling.column_threads)) *
-          plan.patches.phases / plan.joined_phases() +
-      ceil_div(conv.k, plan.lanes * tiling.column_threads);
+  const int64_t vectors = ceil_div(plan.arithmetic.words(conv.c),
+                                   plan.lanes * std::min(plan.sets, tiling.column_threads)) *
+                              plan.patches.phases / plan.joined_phases() +
+                          ceil_div(conv.k, plan.lanes * tiling.column_threads);
   double transforms =
       static_cast<double>(ceil_div(plan.patches.count, tiling.row_threads) * vectors) *
       plan.transform_cycles();
   if (tile_bytes > target.l2_bytes) transforms *= 2;
-  if (workload.weights == Weights::dynamic) transforms += static_cast<double>(weight_floats * 2);
+  if (workload.weights == Weights::dynamic) transforms += static_cast<double>(weight_words * 2);
   return {tiler.config(tiling), std::max(products, streaming) +
                                     0.25 * std::min(products, streaming) + transforms +
                                     fork_cycles(tiling) + transpose_cycles(workload, tiling)};
@@ -211,7 +217,18 @@ class WinogradFamily : public Family {
   bool runs_on(Backend backend) const override { return backend == Backend::cpu; }
 
   std::optional<std::string> refusal(const Workload& workload, const Target&) const override {
-    return winograd_refusal(workload, Spacing::any);
+    if (auto needed = winograd_refusal(workload, Spacing::any)) return needed;
+    if (workload.dtype == DataType::b1) return "a dtype other than b1";
+    if (is_float(input_element(workload.dtype))) return std::nullopt;
+    const Conv& conv = *workload.conv();
+    if (conv.groups > 1 && conv.c / conv.groups % 2 != 0)
+      return "floats, or an even number of input channels in each group";
+    const Patches smallest(workload,
+                           {{"tile", kTiles[0]}, {"points", hone::name(PointSet::classic)}},
+                           depth_values(conv).size() > 1);
+    if (!smallest.is_exact_in_integers(workload))
+      return "floats, or a smaller filter or fewer channels, for its integers to stay exact";
+    return std::nullopt;
   }
 
   Space space(const Workload& workload, const Target& target) const override {
@@ -265,14 +282,18 @@ class WinogradFamily : public Family {
         plan.sets,
         met(tiling.column_block, ceil_div(conv.k / plan.sets, tiler.panel_columns(tiling))));
     const int64_t joined = plan.joined_phases();
-    const int64_t v_vectors = round_up(sets * conv.c / plan.sets, plan.lanes);
+    const int64_t v_vectors =
+        round_up(plan.arithmetic.words(sets * conv.c / plan.sets), plan.lanes);
     const int64_t v_phase = joined > 1 ? conv.c : v_vectors;
     const int64_t v_patch =
         spread_stride(round_up((plan.patches.phases - joined) * v_phase + v_vectors, plan.lanes));
     const int64_t m_patch = tiling.column_block * tiler.panel_columns(tiling);
     const int64_t v_point = point_stride(slots * v_patch);
     const int64_t m_point = point_stride(rows * m_patch);
+    int64_t divisor = 1;
+    for (const WinogradMatrices& axis : plan.patches.along) divisor *= axis.divisor;
     std::map<std::string, Constant> constants = {{"SETS", plan.sets},
+                                                 {"DIVISOR", divisor},
                                                  {"LATE_FILTERS", plan.is_late},
                                                  {"DIRECT_TAPS", plan.direct_taps},
                                                  {"JOINED_PHASES", joined},
@@ -288,7 +309,7 @@ class WinogradFamily : public Family {
                          .arithmetic = plan.arithmetic,
                          .tiling = tiling,
                          .constants = constants,
-                         .weight_words = plan.weight_floats(),
+                         .weight_words = plan.weight_words(),
                          .scratch_words = plan.patches.points * (v_point + m_point)});
   }
 };

@@ -9,7 +9,7 @@ namespace {
 constexpr Index kSetIn = IN_CHANNELS / SETS;
 constexpr Index kSetOut = OUT_CHANNELS / SETS;
 constexpr Index kSetPanels = ceil_div(kSetOut, kPanelColumns);
-constexpr Index kSteps = kDirectTaps * kGroupIn;
+constexpr Index kSteps = kDirectTaps * kGroupWords;
 constexpr Index kRun = kDirectTaps > 1 ? OUT_D : kPatches;
 constexpr Index kRunSlots = kRun + kDirectTaps - 1;
 constexpr Index kRunTiles = ceil_div(kRun, kTileRows);

@@ -15,10 +15,11 @@ constexpr Index kJoinedH = JOINED_PHASES / kJoinedW;
 
 // A vector of channels from (y, x) on. `plane` points at the first of them in pixel 0.
 template <bool Inside>
-HONE_INLINE Vec load_pixel(const Input* plane, Index y, Index x, Index lanes) {
+HONE_INLINE Words load_pixel(const Input* plane, Index y, Index x, Index lanes,
+                             const Parameters& parameters) {
   if constexpr (JOINED_PHASES == 1) {
-    if (!Inside && !(kHeight.holds(y) && kWidth.holds(x))) return Vec{};
-    return load_floats<kInputType>(plane + (y * IN_W + x) * IN_CHANNELS, 0, lanes);
+    if (!Inside && !(kHeight.holds(y) && kWidth.holds(x))) return Words{};
+    return load_words(plane + (y * IN_W + x) * IN_CHANNELS, 0, lanes, parameters);
   }
   const Index begin = Inside ? 0 : clamp(-x, 0, kJoinedW);
   const Index end = Inside ? kJoinedW : clamp(IN_W - x, 0, kJoinedW);
@@ -30,36 +31,36 @@ HONE_INLINE Vec load_pixel(const Input* plane, Index y, Index x, Index lanes) {
         as<Uints>(load_floats<kInputType>(plane + ((y + row) * IN_W + x - at) * IN_CHANNELS,
                                           (at + begin) * IN_CHANNELS, (at + end) * IN_CHANNELS));
   }
-  return as<Vec>(joined);
+  return as<Words>(joined);
 }
 
 // `plane` is null in the padding.
 HONE_INLINE void transform_plane(const Input* plane, Index top, Index left, Index lanes,
-                                 float* points) {
+                                 const Parameters& parameters, Word* points) {
   constexpr Index kDown = kCutH.apart() * STRIDE_H;
   constexpr Index kAcross = kCutW.apart() * STRIDE_W;
   const bool clear_of_sides = left >= 0 && left + (kSpanW - 1) * kAcross + kJoinedW <= IN_W;
-  Vec half[kSpanW][kSpanH];
+  Words half[kSpanW][kSpanH];
   for (Index i = 0; i < kSpanH; ++i) {
-    Vec line[kSpanW];
-    Vec result[kSpanW];
+    Words line[kSpanW];
+    Words result[kSpanW];
     const Index y = top + i * kDown;
     if (plane == nullptr || y + kJoinedH <= 0 || y >= IN_H) {
-      HONE_UNROLL for (Index j = 0; j < kSpanW; ++j) half[j][i] = Vec{};
+      HONE_UNROLL for (Index j = 0; j < kSpanW; ++j) half[j][i] = Words{};
       continue;
     }
     if (clear_of_sides && y >= 0 && y + kJoinedH <= IN_H) {
       HONE_UNROLL for (Index j = 0; j < kSpanW; ++j) line[j] =
-          load_pixel<true>(plane, y, left + j * kAcross, lanes);
+          load_pixel<true>(plane, y, left + j * kAcross, lanes, parameters);
     } else {
       HONE_UNROLL for (Index j = 0; j < kSpanW; ++j) line[j] =
-          load_pixel<false>(plane, y, left + j * kAcross, lanes);
+          load_pixel<false>(plane, y, left + j * kAcross, lanes, parameters);
     }
     transform_input<kAlongWidth>(line, result);
     HONE_UNROLL for (Index j = 0; j < kSpanW; ++j) half[j][i] = result[j];
   }
   for (Index j = 0; j < kSpanW; ++j) {
-    Vec result[kSpanH];
+    Words result[kSpanH];
     transform_input<kAlongHeight>(half[j], result);
     HONE_UNROLL for (Index i = 0; i < kSpanH; ++i)
         store(points + (i * kSpanW + j) * V_POINT_STRIDE, result[i]);
@@ -68,10 +69,10 @@ HONE_INLINE void transform_plane(const Input* plane, Index top, Index left, Inde
 
 // Replaces the values that lie `Stride` apart from each point of the first plane.
 template <Index Stride, Index Results, class Transform>
-HONE_INLINE void transform_depth(float* points, Transform transform) {
+HONE_INLINE void transform_depth(Word* points, Transform transform) {
   for (Index point = 0; kSpanD > 1 && point < kPlanePoints; ++point, points += Stride) {
-    Vec line[kSpanD];
-    Vec result[Results];
+    Words line[kSpanD];
+    Words result[Results];
     HONE_UNROLL for (Index i = 0; i < kSpanD; ++i) line[i] =
         load(points + i * kPlanePoints * Stride);
     transform(line, result);
@@ -81,19 +82,20 @@ HONE_INLINE void transform_depth(float* points, Transform transform) {
 }
 
 __attribute__((noinline)) void transform_patch(const Input* input, const Corner corner,
-                                               Index phase_number, Range channels, float* points) {
+                                               Index phase_number, Range channels,
+                                               const Parameters& parameters, Word* points) {
   const Triple phase = Triple::of_phase(kFilterPhases == 1 ? 0 : phase_number);
   for (Index channel = channels.begin; channel < channels.end;
-       channel += kLanes, points += kLanes) {
+       channel += kPerVector, points += kLanes) {
     const Index lanes =
-        IN_CHANNELS / SETS % kLanes == 0 ? kLanes : min(kLanes, IN_CHANNELS - channel);
+        IN_CHANNELS / SETS % kPerVector == 0 ? kPerVector : min(kPerVector, IN_CHANNELS - channel);
     for (Index i = 0; i < kSpanD; ++i) {
       const Index z = kCutD.source(corner.z, i) + phase.z;
       const Input* plane =
           kDepth.holds(z) ? input + (corner.image * IN_D + z) * IN_H * IN_W * IN_CHANNELS + channel
                           : nullptr;
       transform_plane(plane, kCutH.source(corner.y, 0) + phase.y,
-                      kCutW.source(corner.x, 0) + phase.x, lanes,
+                      kCutW.source(corner.x, 0) + phase.x, lanes, parameters,
                       points + i * kPlanePoints * V_POINT_STRIDE);
     }
     transform_depth<V_POINT_STRIDE, kSpanD>(
@@ -102,30 +104,31 @@ __attribute__((noinline)) void transform_patch(const Input* input, const Corner 
 }
 
 // `at` is where the plane's first output goes.
-HONE_INLINE void restore_plane(const float* points, const Corner& corner, const Output& output,
+HONE_INLINE void restore_plane(const Word* points, const Corner& corner, const Output& output,
                                Index at, Index channel, Index lanes) {
   const Index rows = kCutH.outputs(corner.y);
   const Index across = kCutW.outputs(corner.x);
-  Vec half[TILE_H][kSpanW];
+  Sums half[TILE_H][kSpanW];
   for (Index j = 0; j < kSpanW; ++j) {
-    Vec line[kSpanH];
-    Vec result[TILE_H];
+    Sums line[kSpanH];
+    Sums result[TILE_H];
     HONE_UNROLL for (Index i = 0; i < kSpanH; ++i) line[i] =
         load(points + (i * kSpanW + j) * M_POINT_STRIDE);
     transform_output<kAlongHeight>(line, result);
     HONE_UNROLL for (Index i = 0; i < TILE_H; ++i) half[i][j] = result[i];
   }
   for (Index i = 0; i < rows; ++i, at += kCutH.apart() * OUT_W * OUT_CHANNELS) {
-    Vec result[TILE_W];
+    Sums result[TILE_W];
     transform_output<kAlongWidth>(half[i], result);
     HONE_UNROLL for (Index j = 0; j < TILE_W; ++j) {
       const Index to = at + j * kCutW.apart() * OUT_CHANNELS;
-      if (j < across) put(finish(result[j], output, to, channel, lanes), output, to, lanes);
+      if (j < across)
+        put(finish(undo_scaling(result[j]), output, to, channel, lanes), output, to, lanes);
     }
   }
 }
 
-__attribute__((noinline)) void restore_patch(float* points, const Corner corner, Range channels,
+__attribute__((noinline)) void restore_patch(Word* points, const Corner corner, Range channels,
                                              const Output output) {
   for (Index channel = channels.begin; channel < channels.end;
        channel += kLanes, points += kLanes) {

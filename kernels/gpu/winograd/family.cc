@@ -20,7 +20,7 @@ std::vector<int64_t> tiles_of(const Conv& conv) {
 struct Plan : Operator {
   Plan(const Winograd& family, const Workload& workload, const Target& target, const Config& config)
       : Operator(workload),
-        patches(conv, config),
+        patches(workload, config),
         multiplier(family.multiplier({.parts = patches.points * conv.groups,
                                       .rows = patches.count,
                                       .columns = group_out,
@@ -37,7 +37,9 @@ Config with_tile(int64_t tile) { return {{"tile", tile}, {"points", name(PointSe
 }  // namespace
 
 std::optional<std::string> Winograd::refusal(const Workload& workload, const Target&) const {
-  return winograd_refusal(workload, Spacing::none);
+  if (auto needed = winograd_refusal(workload, Spacing::none)) return needed;
+  if (!is_float(input_element(workload.dtype))) return "dtype=f32, f16 or bf16";
+  return std::nullopt;
 }
 
 // The smallest tile has the most patches.
