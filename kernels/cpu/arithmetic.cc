@@ -27,6 +27,15 @@ void count_bits(const Workload& workload, const Isa& isa, Arithmetic& arithmetic
   }
 }
 
+// Whether 8-bit weights are used so few times that fetching them costs more than widening them.
+// Less a zero point, they would not fit a byte.
+bool streams_bytes(const Workload& workload) {
+  constexpr int64_t kMostRows = 2;
+  const Gemm* gemm = workload.gemm();
+  return gemm != nullptr && gemm->m <= kMostRows && is_eight_bit(input_element(workload.dtype)) &&
+         !workload.has_zero_points();
+}
+
 }  // namespace
 
 Arithmetic Arithmetic::plain(const Workload& workload, const Isa& isa, int64_t shorts) {
@@ -65,7 +74,8 @@ Arithmetic Arithmetic::densest(const Workload& workload, const Isa& isa) {
     arithmetic.per_word = 2;
   } else {
     arithmetic = plain(workload, isa, 2);
-    if (input == Element::f16 || input == Element::bf16) arithmetic.weight_bytes = 2;
+    if (input == Element::f16 || input == Element::bf16 || streams_bytes(workload))
+      arithmetic.weight_bytes = 2;
   }
   arithmetic.holds_rows = is_arm && input != Element::b1;
   return arithmetic;

@@ -29,7 +29,8 @@ struct Arithmetic {
 
   Product product = Product::floats;
   int64_t per_word = 1;
-  int64_t weight_bytes = 4;  // Of a packed word; 16-bit floats can be widened as they are loaded.
+  // Of a packed word. A 16-bit float, or a pair of bytes, can be widened as it is loaded.
+  int64_t weight_bytes = 4;
   bool converts_input = false;
   bool signed_bytes = false;    // The instruction takes signed inputs.
   bool holds_rows = false;      // A tile keeps a vector of inputs for each row, to index its lanes.

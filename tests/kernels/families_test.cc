@@ -75,6 +75,19 @@ TEST_P(AwkwardWorkloads, AreRightUnderTheDefaultAndSampledConfigs) {
 INSTANTIATE_TEST_SUITE_P(Cpu, AwkwardWorkloads, testing::ValuesIn(families_of(Backend::cpu)),
                          [](const auto& each) { return each.param->name(); });
 
+TEST(Families, AGemmOfOneRowKeepsItsWeightsAsBytes) {
+  for (const char* rest : {"dtype=s8s8 b=nk", "dtype=u8u8", "dtype=u8s8 batch=2 weights=dynamic"}) {
+    const Workload workload = parse_workload(std::string("gemm m=1 n=75 k=133 ") + rest);
+    for (const char* isa : {"avx512", "avx2", "portable"}) {
+      if (isa != std::string("portable") && !cpu::host_has("avx2")) continue;
+      const Catalog catalog(workload, host_with(isa, 1));
+      const Program program = catalog.generate(catalog.default_candidate());
+      EXPECT_EQ(std::get<int64_t>(program.code.constants.at("WEIGHT_BYTES")), 2);
+      EXPECT_EQ(verified(program, 0).reason, "") << rest << " on " << isa;
+    }
+  }
+}
+
 TEST(Families, StrassenIsSearchedButNeverADefault) {
   for (const char* text : {"gemm m=1024 n=1024 k=1024", "gemm m=49 n=2048 k=4096 b=nk",
                            "conv c=512 k=256 in=28x28 filter=1 stride=2"}) {

@@ -86,7 +86,9 @@ HONE_INLINE Sums dot_lane(Words words, Words other, Sums sums) {
 
 template <class T>
 HONE_INLINE Words load_weights(const T* from) {
-  if constexpr (sizeof(T) == 2) {
+  if constexpr (sizeof(T) == 2 && kProduct == kShorts) {
+    return as<Words>(load_widened<short>(reinterpret_cast<const Given*>(from), 0, 2 * kLanes));
+  } else if constexpr (sizeof(T) == 2) {
     return as<Words>(load_floats<kWeightType>(from, 0, kLanes));
   } else {
     return load(from);
@@ -152,7 +154,7 @@ HONE_INLINE Uints pack_words(Index left, Index channel, const Parameters& parame
   if constexpr (kProduct == kFloats) {
     return WEIGHT_BYTES == 2 ? unit(0) : as<Uints>(floats_of<kWeightType>(unit(0)));
   }
-  constexpr Uint kWidth = kProduct == kShorts || kProduct == kBf16Pairs ? 16 : 8;
+  constexpr Uint kWidth = kProduct == kShorts || kProduct == kBf16Pairs ? 4 * WEIGHT_BYTES : 8;
   const Uints zeros = kProduct == kShorts && kHasZeroPoints
                           ? load(parameters.weight_zeros + channel)
                           : splat(kWeightShift);

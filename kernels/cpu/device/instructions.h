@@ -72,8 +72,18 @@ HONE_INLINE Uints load_widened(const Narrow* from, Index begin, Index end) {
   return as<Uints>(__builtin_convertvector(narrow, Vector<Wide, kCount>));
 #else
   constexpr bool kSigned = static_cast<Narrow>(-1) < 0;
-  const auto narrow = load_bytes<max(16, kCount * kSize)>(from, begin * kSize, end * kSize);
   Uints wide;
+  if (sizeof(Wide) == 2 && known_equal(begin, 0) && known_equal(end, kCount)) {
+    // Some processors are slower to widen a register.
+    const auto& bytes = *reinterpret_cast<const char(*)[kCount]>(from);
+    if constexpr (kSigned) {
+      __asm__("vpmovsxbw %1, %0" : "=v"(wide) : "m"(bytes));
+    } else {
+      __asm__("vpmovzxbw %1, %0" : "=v"(wide) : "m"(bytes));
+    }
+    return wide;
+  }
+  const auto narrow = load_bytes<max(16, kCount * kSize)>(from, begin * kSize, end * kSize);
   if constexpr (kSize == 2) {
     __asm__("vpmovzxwd %1, %0" : "=v"(wide) : "v"(narrow));
   } else if constexpr (sizeof(Wide) == 2 && kSigned) {

@@ -8,7 +8,7 @@
 // A register tile is one such vector for some pixels of a line:
 //
 //   for each block of lines and block of bundles, in either order
-//     for each line, each tile in it and each bundle
+//     for each tile of a line, each line and each bundle      what lines share stays in L1
 //       for each row of taps that meets the input, and each step of the group's input channels
 //         spread each input pixel once, and add it to every sum that the row's taps link it to
 //
@@ -100,8 +100,9 @@ struct Tile {
   HONE_INLINE static void add_taps(Sums (&sums)[Pixels], const Input* line, Index first,
                                    const Weight* weights, const Parameters& parameters) {
     line += first * IN_CHANNELS;
-    // Or the compiler would keep all pixels of the row from step to step, and spill the sums.
-    if constexpr (kGroupWords > 1) __asm__ volatile("" : "+r"(line));
+    // Or the compiler would keep each pixel's address on the stack, and its value from step to
+    // step.
+    __asm__ volatile("" : "+r"(line));
     Words held[kHeldTaps];
     HONE_UNROLL for (Index tap = 0; tap < kHeldTaps; ++tap) held[tap] =
         load_weights(weights + tap * kLanes);
@@ -132,6 +133,20 @@ struct Tile {
     }
   }
 
+  // All are finished before any is stored, or each would load the bias anew.
+  HONE_INLINE static void write_pixels(const Sums (&sums)[Pixels], Index count,
+                                       const Output& output, Index at, Index channel) {
+    constexpr Index kApart = kPhases * OUT_CHANNELS;
+    Vec values[Pixels] = {};
+    HONE_UNROLL for (Index pixel = 0; pixel < Pixels; ++pixel) {
+      if (pixel < count)
+        values[pixel] = finish(sums[pixel], output, at + pixel * kApart, channel, kUsedLanes);
+    }
+    HONE_UNROLL for (Index pixel = 0; pixel < Pixels; ++pixel) {
+      if (pixel < count) put(values[pixel], output, at + pixel * kApart, kUsedLanes);
+    }
+  }
+
   __attribute__((noinline)) static void run(const Input* input, const Weight* weights,
                                             const Output& shared, Index line_number, Index given_x,
                                             Range bundles) {
@@ -156,12 +171,8 @@ struct Tile {
                 weights + number * kBundleWords + row * kGroupWords * FILTER_W * kLanes,
                 *output.parameters);
       }
-      const Index at = (line_number * OUT_W + x) * OUT_CHANNELS + bundle.output;
-      HONE_UNROLL for (Index pixel = 0; pixel < Pixels; ++pixel) {
-        const Index to = at + pixel * kPhases * OUT_CHANNELS;
-        if (pixel < pixels)
-          put(finish(sums[pixel], output, to, bundle.output, kUsedLanes), output, to, kUsedLanes);
-      }
+      write_pixels(sums, pixels, output, (line_number * OUT_W + x) * OUT_CHANNELS + bundle.output,
+                   bundle.output);
     }
   }
 };
@@ -170,9 +181,9 @@ void compute(const Input* input, const void* weights, const Output& output, Word
   using Rows = Side<IMAGES * OUT_D, OUT_H, ROW_BLOCK>;
   using Columns = Side<1, kBundles, COLUMN_BLOCK>;
   for_each_block<Rows, Columns, ROWS_OUTER != 0>(thread, [&](Range lines, Range bundles) {
-    for (Index line = lines.begin; line < lines.end; ++line) {
-      for (Index at = 0; at < kTilesInPhase * kPhases; ++at) {
-        const Index tile = at / kPhases;
+    for (Index at = 0; at < kTilesInPhase * kPhases; ++at) {
+      const Index tile = at / kPhases;
+      for (Index line = lines.begin; line < lines.end; ++line) {
         run_in_line<Tile, ROWS_PER_TILE>(tile, input, static_cast<const Weight*>(weights), output,
                                          line, tile * ROWS_PER_TILE * kPhases + at % kPhases,
                                          bundles);
