@@ -32,7 +32,8 @@ def environment(threads: int, isa: str | None) -> dict[str, str]:
 class Entrant:
     def __init__(self, command: Sequence[str | Path], threads: int, isa: str | None) -> None:
         self.process = subprocess.Popen(
-            command,
+            # A stopped process would outlive a benchmark that is killed.
+            ["setpriv", "--pdeathsig", "KILL", *command],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,

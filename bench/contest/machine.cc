@@ -30,11 +30,14 @@ struct Peak {
 };
 
 std::vector<Peak> peaks(bool wide) {
-  if (!wide) return {{"f32", 8, [] { HONE_PEAK("vfmadd231ps", "ymm") }}};
-  std::vector<Peak> found = {{"f32", 16, [] { HONE_PEAK("vfmadd231ps", "zmm") }}};
-  if (__builtin_cpu_supports("avx512vnni"))
-    found.push_back({"int8", 64, [] { HONE_PEAK("vpdpbusd", "zmm") }});
-  return found;
+  if (!wide) {
+    return {{"f32", 8, [] { HONE_PEAK("vfmadd231ps", "ymm") }},
+            {"int8", 16, [] { HONE_PEAK("vpmaddwd", "ymm") }}};
+  }
+  return {{"f32", 16, [] { HONE_PEAK("vfmadd231ps", "zmm") }},
+          __builtin_cpu_supports("avx512vnni")
+              ? Peak{"int8", 64, [] { HONE_PEAK("vpdpbusd", "zmm") }}
+              : Peak{"int8", 32, [] { HONE_PEAK("vpmaddwd", "zmm") }}};
 }
 
 struct alignas(64) Lines {

@@ -141,6 +141,6 @@ def measure(workload: str, setting: Setting) -> dict[str, Any]:
             "reported_us": ours.about["reported_us"],
             "bytes": ours.about["bytes"],
             "bytes_per_ns": rates[size],
-            "macs_per_ns": rates.get("f32" if right.dtype == np.float32 else "int8"),
+            "macs_per_ns": rates["f32" if right.dtype == np.float32 else "int8"],
             "peers": peers,
         }

@@ -21,8 +21,6 @@ def ratio(line: Line, peer: str | None) -> float:
 
 def roofline(line: Line) -> str:
     """Hone's speed as a share of the lower roof, counting the textbook algorithm's products."""
-    if line["macs_per_ns"] is None:
-        return ""
     roofs = {
         "peak": line["macs"] / line["macs_per_ns"],
         "bytes": line["bytes"] / line["bytes_per_ns"],

@@ -10,6 +10,7 @@ from typing import Any
 
 FOLDER = Path(__file__).parents[1] / "suites"
 SAMPLE, SEED, MOST_MACS = 30, 1, 2 * 10**9
+LONGEST_SUM = 10**5  # Each way of each peer holds the operands, and beyond this they fill the memory.
 
 
 @dataclass(frozen=True)
@@ -28,8 +29,8 @@ class Suite:
 # A workload is tuned and timed once, in the first suite that has it.
 SUITES = [
     Suite("dense3x3"),
-    Suite("resnet18", summed=True),
-    Suite("resnet50", summed=True),
+    Suite("resnet18", summed=True, without=("tvm",)),
+    Suite("resnet50", summed=True, without=("tvm",)),
     Suite("grouped"),
     Suite("mobile"),
     Suite("gemm"),
@@ -52,18 +53,23 @@ def listed(*inputs: str | Path) -> list[dict[str, Any]]:
     return list(hone("workloads", *inputs)["workloads"])
 
 
+def is_moderate(listing: dict[str, Any]) -> bool:
+    length = re.search(r" k=(\d+)", listing["workload"])
+    return listing["macs"] <= MOST_MACS and length is not None and int(length[1]) <= LONGEST_SUM
+
+
 def sample_of(shapes: Path) -> list[dict[str, Any]]:
     """Of the shapes that no suite has, with convolutions at batch 1."""
     texts = {each["workload"] for each in listed(*sorted(shapes.iterdir()))}
     single = sorted({re.sub(r"^conv n=\d+", "conv n=1", text) for text in texts})
     known = {each["workload"] for each in listed(*FOLDER.iterdir())}
-    pool = [
-        each | {"count": 1}
+    pool = {
+        each["workload"]: each | {"count": 1}
         for text in single
         for each in listed(text)
-        if each["workload"] not in known and each["macs"] <= MOST_MACS
-    ]
-    return random.Random(SEED).sample(pool, SAMPLE)
+        if each["workload"] not in known and is_moderate(each)
+    }
+    return random.Random(SEED).sample(list(pool.values()), SAMPLE)
 
 
 def workloads_of(suite: Suite, shapes: Path | None) -> list[dict[str, Any]]:
