@@ -137,7 +137,7 @@ def draw(results: Any, suites: list[Suite], file: Path) -> None:
         chart.minorticks_off()
         ticks = [
             each
-            for each in (0.5, 0.75, 1, 1.5, 2, 3, 4, 6, 10)
+            for each in (0.25, 0.5, 1, 1.5, 2, 3, 4, 6, 10)
             if chart.get_xlim()[0] <= each <= chart.get_xlim()[1]
         ]
         chart.set_xticks(ticks, [f"{each}x" for each in ticks])
