@@ -10,7 +10,7 @@ from typing import Any
 
 FOLDER = Path(__file__).parents[1] / "suites"
 SAMPLE, SEED, MOST_MACS = 30, 1, 2 * 10**9
-LONGEST_SUM = 10**5  # Each way of each peer holds the operands, and beyond this they fill the memory.
+LONGEST_SUM = 10**5  # Beyond this, the peers' copies of the operands fill the memory.
 
 
 @dataclass(frozen=True)
