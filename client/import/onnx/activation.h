@@ -1,7 +1,7 @@
 // Finds the activation that follows a value.
 //
 // Exporters spell one activation in many ways, as one node or as several. So the nodes are not
-// matched by name: they are run on sample numbers, and compared with each activation that kernels
+// matched by name: they are reduced to a Formula, which must be that of an activation that kernels
 // have.
 #pragma once
 
