@@ -53,11 +53,29 @@ Values spread(const Node& node, size_t input) {
                    node.output().shape.value())();
 }
 
+// An integer that is too large for its type keeps its low bits.
+template <class Integer>
+double wrapped(double number) {
+  return static_cast<Integer>(to_integer(number));
+}
+
 double as_type(const Value& value, double number) {
-  const std::optional<Element> element = value.element();
-  if (element && is_float(*element)) return nearest_in(*element, number);
-  if (value.type == TensorProto::BOOL) return number != 0 ? 1 : 0;
-  return value.type == TensorProto::DOUBLE ? number : std::trunc(number);
+  switch (value.type) {
+    case TensorProto::FLOAT: return nearest_in(Element::f32, number);
+    case TensorProto::FLOAT16: return nearest_in(Element::f16, number);
+    case TensorProto::BFLOAT16: return nearest_in(Element::bf16, number);
+    case TensorProto::DOUBLE: return number;
+    case TensorProto::BOOL: return number != 0 ? 1 : 0;
+    case TensorProto::INT8: return wrapped<int8_t>(number);
+    case TensorProto::UINT8: return wrapped<uint8_t>(number);
+    case TensorProto::INT16: return wrapped<int16_t>(number);
+    case TensorProto::UINT16: return wrapped<uint16_t>(number);
+    case TensorProto::INT32: return wrapped<int32_t>(number);
+    case TensorProto::UINT32: return wrapped<uint32_t>(number);
+    case TensorProto::INT64:
+    case TensorProto::UINT64: return std::trunc(number);
+    default: reject("Hone does not compute values of ONNX's type number {}", value.type);
+  }
 }
 
 Values by_element(const Node& node) {
