@@ -31,6 +31,9 @@ void announce(const Model& model) {
   for (const Layer& layer : model.layers) {
     if (!layer.caveat.empty())
       say(fmt::format("for '{}', {}", printable(layer.name), layer.caveat));
+    if (layer.unexported)
+      say(fmt::format("'{}' can be tuned, but an export leaves it to the caller: {}",
+                      printable(layer.name), layer.unexported->reason));
   }
   for (const UntunedNode& node : model.untuned)
     say(fmt::format("cannot tune the {} node '{}': {}", printable(node.op), printable(node.name),
@@ -99,6 +102,9 @@ Json to_json(const Model& model) {
     json["layers"].push_back(
         {{"name", layer.name}, {"nodes", layer.nodes}, {"workload", to_text(layer.workload)}});
     if (!layer.caveat.empty()) json["layers"].back()["note"] = layer.caveat;
+    if (layer.unexported)
+      json["layers"].back()["note"] =
+          "an export leaves it to the caller: " + layer.unexported->reason;
   }
   for (const UntunedNode& node : model.untuned)
     json["untuned"].push_back({{"name", node.name}, {"op", node.op}, {"reason", node.reason}});

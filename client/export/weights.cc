@@ -1,11 +1,32 @@
 #include "client/export/weights.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "client/model_report.h"
 
 namespace hone {
 namespace {
+
+// A type that --dtype has narrowed may not hold the model's constants.
+void require_in_range(const Tensor& tensor, const Values& values) {
+  const double most = limits_of(tensor.element).most;
+  for (const double value : values) {
+    if (std::abs(value) > most && std::isfinite(value) &&
+        std::isinf(nearest_in(tensor.element, value)))
+      reject("its {} has the value {:g}, which overflows {}", name(tensor.role), value,
+             name(tensor.element));
+  }
+}
+
+// Moves the layers that no exported kernel can stand for to the nodes that the caller computes.
+Model exported_part(Model model) {
+  for (const Layer& layer : model.layers) {
+    if (layer.unexported) model.untuned.push_back(*layer.unexported);
+  }
+  std::erase_if(model.layers, [](const Layer& layer) { return layer.unexported.has_value(); });
+  return model;
+}
 
 // `stem` starts the files' names.
 Json write_tensors(const Layer& layer, const Path& staged, const std::string& stem) {
@@ -20,6 +41,7 @@ Json write_tensors(const Layer& layer, const Path& staged, const std::string& st
     if (std::ssize(values) != tensor.elements())
       reject("its {} has {} values, but its kernel takes {}", name(role), values.size(),
              tensor.elements());
+    require_in_range(tensor, values);
     const Bytes bytes = encode(tensor, values);
     const std::string file = fmt::format("{}.{}.bin", stem, name(role));
     write_file(staged / file, {reinterpret_cast<const char*>(bytes.data()), bytes.size()});
@@ -33,7 +55,8 @@ Json write_tensors(const Layer& layer, const Path& staged, const std::string& st
 Json write_weights(const Inputs& inputs, const Path& staged, const std::string& folder) {
   Json models = Json::array();
   size_t written = 0;
-  for (const Model& model : inputs.models) {
+  for (const Model& whole : inputs.models) {
+    const Model model = exported_part(whole);
     Json& layers = models.emplace_back(to_json(model))["layers"];
     for (size_t i = 0; i < model.layers.size(); ++i) {
       const Layer& layer = model.layers[i];

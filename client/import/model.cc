@@ -61,7 +61,7 @@ void find_layers(const graph::Graph& graph, const ModelOptions& options, Model& 
     std::string reason =
         graph::is_product(*node) ? graph.missing_shape(*node) : hidden_work(*node, graph);
     if (graph::is_product(*node) && reason.empty()) try {
-        graph::Draft draft = graph::draft_of(*node);
+        graph::Draft draft = graph::draft_of(*node, options.dtype);
         graph::fuse(draft, options.layout.value_or(Layout::nchw), taken);
         finish(draft, options);
         taken.insert(draft.nodes.begin(), draft.nodes.end());

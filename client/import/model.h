@@ -29,18 +29,20 @@ struct Operand {
   std::function<Values()> data;
 };
 
+struct UntunedNode {
+  std::string name;
+  std::string op;
+  std::string reason;
+};
+
 struct Layer {
   Workload workload;
   std::vector<std::string> nodes;  // That it stands for, in the graph's order.
   std::string name;                // That of its convolution or product.
   std::map<Role, Operand> operands;
   std::string caveat;  // What of those nodes' work is left to the caller, or empty.
-};
-
-struct UntunedNode {
-  std::string name;
-  std::string op;
-  std::string reason;
+  // Set if the layer can be tuned, but an exported kernel cannot stand for its one node.
+  std::optional<UntunedNode> unexported;
 };
 
 struct Model {

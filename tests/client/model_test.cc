@@ -272,8 +272,7 @@ TEST_F(Import, QuantisingInLaterOpsetsIsFollowedOrRefused) {
   const std::string product = "dw = DequantizeLinear(w, s) p = MatMul(dx, dw) ";
   EXPECT_EQ(layer(product + "y = QuantizeLinear <output_dtype = 3> (p, s)").workload.out,
             Element::s8);
-  EXPECT_THAT(error_of(layer(product + "y = Add(p, mask)").operands.at(Role::bias).data),
-              HasSubstr("no room in an int32 sum"));
+  EXPECT_FALSE(layer(product + "y = Add(p, mask)").workload.epilogue.bias);
   EXPECT_THAT(
       error_of(
           layer("dw = DequantizeLinear <axis = 0, block_size = 2> (w, blocks) y = MatMul(dx, dw)")

@@ -62,5 +62,32 @@ TEST_F(ModelCommands, AnExportHasTheFoldedWeightsAndTheNodesNames) {
   EXPECT_FALSE(std::filesystem::exists(path("out/net_weights")));
 }
 
+TEST_F(ModelCommands, AnExportLeavesOutALayerWhoseZeroPointChangesWithEachCall) {
+  Initializers held = {{"w", {{2, 2}, {}, Element::s8}}, {"v", {{2, 2}}}};
+  write_file(path("net.onnx"), onnx_model(R"((float[1,2] x) => (int32 y) {
+      first = MatMul(x, v)
+      q, scale, zero = DynamicQuantizeLinear(first)
+      y = MatMulInteger(q, w, zero) })",
+                                          held));
+  EXPECT_EQ(hone({"workloads", "net.onnx", "--json"}).json()["workloads"].size(), 2);
+
+  const Result exported = hone({"export", "net.onnx", "--name", "net", "--out", "out", "--json"});
+  EXPECT_THAT(exported.err, HasSubstr("its x_zero_point 'zero' changes with each call"));
+  const Json model = exported.json()["models"][0];
+  ASSERT_EQ(model["layers"].size(), 1);
+  EXPECT_EQ(model["layers"][0]["name"], "first");
+  EXPECT_EQ(model["untuned"][0]["op"], "MatMulInteger");
+}
+
+TEST_F(ModelCommands, AnExportRefusesWeightsThatOverflowTheGivenType) {
+  Initializers held = {{"w", {{1, 1}, {1e5}}}};
+  write_file(path("net.onnx"),
+             onnx_model("(float[1,1] x) => (float y) { y = MatMul(x, w) }", held));
+  const Result exported =
+      hone({"export", "net.onnx", "--dtype", "f16", "--name", "net", "--out", "out"});
+  EXPECT_EQ(exported.status, 2);
+  EXPECT_THAT(exported.err, HasSubstr("100000, which overflows f16"));
+}
+
 }  // namespace
 }  // namespace hone::test

@@ -14,7 +14,12 @@ struct Draft {
   const Value* output = nullptr;
   // Of the output's shape. Empty if the channels have no axis of their own.
   std::optional<size_t> channel_axis;
-  bool is_dequantised = false;  // Its nodes work on floats, between quantise-dequantise pairs.
+  bool is_dequantised = false;    // Its nodes work on floats, between quantise-dequantise pairs.
+  Element stored = Element::f32;  // An export has float weights and their bias in this type.
+  // Later folds start from these, so that the constants are rounded only once.
+  Data own_weights;
+  Data factors;    // It is null until a factor is folded in.
+  Data real_bias;  // It is null until a bias is folded in.
 
   Workload& workload() { return layer.workload; }
   bool is_constant(Role role) const {
@@ -29,9 +34,11 @@ struct Draft {
   // Whether more can be folded into the weights and the bias.
   bool can_shift() const;
   bool can_scale() const;
-  // By a number for each output channel.
-  void shift(const Data& terms);
-  void scale(const Data& factors);
+  // Multiplies each output channel by its factor, and then adds its term; either may be null. It
+  // returns false and changes nothing if the layer cannot give the result within rounding.
+  [[nodiscard]] bool fold(const Data& new_factors, const Data& terms);
+  // Of a dequantised layer, this is the integer bias that stands for `bias`.
+  Data in_steps(const Data& bias) const;
 };
 
 }  // namespace hone::graph

@@ -5,6 +5,7 @@
 
 #include "client/import/onnx/activation.h"
 #include "client/import/onnx/constants.h"
+#include "client/import/onnx/folded.h"
 #include "client/import/onnx/products.h"
 #include "schema/workload_rules.h"
 
@@ -36,20 +37,23 @@ bool fold_batch_norm(const Node& node, Draft& draft) {
   };
   if (node.inputs.size() != 5 || node.inputs[0] != draft.output ||
       !std::all_of(node.inputs.begin() + 1, node.inputs.end(), is_parameter) ||
-      node.outputs.size() > 1 || node.integer("training_mode", 0) != 0 || draft.channel_axis != 1 ||
-      !draft.can_scale()) {
+      node.outputs.size() > 1 || node.integer("training_mode", 0) != 0 || draft.channel_axis != 1) {
     return false;
   }
-  draft.shift(mapped(node.inputs[3]->data, [](double mean) { return -mean; }));
-  draft.scale([&node] {
-    Values factors = node.inputs[1]->data();
+  const Data factors = [&node] {
+    Values values = node.inputs[1]->data();
     const Values variances = node.inputs[4]->data();
-    for (size_t i = 0; i < factors.size(); ++i)
-      factors[i] /= std::sqrt(variances[i] + node.real("epsilon", 1e-5));
-    return factors;
+    for (size_t i = 0; i < values.size(); ++i)
+      values[i] /= std::sqrt(variances[i] + node.real("epsilon", 1e-5));
+    return values;
+  };
+  return draft.fold(factors, [&node, factors] {
+    Values terms = node.inputs[2]->data();
+    const Values means = node.inputs[3]->data();
+    const Values by = factors();
+    for (size_t i = 0; i < terms.size(); ++i) terms[i] -= means[i] * by[i];
+    return terms;
   });
-  draft.shift(node.inputs[2]->data);
-  return true;
 }
 
 bool fold(const Node& node, Draft& draft) {
@@ -58,18 +62,11 @@ bool fold(const Node& node, Draft& draft) {
   const Data constant = by_channel(other_input(node, draft.output), draft);
   const bool comes_first = node.inputs[0] == draft.output;
   if (!constant) return false;
-  if (node.op == "Add" && draft.can_shift()) {
-    draft.shift(constant);
-  } else if (node.op == "Sub" && comes_first && draft.can_shift()) {
-    draft.shift(mapped(constant, [](double term) { return -term; }));
-  } else if (node.op == "Mul" && draft.can_scale()) {
-    draft.scale(constant);
-  } else if (node.op == "Div" && comes_first && draft.can_scale()) {
-    draft.scale(mapped(constant, [](double divisor) { return 1 / divisor; }));
-  } else {
-    return false;
-  }
-  return true;
+  if (node.op == "Add") return draft.fold(nullptr, constant);
+  if (node.op == "Mul") return draft.fold(constant, nullptr);
+  if (node.op == "Sub" && comes_first) return draft.fold(nullptr, mapped(constant, std::negate()));
+  return node.op == "Div" && comes_first &&
+         draft.fold(mapped(constant, [](double divisor) { return 1 / divisor; }), nullptr);
 }
 
 // Returns the residual, or null.
@@ -92,11 +89,17 @@ const Value* add_residual(const Node& node, Draft& draft) {
 void quantise_output(const Node& node, const Value* residual, Draft& draft) {
   const Element out = node.output().element().value_or(Element::f32);
   if (node.op != "QuantizeLinear" || node.inputs[0] != draft.output || !is_eight_bit(out) ||
-      node.shaped(1).elements() != 1)
+      node.shaped(1).elements() != 1 || !has_constant_parameters(node))
+    return;
+  const auto scale = [&](Role role) { return draft.layer.operands.at(role).data; };
+  if (!keeps_values(multipliers(scale(Role::x_scale), scale(Role::w_scale), node.shaped(1).data)))
     return;
   if (residual != nullptr) {
     const Value* source = quantised_source(*residual);
     if (source == nullptr || source->element() != out) return;
+    const Data one = [] { return Values{1}; };
+    if (!keeps_values(multipliers(residual->producer->shaped(1).data, one, node.shaped(1).data)))
+      return;
     draft.bind(Role::residual, *source);
     draft.bind_parameter(Role::add_scale, residual->producer->input(1));
     draft.bind_parameter(Role::add_zero_point, residual->producer->input(2));
@@ -167,6 +170,8 @@ void absorb_input(Draft& draft, Layout layout) {
 
 void fuse(Draft& draft, Layout layout, const std::set<const Node*>& taken) {
   if (Conv* conv = std::get_if<Conv>(&draft.workload().shape)) conv->layout = layout;
+  // Whoever runs the model computes such a node, and so needs those around it.
+  if (draft.layer.unexported) return;
   absorb_input(draft, layout);
   // What follows a QLinear node works on rounded values.
   if (is_eight_bit(draft.workload().out) || !draft.layer.caveat.empty()) return;

@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "client/import/onnx/constants.h"
+#include "client/import/onnx/folded.h"
 #include "client/import/onnx/windows.h"
 #include "schema/workload_rules.h"
 
@@ -64,40 +66,50 @@ void describe_matmul(const Node& node, Draft& draft) {
   if (b.data) draft.layer.operands[Role::weights].data = broadcast(b.data, b.shape.value(), whole);
 }
 
-void add_gemm_terms(const Node& node, Draft& draft) {
+// Returns false if the layer cannot hold them within rounding.
+bool add_gemm_terms(const Node& node, Draft& draft) {
   const Gemm gemm = *draft.workload().gemm();
   const double alpha = node.real("alpha", 1);
   const double beta = node.real("beta", 1);
   if (alpha != 1 && draft.can_scale()) {
-    draft.scale([=] { return Values(gemm.n, alpha); });
+    if (!draft.fold([=] { return Values(gemm.n, alpha); }, nullptr)) return false;
   } else if (alpha != 1) {
     draft.layer.caveat = fmt::format("the caller multiplies A or B by {:g}", alpha);
   }
-  if (node.input(2) == nullptr || beta == 0) return;
+  if (node.input(2) == nullptr || beta == 0) return true;
   const Value& term = node.shaped(2);
-  const bool is_row = term.rank() < 2 || term.shape.value()[0] == 1;
+  // A kernel takes a residual on each call, but a bias only once.
+  const bool is_row = (term.rank() < 2 || term.shape.value()[0] == 1) && (term.data || gemm.m > 1);
   const Shape wanted = {is_row ? 1 : gemm.m, gemm.n};
   const Data data = broadcast(term.data, term.shape.value(), wanted);
   const Data scaled =
       term.data ? mapped(data, [beta](double value) { return value * beta; }) : nullptr;
-  if (is_row && term.data && draft.can_shift()) return draft.shift(scaled);
+  if (draft.is_dequantised) return draft.fold(nullptr, scaled);
+  if (term.data && beta != 1 && !keeps_values(within_range(draft.stored, scaled))) return false;
   (is_row ? draft.workload().epilogue.bias : draft.workload().epilogue.add) = true;
   draft.layer.operands[is_row ? Role::bias : Role::residual] = {term.name, scaled};
   if (!term.data && (beta != 1 || term.elements() != wanted[0] * wanted[1]))
     draft.layer.caveat +=
         fmt::format("{}the caller makes C {} and multiplies it by {:g}",
                     draft.layer.caveat.empty() ? "" : "; ", shape_text(wanted), beta);
+  return true;
 }
 
-void add_conv_bias(const Node& node, size_t place, Draft& draft) {
-  if (node.input(place) == nullptr) return;
+// Returns false if the layer cannot hold it within rounding.
+bool add_conv_bias(const Node& node, size_t place, Draft& draft) {
+  if (node.input(place) == nullptr) return true;
   const Value& bias = node.shaped(place);
   if (bias.elements() != draft.workload().out_channels())
     reject("its bias has {} values for {} channels", bias.elements(),
            draft.workload().out_channels());
-  if (draft.is_dequantised) return draft.shift(bias.data);
+  if (draft.is_dequantised) return draft.fold(nullptr, bias.data);
   draft.workload().epilogue.bias = true;
   draft.bind(Role::bias, bias);
+  return true;
+}
+
+bool add_own_terms(const Node& node, Draft& draft) {
+  return node.op == "Gemm" ? add_gemm_terms(node, draft) : add_conv_bias(node, 2, draft);
 }
 
 // Null scales are for an output of s32.
@@ -131,22 +143,22 @@ bool scales_fit(const Node& dequantiser, const Workload& workload) {
   return axis == (workload.gemm()->b == StorageB::nk ? 0 : weights.rank() - 1);
 }
 
-// Otherwise the layer stays one of floats, which is just as right.
-void see_through_dequantisers(const Node& node, Draft& draft) {
+// The 8-bit layer that gives the values of a float one between DequantizeLinear nodes, if any does.
+std::optional<Draft> dequantised(const Node& node, Draft draft) {
   const Value* input = quantised_source(node.shaped(0));
   const Node* weights = node.shaped(1).producer;
   if (input == nullptr || weights == nullptr || weights->op != "DequantizeLinear" ||
+      !has_constant_parameters(*weights) ||
       weights->shaped(0).elements() != tensor_of(draft.workload(), Role::weights).elements())
-    return;
+    return std::nullopt;
   const Node& inputs = *node.shaped(0).producer;
   const std::optional<DataType> dtype = data_type(*input, weights->shaped(0));
   const Value* bias = node.input(2);
-  const bool bias_fits = bias == nullptr || (bias->data && bias->rank() <= 1 &&
-                                             inputs.shaped(1).data && weights->shaped(1).data);
+  const bool bias_fits = bias == nullptr || (bias->data && bias->rank() <= 1);
   if (!dtype || !bias_fits || !draft.layer.caveat.empty() ||
       draft.workload().dtype != DataType::f32 || node.real("alpha", 1) != 1 ||
       !scales_fit(*weights, draft.workload()))
-    return;
+    return std::nullopt;
 
   draft.is_dequantised = true;
   draft.workload().dtype = *dtype;
@@ -156,6 +168,24 @@ void see_through_dequantisers(const Node& node, Draft& draft) {
     if (each->output().only_reader() == &node) draft.nodes.push_back(each);
   }
   quantise(&inputs.shaped(1), inputs.input(2), &weights->shaped(1), weights->input(2), draft);
+  const Data no_bias = [channels = draft.workload().out_channels()] { return Values(channels); };
+  if (!keeps_values(multipliers(inputs.shaped(1).data, weights->shaped(1).data, nullptr)) ||
+      !keeps_values(draft.in_steps(no_bias)) || !add_own_terms(node, draft))
+    return std::nullopt;
+  return draft;
+}
+
+// A kernel takes its bias, scales and zero points once, so an export cannot follow one that
+// changes.
+void mark_if_unexported(const Node& node, Layer& layer) {
+  for (const auto& [role, operand] : layer.operands) {
+    if (operand.data || !is_constant(role, layer.workload)) continue;
+    layer.unexported = {node.name, node.op,
+                        fmt::format("its {} '{}' changes with each call, but a kernel takes that "
+                                    "once, when the weights are packed",
+                                    name(role), printable(operand.value))};
+    return;
+  }
 }
 
 }  // namespace
@@ -164,15 +194,20 @@ bool is_product(const Node& node) {
   return is_convolution(node) || is_matmul(node) || node.op == "Gemm";
 }
 
+bool has_constant_parameters(const Node& node) {
+  return node.shaped(1).data && (node.input(2) == nullptr || node.input(2)->data);
+}
+
 const Value* quantised_source(const Value& value) {
   const Node* node = value.producer;
-  if (node == nullptr || node->op != "DequantizeLinear" || node->shaped(1).elements() != 1)
+  if (node == nullptr || node->op != "DequantizeLinear" || node->shaped(1).elements() != 1 ||
+      !has_constant_parameters(*node))
     return nullptr;
   return is_eight_bit(node->shaped(0).element().value_or(Element::f32)) ? &node->shaped(0)
                                                                         : nullptr;
 }
 
-Draft draft_of(const Node& node) {
+Draft draft_of(const Node& node, std::optional<DataType> given_dtype) {
   const Value& weights = node.shaped(weights_place(node));
   Draft draft{.layer = {.name = node.name},
               .core = &node,
@@ -202,6 +237,8 @@ Draft draft_of(const Node& node) {
   }
   workload.dtype = *dtype;
   workload.out = default_output(*dtype);
+  const bool converts = given_dtype && is_float(input_element(*given_dtype));
+  if (!takes_integers) draft.stored = input_element(converts ? *given_dtype : *dtype);
   workload.weights = weights.data ? Weights::constant : Weights::dynamic;
   validate(workload);
   if (!draft.output->shape ||
@@ -218,10 +255,12 @@ Draft draft_of(const Node& node) {
     draft.bind_parameter(Role::y_scale, &node.shaped(6));
     draft.bind_parameter(Role::y_zero_point, node.input(7));
     add_conv_bias(node, 8, draft);
-  } else {
-    see_through_dequantisers(node, draft);
-    node.op == "Gemm" ? add_gemm_terms(node, draft) : add_conv_bias(node, 2, draft);
+  } else if (std::optional<Draft> integers = dequantised(node, draft)) {
+    return *std::move(integers);
+  } else if (!add_own_terms(node, draft)) {
+    reject("with its alpha and beta folded in, its constants do not fit {}", name(draft.stored));
   }
+  mark_if_unexported(node, draft.layer);
   return draft;
 }
 
