@@ -5,7 +5,7 @@ hone_layer(hone_kernels
   sources.cc space.cc survey.cc test_case.cc test_inputs.cc verifier.cc
   cpu/arithmetic.cc cpu/arm_cores.cc cpu/blueprint.cc cpu/chip.cc cpu/guarded_buffer.cc cpu/host.cc
   cpu/isa.cc cpu/kernel.cc cpu/layer.cc cpu/module.cc cpu/tiling.cc
-  custom/exam.cc custom/fills.cc custom/program.cc custom/space.cc
+  custom/coverage.cc custom/exam.cc custom/fills.cc custom/program.cc custom/space.cc
   cuda/driver.cc cuda/gpus.cc cuda/kernel.cc cuda/launch.cc cuda/layer.cc cuda/queue.cc
   cuda/vendor/call.cc cuda/vendor/cublas.cc cuda/vendor/cudnn.cc
   gpu/blocking.cc gpu/blueprint.cc gpu/implicit_gemm.cc gpu/traits.cc

@@ -57,27 +57,42 @@ void Verifier::trust(const Program& program, const Path& binary) {
   const std::unique_ptr<Kernel> kernel = load(program, binary);
   run(*kernel, *test_, Placement::aligned);
   if (const std::string fault = damage(*kernel, *test_); !fault.empty()) fail("it {}", fault);
-  custom_->trust(tensors_->results());
+  TensorBytes results = tensors_->results();
+  if (!custom_->checks_coverage()) return custom_->trust(std::move(results), {});
+  tensors_->fill(custom_->inverted_inputs(), Placement::aligned);
+  kernel->prepare();
+  kernel->run();
+  custom_->trust(std::move(results), tensors_->results());
 }
 
 // The last run starts from what the one before left, as a timed one does.
 Outcome Verifier::verify_custom(Kernel& kernel, double max_error) {
   Outcome worst{.error = 0};
-  const auto passes = [&] {
-    const Outcome outcome = inspect(kernel, max_error);
+  const auto passes = [&](const Outcome& outcome) {
     if (!outcome.ok() || outcome.error > worst.error) worst = outcome;
     return outcome.ok();
+  };
+  const auto writes_all = [&] {
+    if (!custom_ || !custom_->checks_coverage()) return true;
+    const TensorBytes results = tensors_->results();
+    tensors_->fill(custom_->inverted_inputs(), Placement::aligned);
+    kernel.prepare();
+    kernel.run();
+    const std::string fault = damage(kernel, *test_);
+    return passes(fault.empty() ? custom_->judge_coverage(results, tensors_->results(), max_error)
+                                : failure(Status::wrong_result, fault));
   };
   for (const Placement placement :
        {Placement::misaligned, Placement::at_the_end, Placement::aligned}) {
     run(kernel, *test_, placement);
-    if (passes()) continue;
+    if (passes(inspect(kernel, max_error)) && (placement != Placement::misaligned || writes_all()))
+      continue;
     tensors_->fill(test_->inputs(), Placement::aligned);
     return worst;
   }
   restore();
   kernel.run();
-  if (!passes())
+  if (!passes(inspect(kernel, max_error)))
     worst.reason += ", in a second run; an argument that the kernel also reads must be ReadWrite";
   return worst;
 }

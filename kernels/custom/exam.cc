@@ -1,5 +1,6 @@
 #include "kernels/custom/exam.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "kernels/custom/fills.h"
@@ -69,6 +70,19 @@ Outcome judge_argument(const Argument& argument, const Bytes& before, const Byte
   return outcome;
 }
 
+bool is_write_only_output(const Definition& definition, const Argument& argument) {
+  return argument.is_array() && argument.access == Access::write &&
+         (argument.expected || (definition.trusted && argument.is_compared));
+}
+
+Outcome never_written(const Argument& argument, int64_t index, bool has_trusted) {
+  const char* advice = has_trusted ? "the ReferenceConfig writes it"
+                                   : "the array is WriteOnly; if it should keep its first value, "
+                                     "make the array ReadWrite or add a ReferenceConfig";
+  return failure(Status::wrong_result,
+                 fmt::format("{}[{}] is never written, but {}", argument.name, index, advice));
+}
+
 }  // namespace
 
 CustomExam::CustomExam(const Workload& workload)
@@ -83,7 +97,7 @@ CustomExam::CustomExam(const Workload& workload)
   }
 }
 
-void CustomExam::trust(TensorBytes results) {
+void CustomExam::trust(TensorBytes results, const TensorBytes& results_from_inverted) {
   bool wrote = false;
   for (const Argument& argument : definition_.arguments) {
     if (!argument.is_compared) continue;
@@ -96,9 +110,55 @@ void CustomExam::trust(TensorBytes results) {
   }
   if (!wrote) fail("it leaves every output as it was");
   for (const Argument& argument : definition_.arguments) {
+    if (const Role role = argument.role; is_write_only_output(definition_, argument)) {
+      left_by_trusted_[role] =
+          unwritten(argument, inputs_.at(role), results.at(role), results_from_inverted.at(role));
+    }
     if (argument.is_compared) expected_.insert(results.extract(argument.role));
   }
   awaits_trusted_ = false;
+}
+
+bool CustomExam::checks_coverage() const {
+  return std::ranges::any_of(definition_.arguments, [&](const Argument& argument) {
+    return is_write_only_output(definition_, argument);
+  });
+}
+
+TensorBytes CustomExam::inverted_inputs() const {
+  TensorBytes inputs = inputs_;
+  for (const Argument& argument : definition_.arguments) {
+    if (is_write_only_output(definition_, argument))
+      inputs.at(argument.role) = inverted(std::move(inputs.at(argument.role)));
+  }
+  return inputs;
+}
+
+Outcome CustomExam::judge_coverage(const TensorBytes& results, TensorBytes results_from_inverted,
+                                   double max_error) const {
+  const bool has_trusted = definition_.trusted.has_value();
+  for (const Argument& argument : definition_.arguments) {
+    if (!is_write_only_output(definition_, argument)) continue;
+    const Bytes& start = inputs_.at(argument.role);
+    Bytes& second = results_from_inverted.at(argument.role);
+    const Mask left = unwritten(argument, start, results.at(argument.role), second);
+    const Mask allowed = has_trusted ? left_by_trusted_.at(argument.role)
+                                     : may_stay(argument, start, expected_.at(argument.role), left);
+    for (int64_t i = 0; i < argument.count; ++i) {
+      if (!left[i]) continue;
+      if (!allowed[i]) return never_written(argument, i, has_trusted);
+      // The reference has the first start here.
+      const int64_t at = i * argument.type.bytes;
+      std::copy_n(start.begin() + at, argument.type.bytes, second.begin() + at);
+    }
+  }
+  Outcome outcome = judge(results_from_inverted, max_error);
+  if (!outcome.ok()) {
+    outcome.reason +=
+        ", when the WriteOnly arrays start with other values; an argument that the kernel also "
+        "reads must be ReadWrite";
+  }
+  return outcome;
 }
 
 Outcome CustomExam::judge(const TensorBytes& results, double max_error) const {

@@ -1,6 +1,7 @@
 // The exam of a custom kernel: its own arguments, and its own reference.
 #pragma once
 
+#include "kernels/custom/coverage.h"
 #include "kernels/exam.h"
 #include "schema/custom/definition.h"
 
@@ -12,8 +13,17 @@ class CustomExam : public Exam {
 
   // Whether it cannot judge before it has the results of the trusted config.
   bool awaits_trusted() const { return awaits_trusted_; }
-  // Throws if they could prove nothing.
-  void trust(TensorBytes results);
+  // Takes its results from inputs() and from inverted_inputs(). Throws if they could prove nothing.
+  void trust(TensorBytes results, const TensorBytes& results_from_inverted);
+
+  // Whether a WriteOnly array has a reference, so that a kernel must also pass judge_coverage.
+  bool checks_coverage() const;
+  // The inputs, with a second start for each such array.
+  TensorBytes inverted_inputs() const;
+  // Holds a kernel to writing all that the reference does, and to the same values from either
+  // start. `results` have passed `judge`.
+  Outcome judge_coverage(const TensorBytes& results, TensorBytes results_from_inverted,
+                         double max_error) const;
 
   const TensorBytes& inputs() const override { return inputs_; }
   Outcome judge(const TensorBytes& results, double max_error) const override;
@@ -24,6 +34,7 @@ class CustomExam : public Exam {
   bool awaits_trusted_;
   TensorBytes inputs_;
   TensorBytes expected_;
+  std::map<Role, Mask> left_by_trusted_;
 };
 
 }  // namespace hone::custom
