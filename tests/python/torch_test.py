@@ -71,6 +71,7 @@ def test_a_block_is_fused_and_keeps_its_outputs():
         ([nn.Conv1d(4, 6, 4, padding="same", dilation=3), nn.GELU()], (1, 4, 19), "bias+gelu"),
         ([nn.Conv3d(2, 4, (1, 2, 3), groups=2), nn.GELU("tanh")], (1, 2, 3, 4, 5), "=bias"),
         ([nn.Conv2d(2, 2, 3, padding=1, padding_mode="reflect"), nn.SiLU()], (1, 2, 4, 4), "silu"),
+        ([nn.Conv2d(2, 2, 1, bias=False), nn.Hardtanh(1e-10, 6)], (1, 2, 1, 1), "filter=1x1"),
         ([nn.Conv2d(2, 2, 1, bias=False), nn.Hardtanh(0, 1)], (1, 2, 1, 1), "filter=1x1"),
         (
             [nn.ConvTranspose2d(4, 6, 3, 2, 1, 1, groups=2), norm(nn.BatchNorm2d, 6), nn.Sigmoid()],
@@ -118,6 +119,34 @@ def test_half_precision_runs_and_double_is_left():
         fast = optimize(model, x)
         assert bool(fast.layers[0].left_because) == left
         expect_same(fast, model, x, atol=2e-2)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_a_norm_is_not_folded_into_weights_of_16_bits(dtype):
+    model = nn.Sequential(nn.Linear(8, 4, bias=False), norm(nn.BatchNorm1d, 4)).to(dtype)
+    # Each row sums to zero, so a constant input gives only the norm's shift. Rounded ones do not.
+    model[0].weight.data[:] = torch.tensor([3, 5, 7, -15, 11, 13, -1, -23])
+    fast = optimize(model, torch.randn(3, 8, dtype=dtype))
+    assert (fast.layers[0].left_because, "bias" in fast.layers[0].best.workload) == ("", False)
+    expect_same(fast, model, torch.full((3, 8), 512, dtype=dtype), atol=0)
+
+
+@pytest.mark.parametrize(("weight", "gain"), [(1e30, 1e20), (1e-25, 1e-22)])
+def test_a_norm_is_not_folded_beyond_the_range_of_the_type(weight, gain):
+    model = nn.Sequential(nn.Linear(8, 4, bias=False), nn.BatchNorm1d(4))
+    model[0].weight.data.fill_(weight)
+    model[1].weight.data.fill_(gain)
+    fast = optimize(model, torch.zeros(3, 8))
+    assert (fast.layers[0].left_because, "bias" in fast.layers[0].best.workload) == ("", False)
+    expect_same(fast, model, torch.full((3, 8), 1 / weight), atol=0)
+
+
+def test_a_layer_whose_weights_are_not_finite_stays():
+    model, x = nn.Sequential(nn.Linear(8, 4), nn.Sigmoid()), torch.randn(3, 8)
+    model[0].weight.data[1, 2] = torch.inf
+    fast = optimize(model, x)
+    assert "not all finite" in fast.layers[0].left_because
+    assert torch.equal(fast(x), model(x))
 
 
 def test_a_layer_that_pytorch_wins_stays(winner):

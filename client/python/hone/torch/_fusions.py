@@ -9,12 +9,18 @@ from typing import Any
 import torch
 from torch.fx import Graph, Node
 
+from .._results import Error
+
 aten = torch.ops.aten
 Values = Mapping[Node, Any]
 
 _CONVOLUTIONS = (aten.conv1d, aten.conv2d, aten.conv3d)
 _TRANSPOSED = (aten.conv_transpose1d, aten.conv_transpose2d, aten.conv_transpose3d)
 _DTYPES = {torch.float32: "f32", torch.float16: "f16", torch.bfloat16: "bf16"}
+_FLOAT32 = torch.finfo(torch.float32)
+# Trained models have dead channels, whose weights underflow when they are folded. That is allowed
+# where the bias hides the loss for all inputs up to this size.
+_LARGEST_INPUT = 2.0**64
 _ACTIVATIONS = {
     aten.relu: "relu",
     aten.relu6: "relu6",
@@ -41,26 +47,60 @@ class Fusion:
     def is_convolution(self) -> bool:
         return _operator(self.nodes[0]) is not aten.linear
 
+    @property
+    def constant_inputs(self) -> list[Node]:
+        """The nodes whose values `constants` reads."""
+        norm = [each for name, each in self.norm.items() if name != "input"]
+        return [each for each in (self.weights, self.bias, *norm) if isinstance(each, Node)]
+
     def constants(self, values: Values) -> list[torch.Tensor]:
-        """The weights and the bias, with the batch norm folded in."""
-        weights = values[self.weights]
-        bias = None if self.bias is None else values[self.bias]
-        if not self.norm:
-            return [each.contiguous() for each in (weights, bias) if each is not None]
+        """The weights and the bias, with the batch norm folded in.
 
-        def part(name: str, absent: float) -> Any:
-            return absent if self.norm[name] is None else values[self.norm[name]].double()
+        This raises `Error` if they are not finite, or if folding would change the layer's result.
+        """
+        given = [values[node] for node in (self.weights, self.bias) if node is not None]
+        if not all(each.isfinite().all() for each in given):
+            raise Error("its weights are not all finite")
+        folded = _fold(self, self.norm, values) if self.norm else given
+        if folded is None:
+            raise Error("its batch norm cannot be folded within rounding")
+        # These are copies, since giving libhone the model's own memory would count as a write.
+        return [each.clone(memory_format=torch.contiguous_format) for each in folded]
 
-        scale = part("weight", 1) / torch.sqrt(part("running_var", 1) + self.norm["eps"])
-        shift = (0 if bias is None else bias.double()) - part("running_mean", 0)
-        if _operator(self.nodes[0]) in _TRANSPOSED:
-            groups = _arguments(self.nodes[0])["groups"]
-            factors = scale.view(groups, -1).repeat_interleave(weights.shape[0] // groups, 0)
-        else:
-            factors = scale
-        factors = factors.view(*factors.shape, *[1] * (weights.dim() - factors.dim()))
-        folded = (weights.double() * factors, shift * scale + part("bias", 0))
-        return [each.to(weights.dtype).contiguous() for each in folded]
+
+def _fold(fusion: Fusion, norm: Mapping[str, Any], values: Values) -> list[torch.Tensor] | None:
+    """The weights and the bias that take in a batch norm, or None if their type cannot hold them.
+
+    They must be as exact as float32 would make them, since PyTorch sums and normalises in that
+    type. Rounding each weight to 16 bits gives an error that grows with the inputs, not the output.
+    """
+
+    def part(node: Node | None, absent: float) -> Any:
+        return absent if node is None else values[node].double()
+
+    scale = part(norm["weight"], 1) / torch.sqrt(part(norm["running_var"], 1) + norm["eps"])
+    bias = (part(fusion.bias, 0) - part(norm["running_mean"], 0)) * scale + part(norm["bias"], 0)
+    weights = values[fusion.weights]
+    # Both kinds of layer are viewed as [group, output, input, taps].
+    if is_transposed := _operator(fusion.nodes[0]) in _TRANSPOSED:
+        groups = _arguments(fusion.nodes[0])["groups"]
+        grouped = weights.reshape(groups, len(weights) // groups, weights.shape[1], -1)
+        grouped = grouped.transpose(1, 2)
+    else:
+        grouped = weights.reshape(1, *weights.shape[:2], -1)
+    exact = grouped.double() * scale.view(len(grouped), -1, 1, 1)
+    rounded, rounded_bias = exact.to(weights.dtype), bias.to(weights.dtype)
+    if not (rounded.isfinite().all() and rounded_bias.isfinite().all()):
+        return None
+
+    lost = (rounded - exact).abs().sum((2, 3)).flatten()
+    size = exact.abs().sum((2, 3)).flatten() + bias.abs() / _LARGEST_INPUT
+    if (lost > _FLOAT32.eps * size).any():
+        return None
+    if ((rounded_bias - bias).abs() > _FLOAT32.eps * (bias.abs() + _FLOAT32.tiny)).any():
+        return None
+    rounded = rounded.transpose(1, 2) if is_transposed else rounded
+    return [rounded.reshape(weights.shape), rounded_bias]
 
 
 def _operator(node: Node) -> Any:
@@ -82,6 +122,7 @@ def _constant_nodes(graph: Graph) -> set[Node]:
         else:
             is_constant = (
                 node.op == "call_function"
+                and (node.target is operator.getitem or str(node.target).startswith("aten."))
                 and constants.issuperset(node.all_input_nodes)
                 and torch.Tag.nondeterministic_seeded not in getattr(node.target, "tags", ())
             )
@@ -119,6 +160,9 @@ def _obstacle(fusion: Fusion, values: Values, constants: set[Node]) -> str:
     x, weights = values[fusion.input], values[fusion.weights]
     if not constants.issuperset(filter(None, (fusion.weights, fusion.bias))):
         return "its weights are not constant"
+    plain = (torch.Tensor, torch.nn.Parameter)
+    if any(type(each) not in plain or each.layout != torch.strided for each in (x, weights)):
+        return "its tensors are sparse, or of a subclass"
     if not x.is_cpu:
         return "it is not on the CPU"
     if x.dtype not in _DTYPES or not x.dtype == weights.dtype == values[fusion.nodes[0]].dtype:
@@ -156,6 +200,7 @@ def _extend(fusion: Fusion, values: Values, constants: set[Node], taken: set[Nod
             and (picker.target, picker.args[1]) == (operator.getitem, 0)
             and constants.issuperset(reader.all_input_nodes[1:])
             and (fusion.is_convolution or output.dim() == 2)
+            and _fold(fusion, _arguments(reader), values) is not None
         ):
             fusion.norm = _arguments(reader)
             fusion.nodes += [reader, picker]
