@@ -30,7 +30,7 @@ gtest_discover_tests(hone-tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES TEST_FI
 gtest_discover_tests(hone-tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES TEST_FILTER ${alone}
   PROPERTIES ENVIRONMENT ${cache} RUN_SERIAL ON)
 
-foreach(name IN ITEMS custom dashboard package stock_client t1 torch write_only)
+foreach(name IN ITEMS custom dashboard package stock_client t1 torch torch_fidelity write_only)
   add_test(NAME Python.${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/python/run ${name}_test.py)
   set_tests_properties(Python.${name} PROPERTIES
     ENVIRONMENT "${cache};PYTHONPATH=${PROJECT_BINARY_DIR}/site" SKIP_RETURN_CODE 77)

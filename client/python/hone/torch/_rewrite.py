@@ -1,7 +1,9 @@
 """Races each fusion against PyTorch, and puts the winners into the graph."""
 
+import copy
 import statistics
 import time
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -51,6 +53,12 @@ class TunedLayer(torch.nn.Module):
         dense = torch.empty(dense.shape, device="meta")
         self._strides = (dense.movedim(-1, 1) if is_convolution else dense).stride()
 
+    def repacked(self, constants: Sequence[torch.Tensor]) -> "TunedLayer":
+        """A new layer, since other threads may be running this one."""
+        other = copy.copy(self)
+        other._layer = self._layer.kernel.pack(*constants)
+        return other
+
     def _as_rows(self, tensor: torch.Tensor) -> torch.Tensor:
         if self._order is None:
             return tensor.reshape(-1, tensor.shape[-1]).contiguous()
@@ -95,7 +103,7 @@ class _Racer(Interpreter):
         self._fusions = {fusion.nodes[-1]: fusion for fusion in fusions}
         self._load = load
         self.reports: dict[Node, LayerReport] = {}
-        self.winners: list[tuple[Fusion, TunedLayer]] = []
+        self.winners: dict[Node, TunedLayer] = {}
 
     def run_node(self, n: Node) -> Any:
         theirs = super().run_node(n)
@@ -110,8 +118,9 @@ class _Racer(Interpreter):
             return theirs
 
     def _challenge(self, fusion: Fusion, theirs: torch.Tensor) -> torch.Tensor:
+        constants = fusion.constants(self.env)
         kernel = self._load(fusion.workload)
-        layer = TunedLayer(kernel.pack(*fusion.constants(self.env)), fusion.is_convolution, theirs)
+        layer = TunedLayer(kernel.pack(*constants), fusion.is_convolution, theirs)
         inputs = [self.env[node] for node in _inputs_of(fusion)]
         ours = layer.forward(*inputs)
         if not agree(ours, theirs):
@@ -126,7 +135,7 @@ class _Racer(Interpreter):
         )
         if torch_us < hone_us:
             return theirs
-        self.winners.append((fusion, layer))
+        self.winners[fusion.nodes[-1]] = layer
         return ours
 
 
@@ -138,6 +147,15 @@ def _run(nodes: Sequence[Node], values: Mapping[Node, Any]) -> None:
         results[node] = target(*arguments[0], **arguments[1])
 
 
+def _draws_random_numbers(node: Node) -> bool:
+    if node.target in (aten.dropout.default, aten.feature_dropout.default):
+        return bool(node.args[2])
+    is_attention = node.target == aten.scaled_dot_product_attention.default
+    return not is_attention and torch.Tag.nondeterministic_seeded in getattr(
+        node.target, "tags", ()
+    )
+
+
 def loosen_layouts(module: GraphModule) -> None:
     """Lets the graph's tensors have any strides, except for its outputs."""
     graph = module.graph
@@ -146,7 +164,8 @@ def loosen_layouts(module: GraphModule) -> None:
             node.target = aten.reshape.default
         elif str(node.target).startswith("aten._assert_tensor_metadata"):
             graph.erase_node(node)
-        elif node.op == "output":
+        # Random numbers are drawn in the order of a tensor's memory.
+        elif node.op == "output" or _draws_random_numbers(node):
             for result in node.all_input_nodes:
                 example = result.meta.get("val")
                 if torch.is_tensor(example) and example.is_contiguous():
@@ -155,21 +174,34 @@ def loosen_layouts(module: GraphModule) -> None:
                     node.replace_input_with(result, dense)
 
 
-def rewrite(
+def find_winners(
     module: GraphModule,
     example: Sequence[object],
     fusions: Sequence[Fusion],
     load: Callable[[str], Kernel],
-) -> tuple[LayerReport, ...]:
+) -> tuple[list[LayerReport], dict[int, TunedLayer]]:
+    """A report for each fusion, and the layers that beat PyTorch by their fusions' positions."""
     racer = _Racer(module, fusions, load)
     racer.run(*example)
-    graph = module.graph
-    # Last first, so that a fusion's inputs are still in the graph.
-    for fusion, layer in reversed(racer.winners):
-        name = f"hone_{fusion.nodes[0].name}"
-        module.add_module(name, layer)
-        with graph.inserting_before(fusion.nodes[-1]):
-            fusion.nodes[-1].replace_all_uses_with(graph.call_module(name, _inputs_of(fusion)))
+    ends = [fusion.nodes[-1] for fusion in fusions]
+    winners = {index: racer.winners[end] for index, end in enumerate(ends) if end in racer.winners}
+    return [racer.reports[end] for end in ends], winners
+
+
+def rewrite(module: GraphModule, layers: Sequence[tuple[Fusion, TunedLayer]]) -> GraphModule:
+    """A copy of the graph that runs these layers. It shares the tensors that it still reads."""
+    with warnings.catch_warnings(action="ignore", category=FutureWarning):
+        graph = copy.deepcopy(module.graph)
+    result = GraphModule(module, graph)
+    nodes = {node.name: node for node in graph.nodes}
+    # The last goes first, so that a fusion's inputs have not been replaced yet.
+    order = {node: index for index, node in enumerate(module.graph.nodes)}
+    for fusion, layer in sorted(layers, key=lambda pair: -order[pair[0].nodes[-1]]):
+        name, end = f"hone_{fusion.nodes[0].name}", fusion.nodes[-1].name
+        result.add_module(name, layer)
+        with graph.inserting_before(nodes[end]):
+            call = graph.call_module(name, tuple(nodes[each.name] for each in _inputs_of(fusion)))
+        nodes[end].replace_all_uses_with(call)
     graph.eliminate_dead_code()
-    module.recompile()
-    return tuple(racer.reports[fusion.nodes[-1]] for fusion in fusions)
+    result.recompile()
+    return result
