@@ -8,17 +8,12 @@ import types
 import warnings
 
 import hone
+import hone.torch
 import numpy as np
 import pytest
-
-try:
-    import torch
-except ImportError:
-    pytest.exit("skipped: this Python has no torch", returncode=77)
-
-import hone.torch
+import torch
 import torch.nn.functional as F
-from hone.torch import _rewrite
+from hone.torch import _layer, _rewrite
 from torch import nn
 from torch.autograd import forward_ad
 from torch.nn.utils import parametrize, prune
@@ -84,9 +79,9 @@ def fast(shared):
 
 def expect_kernels(fast, x=X):
     calls = []
-    run = _rewrite.TunedLayer.forward
+    run = _layer.TunedLayer.__call__
     with pytest.MonkeyPatch.context() as patch, torch.no_grad():
-        patch.setattr(_rewrite.TunedLayer, "forward", lambda *given: calls.append(1) or run(*given))
+        patch.setattr(_layer.TunedLayer, "__call__", lambda *given: calls.append(1) or run(*given))
         assert_close(fast(x), fast.original(x))
     assert calls
 
@@ -463,6 +458,13 @@ def test_a_write_to_an_argument_reaches_the_caller():
     assert torch.equal(x, X)
     with torch.no_grad():
         assert_close((fast(x), x), (fast.original.linear(X.relu()), X.relu()))
+
+
+def test_a_layer_whose_shape_depends_on_the_data_stays():
+    fast = optimize(Around(lambda self, x: self.linear(x[x[:, 0] > 0])), X.abs())
+    assert "depends on the data" in fast.layers[0].left_because
+    x = torch.cat([X[:1].abs(), -X[1:].abs()])
+    assert_close(fast(x), fast.original(x))
 
 
 def count_calls(self, x):

@@ -156,13 +156,19 @@ def _shape_text(node: Node, x: torch.Tensor, weights: torch.Tensor) -> str:
     return f"deconv k={outputs} {shared} output_pad={text(each_axis('output_padding'))}"
 
 
+def _is_plain(value: Any) -> bool:
+    return type(value) in (torch.Tensor, torch.nn.Parameter) and value.layout == torch.strided
+
+
 def _obstacle(fusion: Fusion, values: Values, constants: set[Node]) -> str:
     x, weights = values[fusion.input], values[fusion.weights]
     if not constants.issuperset(filter(None, (fusion.weights, fusion.bias))):
         return "its weights are not constant"
-    plain = (torch.Tensor, torch.nn.Parameter)
-    if any(type(each) not in plain or each.layout != torch.strided for each in (x, weights)):
+    if not (_is_plain(x) and _is_plain(weights)):
         return "its tensors are sparse, or of a subclass"
+    traced: Any = fusion.input.meta.get("val", x)
+    if not all(isinstance(size, int) for size in traced.shape):
+        return "its input's shape depends on the data"
     if not x.is_cpu:
         return "it is not on the CPU"
     if x.dtype not in _DTYPES or not x.dtype == weights.dtype == values[fusion.nodes[0]].dtype:
@@ -209,8 +215,8 @@ def _extend(fusion: Fusion, values: Values, constants: set[Node], taken: set[Nod
 
     if reader and reader.target == aten.add.Tensor and _arguments(reader)["alpha"] == 1:
         others = [node for node in reader.all_input_nodes if node is not fusion.nodes[-1]]
-        other = values[others[0]] if others else None
-        if torch.is_tensor(other) and (other.shape, other.dtype) == (output.shape, output.dtype):
+        other: Any = values[others[0]] if others else None
+        if _is_plain(other) and (other.shape, other.dtype) == (output.shape, output.dtype):
             fusion.residual = others[0]
             fusion.nodes.append(reader)
             epilogue.append("add")

@@ -48,10 +48,11 @@ class Gradients:
             leaf.clone() if leaf.is_inference() else leaf
             for leaf in filter(torch.is_tensor, leaves)
         ]
-        results, result_structure = pytree.tree_flatten(result)
         call = _Call(self, self.versions(), leaves, structure, trainable)
-        replay: Any = _Replay
-        outputs = replay.apply(call, list(filter(torch.is_tensor, results)), *inputs, *trainable)
+        if isinstance(result, torch.Tensor):
+            return as_result(_apply(call, [result], *inputs, *trainable)[0])
+        results, result_structure = pytree.tree_flatten(result)
+        outputs = _apply(call, list(filter(torch.is_tensor, results)), *inputs, *trainable)
         return pytree.tree_unflatten(_with_tensors(results, as_result(outputs)), result_structure)
 
 
@@ -111,6 +112,10 @@ class _Replay(torch.autograd.Function):
             finally:
                 state.restore()
         return None, None, *found
+
+
+# `_Replay.apply` would first look at each parameter for torch.func, which is never active here.
+_apply: Any = super(torch.autograd.Function, _Replay).apply
 
 
 def _differentiate(

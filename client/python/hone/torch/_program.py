@@ -15,8 +15,9 @@ from .._runtime import Kernel
 from ._calls import PLAIN_TENSORS, form_of, share_memory
 from ._capture import Capture, copy_of, rehearsal, results_agree, same_values
 from ._gradients import Gradients
+from ._layer import TunedLayer
 from ._result_tensor import ResultTensor
-from ._rewrite import LayerReport, TunedLayer, find_winners, rewrite
+from ._rewrite import LayerReport, find_winners, rewrite
 from ._writes import WriteWatch
 
 

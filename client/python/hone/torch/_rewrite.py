@@ -12,8 +12,9 @@ import torch
 from torch.fx import GraphModule, Interpreter, Node, map_arg
 
 from .._results import Best, Error
-from .._runtime import Kernel, Layer
+from .._runtime import Kernel
 from ._fusions import Fusion, aten
+from ._layer import TunedLayer
 
 _ROUNDS = 7
 # Of the largest difference from PyTorch's result, over that result's largest value.
@@ -38,39 +39,6 @@ def agree(ours: torch.Tensor, theirs: torch.Tensor) -> bool:
     largest = theirs.nan_to_num(0, 0, 0).abs().max().item()
     bound = _TOLERANCES.get(theirs.dtype, _FLOAT32_TOLERANCE) * largest
     return torch.allclose(ours, theirs, rtol=0, atol=bound, equal_nan=True)
-
-
-class TunedLayer(torch.nn.Module):
-    """A convolution's output is channels-last, so that the next one need not copy it."""
-
-    def __init__(self, layer: Layer, is_convolution: bool, output: torch.Tensor) -> None:
-        super().__init__()
-        self._layer = layer
-        self._dtype = output.dtype
-        self._shape = tuple(output.shape)
-        self._order = (0, *range(2, output.dim()), 1) if is_convolution else None
-        dense = output.movedim(1, -1) if is_convolution else output
-        dense = torch.empty(dense.shape, device="meta")
-        self._strides = (dense.movedim(-1, 1) if is_convolution else dense).stride()
-
-    def repacked(self, constants: Sequence[torch.Tensor]) -> "TunedLayer":
-        """A new layer, since other threads may be running this one."""
-        other = copy.copy(self)
-        other._layer = self._layer.kernel.pack(*constants)
-        return other
-
-    def _as_rows(self, tensor: torch.Tensor) -> torch.Tensor:
-        if self._order is None:
-            return tensor.reshape(-1, tensor.shape[-1]).contiguous()
-        return tensor.permute(self._order).contiguous()
-
-    def forward(self, *inputs: torch.Tensor) -> torch.Tensor:
-        output = torch.empty_strided(self._shape, self._strides, dtype=self._dtype, device="cpu")
-        self._layer(*map(self._as_rows, inputs), out=self._as_rows(output))
-        return output
-
-    def extra_repr(self) -> str:
-        return self._layer.kernel.best.workload
 
 
 def _race(contenders: Sequence[Callable[[], object]]) -> list[float]:
@@ -120,9 +88,9 @@ class _Racer(Interpreter):
     def _challenge(self, fusion: Fusion, theirs: torch.Tensor) -> torch.Tensor:
         constants = fusion.constants(self.env)
         kernel = self._load(fusion.workload)
-        layer = TunedLayer(kernel.pack(*constants), fusion.is_convolution, theirs)
         inputs = [self.env[node] for node in _inputs_of(fusion)]
-        ours = layer.forward(*inputs)
+        layer = TunedLayer(kernel.pack(*constants), fusion.is_convolution, inputs, theirs)
+        ours = layer(*inputs)
         if not agree(ours, theirs):
             raise Error("the kernel's result differs from PyTorch's")
         hone_us, torch_us = _race([lambda: layer(*inputs), lambda: _run(fusion.nodes, self.env)])
@@ -197,11 +165,10 @@ def rewrite(module: GraphModule, layers: Sequence[tuple[Fusion, TunedLayer]]) ->
     # The last goes first, so that a fusion's inputs have not been replaced yet.
     order = {node: index for index, node in enumerate(module.graph.nodes)}
     for fusion, layer in sorted(layers, key=lambda pair: -order[pair[0].nodes[-1]]):
-        name, end = f"hone_{fusion.nodes[0].name}", fusion.nodes[-1].name
-        result.add_module(name, layer)
-        with graph.inserting_before(nodes[end]):
-            call = graph.call_module(name, tuple(nodes[each.name] for each in _inputs_of(fusion)))
-        nodes[end].replace_all_uses_with(call)
+        end = nodes[fusion.nodes[-1].name]
+        inputs = tuple(nodes[each.name] for each in _inputs_of(fusion))
+        with graph.inserting_before(end):
+            end.replace_all_uses_with(graph.call_function(layer, inputs))
     graph.eliminate_dead_code()
     result.recompile()
     return result
