@@ -104,6 +104,13 @@ def test_misses_are_tuned_and_then_served():
     assert (served.config, served.time_us) == (tuned.config, tuned.time_us)
 
 
+@pytest.mark.parametrize("plain_sums", [False, True])
+def test_plain_sums_rule_out_winograd(plain_sums):
+    workload = "conv c=64 k=64 in=56x56 filter=3x3 pad=1"
+    for find in (hone.Snapshot().lookup, hone.Client().best):
+        assert (find(workload, plain_sums=plain_sums).family == "winograd") != plain_sums
+
+
 def test_the_programs_errors_keep_their_kind():
     with pytest.raises(hone.BadInputError, match=r"^.conv .*: c=3 is not a multiple of groups=2"):
         hone.Client().tune("conv c=3 k=2 in=4 filter=1 groups=2")

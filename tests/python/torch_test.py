@@ -179,6 +179,13 @@ def test_a_model_that_cannot_be_optimised_says_why():
         optimize(nn.Linear(2, 2), torch.ones(2), max_error=2)
 
 
+def test_plain_sums_reach_the_kernels():
+    model, x = nn.Conv2d(64, 64, 3, padding=1), torch.randn(1, 64, 56, 56)
+    fast = optimize(model, x, plain_sums=True)
+    assert fast.layers[0].best.family not in ("winograd", "strassen")
+    expect_same(fast, model, x)
+
+
 def test_a_client_tunes_once(capfd):
     client = hone.Client(verbose=True)
     for is_first in (True, False):

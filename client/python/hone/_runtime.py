@@ -26,6 +26,7 @@ class Choice(TypedDict, total=False):
     cache: str | None
     max_error: float | None
     family: str | None
+    plain_sums: bool
 
 
 class LoadOptions(Choice, total=False):
@@ -40,7 +41,11 @@ def _text(text: StrPath) -> bytes:
 
 
 def _options_text(options: Mapping[str, object], exact: bool) -> bytes:
-    words = [f"{key}={value}" for key, value in options.items() if value is not None]
+    words = [
+        f"{key}={1 if value is True else value}"
+        for key, value in options.items()
+        if value is not None and value is not False
+    ]
     return _text(" ".join(words + ["require=exact"] * exact))
 
 

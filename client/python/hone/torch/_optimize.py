@@ -58,11 +58,13 @@ def optimize(
     trials: int | None = None,
     threads: int | None = None,
     max_error: float | None = None,
+    plain_sums: bool = False,
 ) -> OptimizedModel:
     """Gives a model for inference on inputs like `example`, and leaves `model` as it is.
 
     A client first tunes the layers that it has no best for, within `time` and `trials`. The default
-    one uses hone.db. A snapshot is used as it is. `threads` defaults to PyTorch's.
+    one uses hone.db. A snapshot is used as it is. `threads` defaults to PyTorch's. `plain_sums`
+    rules out fast algorithms, such as Winograd's and Strassen's.
     """
     if any(module.training for module in model.modules()):
         raise BadInputError("the model is in training mode; call its eval() first")
@@ -70,6 +72,7 @@ def optimize(
     source = Client() if source is None else source
     choice: Choice = {"threads": threads or _usable_threads(), "cache": "cold"}
     choice["max_error"] = max_error
+    choice["plain_sums"] = plain_sums
     Snapshot().lookup(_ANY_WORKLOAD, **choice)  # Rejects bad options.
     captured = capture(model, example)
     if isinstance(source, Client):
