@@ -13,6 +13,7 @@ hone_layer(hone_client
 target_link_libraries(hone_client PUBLIC hone_import nlohmann_json::nlohmann_json PRIVATE hone_report hone_rpc)
 file(GLOB_RECURSE templates CONFIGURE_DEPENDS export/templates/*.in export/*_launcher.h)
 hone_embed(hone_client embedded_templates ${templates} ${PROJECT_SOURCE_DIR}/kernels/cpu/cpuid.h
+           ${PROJECT_SOURCE_DIR}/kernels/cpu/fork.h ${PROJECT_SOURCE_DIR}/kernels/integer_limits.h
            ${PROJECT_SOURCE_DIR}/kernels/opencl/build_options.h)
 
 add_executable(hone main.cc)

@@ -44,7 +44,7 @@ CheckedKernel CheckedKernel::or_default(Answer& answer, const JobSettings& setti
     return {answer, max_error, cache};
   } catch (const Error& error) {
     throw_if_stopped();
-    if (!answer.source) throw;
+    if (!answer.source && !(answer.stale && device_for(answer.kernel.program))) throw;
     answer = default_answer(
         {problem, max_error, settings.family},
         fmt::format("this is the default config, since the {} match did not pass: {}",

@@ -1,6 +1,7 @@
 // hone: the command line.
 #include "base/command_line.h"
 #include "client/commands/commands.h"
+#include "kernels/family.h"
 
 namespace hone {
 namespace {
@@ -116,6 +117,11 @@ class CommandLine {
             [this](const std::string& name) { options_.settings.family = printable(name); },
             "Only this family of kernels")
         ->type_name("F");
+    // Callbacks run in the order of the options, so this one sees the family.
+    command.add_flag_callback(
+        "--plain-sums",
+        [this] { options_.settings.family = with_plain_sums(options_.settings.family); },
+        "No fast algorithm, such as Winograd's");
   }
 
   void add_lookup(CLI::App& command, bool several_targets = false) {

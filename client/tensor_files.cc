@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "client/npz.h"
+#include "kernels/refusals.h"
 #include "schema/workload_rules.h"
 #include "schema/workload_text.h"
 
@@ -119,38 +120,6 @@ void read_quantisation(const Workload& workload, const Path& path, TensorBytes& 
   }
 }
 
-// Values that are each valid can still leave float32, or int32, when they are combined.
-void check_together(const Workload& workload, const TensorBytes& tensors) {
-  const auto largest = [&](Role role) {
-    if (!tensors.contains(role)) return 1.0F;
-    const Values values = decode(tensor_of(workload, role), tensors.at(role));
-    return static_cast<float>(std::max(std::ranges::max(values), -std::ranges::min(values)));
-  };
-  for (const float scale :
-       {largest(Role::x_scale) * largest(Role::w_scale), largest(Role::add_scale)}) {
-    if (!std::isfinite(scale / largest(Role::y_scale)))
-      reject("the scales overflow float32 when they are multiplied, and divided by y_scale");
-  }
-  if (workload.quant != Quant::minmax) return;
-  const auto step_of = [&](Role least, Role most) {
-    const Tensor scalar;
-    if (decode(scalar, tensors.at(least)) > decode(scalar, tensors.at(most)))
-      reject("{} is above {}", name(least), name(most));
-    return std::max(largest(least), largest(most)) / 127;
-  };
-  const float step =
-      step_of(Role::min_data, Role::max_data) * step_of(Role::min_weight, Role::max_weight);
-  if (!std::isfinite(step * 0x1p31F))
-    reject("the ranges of the data and the weights give an output range beyond float32");
-  if (workload.epilogue.bias &&
-      largest(Role::bias) * step_of(Role::min_bias, Role::max_bias) > step * 0x1p30F) {
-    reject(
-        "the bias would take over half of the output's range of {:g}; widen the range of the data "
-        "or the weights",
-        step * 0x1p31F);
-  }
-}
-
 }  // namespace
 
 TensorBytes read_tensors(const Workload& workload, std::map<Role, Path> paths, const Path& quant) {
@@ -167,7 +136,9 @@ TensorBytes read_tensors(const Workload& workload, std::map<Role, Path> paths, c
       reject("{} was given, but the workload's epilogue does not use it", flag_of(role));
   }
   read_quantisation(workload, quant, tensors);
-  check_together(workload, tensors);
+  Addresses addresses;
+  for (auto& [role, bytes] : tensors) addresses[role] = bytes.data();
+  require_exact_results(workload, addresses);
   return tensors;
 }
 

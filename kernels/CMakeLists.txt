@@ -1,8 +1,9 @@
 file(GLOB families CONFIGURE_DEPENDS */family.cc */*/family.cc)
 hone_layer(hone_kernels
   catalog.cc compile_cache.cc compiler.cc cook_toom.cc device_lock.cc elements.cc families.cc
-  layer.cc lookup.cc patches.cc reference.cc reference_sums.cc roofline.cc runtime.cc similarity.cc
-  sources.cc space.cc survey.cc test_case.cc test_inputs.cc verifier.cc
+  hard_inputs.cc layer.cc lookup.cc number_rules.cc patches.cc reference.cc reference_sums.cc refusals.cc
+  roofline.cc rule_checks.cc runtime.cc similarity.cc
+  sources.cc space.cc survey.cc test_case.cc test_inputs.cc verifier.cc windows.cc
   cpu/arithmetic.cc cpu/arm_cores.cc cpu/blueprint.cc cpu/chip.cc cpu/guarded_buffer.cc cpu/host.cc
   cpu/isa.cc cpu/kernel.cc cpu/layer.cc cpu/module.cc cpu/tiling.cc
   custom/coverage.cc custom/exam.cc custom/fills.cc custom/program.cc custom/space.cc
@@ -21,11 +22,11 @@ add_executable(hone-opencl opencl/helper_main.cc)
 target_link_libraries(hone-opencl PRIVATE hone_kernels)
 
 # Every workload waits for these loops before its first trial.
-set_source_files_properties(elements.cc reference.cc reference_sums.cc test_case.cc cpu/guarded_buffer.cc
-                            PROPERTIES COMPILE_OPTIONS -O3)
+set_source_files_properties(elements.cc reference.cc reference_sums.cc test_case.cc hard_inputs.cc
+                            rule_checks.cc cpu/guarded_buffer.cc PROPERTIES COMPILE_OPTIONS -O3)
 
 # Device sources are not compiled here, but at run time, for each shape and config.
 file(GLOB device_sources CONFIGURE_DEPENDS
-     */device/*.h */*/device.cc */winograd/*.h)
+     */device/*.h */*/device.cc */winograd/*.h */strassen/*.h)
 list(FILTER device_sources EXCLUDE REGEX "/family.h$")
 hone_embed(hone_kernels embedded_device_sources ${device_sources})

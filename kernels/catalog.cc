@@ -43,7 +43,7 @@ Families Catalog::require_served(const Workload& workload, const Target& target,
   for (const Family* family : families) {
     if (!family->is_for(workload) || !family->runs_on(target.backend)) continue;
     names.push_back(family->name());
-    if (!only.empty() && family->name() != only) continue;
+    if (!allows(only, family->name(), {workload, target}, families)) continue;
     if (const std::optional<std::string> need = family->refusal(workload, target)) {
       refusals.push_back(fmt::format("{} needs {}", family->name(), *need));
     } else {
@@ -62,10 +62,23 @@ Families Catalog::require_served(const Workload& workload, const Target& target,
 
 Catalog::Catalog(const Workload& workload, const Target& target, const std::string& only,
                  const Families& families)
-    : workload_(workload), target_(target) {
-  for (const Family* family : require_served(workload, target, only, families)) {
-    entries_.push_back({family, family->space(workload, target)});
+    : Catalog(require_served(workload, target, only, families), workload, target) {}
+
+Catalog Catalog::of_every_family(const Workload& workload, const Target& target,
+                                 const Families& families) {
+  Families serving = require_served(workload, target, "", families);
+  for (const Family* family : families) {
+    if (family->mixes_samples(workload) && family->runs_on(target.backend) &&
+        !family->refusal(workload, target))
+      serving.push_back(family);
   }
+  return {serving, workload, target};
+}
+
+Catalog::Catalog(const Families& serving, const Workload& workload, const Target& target)
+    : workload_(workload), target_(target) {
+  for (const Family* family : serving)
+    entries_.push_back({family, family->space(workload, target)});
   for (const auto& [family, space] : entries_) {
     for (const Guess& guess : family->guesses(workload_, target_)) {
       const std::optional<Config> valid = space.nearest(guess.config);
@@ -101,7 +114,11 @@ const Candidate& Catalog::default_candidate(double max_error) const {
 const Candidate& Catalog::first_choice(double max_error, const std::string& family) const {
   const std::pair<Candidate, double>* most_exact = nullptr;
   for (const auto& [cycles, guess] : guesses_) {
-    if (!family.empty() && guess.first.family != family) continue;
+    const bool is_excluded =
+        family.empty()
+            ? entries_.size() > 1 && find(guess.first.family)->family->mixes_samples(workload_)
+            : guess.first.family != family;
+    if (is_excluded) continue;
     if (guess.second <= max_error) return guess.first;
     if (most_exact == nullptr || guess.second < most_exact->second) most_exact = &guess;
   }
@@ -155,7 +172,9 @@ std::optional<Candidate> Catalog::adapted(const Candidate& finalist, const Probl
 
   Families families;
   for (const Entry& each : entries_) families.push_back(each.family);
-  const Catalog there(source.workload, source.target, "", families);
+  std::erase_if(families,
+                [&](const Family* each) { return each->refusal(source.workload, source.target); });
+  const Catalog there(families, source.workload, source.target);
   const auto [base, cycles] = there.closest_guess(finalist, HUGE_VAL, HUGE_VAL).value();
   // A winner has shown by how much the guesses underrate its kind.
   const double underrated = won ? std::max(1.0, cycles / there.default_cycles(max_error)) : 1;

@@ -16,7 +16,7 @@ class Catalog {
     Space space;
   };
 
-  // The `families` that serve the workload, or only the one named `only` if that is not empty.
+  // The `families` that serve the workload, and that a Query's choice of `only` allows.
   // Rejects a choice that leaves none, with each family's reason.
   static Families require_served(const Workload& workload, const Target& target,
                                  const std::string& only, const Families& families);
@@ -24,6 +24,9 @@ class Catalog {
   // Of the families that require_served() gives.
   Catalog(const Workload& workload, const Target& target, const std::string& only = "",
           const Families& families = all_families());
+  // Also of the families that serve only when they are named.
+  static Catalog of_every_family(const Workload& workload, const Target& target,
+                                 const Families& families = all_families());
 
   const Workload& workload() const { return workload_; }
   const std::vector<Entry>& entries() const { return entries_; }
@@ -54,6 +57,8 @@ class Catalog {
                                    double max_error) const;
 
  private:
+  Catalog(const Families& serving, const Workload& workload, const Target& target);
+
   // Of one family, or of all if `family` is empty.
   const Candidate& first_choice(double max_error, const std::string& family) const;
   double default_cycles(double max_error) const;

@@ -89,18 +89,20 @@ double squared_length(const std::vector<double>& matrix, int64_t row, int64_t co
 
 }  // namespace
 
-double WinogradMatrices::magnification() const {
-  double worst = 0;
+std::vector<double> WinogradMatrices::gains() const {
+  std::vector<double> each;
   for (int64_t row = 0; row < tile; ++row) {
     double variance = 0;
     for (int64_t i = 0; i < span(); ++i) {
       variance += std::pow(output[row * span() + i], 2) * squared_length(input, i, span()) *
                   squared_length(filter, i, taps);
     }
-    worst = std::max(worst, variance);
+    each.push_back(std::sqrt(variance / static_cast<double>(taps)));
   }
-  return std::sqrt(worst / static_cast<double>(taps));
+  return each;
 }
+
+double WinogradMatrices::magnification() const { return std::ranges::max(gains()); }
 
 WinogradMatrices cook_toom(int64_t tile, int64_t taps, PointSet set) {
   WinogradMatrices matrices{tile, taps};

@@ -29,6 +29,8 @@ struct WinogradMatrices {
   // How many times larger the rounding errors of the worst output are than those of a plain sum, on
   // uncorrelated data.
   double magnification() const;
+  // The same for each output of the tile. Those at its ends err most.
+  std::vector<double> gains() const;
 };
 
 // The span is at most 14.

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cfloat>
 #include <cmath>
+#include <cstring>
 
 namespace hone {
 namespace {
@@ -100,6 +101,24 @@ double nearest_in(Element element, double value) {
   return std::abs(nearest) > most ? std::copysign(INFINITY, value) : nearest;
 }
 
+double load_element(Element element, std::span<const std::byte> bytes, int64_t index) {
+  const auto load = [&](auto unit) {
+    std::memcpy(&unit, &bytes[index * sizeof unit], sizeof unit);
+    return value_of(element, unit);
+  };
+  if (element == Element::f32 || element == Element::s32) return load(uint32_t{});
+  return element == Element::f16 || element == Element::bf16 ? load(uint16_t{}) : load(uint8_t{});
+}
+
+void store_element(Element element, double value, std::span<std::byte> bytes, int64_t index) {
+  const auto store = [&](auto unit) {
+    unit = static_cast<decltype(unit)>(bits_of(element, value));
+    std::memcpy(&bytes[index * sizeof unit], &unit, sizeof unit);
+  };
+  if (element == Element::f32 || element == Element::s32) return store(uint32_t{});
+  element == Element::f16 || element == Element::bf16 ? store(uint16_t{}) : store(uint8_t{});
+}
+
 Bytes encode(const Tensor& tensor, const Values& values, std::byte filler) {
   if (std::ssize(values) != tensor.elements()) {
     fail("{} values do not fill the {}, of shape {}", values.size(), name(tensor.role),
@@ -112,12 +131,8 @@ Bytes encode(const Tensor& tensor, const Values& values, std::byte filler) {
     });
     return bytes;
   }
-  const size_t size = element_bytes(tensor.element);
-  for (size_t i = 0; i < values.size(); ++i) {
-    const uint32_t bits = bits_of(tensor.element, values[i]);
-    for (size_t at = 0; at < size; ++at)
-      bytes[i * size + at] = static_cast<std::byte>(bits >> 8 * at);
-  }
+  for (int64_t i = 0; i < std::ssize(values); ++i)
+    store_element(tensor.element, values[i], bytes, i);
   return bytes;
 }
 
@@ -129,13 +144,8 @@ Values decode(const Tensor& tensor, std::span<const std::byte> bytes) {
     });
     return values;
   }
-  const size_t size = element_bytes(tensor.element);
-  for (size_t i = 0; i < values.size(); ++i) {
-    uint32_t bits = 0;
-    for (size_t at = 0; at < size; ++at)
-      bits |= std::to_integer<uint32_t>(bytes[i * size + at]) << 8 * at;
-    values[i] = value_of(tensor.element, bits);
-  }
+  for (int64_t i = 0; i < std::ssize(values); ++i)
+    values[i] = load_element(tensor.element, bytes, i);
   return values;
 }
 

@@ -34,6 +34,10 @@ double rounding_of(Element element);
 // The nearest value of the type, with ties to even. Floats overflow to infinity; integers saturate.
 double nearest_in(Element element, double value);
 
+// One element of an array of any type but b1.
+double load_element(Element element, std::span<const std::byte> bytes, int64_t index);
+void store_element(Element element, double value, std::span<std::byte> bytes, int64_t index);
+
 // Stores the nearest values of the tensor's type. The bits that fill up the last byte along a b1
 // tensor's bit axis are taken from `filler`.
 Bytes encode(const Tensor& tensor, const Values& values, std::byte filler = {});

@@ -14,6 +14,7 @@
 #include "kernels/gpu/tiled/family.h"
 #include "kernels/opencl/vector/family.h"
 #include "kernels/opencl/winograd/family.h"
+#include "schema/answer.h"
 
 namespace hone {
 
@@ -26,6 +27,25 @@ const Families& all_families() {
       &custom::custom_family(),
   };
   return families;
+}
+
+std::string with_plain_sums(const std::string& choice) {
+  for (const Family* family : all_families()) {
+    if (family->name() == choice && !family->has_plain_sums())
+      reject("the family {} is a fast algorithm, which plain sums rule out", choice);
+  }
+  return choice.empty() ? kPlainSums : choice;
+}
+
+bool allows(const std::string& choice, const std::string& name, const Problem& problem,
+            const Families& families) {
+  if (!choice.empty() && choice != kPlainSums) return name == choice;
+  for (const Family* family : families) {
+    if (family->name() != name || !family->runs_on(problem.target.backend)) continue;
+    return choice.empty() ? !family->mixes_samples(problem.workload) : family->has_plain_sums();
+  }
+  // Nothing says how the family of a later release sums.
+  return choice.empty();
 }
 
 std::vector<Guess> fastest(std::vector<Guess> guesses, size_t count) {

@@ -49,6 +49,11 @@ class Family {
   // About how many times fewer products it needs than the textbook algorithm.
   virtual double saving() const { return 1; }
 
+  // False for a fast algorithm, such as Winograd's.
+  virtual bool has_plain_sums() const { return true; }
+  // Whether one sample's output depends on the others. Such a family serves only when it is named.
+  virtual bool mixes_samples(const Workload&) const { return false; }
+
   // `config` is in the space, or was in another release's; then it may throw. Equal arguments give
   // equal Programs.
   virtual Program generate(const Workload& workload, const Target& target,
@@ -59,5 +64,12 @@ using Families = std::vector<const Family*>;
 
 // Every family of this release.
 const Families& all_families();
+
+// The choice of family that has plain sums and is within `choice`. Rejects a fast family's name.
+std::string with_plain_sums(const std::string& choice);
+
+// Whether a Query's `choice` of family allows the one called `name` for this problem.
+bool allows(const std::string& choice, const std::string& name, const Problem& problem,
+            const Families& families = all_families());
 
 }  // namespace hone

@@ -6,6 +6,7 @@
 #include "kernels/catalog.h"
 #include "kernels/cpu/isa.h"
 #include "kernels/elements.h"
+#include "kernels/number_rules.h"
 #include "kernels/similarity.h"
 #include "schema/workload_text.h"
 
@@ -18,6 +19,9 @@ constexpr size_t kMostSources = 8;
 constexpr const char* kUnverifiedNote = "unverified: it was tuned without a reference";
 constexpr const char* kStaleNote =
     "its family has changed since; `hone tune --stale` races it against the new code";
+constexpr const char* kRenewedNote =
+    "it was tuned before the rules for numbers, so its code is made anew from its config and "
+    "verified before use; `hone tune --stale` measures that code";
 
 Answer exact_answer(Problem problem, Finalist finalist) {
   std::string note = problem.workload.is_verified() ? "" : kUnverifiedNote;
@@ -26,12 +30,12 @@ Answer exact_answer(Problem problem, Finalist finalist) {
 
 // `least_error` gets that of any finalist which was passed over for its error.
 std::optional<Answer> exact(const FinalistsOf& finalists_of, const Query& query,
-                            std::optional<double>& least_error) {
+                            const Families& families, std::optional<double>& least_error) {
   const Problem& asked = query.problem;
   for (const Cache cache : {asked.cache, asked.cache == Cache::warm ? Cache::cold : Cache::warm}) {
     Problem tuned{asked.workload, asked.target, cache};
     for (Finalist& finalist : finalists_of(tuned)) {
-      if (!query.family.empty() && finalist.candidate.family != query.family) continue;
+      if (!allows(query.family, finalist.candidate.family, tuned, families)) continue;
       least_error = std::min(finalist.error, least_error.value_or(finalist.error));
       if (finalist.error > query.max_error) continue;
       Answer answer = exact_answer(std::move(tuned), std::move(finalist));
@@ -55,9 +59,14 @@ bool is_current(const Answer& answer, const Families& families) try {
   return false;  // The family, or one of its knobs, is another release's.
 }
 
-void mark_if_stale(Answer& answer, const Families& families) {
+// False if its code must not run, and its family can no longer make other code in its place.
+bool mark_if_stale(Answer& answer, const Families& families) {
   answer.stale = !is_current(answer, families);
-  if (answer.stale) answer.add_note(kStaleNote);
+  if (!answer.stale) return true;
+  answer.add_note(predates_rules(answer.kernel.program) ? kRenewedNote : kStaleNote);
+  std::optional<Finalist> renewed = servable(answer.kernel, answer.problem.target, families);
+  if (renewed) answer.kernel = std::move(*renewed);
+  return renewed.has_value();
 }
 
 // A GPU's code is built from its source for each device, so there only the config has to fit.
@@ -105,9 +114,9 @@ Answer look_up_or_borrow(const Bests& bests, const Query& query, const Families&
   const Problem& asked = query.problem;
   std::optional<double> least_error;
   const auto finalists_of = [&](const Problem& problem) { return bests.finalists(problem); };
-  if (std::optional<Answer> answer = exact(finalists_of, query, least_error)) {
-    mark_if_stale(*answer, families);
-    return std::move(*answer);
+  if (std::optional<Answer> answer = exact(finalists_of, query, families, least_error)) {
+    if (mark_if_stale(*answer, families)) return std::move(*answer);
+    least_error.reset();
   }
   const Catalog catalog(bests.defined(asked.workload), asked.target, query.family, families);
   const std::string lack =
@@ -128,6 +137,19 @@ Answer look_up_or_borrow(const Bests& bests, const Query& query, const Families&
 
 }  // namespace
 
+std::optional<Finalist> servable(Finalist finalist, const Target& target,
+                                 const Families& families) {
+  if (!predates_rules(finalist.program)) return finalist;
+  try {
+    const Catalog catalog(finalist.program.workload, target, finalist.candidate.family, families);
+    finalist.candidate = catalog.with_settings(finalist.candidate, {});
+    finalist.program = catalog.generate(finalist.candidate);
+    return finalist;
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
 Answer look_up(const Bests& bests, const Query& query, const Families& families) {
   return look_up_or_borrow(bests, query, families, {Match::compatible, Match::nearest});
 }
@@ -135,7 +157,7 @@ Answer look_up(const Bests& bests, const Query& query, const Families& families)
 std::optional<Answer> exact_match(const FinalistsOf& finalists_of, const Query& query) {
   validate_max_error(query.max_error, query.problem.workload);
   std::optional<double> least_error;
-  return exact(finalists_of, query, least_error);
+  return exact(finalists_of, query, all_families(), least_error);
 }
 
 Answer default_answer(const Query& query, std::string note) {
@@ -152,6 +174,10 @@ std::vector<Answer> winners_of(const Bests& bests, const Workload& workload,
   for (const Problem& problem : bests.tuned(workload)) {
     std::vector<Finalist> finalists = bests.finalists(problem);
     if (finalists.empty()) continue;  // A server has struck them out meanwhile.
+    // One that serves only by name stands first in an older database.
+    std::ranges::stable_partition(finalists, [&](const Finalist& each) {
+      return allows("", each.candidate.family, problem, families);
+    });
     mark_if_stale(winners.emplace_back(exact_answer(problem, std::move(finalists[0]))), families);
   }
   return winners;
@@ -172,7 +198,7 @@ std::vector<Answer> results_of(const Bests& bests, const JobRecord& job, const F
     Answer& answer = results.emplace_back(look_up_or_borrow(bests, query, families, {}));
     if (query.family.empty() || answer.match != Match::exact) continue;
     const Finalist overall = look_up(bests, {query.problem, query.max_error}, families).kernel;
-    if (overall.candidate.family != query.family) {
+    if (overall.time_us > 0 && overall.time_us < answer.kernel.time_us) {
       answer.add_note(fmt::format("the best of all families is {}, at {:.1f} us",
                                   overall.candidate.family, overall.time_us));
     }

@@ -15,7 +15,13 @@ namespace hone {
 // default.
 Answer look_up(const Bests& bests, const Query& query, const Families& families = all_families());
 
-// Only the first step of that. It consults no family, and so does not say whether it is stale.
+// The finalist as it may be served. Code that predates the rules for numbers is generated anew,
+// from the nearest valid config, and has not been verified. Empty if its family no longer serves
+// it.
+std::optional<Finalist> servable(Finalist finalist, const Target& target,
+                                 const Families& families = all_families());
+
+// Only the first step of look_up(). It generates nothing, and so does not say whether it is stale.
 using FinalistsOf = std::function<std::vector<Finalist>(const Problem&)>;
 std::optional<Answer> exact_match(const FinalistsOf& finalists_of, const Query& query);
 // Only the last step.

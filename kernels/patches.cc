@@ -10,6 +10,9 @@
 namespace hone {
 namespace {
 
+// The transforms round about as much as so many more terms of a sum would.
+constexpr int64_t kTransformRoundings = 24;
+
 // Of the longest phase.
 int64_t taps_of(const Axis& axis) { return ceil_div(axis.filter, axis.stride); }
 
@@ -83,7 +86,7 @@ Patches::Patches(const Workload& workload, const Config& config, bool direct_dep
 double Patches::expected_error(const Workload& workload, int64_t steps) const {
   if (!is_float(input_element(workload.dtype))) return 0;
   // The factor puts it two or three times above what random data measures.
-  double error = 0.8 * 0x1p-24 * std::sqrt(static_cast<double>(steps + 24));
+  double error = 0.8 * 0x1p-24 * std::sqrt(static_cast<double>(steps + kTransformRoundings));
   for (const WinogradMatrices& axis : along) error *= axis.magnification();
   return bound_needed(workload, error);
 }
@@ -113,6 +116,33 @@ void Patches::add_to(Constants& constants) const {
                       {"FILTER_MATRIX" + suffix, along[i].filter},
                       {"OUTPUT_MATRIX" + suffix, along[i].output}});
   }
+}
+
+// Rounding errors add up like a random walk. With X the largest input of a patch, the error of an
+// output has a standard deviation of at most about
+//
+//   0.3 x 2^-24 x X x its gains x sqrt((n + R) sum(w^2) + (n / 3 + R) sum over the taps of s^2)
+//
+// Here n is the number of terms in a point's sum, R is TRANSFORM_ROUNDINGS, and s is the sum of a
+// tap's weights over the input channels: where those all hold the same image, their errors do not
+// cancel. A kernel works out the root when it packs the weights, and divides it by sum(|w|).
+void Patches::add_guard(const Workload& workload, Constants& constants) const {
+  constexpr double kDeviations = 5;
+  constexpr double kHeadroom = 16;
+  double most_growth = kHeadroom;
+  for (size_t i = 0; i < along.size(); ++i) {
+    const WinogradMatrices& axis = along[i];
+    constants[std::string("GAINS") + kAxisSuffixes[i]] = axis.gains();
+    for (const auto& [matrix, columns] : {std::pair{&axis.input, axis.span()},
+                                          {&axis.filter, axis.taps},
+                                          {&axis.output, axis.span()}})
+      most_growth *= std::max(1.0, growth(*matrix, columns));
+  }
+  const double allowed = default_max_error(workload.out);
+  constants.insert({{"GUARDED", 1},
+                    {"TRANSFORM_ROUNDINGS", kTransformRoundings},
+                    {"EXPOSURE", std::vector{kDeviations * 0.3 * 0x1p-24 / allowed}},
+                    {"LARGEST_PRODUCT", std::vector{0x1p127 / most_growth}}});
 }
 
 }  // namespace hone

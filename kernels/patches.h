@@ -34,6 +34,8 @@ struct Patches {
   bool is_exact_in_integers(const Workload& workload) const;
   // Each axis's tile, taps and matrices.
   void add_to(Constants& constants) const;
+  // For floats, the figures by which a kernel decides which outputs need plain sums.
+  void add_guard(const Workload& workload, Constants& constants) const;
 
   std::vector<WinogradMatrices> along;  // For each of three axes.
   int64_t count;

@@ -163,7 +163,7 @@ TensorValues reference_results(const Workload& workload, const TensorValues& inp
     } else if (workload.out == Element::s32) {
       output[i] = activate(epilogue.activation, wrapped(sum + residual));
     } else {
-      output[i] = scaler.output(wrapped(sum), channel, residual);
+      output[i] = scaler.output(sum, channel, residual);
     }
   }
   return results;

@@ -50,6 +50,8 @@ class Kernel {
   // For a kernel that updates its tensors in place. Each timed run then comes after `restore`.
   void restore_with(std::function<void()> restore) { restore_ = std::move(restore); }
 
+  bool lifts_rules = false;  // As its Program does.
+
  protected:
   // Whether runs can be timed back to back.
   bool is_repeatable() const { return !restore_; }

@@ -2,6 +2,7 @@
 
 #include "base/embedded.h"
 #include "kernels/lines.h"
+#include "kernels/number_rules.h"
 
 namespace hone {
 
@@ -58,7 +59,9 @@ void add_types(const Workload& workload, Constants& constants) {
                     {"BIT_MODE", number(workload.bits)},
                     {"HAS_BIAS", workload.epilogue.bias},
                     {"HAS_RESIDUAL", workload.epilogue.add},
-                    {"ACTIVATION", number(workload.epilogue.activation)}});
+                    {"ACTIVATION", number(workload.epilogue.activation)},
+                    {"SPOILS_CHANNELS", spoils_channels(workload)},
+                    {kKeepsRules, 1}});
 }
 
 void add_knobs(const Config& config, Constants& constants) {

@@ -1,6 +1,7 @@
 #include "kernels/verifier.h"
 
 #include "kernels/cpu/host.h"
+#include "kernels/number_rules.h"
 
 namespace hone {
 namespace {
@@ -17,8 +18,8 @@ const Workload& checked_for_memory(const Workload& workload) {
 }  // namespace
 
 int64_t Verifier::memory_needed(const Workload& workload) {
-  // Plain and guarded, the reference, and a copy to compare.
-  if (workload.custom() != nullptr) return 4 * tensor_bytes(workload);
+  // Plain and guarded, the reference, its other start, and a copy to compare.
+  if (workload.custom() != nullptr) return 5 * tensor_bytes(workload);
   int64_t bytes = 0;
   // Each tensor is kept plain and guarded. The reference holds it in float64, and holds a second
   // form of the output, of the weights and of an integer input.
@@ -45,6 +46,7 @@ Verifier::Verifier(const Workload& workload, const Device& device)
 std::unique_ptr<Kernel> Verifier::load(const Program& program, const Path& binary) const {
   std::unique_ptr<Kernel> kernel = tensors_->load(program, binary);
   if (!updated_.empty()) kernel->restore_with([this] { restore(); });
+  kernel->lifts_rules = lifts_rules(program);
   return kernel;
 }
 
@@ -112,6 +114,7 @@ Outcome Verifier::verify(Kernel& kernel, double max_error) {
     if (first.empty()) {
       outcome = inspect(kernel, max_error);
       first = tensors_->results();
+      outcome = held_to_rules(outcome, kernel, max_error);
     } else if (const std::string fault = damage(kernel, *test_); !fault.empty()) {
       outcome = failure(Status::wrong_result, fault);
     } else if (tensors_->results() != first) {
@@ -121,6 +124,14 @@ Outcome Verifier::verify(Kernel& kernel, double max_error) {
   }
   if (!outcome.ok()) tensors_->fill(test_->inputs(), Placement::aligned);
   return outcome;
+}
+
+Outcome Verifier::held_to_rules(const Outcome& outcome, Kernel& kernel, double max_error) {
+  if (!outcome.ok() || kernel.lifts_rules || !is_float(input_element(workload_.dtype)))
+    return outcome;
+  if (!rules_) rules_.emplace(workload_, test_->inputs());
+  const std::string breach = rules_->breach(*tensors_, kernel, max_error);
+  return breach.empty() ? outcome : failure(Status::wrong_result, breach);
 }
 
 Outcome Verifier::verify_once(Kernel& kernel, double max_error) {

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "kernels/custom/exam.h"
+#include "kernels/rule_checks.h"
 #include "kernels/runtime.h"
 #include "kernels/test_case.h"
 
@@ -30,8 +31,9 @@ class Verifier {
 
   // Runs the kernel on poisoned outputs and scratch, once for each placement of the tensors. The
   // runs must stay in bounds, keep their inputs, match the reference and agree bit for bit, though
-  // a custom kernel may sum in any order. Leaves the tensors aligned, which is where every verified
-  // kernel is bound and can be timed.
+  // a custom kernel may sum in any order. A kernel for floats must also keep the rules on hard
+  // inputs. Leaves the tensors aligned, which is where every verified kernel is bound and can be
+  // timed.
   Outcome verify(Kernel& kernel, double max_error);
 
   // One aligned run. It is also for a vendor's library, which promises neither to take any
@@ -43,6 +45,7 @@ class Verifier {
 
  private:
   Outcome verify_custom(Kernel& kernel, double max_error);
+  Outcome held_to_rules(const Outcome& outcome, Kernel& kernel, double max_error);
   void restore() const;
   void run(Kernel& kernel, const Exam& test, Placement placement);
   Outcome judge(const Kernel& kernel, const Exam& test, double max_error) const;
@@ -54,6 +57,7 @@ class Verifier {
   const Exam* test_ = nullptr;       // One of those two.
   std::vector<Role> updated_;        // In place.
   std::optional<TestCase> shifted_;  // For signed weights with zero points.
+  std::optional<RuleChecks> rules_;  // Made when they are first needed.
   std::unique_ptr<Tensors> tensors_;
 };
 

@@ -11,10 +11,13 @@ namespace hone {
 enum class Match { exact, compatible, nearest, fallback };
 constexpr auto names_of(Match) { return words("exact", "compatible", "nearest", "default"); }
 
+// In place of a family's name: any family that uses no fast algorithm.
+constexpr const char* kPlainSums = "plain_sums";
+
 struct Query {
   Problem problem;
   double max_error = kDefaultMaxError;
-  std::string family;  // Empty for any.
+  std::string family;  // Or kPlainSums; empty for any that keeps the rules.
 };
 
 struct Answer {

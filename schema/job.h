@@ -27,7 +27,7 @@ constexpr const char* kJobPaused = "it goes on when its hone-server runs again";
 struct JobSettings {
   Cache cache = Cache::warm;
   std::optional<double> max_error;  // Empty for each output type's default.
-  std::string family;               // Empty for all that serve a workload.
+  std::string family;               // As a Query's.
   Strategy strategy = Strategy::automatic;
   uint64_t seed = 0;
   int64_t trials = 0;      // New ones for each workload; 0 for no limit.

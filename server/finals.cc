@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "kernels/number_rules.h"
+
 namespace hone {
 namespace {
 
@@ -68,11 +70,19 @@ std::vector<Entrant> choose_entrants(const Catalog& catalog, const History& hist
   // An incumbent that is too inexact for this job still serves other queries, so it keeps its
   // place.
   for (const Finalist& incumbent : incumbents) {
-    entrants.push_back({.candidate = incumbent.candidate,
-                        .program = incumbent.program,
+    // Code that may not be served does not race either: today's stands in for it.
+    Finalist racer = incumbent;
+    if (predates_rules(incumbent.program)) {
+      if (catalog.find(incumbent.candidate.family) == nullptr) continue;
+      racer.candidate = catalog.with_settings(incumbent.candidate, {});
+      racer.program = catalog.generate(racer.candidate);
+      if (std::ranges::count(entrants, racer.program, &Entrant::program) > 0) continue;
+    }
+    entrants.push_back({.candidate = racer.candidate,
+                        .program = racer.program,
                         .max_error = std::max(wide_bound, 2 * incumbent.error),
                         .incumbent = incumbent,
-                        .stale = !catalog.is_current(incumbent.candidate, incumbent.program.id())});
+                        .stale = !catalog.is_current(racer.candidate, racer.program.id())});
   }
   const auto enter = [&](const Candidate& candidate, double bound) -> Entrant& {
     Program program = catalog.generate(candidate);
@@ -82,8 +92,8 @@ std::vector<Entrant> choose_entrants(const Catalog& catalog, const History& hist
     return entrants.emplace_back(Entrant{candidate, std::move(program), bound});
   };
   enter(catalog.default_candidate(max_error), wide_bound).is_default = true;
-  if (!incumbents.empty() && entrants[0].stale && catalog.contains(incumbents[0].candidate))
-    enter(incumbents[0].candidate, entrants[0].max_error);
+  if (entrants[0].stale && catalog.contains(entrants[0].candidate))
+    enter(Candidate(entrants[0].candidate), entrants[0].max_error);
 
   size_t taken = 0;
   double least_error = 1;
@@ -125,6 +135,9 @@ std::vector<Finalist> choose_finalists(const std::vector<Entrant>& entrants,
     };
     if (std::none_of(kept.begin(), kept.end(), beats_it)) kept.push_back(finalist);
   }
+  // The first is what a plain query gets.
+  std::ranges::stable_partition(kept,
+                                [](const Finalist& each) { return !lifts_rules(each.program); });
   return kept;
 }
 

@@ -32,7 +32,8 @@ bool has_room(const WorkerInfo& worker, int64_t bytes) {
 
 void validate(const JobSettings& settings, const Families& families) {
   const auto is_named = [&](const Family* family) { return family->name() == settings.family; };
-  if (!settings.family.empty() && std::ranges::none_of(families, is_named))
+  if (!settings.family.empty() && settings.family != kPlainSums &&
+      std::ranges::none_of(families, is_named))
     reject("there is no family '{}'; `hone space` lists a workload's", settings.family);
   if (settings.priority < -kMaxPriority || settings.priority > kMaxPriority)
     reject("priority={0} must be from -{1} to {1}", settings.priority, kMaxPriority);

@@ -46,8 +46,9 @@ Tuning::Tuning(const Problem& problem, const JobSettings& settings, const Famili
     : problem_(problem),
       settings_(settings),
       max_error_(settings.max_error_for(problem.workload)),
-      all_(problem.workload, problem.target, "", families),
-      searched_(settings.family.empty()
+      all_(Catalog::of_every_family(problem.workload, problem.target, families)),
+      searched_(Catalog::require_served(problem.workload, problem.target, settings.family, families)
+                            .size() == all_.entries().size()
                     ? all_
                     : Catalog(problem.workload, problem.target, settings.family, families)),
       yardstick_(all_.generate(all_.default_candidate(max_error_))),

@@ -97,7 +97,7 @@ class Tuning {
   JobSettings settings_;
   double max_error_;
   Catalog all_;
-  Catalog searched_;  // Only the job's family, if it names one.
+  Catalog searched_;  // Only the families that the job allows.
   Program yardstick_;
   std::string yardstick_id_;
   std::optional<Entrant> vendor_;  // Until it has been measured.

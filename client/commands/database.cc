@@ -1,6 +1,7 @@
 #include "client/commands/commands.h"
 #include "client/output.h"
 #include "kernels/catalog.h"
+#include "kernels/number_rules.h"
 #include "schema/store/server_lock.h"
 #include "schema/store/store.h"
 
@@ -26,10 +27,13 @@ std::string tally_text(const Tally& tally) {
                      tally.finalists);
 }
 
-// This release's own code for the finalist, if that is the code that was measured.
+// This release's own code for the finalist, if that is the code that was measured. Code from before
+// the rules for numbers needs no trust, since it is never run.
 std::optional<Program> regenerated(const Problem& problem, const Finalist& finalist) try {
-  const Catalog catalog(problem.workload, problem.target);
+  const Catalog catalog(problem.workload, problem.target, finalist.candidate.family);
   if (!catalog.contains(finalist.candidate)) return std::nullopt;
+  if (predates_rules(finalist.program) && finalist.program.workload == problem.workload)
+    return finalist.program;
   Program program = catalog.generate(finalist.candidate);
   return program == finalist.program ? std::optional(std::move(program)) : std::nullopt;
 } catch (const Error&) {

@@ -11,6 +11,7 @@
 #include "client/tensor_files.h"
 #include "client/turn.h"
 #include "kernels/catalog.h"
+#include "kernels/refusals.h"
 #include "schema/workload_text.h"
 
 namespace hone {
@@ -60,6 +61,7 @@ int run_command(const Options& options) {
   CompileCache cache;
   const TensorBytes results =
       CheckedKernel::or_default(answer, options.settings, cache).run(inputs);
+  if (workload.quant == Quant::minmax) require_accepted_run(results.at(Role::max_output).data());
   const Tensor output = tensor_of(workload, Role::output);
   const Path& path = options.tensors.at(Role::output);
   throw_if_stopped();

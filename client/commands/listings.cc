@@ -4,6 +4,7 @@
 #include "client/service.h"
 #include "client/table.h"
 #include "client/trial_formats.h"
+#include "kernels/family.h"
 #include "schema/workload_text.h"
 
 namespace hone {
@@ -41,7 +42,7 @@ std::string trials_text(const std::vector<Trial>& trials) {
 bool passes_filters(const Trial& trial, const Options& options) {
   const std::string& family = options.settings.family;
   return options.wants(trial.problem.target) &&
-         (family.empty() || family == trial.candidate.family);
+         (family.empty() || allows(family, trial.candidate.family, trial.problem));
 }
 
 int show(const Options& options, const std::string& what, const Json& list,

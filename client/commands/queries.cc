@@ -84,7 +84,9 @@ int space_command(const Options& options) {
   const Target target = own ? Target{own->usual_backend()} : known.problem.target;
   const std::string title =
       own ? options.inputs[0] : fmt::format("{} on {}", to_text(workload), target.name());
-  const Catalog catalog(workload, target, options.settings.family);
+  const Catalog catalog = options.settings.family.empty()
+                              ? Catalog::of_every_family(workload, target)
+                              : Catalog(workload, target, options.settings.family);
   Json json = {{"workload", own ? Json() : Json(to_text(workload))},
                {"target", own ? Json() : Json(target.name())},
                {"configs", 0},

@@ -25,8 +25,10 @@ std::vector<Program> programs_on(const Snapshot& snapshot, const Target& target,
                                  std::vector<Workload> wanted) {
   std::vector<Program> programs;
   for (const Problem& problem : snapshot.tuned(target)) {
-    for (Finalist& finalist : snapshot.finalists(problem))
-      programs.push_back(std::move(finalist.program));
+    for (Finalist& stored : snapshot.finalists(problem)) {
+      if (std::optional<Finalist> finalist = servable(std::move(stored), target))
+        programs.push_back(std::move(finalist->program));
+    }
     if (std::ranges::count(wanted, problem.workload) == 0) wanted.push_back(problem.workload);
   }
   for (const Workload& named : wanted) {
@@ -39,6 +41,8 @@ std::vector<Program> programs_on(const Snapshot& snapshot, const Target& target,
     for (const Cache cache : {Cache::warm, Cache::cold}) {
       query.problem.cache = cache;
       programs.push_back(look_up(snapshot, query).kernel.program);
+      programs.push_back(
+          look_up(snapshot, {query.problem, query.max_error, kPlainSums}).kernel.program);
     }
   }
   for (size_t i = 0; i < programs.size(); ++i) {

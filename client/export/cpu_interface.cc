@@ -30,6 +30,24 @@ Blanks Interface::cpu_blanks() const {
                    {"run", cpu_calls(program_.run)},
                    {"main_file", program_.code.main_file},
                    {"flags", join(cpu::compile_flags(program_.code.features), ";")}};
+  if (const std::string arguments = limits(); !arguments.empty()) {
+    const int64_t status_at = program_.bytes(Role::packed) / 4;
+    blanks["pack"].insert(
+        0, fmt::format("  const int status = hone_limits::check({}, hone_limits::read_host);\n"
+                       "  static_cast<int*>(packed)[{}] = status;\n"
+                       "  if (status != 0) return status;\n",
+                       arguments, status_at));
+    // For a caller that did not look at that status, all bits are set, which is NaN in a float.
+    blanks["run"].insert(
+        0, fmt::format("  if (const int status = static_cast<const int*>(packed)[{}]) {{\n"
+                       "    memset(output, 0xff, {});\n{}"
+                       "    return status;\n"
+                       "  }}\n",
+                       status_at, output_.bytes(),
+                       program_.workload.quant == Quant::minmax
+                           ? "    *min_output = *max_output = __builtin_nanf(\"\");\n"
+                           : ""));
+  }
   // The two ends of a range come last.
   if (program_.workload.quant == Quant::minmax)
     blanks["range_at"] = std::to_string(inputs_.size() - 2);

@@ -38,6 +38,8 @@ Blanks Interface::cuda_blanks() const {
                           launch.group.at(0), join(pointers, ", "));
     }
   };
+  if (const std::string arguments = limits(); !arguments.empty())
+    blanks["pack"] = fmt::format("  call.check({});\n", arguments);
   add_launches(program_.pack, blanks["pack"]);
 
   int64_t end = 0;

@@ -9,6 +9,8 @@
 #include <initializer_list>
 #include <new>
 
+#include "integer_limits.h"
+
 #if defined(__aarch64__) && defined(__GLIBC__)
 // The first versions, so that a library that was built on a newer system loads on a Jetson's.
 __asm__(".symver dlopen,dlopen@GLIBC_2.17\n.symver dlsym,dlsym@GLIBC_2.17");
@@ -107,6 +109,15 @@ class Call {
   void copy(const void* to, const void* from, size_t bytes) {
     if (status_ == 0 && to != from)
       status_ = HONE_DRIVER(cuMemcpyDtoDAsync_v2, to, from, bytes, stream_);
+  }
+
+  // This waits for the stream.
+  void check(const hone_limits::Shape& shape, const hone_limits::Constants& constants) {
+    if (status_ == 0) status_ = HONE_DRIVER(cuStreamSynchronize, stream_);
+    if (status_ != 0) return;
+    status_ = hone_limits::check(shape, constants, [](const void* from, void* to, size_t bytes) {
+      return HONE_DRIVER(cuMemcpyDtoH_v2, to, from, bytes);
+    });
   }
 
   int status() const { return status_; }

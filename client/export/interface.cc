@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "kernels/refusals.h"
 #include "schema/workload_text.h"
 
 namespace hone {
@@ -53,7 +54,7 @@ Blanks Interface::blanks() const {
                  {"inputs", described(inputs_)},
                  {"output", described({output_})},
                  {"pack_id", pack_id()},
-                 {"packed_bytes", std::to_string(program_.bytes(Role::packed))},
+                 {"packed_bytes", std::to_string(packed_bytes())},
                  {"workspace_bytes", std::to_string(workspace_bytes())}});
   return blanks;
 }
@@ -64,7 +65,7 @@ Json Interface::manifest() const {
   json.update({{"threads", answer_.problem.target.threads},
                {"features", program_.code.features},
                {"pack_id", "0x" + pack_id()},
-               {"packed_bytes", program_.bytes(Role::packed)},
+               {"packed_bytes", packed_bytes()},
                {"workspace_bytes", workspace_bytes()},
                {"constants", listed(constants_)},
                {"inputs", listed(inputs_)},
@@ -93,6 +94,25 @@ std::string Interface::pointers_for(const Launch& launch) const {
   pointers.reserve(launch.arguments.size());
   for (const std::string& buffer : launch.arguments) pointers.push_back(pointer_to(buffer));
   return join(pointers, ", ");
+}
+
+std::string Interface::limits() const {
+  const std::optional<hone_limits::Shape> shape = limited_shape(program_.workload);
+  if (!shape) return "";
+  std::vector<std::string> pointers;
+  for (const Role role : kLimitedRoles) {
+    const bool is_given = std::ranges::count(constants_, role, &Tensor::role) > 0;
+    pointers.push_back(pointer_to(is_given ? name(role) : ""));
+  }
+  return fmt::format("{{{}, {}, {}, {}, {}, {}, {}, {}}},\n      {{{}}}", shape->blocks,
+                     shape->rows, shape->columns, shape->run, shape->channels, shape->input_values,
+                     shape->weight_values, shape->per_channel, join(pointers, ", "));
+}
+
+// On a CPU, the status of the check on the constants follows what the kernel packs.
+int64_t Interface::packed_bytes() const {
+  const bool has_status = program_.backend == Backend::cpu && !limits().empty();
+  return program_.bytes(Role::packed) + (has_status ? 64 : 0);
 }
 
 int64_t Interface::workspace_bytes() const {

@@ -27,7 +27,10 @@ class Interface {
   // The C expression for a buffer.
   std::string pointer_to(const std::string& buffer) const;
   std::string pointers_for(const Launch& launch) const;
+  int64_t packed_bytes() const;
   int64_t workspace_bytes() const;
+  // The first arguments of hone_limits::check, or empty if any constants will do.
+  std::string limits() const;
 
   Blanks cpu_blanks() const;
   std::string cpu_calls(const std::vector<Launch>& launches) const;

@@ -35,9 +35,10 @@ std::vector<std::string> top_level_files(const std::string& name) {
 }
 
 std::vector<Path> helpers_of(Backend backend) {
-  if (backend == Backend::cpu) return {"kernels/cpu/cpuid.h"};
-  if (backend == Backend::cuda) return {"client/export/cuda_launcher.h"};
-  return {"client/export/opencl_launcher.h", "kernels/opencl/build_options.h"};
+  const Path limits = "kernels/integer_limits.h";
+  if (backend == Backend::cpu) return {limits, "kernels/cpu/cpuid.h", "kernels/cpu/fork.h"};
+  if (backend == Backend::cuda) return {limits, "client/export/cuda_launcher.h"};
+  return {limits, "client/export/opencl_launcher.h", "kernels/opencl/build_options.h"};
 }
 
 // Returns the object file.

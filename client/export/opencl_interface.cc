@@ -4,6 +4,8 @@ namespace hone {
 
 Blanks Interface::opencl_blanks() const {
   Blanks blanks = {{"target", answer_.problem.target.name()}};
+  if (const std::string arguments = limits(); !arguments.empty())
+    blanks["pack"] = fmt::format("  call.check({});\n", arguments);
   int kernels = 0;
   for (const auto& [blank, launches] :
        {std::pair{"pack", &program_.pack}, {"run", &program_.run}}) {

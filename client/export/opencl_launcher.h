@@ -11,6 +11,7 @@
 #include <new>
 
 #include "build_options.h"
+#include "integer_limits.h"
 
 #if defined(__aarch64__) && defined(__GLIBC__)
 // The first versions, so that a library that was built on a newer system loads on a board's older
@@ -104,6 +105,16 @@ class Call {
                             &entry.group, 0U, kNone, kNone);
       if (status_ == 0 && slice < groups) status_ = HONE_OPENCL(int, clFlush, queue_);
     }
+  }
+
+  // This waits for the queue.
+  void check(const hone_limits::Shape& shape, const hone_limits::Constants& constants) {
+    if (status_ != 0) return;
+    status_ =
+        hone_limits::check(shape, constants, [this](const void* from, void* to, size_t bytes) {
+          return HONE_OPENCL(int, clEnqueueReadBuffer, queue_, from, 1U, size_t{0}, bytes, to, 0U,
+                             kNone, kNone);
+        });
   }
 
   int status() const { return status_; }

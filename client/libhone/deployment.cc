@@ -41,12 +41,7 @@ Target Deployment::target_for(const Request& request) const {
 }
 
 Answer Deployment::describe(const Query& query, const Request& request) const {
-  const auto figures = [&](const Problem& problem) {
-    std::vector<Finalist> found;
-    if (auto first = snapshot_.first_figures({problem, query.max_error, query.family}))
-      found.push_back(std::move(*first));
-    return found;
-  };
+  const auto figures = [&](const Problem& problem) { return snapshot_.figures(problem); };
   std::optional<Answer> exact = exact_match(figures, query);
   return exact ? std::move(*exact) : answer(query, request);
 }

@@ -8,9 +8,10 @@
 namespace hone {
 namespace {
 
-enum class Key { target, isa, threads, device, cache, max_error, family, require };
+enum class Key { target, isa, threads, device, cache, max_error, family, plain_sums, require };
 constexpr auto names_of(Key) {
-  return words("target", "isa", "threads", "device", "cache", "max_error", "family", "require");
+  return words("target", "isa", "threads", "device", "cache", "max_error", "family", "plain_sums",
+               "require");
 }
 
 int whole_number(Key key, const std::string& text, int least, int most) {
@@ -33,7 +34,9 @@ double error_bound(const std::string& text) {
 Request parse_request(std::string_view options, Backend usual) {
   Request request{.choice = {name(usual)}};
   std::set<Key> seen;
-  for (const std::string& word : split_words(options)) {
+  bool plain_sums = false;
+  for (std::string word : split_words(options)) {
+    if (word == kPlainSums) word += "=1";
     const size_t equals = word.find('=');
     if (equals == std::string::npos || equals + 1 == word.size())
       reject("the option '{}' is not of the form KEY=VALUE", printable(word));
@@ -48,11 +51,17 @@ Request parse_request(std::string_view options, Backend usual) {
       case Key::cache: request.settings.cache = parse_enum<Cache>("cache", value); break;
       case Key::max_error: request.settings.max_error = error_bound(value); break;
       case Key::family: request.settings.family = value; break;
+      case Key::plain_sums:
+        plain_sums = value == "1" || to_lower(value) == "true";
+        if (!plain_sums && value != "0" && to_lower(value) != "false")
+          reject("plain_sums={} is not 1, 0, true or false", value);
+        break;
       case Key::require:
         if (value != "exact") reject("require={} is not require=exact", value);
         request.require_exact = true;
     }
   }
+  if (plain_sums) request.settings.family = with_plain_sums(request.settings.family);
   if (request.device && request.choice.backend() == Backend::cpu)
     reject("device={} chooses among GPUs, and so needs target=cuda or opencl", *request.device);
   return request;

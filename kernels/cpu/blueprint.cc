@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "kernels/number_rules.h"
 #include "kernels/sources.h"
 
 namespace hone::cpu {
@@ -63,7 +64,8 @@ void lay_out_memory(const Blueprint& blueprint, Program& program) {
   const bool turns_output = !blueprint.planar && transposes_output(workload);
   const int64_t parameters = kLineBytes + channel_bytes(workload, workload.epilogue.bias) +
                              channel_bytes(workload, workload.has_scales()) +
-                             channel_bytes(workload, workload.has_zero_points());
+                             channel_bytes(workload, workload.has_zero_points()) +
+                             channel_bytes(workload, spoils_channels(workload));
   const int64_t scratch = round_up(blueprint.scratch_words * kWordBytes, kLineBytes);
   constants.insert({{"PACKING", packing},
                     {"LANES_ARE_PIXELS", blueprint.planar.has_value()},
@@ -106,6 +108,7 @@ Program make_program(const Workload& workload, const Target& target, Blueprint b
                     {"HAS_OFFSETS", arithmetic.has_offsets}});
   if (const Conv* conv = workload.conv()) {
     add_shape(blueprint.planar.value_or(*conv), constants);
+    constants["CHANNELS_FIRST"] = conv->layout == Layout::nchw;
   } else {
     add_sizes(*workload.gemm(), constants);
   }
@@ -126,10 +129,12 @@ std::optional<Gemm> as_gemm(const Workload& workload) {
   return Gemm{.m = conv->n * conv->out_pixels(), .n = conv->k, .k = conv->c, .b = StorageB::nk};
 }
 
-Knob depth_knob(const Workload& workload, int64_t least, int64_t words) {
+Knob depth_knob(const Workload& workload, int64_t least, int64_t words, int64_t taps) {
   const bool cuts = is_float(input_element(workload.dtype)) &&
                     (workload.out == Element::f32 || transposes_output(workload));
-  return number_knob("depth_block", ladder(cuts ? least : words, words));
+  if (!cuts) return number_knob("depth_block", {words});
+  return number_knob("depth_block",
+                     ladder(least, std::clamp<int64_t>(longest_chain(workload) / taps, 1, words)));
 }
 
 double transpose_cycles(const Workload& workload, const Tiling& tiling) {

@@ -31,9 +31,9 @@ Program make_program(const Workload& workload, const Target& target, Blueprint b
 // are the output's pixels.
 std::optional<Gemm> as_gemm(const Workload& workload);
 
-// The `depth_block` knob, for a reduction of `words`. Partial sums wait in the output, so only one
-// of floats can be cut.
-Knob depth_knob(const Workload& workload, int64_t least, int64_t words);
+// The `depth_block` knob, for a reduction of `words` at each of `taps`. Partial sums wait in the
+// output, so only one of floats can be cut.
+Knob depth_knob(const Workload& workload, int64_t least, int64_t words, int64_t taps = 1);
 
 // What the transposes round a channels-last loop cost each thread.
 double transpose_cycles(const Workload& workload, const Tiling& tiling);

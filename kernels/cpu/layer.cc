@@ -7,6 +7,7 @@
 #include "base/numbers.h"
 #include "kernels/cpu/huge_pages.h"
 #include "kernels/cpu/module.h"
+#include "kernels/refusals.h"
 
 namespace hone::cpu {
 namespace {
@@ -46,10 +47,14 @@ class HostLayer : public Layer {
         packed_(program.bytes(Role::packed)),
         workspace_bytes_(program.bytes(Role::workspace)),
         run_(calls_of(program, program.run)) {
+    require_exact_results(program.workload, constants);
     execute(calls_of(program, program.pack), constants);
   }
 
-  void run(Addresses tensors, void*) const override { execute(run_, tensors); }
+  void run(Addresses tensors, void*) const override {
+    execute(run_, tensors);
+    if (tensors[Role::max_output] != nullptr) require_accepted_run(tensors[Role::max_output]);
+  }
 
  private:
   using Calls = std::vector<std::pair<Module::Entry, Step>>;

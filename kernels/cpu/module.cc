@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 
+#include "kernels/cpu/fork.h"
 #include "kernels/cpu/host.h"
 
 namespace hone::cpu {
@@ -13,6 +14,10 @@ void keep_thread_runtime(void* library) {
   void* symbol = dlsym(library, "omp_get_num_threads");
   if (symbol != nullptr && dladdr(symbol, &info) != 0) {
     dlopen(info.dli_fname, RTLD_NOW | RTLD_NOLOAD | RTLD_NODELETE);
+    // A runtime that the program has made global is the one that kernels really call.
+    void* pause = dlsym(RTLD_DEFAULT, "omp_pause_resource_all");
+    if (pause == nullptr) pause = dlsym(library, "omp_pause_resource_all");
+    hone_fork::pause_before_forks(reinterpret_cast<hone_fork::Pause>(pause));
   }
 }
 

@@ -6,6 +6,7 @@
 
 #include "kernels/cuda/launch.h"
 #include "kernels/cuda/queue.h"
+#include "kernels/refusals.h"
 
 namespace hone::cuda {
 namespace {
@@ -54,6 +55,12 @@ class Loaded {
         packed_(program.bytes(Role::packed)),
         workspace_bytes_(program.bytes(Role::workspace)),
         run_(calls_of(steps_of(program, program.run), gpu)) {
+    require_exact_results(
+        program.workload, constants, [&](const void* from, void* to, size_t bytes) {
+          check(driver().synchronise(stream), "waiting for the constants");
+          check(driver().download(to, DevicePointer{reinterpret_cast<uintptr_t>(from)}, bytes),
+                "reading the constants");
+        });
     execute(calls_of(steps_of(program, program.pack), gpu), constants, stream);
     check(driver().synchronise(stream), "packing the weights");
   }

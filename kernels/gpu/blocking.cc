@@ -52,6 +52,11 @@ Blocking::Block Blocking::block_of(const Config& config) const {
   return {sides, holder_.threads};
 }
 
+std::vector<int64_t> Blocking::splits() const {
+  return exact_enough(up_to({1, 2, 3, 4, 6, 8, 12, 16, 24, 32},
+                            matrices_.splits ? matrices_.taps * matrices_.tap_words / 32 : 1));
+}
+
 Space Blocking::space(std::vector<Knob> own) const {
   const int64_t steps = matrices_.taps * matrices_.tap_words;
   own.insert(own.end(),
@@ -64,8 +69,7 @@ Space Blocking::space(std::vector<Knob> own) const {
               target_.backend == Backend::cuda ? number_knob("register_limit", {128, 255})
                                                : number_knob("register_limit", {255}),
               number_knob("stages", up_to({1, 2, 3, 4}, ceil_div(steps, kDepths[0]))),
-              number_knob("split_k", up_to({1, 2, 3, 4, 6, 8, 12, 16, 24, 32},
-                                           matrices_.splits ? steps / 32 : 1))});
+              number_knob("split_k", splits())});
   const auto after_sides = [&](std::vector<std::string> knobs) {
     knobs.insert(knobs.begin(), sides_.begin(), sides_.end());
     return knobs;
@@ -131,16 +135,19 @@ double Blocking::cycles(const Config& config) const {
 
 Guess Blocking::best_pipeline(Config config) const {
   const Block block = block_of(config);
+  const std::vector<int64_t> counts = splits();
   Guess best{{}, HUGE_VAL};
   for (const int64_t depth : kDepths) {
     const int64_t stages = std::min<int64_t>(3, most_shared_bytes_ / block.shared_bytes(depth, 1));
     if (stages < 2 || block.loads(depth, number(config, "load_words")) > kLoadsOfAGuess) continue;
-    for (const int64_t splits : {1, 2, 4, 8, 16}) {
-      if (splits > 1 && (!matrices_.splits || splits * 32 > matrices_.taps * matrices_.tap_words))
+    for (const int64_t split : counts) {
+      // Beside the fewest, it guesses only powers of two that leave each share some work.
+      if (split > counts[0] &&
+          (16 % split != 0 || split * 32 > matrices_.taps * matrices_.tap_words))
         continue;
       config["depth_block"] = depth;
       config["stages"] = stages;
-      config["split_k"] = splits;
+      config["split_k"] = split;
       if (const double total = cycles(config); total < best.cycles) best = {config, total};
     }
   }

@@ -35,6 +35,7 @@ class Blocking : public Multiplier {
   struct Block;
   Block block_of(const Config& config) const;
   double cycles(const Config& config) const;
+  std::vector<int64_t> splits() const;
   Guess best_pipeline(Config config) const;
 
   Holder holder_;

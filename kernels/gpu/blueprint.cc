@@ -48,6 +48,7 @@ Blueprint::Blueprint(const Workload& workload, const Target& target, const Confi
   add_shape(op.conv, constants);
   add_types(workload, constants);
   constants.insert({{"BATCH", op.batch},
+                    {"DYNAMIC", is_dynamic()},
                     {"INPUT_CHANNELS_FIRST", op.input_channels_first},
                     {"OUTPUT_CHANNELS_FIRST", op.output_channels_first},
                     {"WEIGHTS_BY_OUTPUT", op.weights_by_output},
@@ -78,14 +79,15 @@ std::vector<std::string> Blueprint::present(std::initializer_list<Role> roles) c
 }
 
 std::string Blueprint::weights_buffer() const {
-  return name(program_.workload.weights == Weights::constant ? Role::packed : Role::workspace);
+  return name(is_dynamic() ? Role::workspace : Role::packed);
 }
 
 void Blueprint::reserve_weights(int64_t words) {
-  if ((program_.workload.weights == Weights::constant ? packed_ : workspace_)
-          .take(words * kWordBytes) != 0) {
-    fail("the weights must be the first region of their buffer");
-  }
+  if (extend_weights(words) != 0) fail("the weights must be the first region of their buffer");
+}
+
+int64_t Blueprint::extend_weights(int64_t words) {
+  return (is_dynamic() ? workspace_ : packed_).take(words * kWordBytes) / kWordBytes;
 }
 
 int64_t Blueprint::reserve_workspace(int64_t words) {
@@ -93,7 +95,7 @@ int64_t Blueprint::reserve_workspace(int64_t words) {
 }
 
 void Blueprint::pack(const std::string& entry, int64_t items, std::vector<std::string> arguments) {
-  (program_.workload.weights == Weights::constant ? program_.pack : program_.run)
+  (is_dynamic() ? program_.run : program_.pack)
       .push_back(for_items(entry, items, std::move(arguments)));
 }
 
@@ -114,7 +116,10 @@ Launch Blueprint::for_items(const std::string& entry, int64_t items,
 
 Launch Blueprint::sliced(Launch launch, int64_t macs) const {
   const int64_t most = traits_.launch_macs * std::max(target_.units, 1);
-  if (most > 0 && macs > most) launch.slice = ceil_div(launch.grid[0], ceil_div(macs, most));
+  if (most > 0 && macs > most) {
+    launch.slice = std::min(launch.slice > 0 ? launch.slice : launch.grid[0],
+                            ceil_div(launch.grid[0], ceil_div(macs, most)));
+  }
   return launch;
 }
 
@@ -129,6 +134,13 @@ std::vector<std::string> Blueprint::with_output(std::vector<std::string> first) 
 Program Blueprint::finish(const std::string& main_file) && {
   constants["PARAMETERS_AT"] =
       packed_.take((kScalarWords + 3 * program_.workload.out_channels()) * kWordBytes) / kWordBytes;
+  if (std::get<int64_t>(constants.at("SPOILS_CHANNELS")) != 0) {
+    const int64_t channels = program_.workload.out_channels();
+    constants["SPOILT_AT"] = extend_weights(channels);
+    std::vector<Launch>& launches = is_dynamic() ? program_.run : program_.pack;
+    launches.insert(launches.begin(),
+                    for_items("find_spoilt_filters", channels, {"weights", weights_buffer()}));
+  }
   add_buffers(program_, packed_.bytes(), workspace_.bytes());
   if (is_narrow(program_, Operator(program_.workload))) constants["NARROW_INDEX"] = 1;
   const auto is_sliced = [](const Launch& launch) { return launch.slice > 0; };

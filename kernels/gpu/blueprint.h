@@ -32,9 +32,14 @@ class Blueprint {
   // The buffer that packed weights go to, whose start they take.
   std::string weights_buffer() const;
   void reserve_weights(int64_t words);
+  // A further region of that buffer.
+  int64_t extend_weights(int64_t words);
   int64_t reserve_workspace(int64_t words);
 
-  // Launches with a thread for each item: with the weights, or on each run.
+  // A launch with a thread for each item.
+  Launch for_items(const std::string& entry, int64_t items,
+                   std::vector<std::string> arguments) const;
+  // These add one: with the weights, or on each run.
   void pack(const std::string& entry, int64_t items, std::vector<std::string> arguments);
   void run(const std::string& entry, int64_t items, std::vector<std::string> arguments);
   // The one that has the workload's multiply-adds.
@@ -45,9 +50,8 @@ class Blueprint {
   Program finish(const std::string& main_file) &&;
 
  private:
+  bool is_dynamic() const { return program_.workload.weights == Weights::dynamic; }
   std::vector<std::string> present(std::initializer_list<Role> roles) const;
-  Launch for_items(const std::string& entry, int64_t items,
-                   std::vector<std::string> arguments) const;
   Launch sliced(Launch launch, int64_t macs) const;
 
   Target target_;

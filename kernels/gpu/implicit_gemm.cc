@@ -3,14 +3,18 @@
 #include <algorithm>
 #include <numeric>
 
+#include "kernels/number_rules.h"
+
 namespace hone::gpu {
 namespace {
+
+constexpr int64_t kMostSplits = 256;
 
 int64_t tap_step(const Conv& conv, const Axis& axis) {
   return conv.transposed ? axis.stride / std::gcd(axis.stride, axis.dilation) : 1;
 }
 
-Matrices matrices_of(const Operator& op, int64_t per_word) {
+Matrices matrices_of(const Operator& op, const Workload& workload, int64_t per_word) {
   const Conv& conv = op.conv;
   Matrices matrices{.parts = op.batch * conv.groups,
                     .rows = conv.n,
@@ -21,6 +25,10 @@ Matrices matrices_of(const Operator& op, int64_t per_word) {
     matrices.parts *= std::min(phases, conv.out(axis));
     matrices.rows *= ceil_div(conv.out(axis), phases);
     matrices.taps *= ceil_div(axis.filter, tap_step(conv, axis));
+  }
+  if (is_float(input_element(workload.dtype))) {
+    matrices.least_split = std::min(
+        ceil_div(matrices.taps * matrices.tap_words, longest_chain(workload)), kMostSplits);
   }
   return matrices;
 }
@@ -33,7 +41,7 @@ struct ImplicitGemm::Plan : Operator {
         element(input_element(workload.dtype)),
         densest(element == Element::b1 ? 32 : 4 / element_bytes(element)),
         per_word(densest == 2 ? family.halves_per_word_ : densest),
-        multiplier(family.multiplier(matrices_of(*this, per_word), workload, target)) {}
+        multiplier(family.multiplier(matrices_of(*this, workload, per_word), workload, target)) {}
 
   // Whether a group's channels are whole loads of words as they lie.
   bool is_whole(int64_t load_words) const {

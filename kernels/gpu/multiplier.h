@@ -15,8 +15,9 @@ struct Matrices {
   int64_t rows = 1;
   int64_t columns = 1;
   int64_t taps = 1;
-  int64_t tap_words = 1;  // Before they are padded to whole loads.
-  bool splits = true;     // Whether the reduction may be shared between blocks.
+  int64_t tap_words = 1;    // Before they are padded to whole loads.
+  bool splits = true;       // Whether the reduction may be shared between blocks.
+  int64_t least_split = 1;  // With fewer shares, a sum of floats could round too much.
 };
 
 // Every one has the knobs `load_words` and `split_k`.
@@ -44,6 +45,13 @@ class Multiplier {
   }
 
  protected:
+  // Those of the ascending `counts` that are not too few, or else the least that will do.
+  std::vector<int64_t> exact_enough(std::vector<int64_t> counts) const {
+    std::erase_if(counts, [&](int64_t count) { return count < matrices_.least_split; });
+    if (counts.empty()) counts.push_back(matrices_.least_split);
+    return counts;
+  }
+
   Matrices matrices_;
 };
 

@@ -5,6 +5,7 @@
 
 #include "kernels/opencl/launch.h"
 #include "kernels/opencl/queue.h"
+#include "kernels/refusals.h"
 
 namespace hone::opencl {
 namespace {
@@ -42,6 +43,13 @@ class DeviceLayer : public Layer {
         packed_(allocate(program.bytes(Role::packed))),
         workspace_bytes_(program.bytes(Role::workspace)),
         run_(calls_of(steps_of(program, program.run))) {
+    check_buffers(constants);
+    require_exact_results(
+        program.workload, constants, [&](const void* from, void* to, size_t bytes) {
+          check(api().clEnqueueReadBuffer(queue, static_cast<cl_mem>(const_cast<void*>(from)),
+                                          CL_TRUE, 0, bytes, to, 0, nullptr, nullptr),
+                "reading the constants");
+        });
     execute(calls_of(steps_of(program, program.pack)), constants, queue);
     check(api().clFinish(queue), "packing the weights");
   }

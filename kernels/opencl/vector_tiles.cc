@@ -18,7 +18,8 @@ std::vector<int64_t> widths(int64_t columns) { return up_to({2, 4, 8, 16}, colum
 }  // namespace
 
 std::vector<int64_t> VectorTiles::splits() const {
-  return up_to({1, 2, 4, 8, 16}, matrices_.splits ? matrices_.tap_words / kLeastSplitWords : 1);
+  return exact_enough(
+      up_to({1, 2, 4, 8, 16}, matrices_.splits ? matrices_.tap_words / kLeastSplitWords : 1));
 }
 
 Space VectorTiles::space(std::vector<Knob> own) const {

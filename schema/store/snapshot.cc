@@ -68,14 +68,12 @@ sql::Connection open_checked(const Path& path) {
   return db;
 }
 
-sql::Rows finalist_rows(const sql::Connection& db, const Query& query) {
-  const Problem& problem = query.problem;
+sql::Rows finalist_rows(const sql::Connection& db, const Problem& problem) {
   return db.query(
       "SELECT family, config, time_us, error, program_id FROM finalists "
-      "WHERE workload = ? AND target = ? AND cache = ? AND program_version <= ? AND error <= ? "
-      "AND ? IN ('', family) ORDER BY place",
+      "WHERE workload = ? AND target = ? AND cache = ? AND program_version <= ? ORDER BY place",
       {to_text(problem.workload), problem.target.name(), name(problem.cache),
-       int64_t{kProgramVersion}, query.max_error, query.family});
+       int64_t{kProgramVersion}});
 }
 
 Finalist read_figures(sql::Rows& row) {
@@ -132,17 +130,16 @@ Snapshot::Snapshot(const Path& path) : db_(open_checked(path)) {}
 
 std::vector<Finalist> Snapshot::finalists(const Problem& problem) const {
   const std::lock_guard lock(mutex_);
-  return readable_rows(finalist_rows(db_, {problem, 1}), [&](sql::Rows& row) {
+  return readable_rows(finalist_rows(db_, problem), [&](sql::Rows& row) {
     Finalist finalist = read_figures(row);
     finalist.program = read_program(db_, row.text());
     return finalist;
   });
 }
 
-std::optional<Finalist> Snapshot::first_figures(const Query& query) const {
+std::vector<Finalist> Snapshot::figures(const Problem& problem) const {
   const std::lock_guard lock(mutex_);
-  sql::Rows row = finalist_rows(db_, query);
-  return row.next() ? std::optional(read_figures(row)) : std::nullopt;
+  return readable_rows(finalist_rows(db_, problem), read_figures);
 }
 
 std::vector<Problem> Snapshot::tuned_where(std::string_view column,

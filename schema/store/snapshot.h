@@ -34,8 +34,8 @@ class Snapshot : public Bests {
   explicit Snapshot(const Path& path);
 
   std::vector<Finalist> finalists(const Problem& problem) const override;
-  // The first that suits the query, without its Program, which takes far longer to read.
-  std::optional<Finalist> first_figures(const Query& query) const;
+  // The finalists without their Programs, which take far longer to read.
+  std::vector<Finalist> figures(const Problem& problem) const;
   std::vector<Problem> tuned(const Workload& workload) const override;
   std::vector<Problem> tuned(const Target& target) const override;
   Workload defined(const Workload& workload) const override;

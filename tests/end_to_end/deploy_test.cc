@@ -28,7 +28,7 @@ class Deploy : public ProgramTest {
              std::string(HONE_SOURCE_DIR) + "/tests/end_to_end/export_user.c", "-Iout",
              "-L" + library_folder, "-lnet", "-Wl,-rpath," + library_folder, "-pthread", "-o",
              "user"});
-    EXPECT_EQ(run({path("user")}).out, "ok ok ok 12 23\nbits 3 minmax -79 -79 1\n");
+    EXPECT_EQ(run({path("user")}).out, "ok ok ok ok 12 23\nbits 3 minmax -79 -79 1\n");
   }
 };
 
@@ -187,7 +187,7 @@ TEST_F(Deploy, AnExportReplacesOnlyItself) {
     return hone({"export", "gemm m=1 n=1 k=1", "--name", name, "--out", folder}).status;
   };
   EXPECT_EQ(export_as("one", "out"), 0);
-  EXPECT_THAT(read_file(path("out/one.h"), SIZE_MAX), HasSubstr("void one_run("));
+  EXPECT_THAT(read_file(path("out/one.h"), SIZE_MAX), HasSubstr("int one_run("));
   EXPECT_EQ(export_as("one", "out"), 0);
   EXPECT_EQ(export_as("two", "out"), 2);
   EXPECT_EQ(export_as("not-c", "elsewhere"), 2);

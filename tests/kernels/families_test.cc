@@ -89,8 +89,9 @@ TEST(Families, AGemmOfOneRowKeepsItsWeightsAsBytes) {
 }
 
 TEST(Families, StrassenIsSearchedButNeverADefault) {
-  for (const char* text : {"gemm m=1024 n=1024 k=1024", "gemm m=49 n=2048 k=4096 b=nk",
-                           "conv c=512 k=256 in=28x28 filter=1 stride=2"}) {
+  for (const char* text :
+       {"conv c=1024 k=1024 in=32x32 filter=1", "conv c=4096 k=2048 in=7x7 filter=1",
+        "conv c=512 k=256 in=28x28 filter=1 stride=2"}) {
     for (const int64_t threads : {1, 4}) {
       const Catalog catalog(parse_workload(text), host_with(cpu::host_targets()[0].isa, threads));
       EXPECT_NE(catalog.default_candidate().family, "strassen") << text;
@@ -98,6 +99,12 @@ TEST(Families, StrassenIsSearchedButNeverADefault) {
                   testing::Contains(testing::Field(&Candidate::family, "strassen")));
     }
   }
+}
+
+TEST(Families, StrassenPairsTheRowsOfAGemmOnlyWhenItIsNamed) {
+  const Workload gemm = parse_workload("gemm m=512 n=1024 k=1024 b=nk");
+  EXPECT_EQ(Catalog(gemm, made_up_target()).find("strassen"), nullptr);
+  EXPECT_NE(Catalog(gemm, made_up_target(), "strassen").find("strassen"), nullptr);
 }
 
 TEST(Families, EveryVarietyBuildsWithClang) {

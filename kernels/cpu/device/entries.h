@@ -14,6 +14,9 @@
 #include "kernels/cpu/device/blocks.h"
 #include "kernels/cpu/device/copy.h"
 #include "kernels/cpu/device/epilogue.h"
+#if SPOILS_CHANNELS
+#include "kernels/cpu/device/spoilt_filters.h"
+#endif
 
 namespace {
 
@@ -61,6 +64,9 @@ HONE_ENTRY void hone_pack(void* const* arguments) {
   if constexpr (PACKING == kOnce) {
     pack_weights(region<Given>(arguments, kWeights, 0), region<Weight>(arguments, kPacked, 0),
                  parameters, 0, 1);
+#if SPOILS_CHANNELS
+    note_spoilt_filters(region<Given>(arguments, kWeights, 0), parameters);
+#endif
   }
 }
 
@@ -73,7 +79,11 @@ HONE_ENTRY void hone_run(void* const* arguments) {
 
   if constexpr (QUANT == kMinMax) {
     Bias* bias = region<Bias>(arguments, kWorkspace, BIAS_AT);
-    apply_ranges(arguments, *parameters, bias);
+    if (!apply_ranges(arguments, *parameters, bias)) {
+      for (Index at = 0; at < IMAGES * IN_PIXELS * OUT_CHANNELS; ++at)
+        write(static_cast<Uint*>(output.values) + at, 0x80000000U);
+      return;
+    }
     output.bias = bias;
   }
   if constexpr (PACKING == kEachRun) {
@@ -111,5 +121,9 @@ HONE_ENTRY void hone_run(void* const* arguments) {
                                 lanes);
         });
   });
+#endif
+#if SPOILS_CHANNELS
+  spoil_channels(PACKING == kOnce ? nullptr : region<Given>(arguments, kWeights, 0), *parameters,
+                 region<Result>(arguments, kOutput, 0));
 #endif
 }

@@ -54,9 +54,12 @@ struct Parameters {
   float six;
   float weight_step;  // For minmax, what one step of an int8 stands for.
   float bias_step;
+  float largest_bias;  // As a real number.
+  bool any_spoilt;     // See spoilt_filters.h.
   alignas(64) Bias bias[channels_if(HAS_BIAS != 0)];
   alignas(64) float scales[channels_if(kHasScales)];
   alignas(64) Uint weight_zeros[channels_if(kHasZeroPoints)];
+  alignas(64) bool is_spoilt[channels_if(SPOILS_CHANNELS != 0)];
 };
 static_assert(sizeof(Parameters) <= PARAMETER_BYTES);
 
@@ -118,24 +121,33 @@ HONE_INLINE void pack_parameters(void* const* arguments, Parameters& parameters)
   parameters.six = 6 / parameters.result_scale;
   if constexpr (QUANT == kMinMax) {
     parameters.weight_step = step_of_range(arguments, kMinWeight, kMaxWeight);
-    if constexpr (HAS_BIAS != 0)
+    if constexpr (HAS_BIAS != 0) {
       parameters.bias_step = step_of_range(arguments, kMinBias, kMaxBias);
+      Index steps = 0;
+      for (Index channel = 0; channel < OUT_CHANNELS; ++channel)
+        steps = max(steps, __builtin_abs(static_cast<int>(parameters.bias[channel])));
+      parameters.largest_bias = static_cast<float>(steps) * parameters.bias_step;
+    }
   }
 }
 
-// For minmax, on each run: writes the output's range, and the bias in steps of the output.
-HONE_INLINE void apply_ranges(void* const* arguments, const Parameters& parameters, Bias* bias) {
+// For minmax, on each run: writes the output's range, and the bias in steps of the output. If the
+// data's range is not one, or the bias would take over half of the output's, it refuses the run:
+// the range is then NaN, and the result false.
+HONE_INLINE bool apply_ranges(void* const* arguments, const Parameters& parameters, Bias* bias) {
   const float step = step_of_range(arguments, kMinData, kMaxData) * parameters.weight_step;
-  *static_cast<float*>(arguments[kMinOutput]) = -step * 0x1p31F;
-  *static_cast<float*>(arguments[kMaxOutput]) = step * 0x1p31F;
-  for (Index at = 0; HAS_BIAS != 0 && at < OUT_CHANNELS; at += kLanes) {
+  const bool fits = argument<float>(arguments, kMinData) <= argument<float>(arguments, kMaxData) &&
+                    step < 0x1p97F && parameters.largest_bias <= step * 0x1p30F;
+  const float end = fits ? step * 0x1p31F : __builtin_nanf("");
+  *static_cast<float*>(arguments[kMinOutput]) = -end;
+  *static_cast<float*>(arguments[kMaxOutput]) = end;
+  for (Index at = 0; fits && HAS_BIAS != 0 && at < OUT_CHANNELS; at += kLanes) {
     const Vec steps = step == 0 ? Vec{}
                                 : to_floats(load_units(parameters.bias + at, 0, kLanes)) *
                                       parameters.bias_step / step;
-    const Ints fits = steps < 0x1p31F;
-    const Ints whole = __builtin_convertvector(fits != 0 ? at_least(steps, -0x1p31F) : Vec{}, Ints);
-    store_units(bias + at, fits != 0 ? as<Uints>(whole) : splat(0x7fffffffU));
+    store_units(bias + at, as<Uints>(__builtin_convertvector(steps, Ints)));
   }
+  return fits;
 }
 
 }  // namespace

@@ -77,6 +77,7 @@ HONE_INLINE Vec twice(HalfVec half) { return twice(half, AllLanes{}); }
 //   multiply_add(a, b, c)       a * b + c
 //   load_masked                 touches only lanes `begin` to `end`; the others load as zero
 //   store_masked                touches only the first `count` lanes
+//   lanes_set                   a bit for each lane in which a comparison holds
 #if HONE_X86_BITS == 512
 
 HONE_INLINE Vec multiply_add(Vec a, Vec b, Vec c) {
@@ -87,6 +88,9 @@ HONE_INLINE Vec load_masked(const float* from, Index begin, Index end) {
 }
 HONE_INLINE void store_masked(float* to, Vec value, Index count) {
   __builtin_ia32_storeups512_mask(to, value, (1U << count) - 1);
+}
+HONE_INLINE Uint lanes_set(Ints mask) {
+  return __builtin_ia32_cmpd512_mask(mask, Ints{}, 4, 0xffff);
 }
 
 #elif HONE_X86_BITS == 256
@@ -101,6 +105,7 @@ HONE_INLINE void store_masked(float* to, Vec value, Index count) {
   __builtin_ia32_maskstoreps256(reinterpret_cast<Vec*>(to), kLaneNumbers < static_cast<int>(count),
                                 value);
 }
+HONE_INLINE Uint lanes_set(Ints mask) { return __builtin_ia32_movmskps256(as<Vec>(mask)); }
 
 #else
 
@@ -116,6 +121,11 @@ HONE_INLINE void store_masked(float* to, Vec value, Index count) {
   HONE_UNROLL for (Index lane = 0; lane < kLanes; ++lane) {
     if (lane < count) write(to + lane, static_cast<float>(value[lane]));
   }
+}
+HONE_INLINE Uint lanes_set(Ints mask) {
+  Uint bits = 0;
+  HONE_UNROLL for (Index lane = 0; lane < kLanes; ++lane) bits |= mask[lane] & 1U << lane;
+  return bits;
 }
 
 #endif

@@ -58,8 +58,8 @@ class DirectFamily : public Family {
 
   Space space(const Workload& workload, const Target& target) const override {
     const Plan plan(workload, target);
-    return plan.tiler.space({depth_knob(workload, 16, plan.group_words), loop_order_knob(),
-                             copy_knob(plan.needs_copy())});
+    return plan.tiler.space({depth_knob(workload, 16, plan.group_words, plan.conv.taps()),
+                             loop_order_knob(), copy_knob(plan.needs_copy())});
   }
 
   std::vector<Guess> guesses(const Workload& workload, const Target& target) const override {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "kernels/cpu/blueprint.h"
+#include "kernels/number_rules.h"
 
 namespace hone::cpu {
 namespace {
@@ -11,6 +12,12 @@ constexpr int64_t kSums = 7;
 constexpr int64_t kLeastRows = 24;  // Below these, the additions cost more than they save.
 constexpr int64_t kLeastSide = 64;
 
+// A convolution's rows are paired within an image. A GEMM's are each a sample, and are paired
+// anyway.
+int64_t runs_of(const Workload& workload) {
+  return workload.conv() != nullptr ? workload.conv()->n : 1;
+}
+
 // A workload as device.cc sees it.
 struct Plan {
   Plan(const Workload& workload, const Target& target)
@@ -18,7 +25,7 @@ struct Plan {
         arithmetic(Arithmetic::densest(workload, isa_named(target.isa))),
         half_n(round_up(ceil_div(gemm.n, 2), isa_named(target.isa).lanes)),
         half_k(ceil_div(gemm.k, 2)),
-        tiler({.rows = ceil_div(gemm.m, 2),
+        tiler({.rows = runs_of(workload) * ceil_div(gemm.m / runs_of(workload), 2),
                .columns = half_n,
                .macs = workload.macs(),
                .blocks_columns = false},
@@ -46,8 +53,14 @@ class StrassenFamily : public Family {
       return fmt::format("at least {} rows or pixels, and {} on each other side", kLeastRows,
                          kLeastSide);
     }
+    if (gemm->m / runs_of(workload) < 2) return "two or more pixels in an image";
+    if (gemm->k > 2 * longest_chain(workload))
+      return fmt::format("sums of at most {} products", 2 * longest_chain(workload));
     return std::nullopt;
   }
+
+  bool has_plain_sums() const override { return false; }
+  bool mixes_samples(const Workload& workload) const override { return workload.gemm() != nullptr; }
 
   Space space(const Workload& workload, const Target& target) const override {
     return Plan(workload, target).tiler.space({});
@@ -65,7 +78,7 @@ class StrassenFamily : public Family {
           std::max<int64_t>(1, target.l2_bytes / (weights_stay ? 16 : 2) / tile_bytes);
       tiling.unroll = 2;
       tiling.prefetch = 1;
-      // It mixes rows, so it is never a default: it is rated as if it saved no product.
+      // It gains too little to be a default, so it is rated as if it saved no product.
       const int64_t words = gemm.k * (gemm.n / tiling.column_threads + gemm.m / tiling.row_threads);
       guesses.push_back({tiler.config(tiling),
                          tiler.cycles_per_step(tiling) * static_cast<double>(9 * (half_k + 8)) +
@@ -90,9 +103,11 @@ class StrassenFamily : public Family {
                        {"N", gemm.n},
                        {"K", gemm.k},
                        {"B_TRANSPOSED", gemm.b == StorageB::nk},
+                       {"SAMPLES", runs_of(workload)},
+                       {kKeepsRules, !mixes_samples(workload)},
                        {"ROW_STRIDE", row_stride}},
-         .weight_words = kSums * half_k * half_n,
-         .scratch_words = kSums * rows * (row_stride + tiler.panel_columns(tiling))});
+         .weight_words = kSums * half_k * half_n + 2 * half_n * (1 + gemm.k) + tiler.lanes(),
+         .scratch_words = kSums * rows * (row_stride + tiler.panel_columns(tiling)) + 2 * rows});
   }
 };
 

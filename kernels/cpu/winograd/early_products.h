@@ -5,7 +5,7 @@
 
 #include "kernels/cpu/device/blocks.h"
 #include "kernels/cpu/device/shuffles.h"
-#include "kernels/cpu/winograd/panels.h"
+#include "kernels/cpu/winograd/plain_weights.h"
 
 namespace {
 
@@ -38,9 +38,13 @@ HONE_INLINE void pack_filters(const Given* weights, Weight* packed, const Parame
     const Index y = tap.y * STRIDE_H + phase.y;
     const Index x = tap.x * STRIDE_W + phase.x;
     if (z >= FILTER_D || y >= FILTER_H || x >= FILTER_W) continue;
-    const Uints taps = filter_words(weights, parameters, panel.channel() + column,
-                                    lanes_at<kSetOut>(panel.column + column), step % kGroupWords,
-                                    (z * FILTER_H + y) * FILTER_W + x);
+    const Index own = (z * FILTER_H + y) * FILTER_W + x;
+    const Uints taps =
+        filter_words(weights, parameters, panel.channel() + column,
+                     lanes_at<kSetOut>(panel.column + column), step % kGroupWords, own);
+    if constexpr (kFloatSums)
+      store_units(packed + plain_at(panel.set, panel.column + column, step % kGroupWords, own),
+                  taps);
     convert(as<Words>(taps), filter[number]);
   }
   Wide plane[kPlaneTaps];
@@ -63,8 +67,8 @@ HONE_INLINE void pack_filters(const Given* weights, Weight* packed, const Parame
   }
 }
 
-void pack_weights(const Given* weights, Weight* packed, const Parameters& parameters, Index part,
-                  Index parts) {
+void pack_shares(const Given* weights, Weight* packed, const Parameters& parameters, Index part,
+                 Index parts) {
   const Range share = share_of(SETS * kSetPanels * kFilterPhases * kSteps, part, parts);
   for (Index number = share.begin; number < share.end; ++number) {
     const Triple at = Triple::numbered(number, kFilterPhases, kSteps);

@@ -16,6 +16,7 @@ constexpr std::array kFilters = {"early", "late"};
 // A patch that would err too much as a square can be shorter than it is wide.
 constexpr int64_t kLeastOblong = 7;
 constexpr int64_t kMostShorter = 2;
+constexpr int64_t kTraitWords = 4;         // Of FilterTraits.
 constexpr int64_t kMostSharedInputs = 16;  // Of a group that shares its vector. Each is a shuffle.
 
 // The ways to treat the first of three axes. They differ only where it and another have taps.
@@ -95,6 +96,14 @@ struct Plan : Lines {
   int64_t weight_words() const {
     return sets * (is_late ? conv.taps() : patches.products) * steps *
            round_up(conv.k / sets, lanes);
+  }
+
+  // Early filters of floats are followed by the plain ones; see plain_weights.h.
+  int64_t plain_at() const { return is_late ? 0 : weight_words(); }
+  int64_t packed_words() const {
+    if (!has_floats()) return weight_words();
+    return plain_at() + sets * conv.taps() * group_in * round_up(conv.k / sets, lanes) +
+           kTraitWords;
   }
 
   // To take a vector of inputs to all points, or one of outputs back.
@@ -265,6 +274,7 @@ class WinogradFamily : public Family {
   }
 
   double saving() const override { return kWinogradSaving; }
+  bool has_plain_sums() const override { return false; }
 
   Program generate(const Workload& workload, const Target& target,
                    const Config& config) const override {
@@ -303,14 +313,24 @@ class WinogradFamily : public Family {
                                                  {"M_PATCH_STRIDE", m_patch},
                                                  {"M_POINT_STRIDE", m_point},
                                                  {"M_AT", plan.patches.points * v_point}};
+    const int64_t verdicts_at = plan.patches.points * (v_point + m_point);
+    const int64_t verdict_words = 2 * plan.patches.along[0].tile;
+    const int64_t floors_at = verdicts_at + rows * sets * verdict_words;
     plan.patches.add_to(constants);
+    if (plan.has_floats()) plan.patches.add_guard(workload, constants);
+    constants.insert({{"GUARDED", 0},
+                      {"DYNAMIC", workload.weights == Weights::dynamic},
+                      {"PLAIN_AT", plan.plain_at()},
+                      {"VERDICTS_AT", verdicts_at},
+                      {"VERDICT_WORDS", verdict_words},
+                      {"FLOORS_AT", floors_at}});
     return make_program(workload, target,
                         {.main_file = "kernels/cpu/winograd/device.cc",
                          .arithmetic = plan.arithmetic,
                          .tiling = tiling,
                          .constants = constants,
-                         .weight_words = plan.weight_words(),
-                         .scratch_words = plan.patches.points * (v_point + m_point)});
+                         .weight_words = plan.packed_words(),
+                         .scratch_words = floors_at + rows});
   }
 };
 

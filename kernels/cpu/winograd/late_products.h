@@ -2,11 +2,11 @@
 // that costs less than streaming transformed ones from beyond the caches.
 //
 // A register tile is some patches by a line of points, for one vector of output channels. The
-// weights are packed as [set][vector][row of taps][step][tap in the row].
+// weights are those of plain_weights.h.
 #pragma once
 
 #include "kernels/cpu/device/blocks.h"
-#include "kernels/cpu/winograd/panels.h"
+#include "kernels/cpu/winograd/plain_weights.h"
 
 namespace {
 
@@ -15,8 +15,8 @@ constexpr Index kPanelFloats = TAPS_H * kTapRowFloats;
 
 using Ahead = Lookahead<ROW_BLOCK * kSpanH>;
 
-void pack_weights(const Given* weights, Weight* packed, const Parameters& parameters, Index part,
-                  Index parts) {
+void pack_shares(const Given* weights, Weight* packed, const Parameters& parameters, Index part,
+                 Index parts) {
   const Range share = share_of(SETS * kSetPanels, part, parts);
   packed += share.begin * kPanelFloats;
   for (Index number = share.begin; number < share.end; ++number) {

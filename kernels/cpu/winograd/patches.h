@@ -103,9 +103,9 @@ __attribute__((noinline)) void transform_patch(const Input* input, const Corner 
   }
 }
 
-// `at` is where the plane's first output goes.
+// `at` is where the plane's first output goes. No sum of floats is left below `least`.
 HONE_INLINE void restore_plane(const Word* points, const Corner& corner, const Output& output,
-                               Index at, Index channel, Index lanes) {
+                               Index at, Index channel, Index lanes, float least) {
   const Index rows = kCutH.outputs(corner.y);
   const Index across = kCutW.outputs(corner.x);
   Sums half[TILE_H][kSpanW];
@@ -122,14 +122,16 @@ HONE_INLINE void restore_plane(const Word* points, const Corner& corner, const O
     transform_output<kAlongWidth>(half[i], result);
     HONE_UNROLL for (Index j = 0; j < TILE_W; ++j) {
       const Index to = at + j * kCutW.apart() * OUT_CHANNELS;
-      if (j < across)
-        put(finish(undo_scaling(result[j]), output, to, channel, lanes), output, to, lanes);
+      if (j >= across) continue;
+      const Sums sum =
+          kFloatSums ? as<Sums>(at_least(as<Vec>(result[j]), least)) : undo_scaling(result[j]);
+      put(finish(sum, output, to, channel, lanes), output, to, lanes);
     }
   }
 }
 
 __attribute__((noinline)) void restore_patch(Word* points, const Corner corner, Range channels,
-                                             const Output output) {
+                                             const Output output, float least) {
   for (Index channel = channels.begin; channel < channels.end;
        channel += kLanes, points += kLanes) {
     const Index lanes =
@@ -141,7 +143,7 @@ __attribute__((noinline)) void restore_patch(Word* points, const Corner corner, 
           ((corner.image * OUT_D + corner.z + i * kCutD.apart()) * OUT_H + corner.y) * OUT_W +
           corner.x;
       restore_plane(points + i * kPlanePoints * M_POINT_STRIDE, corner, output,
-                    pixel * OUT_CHANNELS + channel, channel, lanes);
+                    pixel * OUT_CHANNELS + channel, channel, lanes, least);
     }
   }
 }

@@ -21,6 +21,8 @@ enum { kNone, kRelu, kRelu6, kHardswish, kSigmoid, kSilu, kGelu };
 #define HAS_ZERO_POINTS (QUANT == kPerTensor || QUANT == kPerChannel)
 #define HAS_SCALES (HAS_ZERO_POINTS && RESULT_TYPE != S32)
 #define REQUANTISES (RESULT_TYPE == S8 || RESULT_TYPE == U8)
+#define INFINITY_BITS 0x7f800000U
+#define NAN_BITS 0x7fc00000U
 #define PER_UNIT (INPUT_TYPE == B1 ? 8 : 1)
 
 // What the input and the weights are stored in.

@@ -17,14 +17,19 @@ typedef struct {
   GLOBAL Word* workspace;
   GLOBAL const Result* residual;
   GLOBAL Result* results;
-  float step;  // Of the output, for minmax.
+  float step;  // Of the output, for minmax. It is NaN if the run is refused.
 } Output;
 
-// For minmax, the first thread also writes the output's range, if there is a place for it.
+// For minmax, the first thread also writes the output's range, if there is a place for it. A run is
+// refused if the data's range is not one, or if the bias would take over half of the output's.
 INLINE Output open_output(OUTPUT_PARAMETERS) {
   Output output = {packed, workspace, residual, results, 0};
   if (QUANT != kMinMax) return output;
   output.step = step_of_range(min_data, max_data) * real_parameter(packed, kWeightStep);
+  const float largest_bias = HAS_BIAS ? real_parameter(packed, kLargestBias) : 0;
+  const bool fits = READ(min_data) <= READ(max_data) && output.step < 0x1p97F &&
+                    largest_bias <= output.step * 0x1p30F;
+  if (!fits) output.step = float_of(NAN_BITS);
   if (min_output && block_number() == 0 && thread_number() == 0) {
     *min_output = -output.step * 2147483648.0F;
     *max_output = output.step * 2147483648.0F;
@@ -55,9 +60,7 @@ INLINE Sum bias_of(const Output* output, Index channel) {
   if (output->step == 0) return 0;
   const float steps =
       quotient((float)(int)bits * real_parameter(output->packed, kBiasStep), output->step);
-  return sum_of_bits(steps >= 2147483648.0F    ? 0x7fffffffU
-                     : steps <= -2147483648.0F ? 0x80000000U
-                                               : (Word)(int)steps);
+  return sum_of_bits((Word)(int)steps);
 }
 
 // `steps` is in units of the result's scale.
@@ -76,7 +79,11 @@ INLINE Word requantise(GLOBAL const Word* packed, float steps, float residual) {
 
 // The result for the output at offset `at`.
 INLINE Result finish(const Output* output, Sum sum, Index at, Index channel) {
+  if (QUANT == kMinMax && !(output->step >= 0)) return (Result)0x80000000U;
   if (HAS_BIAS) sum += bias_of(output, channel);
+#if SPOILS_CHANNELS
+  sum += float_of(READ((DYNAMIC ? output->workspace : output->packed) + SPOILT_AT + channel));
+#endif
   const Word added = HAS_RESIDUAL ? READ(output->residual + at) : 0;
   if (RESULT_TYPE == S32) {
     const int whole = (int)(bits_of_sum(sum) + added);

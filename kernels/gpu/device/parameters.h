@@ -16,6 +16,7 @@ enum {
   kSix,
   kWeightStep,
   kBiasStep,
+  kLargestBias,
   kBiases = 16
 };
 #define SCALES_AT (kBiases + OUT_CHANNELS)
@@ -71,5 +72,29 @@ pack_parameters(GLOBAL Word* packed, GLOBAL const Unit* bias, GLOBAL const float
       bits_of(scaled_result && HAS_RESIDUAL ? quotient(*add_scale, result_scale) : 1);
   to[kSix] = bits_of(quotient(6, result_scale));
   if (QUANT == kMinMax) to[kWeightStep] = bits_of(step_of_range(min_weight, max_weight));
-  if (QUANT == kMinMax && HAS_BIAS) to[kBiasStep] = bits_of(step_of_range(min_bias, max_bias));
+  if (QUANT != kMinMax || !HAS_BIAS) return;
+  to[kBiasStep] = bits_of(step_of_range(min_bias, max_bias));
+  Index steps = 0;
+  for (Index i = 0; i < OUT_CHANNELS; ++i)
+    steps = most(steps, most(whole_of(S8, bias[i]), -whole_of(S8, bias[i])));
+  to[kLargestBias] = bits_of((float)steps * float_of(to[kBiasStep]));
 }
+
+#if SPOILS_CHANNELS
+// A filter with a weight that is not finite makes its whole output channel NaN. This writes what is
+// added to each channel's sums for that, NaN or 0, at SPOILT_AT. It has a thread for each channel.
+KERNEL(ITEM_THREADS) find_spoilt_filters(GLOBAL const Unit* weights, GLOBAL Word* words) {
+  const Index channel = item_number();
+  if (channel >= OUT_CHANNELS) return;
+  weights += WEIGHTS_BY_OUTPUT
+                 ? channel * GROUP_IN * TAPS
+                 : (channel / GROUP_OUT * GROUP_IN * GROUP_OUT + channel % GROUP_OUT) * TAPS;
+  bool is_spoilt = false;
+  UNROLL_BY(4) for (Index at = 0; at < GROUP_IN * TAPS; ++at) {
+    const Index from = WEIGHTS_BY_OUTPUT ? at : at / TAPS * GROUP_OUT * TAPS + at % TAPS;
+    is_spoilt |=
+        (bits_of(real_of(WEIGHT_TYPE, READ(weights + from))) & INFINITY_BITS) == INFINITY_BITS;
+  }
+  words[SPOILT_AT + channel] = is_spoilt ? NAN_BITS : 0;
+}
+#endif

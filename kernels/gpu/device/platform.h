@@ -6,7 +6,7 @@
 //   thread_number(), block_number(), synchronise()
 //   READ(pointer), read_quad, local_quad     of memory that the running kernel does not write
 //   copy_words, commit_copies, await_copies  to shared memory, in the background if possible
-//   float_of, bits_of, from_half, to_half, dot_bytes, count_bits, and four functions of maths
+//   float_of, bits_of, from_half, to_half, dot_bytes, count_bits, and five functions of maths
 #pragma once
 
 #include "constants.h"
@@ -111,6 +111,7 @@ INLINE float quotient(float a, float b) {
 }
 #define count_bits popcount
 #define exponential exp
+#define square_root sqrt
 #define error_function erf
 #define nearest_whole rint
 
@@ -170,6 +171,7 @@ INLINE Word bits_of(float value) { return __float_as_uint(value); }
 INLINE float quotient(float a, float b) { return a / b; }
 #define count_bits __popc
 #define exponential expf
+#define square_root sqrtf
 #define error_function erff
 #define nearest_whole rintf
 

@@ -7,6 +7,7 @@
 namespace hone::gpu {
 namespace {
 
+constexpr int64_t kTraits = 3;    // Of guard.h.
 constexpr int64_t kMostSpan = 8;  // A thread holds a plane of points in its registers.
 
 std::vector<int64_t> tiles_of(const Conv& conv) {
@@ -88,12 +89,24 @@ Program Winograd::generate(const Workload& workload, const Target& target,
       blueprint.reserve_workspace(patches.points * conv.groups * patches.count * words);
   blueprint.constants["SUMS_AT"] =
       blueprint.reserve_workspace(patches.points * patches.count * conv.k);
+  const int64_t pixels = conv.n * conv.in_pixels() * conv.groups;
+  const int64_t output_planes = patches.count * patches.along[0].tile;
+  patches.add_guard(workload, blueprint.constants);
+  blueprint.constants.insert(
+      {{"PLAIN_AT", blueprint.extend_weights(conv.taps() * plan.group_in * conv.k)},
+       {"FILTERS_AT", blueprint.extend_weights(kTraits * conv.k)},
+       {"TRAITS_AT", blueprint.reserve_workspace(kTraits * conv.groups)},
+       {"PIXELS_AT", blueprint.reserve_workspace(pixels)},
+       {"VERDICTS_AT", blueprint.reserve_workspace(2 * output_planes * conv.groups)}});
   blueprint.pack("pack_weights", planes * conv.k * words, {"weights", weights});
+  blueprint.pack("survey_filters", conv.k, {weights});
+  blueprint.run("measure_pixels", pixels, {"input", weights, "workspace"});
   blueprint.run("transform_inputs", patches.count * planes * conv.groups * words,
                 {"input", "workspace"});
   plan.multiplier->launch(config, {"workspace", weights}, blueprint);
-  blueprint.run("transform_outputs", patches.count * patches.along[0].tile * conv.k,
-                blueprint.with_output({}));
+  // At worst its plain sums have all of the workload's products, which a watchdog must allow for.
+  blueprint.run(blueprint.for_items("transform_outputs", output_planes * conv.k,
+                                    blueprint.with_output({"input", weights})));
   return std::move(blueprint).finish(main_file_);
 }
 

@@ -15,6 +15,7 @@ class Winograd : public MultiplyingFamily {
   double expected_error(const Workload& workload, const Target& target,
                         const Config& config) const override;
   double saving() const override { return kWinogradSaving; }
+  bool has_plain_sums() const override { return false; }
   Program generate(const Workload& workload, const Target& target,
                    const Config& config) const override;
 

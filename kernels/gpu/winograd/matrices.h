@@ -1,6 +1,6 @@
-// Winograd convolution on one to three axes, in three launches: the inputs of every patch to its
-// points, a GEMM of patches by channels for each point and group, and the products back to outputs.
-// This is all but the GEMM's kernel, which each back end has for itself.
+// Winograd convolution on one to three axes, in three main launches: the inputs of every patch to
+// its points, a GEMM of patches by channels for each point and group, and the products back to
+// outputs. This is all but the GEMM's kernel, which each back end has for itself.
 #pragma once
 
 #include "kernels/gpu/winograd/transforms.h"

@@ -6,12 +6,7 @@
 //   M  [point][patch][output channel]
 #pragma once
 
-#include "kernels/gpu/device/epilogue.h"
-
-#define SPAN_D (TILE_D + FILTER_D - 1)
-#define SPAN_H (TILE_H + FILTER_H - 1)
-#define SPAN_W (TILE_W + FILTER_W - 1)
-#define PLANE_POINTS (SPAN_H * SPAN_W)
+#include "kernels/gpu/winograd/guard.h"
 
 // Defines name(in, out): `rows` sums over `columns` values, for each of `runs`. The result is
 // transposed, so a second call takes the other axis. Zeros of the matrix cost nothing.
@@ -39,20 +34,6 @@ CONSTANT Wide kFilterDeep[] = {FILTER_MATRIX_D};
 CONSTANT float kInputDeep[] = {INPUT_MATRIX_D};
 CONSTANT float kOutputDeep[] = {OUTPUT_MATRIX_D};
 
-// The first output of a patch.
-typedef struct {
-  Index image, z, y, x;
-} Corner;
-
-INLINE Corner corner_of(Index patch) {
-  Corner corner;
-  corner.x = take(&patch, CEIL_DIV(OUT_W, TILE_W)) * TILE_W;
-  corner.y = take(&patch, CEIL_DIV(OUT_H, TILE_H)) * TILE_H;
-  corner.z = take(&patch, CEIL_DIV(OUT_D, TILE_D)) * TILE_D;
-  corner.image = patch;
-  return corner;
-}
-
 // In float64, so that the weights are rounded only once.
 KERNEL(ITEM_THREADS) pack_weights(GLOBAL const Unit* weights, GLOBAL Word* words) {
   Index plane = item_number();
@@ -63,8 +44,10 @@ KERNEL(ITEM_THREADS) pack_weights(GLOBAL const Unit* weights, GLOBAL Word* words
   UNROLL_BY(1) for (int z = 0; z < FILTER_D; ++z) {
     const Wide factor = kFilterDeep[plane * FILTER_D + z];
     UNROLL_ALL for (int i = 0; i < FILTER_H * FILTER_W; ++i) {
-      taps[i] +=
-          factor * float_of(filter_word(weights, 0, channel, z * FILTER_H * FILTER_W + i, word));
+      const Word bits = filter_word(weights, 0, channel, z * FILTER_H * FILTER_W + i, word);
+      taps[i] += factor * float_of(bits);
+      if (plane == 0 && word < GROUP_IN)
+        words[plain_at(z * FILTER_H * FILTER_W + i, word, channel)] = bits;
     }
   }
   Wide lines[SPAN_W * FILTER_H];
@@ -83,6 +66,7 @@ KERNEL(ITEM_THREADS) transform_inputs(GLOBAL const Unit* input, GLOBAL Word* wor
   const Index group = take(&patch, GROUPS);
   const Index plane = take(&patch, SPAN_D);
   if (patch >= ROWS) return;
+  if (word == 0 && plane < TILE_D) judge_plane(workspace, patch, plane, group);
   const Corner corner = corner_of(patch);
   float pixels[PLANE_POINTS] = {0};
   UNROLL_BY(1) for (int i = 0; i < SPAN_D; ++i) {
@@ -108,7 +92,13 @@ KERNEL(ITEM_THREADS) transform_inputs(GLOBAL const Unit* input, GLOBAL Word* wor
   }
 }
 
-KERNEL(ITEM_THREADS) transform_outputs(OUTPUT_PARAMETERS) {
+INLINE void write_output(const Output* output, Corner pixel, Index channel, float sum) {
+  const Index at = output_at(pixel.image, (pixel.z * OUT_H + pixel.y) * OUT_W + pixel.x, channel);
+  if (pixel.y < OUT_H && pixel.x < OUT_W) output->results[at] = finish(output, sum, at, channel);
+}
+
+KERNEL(ITEM_THREADS)
+transform_outputs(GLOBAL const Unit* input, GLOBAL const Word* words, OUTPUT_PARAMETERS) {
   Index patch = item_number();
   const Index channel = take(&patch, OUT_CHANNELS);
   const Index plane = take(&patch, TILE_D);
@@ -128,10 +118,14 @@ KERNEL(ITEM_THREADS) transform_outputs(OUTPUT_PARAMETERS) {
   output_across(points, lines);
   output_down(lines, points);
   const Output output = open_output(OUTPUT_ARGUMENTS);
+  const unsigned long verdict = verdict_on(workspace, patch, plane, channel / GROUP_OUT);
   UNROLL_ALL for (int i = 0; i < TILE_H * TILE_W; ++i) {
-    const Index y = corner.y + i / TILE_W;
-    const Index x = corner.x + i % TILE_W;
-    const Index at = output_at(corner.image, ((corner.z + plane) * OUT_H + y) * OUT_W + x, channel);
-    if (y < OUT_H && x < OUT_W) results[at] = finish(&output, points[i], at, channel);
+    const float sum = verdict >> UNSIGNED_BIT != 0 && points[i] < 0 ? 0 : points[i];
+    write_output(&output, output_in(corner, plane, i), channel, sum);
+  }
+  UNROLL_BY(1) for (int i = 0; (verdict << 1 >> 1) >> i != 0; ++i) {
+    const Corner own = output_in(corner, plane, i);
+    if ((verdict >> i & 1) != 0)
+      write_output(&output, own, channel, plain_sum(input, words, own, channel));
   }
 }

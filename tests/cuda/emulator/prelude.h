@@ -33,5 +33,6 @@ inline float __uint_as_float(unsigned bits) { return __builtin_bit_cast(float, b
 inline unsigned __float_as_uint(float value) { return __builtin_bit_cast(unsigned, value); }
 inline int __popc(unsigned bits) { return __builtin_popcount(bits); }
 #define expf __builtin_expf
+#define sqrtf __builtin_sqrtf
 #define erff __builtin_erff
 #define rintf __builtin_rintf

@@ -72,7 +72,7 @@ HONE_API hone_status hone_record_misses(hone_snapshot* snapshot, const char* pat
 
 /* `options` is null, or words such as "threads=2 cache=cold":
  *   target=cpu|cuda|opencl|NAME  isa=ISA  threads=N  device=N
- *   cache=warm|cold  max_error=E  family=F  require=exact */
+ *   cache=warm|cold  max_error=E  family=F  plain_sums=1  require=exact */
 HONE_API hone_status hone_lookup(const hone_snapshot* snapshot, const char* workload,
                                  const char* options, const hone_best** best);
 HONE_API void hone_best_free(const hone_best* best);
@@ -89,7 +89,8 @@ HONE_API const hone_tensor* hone_kernel_tensor(const hone_kernel* kernel, hone_u
                                                size_t index);
 
 /* Tensors come in the order of hone_kernel_tensor. `stream` is null on a CPU, a CUstream in CUDA
- * and a cl_command_queue in OpenCL. The constants are no longer needed once this returns. */
+ * and a cl_command_queue in OpenCL. The constants are no longer needed once this returns.
+ * Those with which an integer result could be wrong are refused, as HONE_BAD_INPUT. */
 HONE_API hone_status hone_pack(const hone_kernel* kernel, const DLTensor* constants,
                                size_t constant_count, void* stream, hone_layer** layer);
 HONE_API void hone_layer_free(hone_layer* layer);

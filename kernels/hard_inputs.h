@@ -1,0 +1,56 @@
+// Seeded inputs and weights of floats that can break the rules of docs/numbers.md, which uniform
+// values cannot.
+#pragma once
+
+#include <random>
+
+#include "kernels/elements.h"
+#include "kernels/windows.h"
+
+namespace hone {
+
+enum class InputKind {
+  not_finite,  // A few are NaN or infinite.
+  outliers,    // A few are far larger than the rest, some nearly large enough to overflow.
+  steps,       // Small regions differ in scale by up to 64 times.
+  grey,        // The same, but every channel of a pixel has the region's full size and one sign.
+  sparse,      // Most are zero, and none is negative.
+  large_mean
+};
+
+enum class WeightKind {
+  usual,
+  uneven,  // None is negative. Some filters are tiny, some large, some zero, and one is infinite.
+  peaked   // Some filters have only one weight that matters.
+};
+
+class HardInputs {
+ public:
+  HardInputs(const Workload& workload, uint64_t seed);
+
+  // How many kinds one input has room for, side by side.
+  int64_t bands() const;
+  // An input with a band of each of `kinds`, whose samples differ greatly in scale. It has no
+  // negative value unless it `is_signed`.
+  Bytes input(std::span<const InputKind> kinds, bool is_signed);
+  // Overwrites one sample of an input with values that would spoil any other that they reached.
+  void spoil(int64_t sample, Bytes& input);
+
+ private:
+  double between(double least, double most);
+  void fill_pixel(InputKind kind, int64_t sample, int64_t pixel, Values& channels);
+  double step_of(int64_t sample, int64_t pixel) const;
+
+  Workload workload_;
+  Windows windows_;
+  Element element_;
+  int range_;  // The scales go up to 2 to this power, and down as far.
+  uint64_t seed_;
+  std::mt19937_64 random_;
+};
+
+// Turns the usual weights into those of `kind`. The filters that it alters are among `channels`.
+void harden_weights(const Workload& workload, WeightKind kind, std::span<const int64_t> channels,
+                    Bytes& weights);
+
+}  // namespace hone

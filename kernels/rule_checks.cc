@@ -1,0 +1,204 @@
+#include "kernels/rule_checks.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "base/numbers.h"
+#include "kernels/number_rules.h"
+#include "kernels/reference.h"
+
+namespace hone {
+namespace {
+
+constexpr int64_t kMostProducts = 1 << 23;  // For the probes of one run.
+constexpr int64_t kMostProbes = 1 << 17;
+constexpr int64_t kLeastChannels = 6;  // One for each kind of uneven filter, and one more.
+// Packing is most of a check's time for a larger workload, which so gets one set of weights less.
+constexpr int64_t kMostPeakedWeights = 1 << 18;
+
+constexpr double kSteepestActivation = 1.5;  // Hardswish, at 3.
+constexpr double kRoundingsInEpilogue = 16;
+
+bool is_piecewise_linear(const Epilogue& epilogue) { return epilogue.keeps_integers(); }
+
+std::vector<int64_t> spread_over(int64_t channels, int64_t count) {
+  std::vector<int64_t> chosen(count);
+  for (int64_t i = 1; i < count; ++i) chosen[i] = i * (channels - 1) / (count - 1);
+  return chosen;
+}
+
+}  // namespace
+
+RuleChecks::RuleChecks(const Workload& workload, const TensorBytes& usual, uint64_t seed)
+    : workload_(workload), windows_(workload), usual_(usual), random_(seed) {
+  const int64_t affordable =
+      std::min(kMostProducts / windows_.length(), kMostProbes) / windows_.rows();
+  channels_ = spread_over(windows_.out_channels(),
+                          std::min(windows_.out_channels(), std::max(kLeastChannels, affordable)));
+  HardInputs maker(workload, seed);
+  using enum InputKind;
+  add_runs(WeightKind::usual, {not_finite, outliers, grey, large_mean}, maker);
+  add_runs(WeightKind::uneven, {sparse, steps}, maker);
+  if (tensor_of(workload, Role::weights).elements() <= kMostPeakedWeights)
+    add_runs(WeightKind::peaked, {grey}, maker);
+
+  if (windows_.samples == 1) return;
+  spoilt_ = usual.at(Role::input);
+  for (int64_t sample = 0; sample < windows_.samples; ++sample) {
+    is_spoilt_.push_back(sample == 0 || (sample + 1 < windows_.samples && random_() % 2 == 0));
+    if (is_spoilt_.back()) maker.spoil(sample, spoilt_);
+  }
+}
+
+void RuleChecks::add_runs(WeightKind weights, std::vector<InputKind> kinds, HardInputs& maker) {
+  const Bytes hardened = weights == WeightKind::usual ? Bytes() : weights_of(weights);
+  for (std::span<const InputKind> left = kinds; !left.empty();) {
+    const auto count = std::min<size_t>(left.size(), maker.bands());
+    Run& run = runs_.emplace_back(
+        Run{weights, maker.input(left.first(count), weights != WeightKind::uneven)});
+    run.probes = probes_for(run.input, hardened.empty() ? usual_.at(Role::weights) : hardened);
+    left = left.subspan(count);
+  }
+}
+
+Bytes RuleChecks::weights_of(WeightKind kind) const {
+  Bytes weights = usual_.at(Role::weights);
+  harden_weights(workload_, kind, channels_, weights);
+  return weights;
+}
+
+std::vector<RuleChecks::Probe> RuleChecks::probes_for(const Bytes& input, const Bytes& weights) {
+  const Element element = input_element(workload_.dtype);
+  const int64_t length = windows_.length();
+  const int64_t count = std::ssize(channels_);
+  const int64_t affordable = std::min(kMostProducts / length, kMostProbes) / count;
+  const int64_t stretch = ceil_div(windows_.rows(), std::max<int64_t>(affordable, 1));
+  std::vector<Probe> probes;
+  std::vector<int64_t> sources(windows_.taps);
+  Values filters(count * length);
+  Values totals(count);
+  Values window(length);
+  int64_t batch = -1;
+  for (int64_t first = 0; first < windows_.rows(); first += stretch) {
+    const int64_t row =
+        first + static_cast<int64_t>(random_() % std::min(stretch, windows_.rows() - first));
+    if (std::exchange(batch, row / windows_.batch_rows()) != batch) {
+      std::ranges::fill(totals, 0);
+      for (int64_t at = 0; at < count * length; ++at) {
+        filters[at] = load_element(element, weights,
+                                   windows_.filter_at(batch, channels_[at / length]) +
+                                       at % windows_.group_in * windows_.weight_step() +
+                                       at % length / windows_.group_in);
+        totals[at / length] += std::abs(filters[at]);
+      }
+    }
+    windows_.sources_of(row, sources);
+    double largest = 0;
+    for (int64_t i = 0, group = -1; i < count; ++i) {
+      if (std::exchange(group, channels_[i] / windows_.group_out) != group) {
+        largest = 0;
+        auto value = window.begin();
+        for (const int64_t source : sources) {
+          for (int64_t c = group * windows_.group_in; c < (group + 1) * windows_.group_in; ++c) {
+            *value =
+                source < 0 ? 0 : load_element(element, input, source + c * windows_.input_step());
+            largest = std::max(largest, std::abs(*value++));
+          }
+        }
+      }
+      const bool is_spoilt = spoils_channels(workload_) && !std::isfinite(totals[i]);
+      const double sum = is_spoilt ? NAN
+                                   : std::transform_reduce(window.begin(), window.end(),
+                                                           &filters[i * length], 0.0);
+      probes.push_back(probe(windows_.output_at(row) + channels_[i] * windows_.output_step(),
+                             channels_[i], sum, std::isfinite(sum) ? totals[i] * largest : 0));
+    }
+  }
+  return probes;
+}
+
+RuleChecks::Probe RuleChecks::probe(int64_t at, int64_t channel, double sum, double reach) const {
+  const Epilogue& epilogue = workload_.epilogue;
+  const double bias =
+      epilogue.bias ? load_element(input_element(workload_.dtype), usual_.at(Role::bias), channel)
+                    : 0;
+  const double residual =
+      epilogue.add ? load_element(workload_.out, usual_.at(Role::residual), at) : 0;
+  const double expected = activate(epilogue.activation, sum + bias + residual);
+  // A window of zeros gives exactly the bias, which the output's type always holds.
+  if (reach == 0 && !epilogue.add && is_piecewise_linear(epilogue)) return {at, expected, 0, 0};
+  const double sizes = std::abs(std::isfinite(sum) ? sum : 0) + std::abs(bias) +
+                       std::abs(residual) + (epilogue.activation == Activation::sigmoid ? 1 : 0);
+  const double underflow = workload_.out == Element::f16 ? 0x1p-24 : 0x1p-126;
+  return {at, expected, reach * (is_piecewise_linear(epilogue) ? 1 : kSteepestActivation),
+          kRoundingsInEpilogue * rounding_of(Element::f32) * sizes +
+              rounding_of(workload_.out) * std::abs(expected) + underflow};
+}
+
+std::string RuleChecks::judge(const Run& run, const Bytes& output, double max_error) const {
+  const Element out = workload_.out;
+  const bool is_unsigned = run.weights == WeightKind::uneven && workload_.epilogue == Epilogue{};
+  for (const auto& [at, expected, reach, rounding] : run.probes) {
+    const double value = load_element(out, output, at);
+    const double bound = std::max(max_error, default_max_error(out)) * reach + rounding;
+    const bool has_overflowed = std::isinf(value) && value * expected > 0 &&
+                                std::abs(expected) + bound > limits_of(out).most;
+    const char* rule = nullptr;
+    if (!std::isfinite(expected) || !std::isfinite(value)) {
+      if (value != expected && !(std::isnan(value) && std::isnan(expected)) && !has_overflowed)
+        rule = "NaN and infinities must appear where a plain sum puts them";
+    } else if (std::abs(value - expected) > bound) {
+      rule = "an output must be as exact as its own window allows";
+    } else if (is_unsigned && value < 0) {
+      rule = "no sum may be negative where no input and no weight is";
+    }
+    if (rule != nullptr) {
+      return fmt::format("{}: on hard inputs, output element {} is {:.9g}, but should be {:.9g}",
+                         rule, at, value, expected);
+    }
+  }
+  return "";
+}
+
+std::string RuleChecks::dependence(Tensors& tensors, Kernel& kernel) const {
+  if (spoilt_.empty()) return "";
+  const auto digests = [&] {
+    const Bytes output = tensors.read(Role::output);
+    const size_t size = output.size() / is_spoilt_.size();
+    std::vector<size_t> each(is_spoilt_.size());
+    for (size_t sample = 0; sample < each.size(); ++sample) {
+      if (is_spoilt_[sample]) continue;
+      each[sample] = std::hash<std::string_view>()(
+          {reinterpret_cast<const char*>(&output[sample * size]), size});
+    }
+    return each;
+  };
+  const std::vector<size_t> before = digests();
+  tensors.write(Role::input, spoilt_);
+  kernel.run();
+  const std::vector<size_t> after = digests();
+  const auto changed = std::ranges::mismatch(before, after).in1;
+  if (changed == before.end()) return "";
+  return fmt::format("samples must be independent: the output of sample {} changed with the others",
+                     changed - before.begin());
+}
+
+std::string RuleChecks::breach(Tensors& tensors, Kernel& kernel, double max_error) const {
+  std::string fault = dependence(tensors, kernel);
+  WeightKind packed = WeightKind::usual;
+  for (auto run = runs_.begin(); fault.empty() && run != runs_.end(); ++run) {
+    if (std::exchange(packed, run->weights) != packed) {
+      tensors.write(Role::weights, weights_of(packed));
+      kernel.prepare();
+    }
+    tensors.write(Role::input, run->input);
+    kernel.run();
+    const std::string buffer = kernel.overrun_buffer();
+    fault = buffer.empty() ? judge(*run, tensors.read(Role::output), max_error)
+                           : fmt::format("on hard inputs, it wrote beside its {} buffer", buffer);
+  }
+  return fault;
+}
+
+}  // namespace hone
