@@ -3,6 +3,8 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include "net.h"
 
@@ -33,6 +35,19 @@ static void* use_gemm(void* failed) {
     if (out[i] != (sum > 0 ? sum : 0)) *(const char**)failed = "the GEMM is wrong";
   }
   return NULL;
+}
+
+/* Both processes compute after a fork that follows a call. A hang ends in SIGALRM. */
+static const char* use_fork(void) {
+  const char* failed = "ok";
+  use_gemm(&failed);
+  const pid_t child = fork();
+  alarm(100);
+  use_gemm(&failed);
+  if (child == 0) _exit(failed[0] != 'o');
+  int status = 0;
+  waitpid(child, &status, 0);
+  return status == 0 ? failed : "the forked child failed";
 }
 
 static void use_integers(void) {
@@ -71,6 +86,8 @@ int main(void) {
   pthread_t threads[3];
   for (int i = 0; i < 3; ++i) pthread_create(&threads[i], NULL, use_gemm, &failed[i]);
   for (int i = 0; i < 3; ++i) pthread_join(threads[i], NULL);
+
+  printf("%s ", use_fork());
 
   const float signal[] = {1, 2, 3}, filter[] = {10, 1};
   float filtered[2];

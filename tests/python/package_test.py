@@ -3,6 +3,7 @@ import os
 import pickle
 import signal
 import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -161,3 +162,23 @@ def test_an_interrupt_cancels_the_job(python):
 
 def test_the_example(python):
     assert run(*python, ROOT / "examples/tune_and_run.py").stdout.endswith(b"NumPy\n")
+
+
+FORKING = """
+import os, signal, hone, numpy as np
+kernel = hone.Snapshot().load("gemm m=256 n=256 k=256")
+layer, x = kernel.pack(np.ones((256, 256), "f")), np.ones((256, 256), "f")
+config = kernel.best.config
+print(config["row_threads"] * config["column_threads"], flush=True)
+layer(x)
+child = os.fork()
+signal.alarm(100)
+assert (layer(x) == 256).all()
+assert child == 0 or os.waitpid(child, 0)[1] == 0
+"""
+
+
+def test_a_child_that_is_forked_after_a_call_computes():
+    threads = subprocess.run([sys.executable, "-c", FORKING], check=True, stdout=subprocess.PIPE)
+    if int(threads.stdout) == 1:
+        pytest.skip("this machine has one core")

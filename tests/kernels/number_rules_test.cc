@@ -1,0 +1,215 @@
+// Holds every family of every back end to the rules of docs/numbers.md.
+#include "kernels/number_rules.h"
+
+#include <cmath>
+
+#include "kernels/cpu/host.h"
+#include "kernels/reference.h"
+#include "tests/support/gpus.h"
+#include "tests/support/kernel_checks.h"
+
+namespace hone::test {
+namespace {
+
+using testing::Each;
+
+bool is_nan(double value) { return std::isnan(value); }
+bool is_infinite(double value) { return std::isinf(value); }
+
+// The parameter is a back end and one of its families.
+class NumberRules : public testing::TestWithParam<std::pair<Backend, const Family*>> {
+ protected:
+  void SetUp() override {
+    const Backend backend = GetParam().first;
+    if (backend == Backend::cuda) emulated_.emplace();
+    try {
+      target_ = backend == Backend::cpu ? cpu::host_targets()[0] : gpus_of(backend)[0].target;
+    } catch (const Error& error) {
+      GTEST_SKIP() << error.what();
+    }
+  }
+
+  static const Family& family() { return *GetParam().second; }
+
+  // Takes the first of `texts` that the family serves, with uniform values in [least, 1).
+  void take(const std::vector<std::string>& texts, double least = -1) {
+    const auto served = std::ranges::find_if(texts, [&](const std::string& text) {
+      return !family().refusal(parse_workload(text), target_);
+    });
+    ASSERT_NE(served, texts.end());
+    workload_ = parse_workload(*served);
+    for (const Role role : {Role::input, Role::weights}) {
+      values_[role].resize(tensor_of(workload_, role).elements());
+      // Every float type holds these exactly.
+      for (double& value : values_[role])
+        value = static_cast<double>(dice_.from(std::lround(128 * least), 127)) / 128;
+    }
+  }
+
+  // A small convolution of two images, with padding if the family takes that.
+  void take_convolution(double least = -1) {
+    const std::string dense = "conv n=2 c=8 k=8 in=18x18 filter=3 pad=1";
+    take({dense, dense + " layout=nchw", dense + " groups=2", dense + " dtype=f16 out=f32",
+          "conv n=2 c=64 k=64 in=6x6 filter=1"},
+         least);
+  }
+
+  Program program() const {
+    const Catalog catalog(workload_, target_, family().name());
+    return catalog.generate(catalog.default_candidate());
+  }
+  Values output() const { return output_of(program(), values_); }
+  Values expected() const { return reference_results(workload_, values_).at(Role::output); }
+  Values& input() { return values_[Role::input]; }
+
+  std::optional<EmulatedGpu> emulated_;
+  Target target_;
+  Workload workload_;
+  TensorValues values_;
+  Dice dice_ = dice_for("rules");
+};
+
+TEST_P(NumberRules, HoldOnSeededWorkloadsAndConfigs) {
+  const Dice::Words types = family().name() == "tensor_core" ? Dice::Words{"f16", "bf16"}
+                                                             : Dice::Words{"f32", "f32", "f16"};
+  Dice dice = dice_for("rules " + family().name());
+  for (int64_t left = test_cases(3); left > 0;) {
+    const Workload workload = dice.workload(family(), types, target_.isa);
+    if (family().mixes_samples(workload)) continue;
+    expect_sample_right(workload, target_, family(), dice);
+    --left;
+  }
+}
+
+TEST_P(NumberRules, KeepAnImageApartFromTheOthers) {
+  take_convolution();
+  const Values before = output();
+  for (const double other : {double{NAN}, -0x1p15}) {
+    std::fill_n(input().begin(), input().size() / 2, other);
+    const Values after = output();
+    EXPECT_TRUE(std::equal(before.begin() + std::ssize(before) / 2, before.end(),
+                           after.begin() + std::ssize(after) / 2))
+        << other;
+  }
+}
+
+TEST_P(NumberRules, PutNanAndInfinitiesWhereAPlainSumDoes) {
+  take_convolution(0.5);
+  for (const double odd : {double{NAN}, double{INFINITY}}) {
+    input()[input().size() / 4 + 37] = odd;
+    const Values due = expected();
+    const Values found = output();
+    EXPECT_GT(std::ranges::count_if(due, std::isnan(odd) ? is_nan : is_infinite), 0);
+    EXPECT_TRUE(std::ranges::equal(found, due, {}, is_nan, is_nan));
+    EXPECT_TRUE(std::ranges::equal(found, due, {}, is_infinite, is_infinite));
+  }
+}
+
+TEST_P(NumberRules, KeepAnOutlierFromTheOutputsThatDoNotReadIt) {
+  take_convolution();
+  const Values before = expected();
+  input()[input().size() / 4 + 37] = workload_.dtype == DataType::f16 ? 0x1p15 : 1e6;
+  const Values due = expected();
+  const Values found = output();
+  for (size_t i = 0; i < due.size(); ++i) {
+    if (due[i] != before[i]) continue;
+    ASSERT_NEAR(found[i], due[i], 1e-3) << "output " << i;
+  }
+}
+
+TEST_P(NumberRules, GiveZerosForZerosAndNothingNegativeFromWhatIsNot) {
+  take_convolution(0);
+  for (double& value : input()) value = dice_.from(0, 199) == 0 ? value : 0;
+  const Values due = expected();
+  const Values found = output();
+  const auto is_zero = [](double value) { return value == 0; };
+  EXPECT_GT(std::ranges::count_if(due, is_zero), 0);
+  EXPECT_TRUE(std::ranges::equal(found, due, {}, is_zero, is_zero));
+  EXPECT_THAT(found, Each(testing::Ge(0)));
+}
+
+TEST_P(NumberRules, MakeTheWholeChannelOfAnInfiniteWeightNan) {
+  take_convolution();
+  values_[Role::weights][0] = INFINITY;
+  const Values found = output();
+  const Conv& conv = *workload_.conv();
+  const int64_t step = conv.layout == Layout::nchw ? conv.out_pixels() : 1;
+  for (int64_t i = 0; i < std::ssize(found); ++i)
+    ASSERT_EQ(std::isnan(found[i]), i / step % conv.k == 0) << "output " << i;
+}
+
+// Equal terms all round the same way, so one chain of them would be off by 2e-4.
+TEST_P(NumberRules, HoldForALongSumOfEqualTerms) {
+  if (family().refusal(parse_workload("gemm m=2 n=3 k=40000"), target_))
+    GTEST_SKIP() << "it serves no such GEMM";
+  take({"gemm m=2 n=3 k=40000"});
+  std::ranges::fill(input(), 1);
+  std::ranges::fill(values_[Role::weights], 0.1F);
+  EXPECT_THAT(output(), Each(testing::DoubleNear(4000, 4000 * kDefaultMaxError)));
+}
+
+void replace_in(Program& program, const std::string& file, const std::string& text,
+                const std::string& with) {
+  std::string& source = program.code.files.at(file);
+  source.replace(source.find(text), text.size(), with);
+}
+
+using WinogradGuard = NumberRules;
+
+TEST_P(WinogradGuard, IsMissedByTheVerifierWhenAnyPartIsTakenOut) {
+  take({"conv c=8 k=8 in=24x24 filter=3 pad=1"});
+  const Catalog catalog(workload_, target_, "winograd");
+  const Program whole =
+      catalog.generate(catalog.with_settings(catalog.default_candidate(), {{"tile", 4}}));
+  const auto fault_of = [](const Program& each) { return verified(each, kDefaultMaxError).reason; };
+  EXPECT_EQ(fault_of(whole), "");
+
+  Program blind_to_outliers = whole;
+  blind_to_outliers.code.constants["EXPOSURE"] = std::vector{0.0};
+  EXPECT_THAT(fault_of(blind_to_outliers), HasSubstr("as exact as its own window"));
+
+  Program unguarded = whole;
+  if (whole.backend == Backend::cpu) {
+    unguarded.code.constants["GUARDED"] = 0;
+  } else {
+    replace_in(unguarded, "kernels/gpu/winograd/guard.h", "verdict |= 1UL << i;", ";");
+  }
+  EXPECT_THAT(fault_of(unguarded), HasSubstr("on hard inputs"));
+}
+
+using StrassenGuard = NumberRules;
+
+TEST_P(StrassenGuard, IsMissedByTheVerifierWhenAnyPartIsTakenOut) {
+  take({"conv n=2 c=64 k=64 in=6x6 filter=1"});
+  const auto fault_of = [](const Program& each) { return verified(each, kDefaultMaxError).reason; };
+  EXPECT_EQ(fault_of(program()), "");
+
+  Program pairs_images = program();
+  pairs_images.code.constants["SAMPLES"] = 1;
+  EXPECT_THAT(fault_of(pairs_images), HasSubstr("samples must be independent"));
+
+  Program unscaled = program();
+  replace_in(unscaled, "kernels/cpu/strassen/scales.h", "scale_of(most)[0]", "1");
+  EXPECT_THAT(fault_of(unscaled), HasSubstr("as exact as its own window"));
+}
+
+auto subjects(const std::string& only = "") {
+  std::vector<NumberRules::ParamType> all;
+  for (const Backend backend : {Backend::cpu, Backend::opencl, Backend::cuda}) {
+    for (const Family* family : families_of(backend)) {
+      if (only.empty() || family->name() == only) all.emplace_back(backend, family);
+    }
+  }
+  return testing::ValuesIn(all);
+}
+
+std::string name_of(const testing::TestParamInfo<NumberRules::ParamType>& info) {
+  return fmt::format("{}_{}", name(info.param.first), info.param.second->name());
+}
+
+INSTANTIATE_TEST_SUITE_P(All, NumberRules, subjects(), name_of);
+INSTANTIATE_TEST_SUITE_P(All, WinogradGuard, subjects("winograd"), name_of);
+INSTANTIATE_TEST_SUITE_P(All, StrassenGuard, subjects("strassen"), name_of);
+
+}  // namespace
+}  // namespace hone::test
