@@ -10,7 +10,7 @@ endif()
 install(TARGETS libhone EXPORT Hone)
 install(DIRECTORY client/libhone/include/hone TYPE INCLUDE)
 install(DIRECTORY schema/proto/hone/v1 DESTINATION ${CMAKE_INSTALL_DATADIR}/hone/proto/hone)
-install(FILES README.md DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/hone)
+install(FILES README.md CHANGELOG.md DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/hone)
 install(DIRECTORY docs examples DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/hone)
 
 include(CMakePackageConfigHelpers)

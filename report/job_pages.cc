@@ -18,7 +18,8 @@ std::string settings_text(const JobRecord& job) {
   facts.push_back(fmt::format("{} trials", job.trials()));
   facts.push_back(name(settings.cache) + " weights");
   facts.push_back(name(settings.strategy) + " search");
-  if (!settings.family.empty()) facts.push_back("only " + settings.family);
+  if (!settings.family.empty())
+    facts.push_back("only " + (settings.family == kPlainSums ? "plain sums" : settings.family));
   if (settings.max_error) facts.push_back(fmt::format("error up to {:g}", *settings.max_error));
   return join(facts, ", ") + ".";
 }
