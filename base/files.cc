@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -45,7 +46,13 @@ ScratchFolder::~ScratchFolder() {
 
 std::string read_file(const Path& path, size_t limit) {
   const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  // A pipe has no size, so it can only be refused once it has given too much.
+  struct stat status {};
+  const size_t size =
+      file && fstat(file.get(), &status) == 0 && S_ISREG(status.st_mode) ? status.st_size : 0;
+  if (size > limit) reject("{} is over the limit of {} bytes", path.string(), limit);
   std::string bytes;
+  bytes.reserve(size);
   std::array<char, 65536> chunk;
   while (file) {
     const ssize_t count = read(file.get(), chunk.data(), chunk.size());

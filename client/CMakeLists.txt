@@ -4,8 +4,8 @@ hone_layer(hone_import inputs.cc npy.cc npz.cc ${importers})
 target_link_libraries(hone_import PUBLIC hone_kernels PRIVATE hone_onnx nlohmann_json::nlohmann_json PkgConfig::ZIP)
 
 hone_layer(hone_client
-  answers.cc checked_kernel.cc connection.cc file_service.cc local_server.cc model_report.cc options.cc
-  output.cc progress.cc remote_service.cc service.cc stale.cc table.cc tensor_files.cc trial_formats.cc
+  answers.cc checked_kernel.cc connection.cc destination.cc file_service.cc local_server.cc model_report.cc options.cc
+  output.cc progress.cc remote_service.cc service.cc spool.cc stale.cc table.cc tensor_files.cc trial_formats.cc
   commands/admin.cc commands/database.cc commands/doctor.cc commands/jobs.cc commands/kernels.cc commands/listings.cc
   commands/queries.cc commands/snapshot.cc
   export/cpu_interface.cc export/cuda_interface.cc export/interface.cc export/library.cc

@@ -8,6 +8,9 @@
 namespace hone {
 namespace {
 
+// A filtered query sorts its matches again for each page, so pages are larger than usual.
+constexpr int64_t kTrialsPerPage = 5000;
+
 class FileService : public Service {
  public:
   explicit FileService(const Path& database)
@@ -47,9 +50,9 @@ class FileService : public Service {
     return job_report(store_, stored_status(store_.job(job)));
   }
 
-  std::vector<Trial> trials(TrialFilter filter) override {
-    filter.limit = INT64_MAX;
-    return store_.trials(filter);
+  void for_each_trial(TrialFilter filter, const std::function<void(Trial&)>& visit) override {
+    filter.limit = kTrialsPerPage;
+    store_.for_each_trial(filter, visit);
   }
 
   std::vector<JobStatus> jobs() override {

@@ -49,7 +49,7 @@ std::vector<CountedWorkload> workloads_in(const Input& input) {
   if (input.text.find('\n') != std::string::npos)
     return parse_shape_list(input.text, "the argument");
   try {
-    return {parse_counted_workload(plain_text(input.text))};
+    return {parse_counted_workload(plain_text(input.text, "it"))};
   } catch (const Error& error) {
     reject("'{}': {}", printable(input.text, 200), error.what());
   }
@@ -68,7 +68,7 @@ Inputs read_inputs(const std::vector<std::string>& arguments, const ModelOptions
       continue;
     }
     const std::string bytes = input.is_file ? read_file(input.text, kMaxShapeListBytes) : "";
-    if (is_kernel_file(bytes)) {
+    if (is_kernel_file(bytes, input.text)) {
       workloads.push_back({kernels.emplace_back(parse_kernel_file(bytes, input.text)).workload});
     } else {
       const std::vector<CountedWorkload> listed =
@@ -93,7 +93,7 @@ std::optional<Workload> read_kernel_space(const std::vector<std::string>& argume
       !std::filesystem::is_regular_file(arguments[0]) || is_model(arguments[0]))
     return std::nullopt;
   const std::string bytes = read_file(arguments[0], kMaxShapeListBytes);
-  if (!is_kernel_file(bytes)) return std::nullopt;
+  if (!is_kernel_file(bytes, arguments[0])) return std::nullopt;
   return parse_kernel_space(bytes, arguments[0]);
 }
 

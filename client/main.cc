@@ -35,6 +35,10 @@ class CommandLine {
     if (const std::optional<int> status = parse_command_line(app_, argc, argv)) return *status;
     for (const auto& [command, function] : commands_) {
       if (!command->parsed()) continue;
+      // These may stand before the command too, where the parser takes them for other options.
+      for (const char* flag : {"--db", "--server"}) {
+        if (command->count(flag) + app_.count(flag) > 1) reject("{} is given twice", flag);
+      }
       const bool names_file = command->count("--db") + app_.count("--db") > 0;
       if (names_file && !options_.server.empty()) reject("--db and --server cannot go together");
       if (!names_file && options_.server.empty())

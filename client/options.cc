@@ -19,18 +19,25 @@ std::pair<std::string, Shape> named_sizes(const std::string& text, const char* f
   return {text.substr(0, equals), sizes};
 }
 
+template <class Value>
+void set_once(std::map<std::string, Value>& values, const std::string& name, const Value& value,
+              const char* flag) {
+  if (values.emplace(name, value).first->second != value)
+    reject("{} gives {} two different values", flag, printable(name));
+}
+
 }  // namespace
 
 void add_size(const std::string& text, ModelOptions& options) {
   const auto [name, sizes] = named_sizes(text, "--dim", "height=224");
   if (sizes.size() != 1)
     reject("--dim {} takes one size; --input-shape takes several", printable(text));
-  options.sizes[name] = sizes[0];
+  set_once(options.sizes, name, sizes[0], "--dim");
 }
 
 void add_input_shape(const std::string& text, ModelOptions& options) {
   const auto [name, sizes] = named_sizes(text, "--input-shape", "image=1x3x224x224");
-  options.input_shapes[name] = sizes;
+  set_once(options.input_shapes, name, sizes, "--input-shape");
 }
 
 std::vector<TargetChoice> Options::choices(Backend usual) const {

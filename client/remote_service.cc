@@ -45,12 +45,13 @@ class RemoteService : public Service {
     return download(&Stub::GetReport, request);
   }
 
-  std::vector<Trial> trials(TrialFilter filter) override {
+  void for_each_trial(TrialFilter filter, const std::function<void(Trial&)>& visit) override {
     v1::ListTrialsRequest request;
     if (filter.workload) *request.mutable_workload() = rpc::to_message(*filter.workload);
     request.set_target(filter.target);
     request.set_job(filter.job);
-    return all_pages(&Stub::ListTrials, request, &v1::ListTrialsResponse::trials);
+    for_each_row(&Stub::ListTrials, request, &v1::ListTrialsResponse::trials,
+                 [&](Trial trial) { visit(trial); });
   }
 
   std::vector<JobStatus> jobs() override {
@@ -131,15 +132,22 @@ class RemoteService : public Service {
     return bytes;
   }
 
-  template <class Request, class Response, class Row>
-  std::vector<decltype(rpc::read(Row()))> all_pages(Method<Request, Response> method,
-                                                    Request request, Rows<Response, Row> rows) {
-    std::vector<decltype(rpc::read(Row()))> values;
+  template <class Request, class Response, class Row, class Visit>
+  void for_each_row(Method<Request, Response> method, Request request, Rows<Response, Row> rows,
+                    const Visit& visit) {
     do {
       const Response page = call(method, request);
-      for (const Row& row : (page.*rows)()) values.push_back(rpc::read(row));
+      for (const Row& row : (page.*rows)()) visit(rpc::read(row));
       request.set_page_token(page.next_page_token());
     } while (!request.page_token().empty());
+  }
+
+  template <class Request, class Response, class Row>
+  std::vector<decltype(rpc::read(Row()))> all_pages(Method<Request, Response> method,
+                                                    const Request& request,
+                                                    Rows<Response, Row> rows) {
+    std::vector<decltype(rpc::read(Row()))> values;
+    for_each_row(method, request, rows, [&](auto value) { values.push_back(std::move(value)); });
     return values;
   }
 

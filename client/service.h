@@ -25,8 +25,9 @@ class Service {
   virtual void write_snapshot(const SnapshotFilter& filter, const Path& path) = 0;
   // As hone::job_report.
   virtual std::string report(int64_t job) = 0;
-  // All that match, oldest first. The filter's paging is ignored.
-  virtual std::vector<Trial> trials(TrialFilter filter) = 0;
+  // Visits all that match, oldest first, and holds only a page of them at a time. The filter's
+  // paging is ignored.
+  virtual void for_each_trial(TrialFilter filter, const std::function<void(Trial&)>& visit) = 0;
   virtual std::vector<JobStatus> jobs() = 0;
   virtual std::vector<WorkerStatus> workers() = 0;
 

@@ -1,6 +1,7 @@
 // Aligned columns for a terminal.
 #pragma once
 
+#include <span>
 #include <string>
 #include <vector>
 
@@ -17,12 +18,18 @@ class Table {
   void add(std::vector<std::string> cells, std::vector<std::string> details = {});
   std::string text() const;
 
+  // For rows that are too many to keep: fit() each, print text(), and then the row_text() of each.
+  void fit(std::span<const std::string> cells);
+  std::string row_text(std::span<const std::string> cells,
+                       std::span<const std::string> details) const;
+
  private:
   struct Row {
     std::vector<std::string> cells;
     std::vector<std::string> details;
   };
   std::vector<bool> to_the_right_;
+  std::vector<size_t> widths_;
   std::vector<Row> rows_;
 };
 

@@ -2,8 +2,10 @@
 
 #include <fmt/chrono.h>
 
-#include <set>
+#include <map>
 
+#include "client/spool.h"
+#include "client/table.h"
 #include "schema/workload_text.h"
 
 namespace hone {
@@ -53,6 +55,41 @@ std::string csv_cell(const Json& value) {
   return cell + '"';
 }
 
+// Writes an array that is the last member of a document, laid out as json_text() would.
+class LastArray {
+ public:
+  LastArray(std::string_view opening, const TextSink& out) : out_(out) { out_(opening); }
+
+  void add(const Json& item) {
+    std::string text = std::exchange(is_empty_, false) ? "" : ",";
+    for (const std::string& line : split(trim(json_text(item)), '\n'))
+      text.append("\n    ").append(line);
+    out_(text);
+  }
+
+  void close() const { out_(is_empty_ ? "]\n}\n" : "\n  ]\n}\n"); }
+
+ private:
+  const TextSink& out_;
+  bool is_empty_ = true;
+};
+
+// The cells of a trial's row in a table, and then what goes below the row.
+std::vector<std::string> table_row(const Trial& trial) {
+  const Outcome& outcome = trial.outcome;
+  const bool has_error = outcome.error && trial.problem.workload.is_verified();
+  return {std::to_string(trial.id),
+          std::to_string(trial.job),
+          name(trial.phase),
+          name(outcome.status),
+          outcome.ok() ? time_text(outcome.time_us) : "",
+          outcome.ok() ? fmt::format("{:.1f}%", 100 * outcome.spread) : "",
+          has_error ? fmt::format("{:.1e}", *outcome.error) : "",
+          trial.candidate.family,
+          to_text(trial.candidate.config),
+          outcome.ok() && outcome.conditions.throttled ? "timed while throttled" : outcome.reason};
+}
+
 }  // namespace
 
 Json to_json(const Trial& trial) {
@@ -83,35 +120,82 @@ Json to_json(const Trial& trial) {
           {"created_ms", trial.created_ms}};
 }
 
-Json to_t4(const std::vector<Trial>& trials) {
-  Json results = Json::array();
-  for (const Trial& trial : trials) {
-    if (trial.phase == Phase::search) results.push_back(t4_result(trial));
-  }
-  return {{"schema_version", "1.0.0"}, {"results", results}};
+void write_json(const TrialSource& trials, const TextSink& out) {
+  LastArray array("{\n  \"trials\": [", out);
+  trials([&](const Trial& trial) { array.add(to_json(trial)); });
+  array.close();
 }
 
-std::string to_csv(const std::vector<Trial>& trials) {
-  std::set<std::string> knobs;
-  for (const Trial& trial : trials) {
-    for (const auto& [knob, value] : trial.candidate.config) knobs.insert(knob);
+void write_t4(const TrialSource& trials, const TextSink& out) {
+  LastArray array("{\n  \"schema_version\": \"1.0.0\",\n  \"results\": [", out);
+  trials([&](const Trial& trial) {
+    if (trial.phase == Phase::search) array.add(t4_result(trial));
+  });
+  array.close();
+}
+
+// The header names every knob, so the rows wait in a spool. Each is its common cells as one text,
+// and then a name and a cell for each of its knobs.
+void write_csv(const TrialSource& trials, const TextSink& out) {
+  std::map<std::string, std::string> knob_cells;
+  Spool spool;
+  trials([&](const Trial& trial) {
+    const Json json = to_json(trial);
+    std::vector<std::string> cells;
+    for (const auto& [key, value] : json.items()) {
+      if (key != "config") cells.push_back(csv_cell(value));
+    }
+    std::vector<std::string> row = {join(cells, ",")};
+    for (const auto& [knob, value] : json["config"].items()) {
+      knob_cells.try_emplace(knob);
+      row.insert(row.end(), {knob, csv_cell(value)});
+    }
+    spool.add(row);
+  });
+  std::vector<std::string> header;
+  const Json columns = to_json(Trial{.problem = {{Gemm{}}}});
+  for (const auto& column : columns.items()) {
+    if (column.key() != "config") header.push_back(csv_cell(column.key()));
   }
-  const auto row_of = [&](const Trial& trial) {
-    Json row = to_json(trial);
-    const Json config = row["config"];
-    row.erase("config");
-    for (const std::string& knob : knobs) row["config." + knob] = config.value(knob, Json());
-    return row;
+  for (const auto& [knob, cell] : knob_cells) header.push_back(csv_cell("config." + knob));
+  out(join(header, ",") + "\r\n");
+  for (Spool::Offset offset = 0; offset < spool.end();) {
+    std::vector<std::string> row = spool.read(offset);
+    for (size_t i = 1; i < row.size(); i += 2) knob_cells[row[i]] = row[i + 1];
+    for (auto& [knob, cell] : knob_cells) row[0] += "," + std::exchange(cell, "");
+    out(row[0] + "\r\n");
+  }
+}
+
+// The problems' trials come interleaved, and the widest cell sets a column's width, so the rows
+// wait in a spool.
+size_t write_tables(const TrialSource& trials, const TextSink& out) {
+  struct Section {
+    Table table{
+        {">trial", ">job", "phase", "status", ">time", ">spread", ">error", "family", "config"}};
+    std::vector<Spool::Offset> rows;
   };
-  std::vector<std::string> cells;
-  const Json columns = row_of({.problem = {{Gemm{}}}});
-  for (const auto& column : columns.items()) cells.push_back(csv_cell(column.key()));
-  std::string text = join(cells, ",") + "\r\n";
-  for (const Trial& trial : trials) {
-    std::ranges::transform(row_of(trial), cells.begin(), csv_cell);
-    text += join(cells, ",") + "\r\n";
+  std::map<std::string, Section> sections;
+  std::vector<std::string> titles;
+  Spool spool;
+  trials([&](const Trial& trial) {
+    const auto& [workload, target, cache] = trial.problem;
+    const auto [entry, is_new] = sections.try_emplace(
+        fmt::format("{} on {}, {}", to_text(workload), target.name(), name(cache)));
+    if (is_new) titles.push_back(entry->first);
+    const std::vector<std::string> row = table_row(trial);
+    entry->second.table.fit(std::span(row).first(row.size() - 1));
+    entry->second.rows.push_back(spool.add(row));
+  });
+  for (const std::string& title : titles) {
+    const auto& [table, rows] = sections.at(title);
+    out(fmt::format("{}{}\n{}", title == titles[0] ? "" : "\n", title, table.text()));
+    for (Spool::Offset offset : rows) {
+      const std::vector<std::string> row = spool.read(offset);
+      out(table.row_text(std::span(row).first(row.size() - 1), std::span(row).last(1)));
+    }
   }
-  return text;
+  return titles.size();
 }
 
 }  // namespace hone

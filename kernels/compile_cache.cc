@@ -10,6 +10,9 @@
 #include <cerrno>
 #include <chrono>
 
+#include "base/log.h"
+#include "base/ownership.h"
+
 namespace hone {
 namespace {
 
@@ -17,6 +20,10 @@ namespace fs = std::filesystem;
 
 // Listing the folder after every build would be slow, so eviction leaves this share free.
 constexpr int64_t kSlackDivisor = 16;
+
+constexpr size_t kDigestLength = 32;
+// It holds the builds in progress, and nothing else, so what killed ones leave can be removed.
+constexpr const char* kBuildsFolder = ".hone-builds";
 
 Path default_folder() {
   if (const auto chosen = environment_variable("HONE_CACHE_DIR")) return *chosen;
@@ -34,8 +41,33 @@ int64_t default_limit() {
   return mebibytes << 20;
 }
 
+void make_private_folders(const Path& folder) {
+  Path made;
+  for (const Path& part : folder) {
+    made /= part;
+    if (mkdir(made.c_str(), 0700) == 0) continue;
+    const std::string cause = std::generic_category().message(errno);
+    if (std::error_code missing; !fs::is_directory(made, missing)) {
+      fail("cannot make the compile cache {}: {}; HONE_CACHE_DIR names another place",
+           folder.string(), cause);
+    }
+  }
+}
+
+bool is_digest(std::string_view text) {
+  return text.size() == kDigestLength &&
+         text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
+}
+
+// Earlier releases named an entry KEY.bin.
+bool is_cache_file(const Path& path) {
+  const std::vector<std::string> digests = split(path.stem().string(), '-');
+  return (path.extension() == ".bin" || path.extension() == ".sum") && digests.size() <= 2 &&
+         std::ranges::all_of(digests, is_digest);
+}
+
 std::optional<Library> open_locked(const Path& path) {
-  Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOFOLLOW));
   struct stat status = {};
   // An entry that lost its last link between the opening and the locking has been evicted.
   if (!file || flock(file.get(), LOCK_SH) != 0 || fstat(file.get(), &status) != 0 ||
@@ -44,6 +76,25 @@ std::optional<Library> open_locked(const Path& path) {
   }
   futimens(file.get(), nullptr);
   return Library{path, std::move(file)};
+}
+
+std::optional<Library> open_checked(const Path& path) {
+  std::optional<Library> library = open_locked(path);
+  if (!library || !exposure_of(path).empty() || !library->is_intact()) return std::nullopt;
+  return library;
+}
+
+// Tells a compiler that is broken, or lacks its runtime, from code that it rightly refuses.
+void require_working(const Compiler& compiler, const Path& parent, const KeepWaiting& keep_waiting,
+                     const Code& refused) try {
+  const Code trivial{.main_file = "trivial.cc",
+                     .files = {{"trivial.cc", "#include <cstdint>\nstd::int32_t number = 1;\n"}},
+                     .features = refused.features};
+  const ScratchFolder folder(parent);
+  compiler.write_inputs(trivial, folder.path());
+  compiler.run(compiler.arguments_for(trivial, "trivial.bin"), folder.path(), keep_waiting);
+} catch (const CompileError& error) {
+  fail("the compiler cannot build even a trivial library: {}", error.what());
 }
 
 bool remove_unless_locked(const Path& path) {
@@ -55,23 +106,41 @@ bool remove_unless_locked(const Path& path) {
 
 }  // namespace
 
+bool Library::is_intact() const {
+  struct stat status = {};
+  return fstat(lock.get(), &status) == 0 &&
+         path.stem().string().ends_with(digest(contents(lock, status.st_size)));
+}
+
 CompileCache::CompileCache(const Path& folder, int64_t limit_bytes)
     : folder_(fs::absolute(folder) / "kernels"),
       limit_bytes_(limit_bytes),
       added_bytes_(limit_bytes) {
-  std::error_code error;
-  fs::create_directories(folder_, error);
-  if (error) {
-    fail("cannot make the compile cache {}: {}; HONE_CACHE_DIR names another place",
-         folder_.string(), error.message());
-  }
+  make_private_folders(folder_);
 }
 
-CompileCache::CompileCache() : CompileCache(default_folder(), default_limit()) {}
+// Links are resolved once, or their owner could lead elsewhere after the check.
+CompileCache::CompileCache() : limit_bytes_(default_limit()), added_bytes_(limit_bytes_) {
+  const Path wanted = fs::absolute(default_folder()) / "kernels";
+  std::error_code unreachable;
+  folder_ = fs::weakly_canonical(wanted, unreachable);
+  if (unreachable) folder_ = wanted;
+  std::string exposure = exposure_of_tree(folder_);
+  if (exposure.empty()) {
+    make_private_folders(folder_);
+    exposure = exposure_of_tree(folder_);  // Someone else may have made it first.
+  }
+  if (exposure.empty()) return;
+  refusal_ = fmt::format(
+      "the compile cache is not used, since {}; kernels are compiled afresh until HONE_CACHE_DIR "
+      "names a folder that is yours alone",
+      exposure);
+  folder_ = temporary_.emplace().path();
+}
 
 CompileCache::CompileCache(const Path& folder) : CompileCache(folder, default_limit()) {}
 
-bool CompileCache::is_writable() const { return access(folder_.c_str(), W_OK) == 0; }
+bool CompileCache::is_writable() const { return !temporary_ && access(folder_.c_str(), W_OK) == 0; }
 
 const Compiler& CompileCache::remember(const std::string& key,
                                        const std::function<Compiler()>& find) {
@@ -106,7 +175,12 @@ std::optional<Library> CompileCache::build(const Program& program, const KeepWai
   for (const auto& [name, text] : code.files) key.insert(key.end(), {name, text});
   return obtain(join(key, {"\0", 1}), [&](const Path& folder) {
     tool.write_inputs(code, folder);
-    return tool.run(arguments, folder, keep_waiting);
+    try {
+      return tool.run(arguments, folder, keep_waiting);
+    } catch (const CompileError&) {
+      if (program.backend == Backend::cpu) require_working(tool, folder, keep_waiting, code);
+      throw;
+    }
   });
 }
 
@@ -128,28 +202,52 @@ std::string CompileCache::recall(const std::string& key, const std::function<std
 
 std::optional<Library> CompileCache::obtain(const std::string& key,
                                             const std::function<bool(const Path&)>& make) {
-  const Path entry = folder_ / (digest(key) + ".bin");
-  while (true) {
-    if (std::optional<Library> cached = open_locked(entry)) return cached;
-    const ScratchFolder scratch(folder_);
-    if (!make(scratch.path())) return std::nullopt;
-    std::optional<Library> built = open_locked(scratch.path() / "kernel.bin");
-    if (!built) throw CompileError("the compiler reported success, but wrote no library");
-    // Flushed first, or a power cut could leave a short file under a good name.
-    fsync(built->lock.get());
-    const int renamed =
-        renameat2(AT_FDCWD, built->path.c_str(), AT_FDCWD, entry.c_str(), RENAME_NOREPLACE);
-    if (renamed != 0 && errno == EEXIST && access(entry.c_str(), R_OK) == 0) continue;  // Beaten.
-    if (renamed != 0 && rename(built->path.c_str(), entry.c_str()) != 0) {
-      fail_errno("cannot write " + entry.string());
-    }
-    built->path = entry;
-    if ((added_bytes_ += lseek(built->lock.get(), 0, SEEK_END)) > limit_bytes_ / kSlackDivisor) {
-      added_bytes_ = 0;
-      evict();
-    }
-    return built;
+  if (temporary_) {
+    std::call_once(refusal_logged_, [&] {
+      log_event("cache_refused", "{reason}", {{"reason", refusal_}});
+    });
   }
+  const std::string name = digest(key);
+  const Path sum_file = folder_ / (name + ".sum");
+  if (const std::string sum = word_in(sum_file); is_digest(sum)) {
+    if (std::optional<Library> cached = open_checked(folder_ / (name + "-" + sum + ".bin"))) {
+      utimensat(AT_FDCWD, sum_file.c_str(), nullptr, 0);
+      return cached;
+    }
+  }
+  make_private_folders(folder_ / kBuildsFolder);
+  const ScratchFolder scratch(folder_ / kBuildsFolder);
+  if (!make(scratch.path())) return std::nullopt;
+  const Path built = scratch.path() / "kernel.bin";
+  if (!fs::exists(built)) throw CompileError("the compiler reported success, but wrote no library");
+  const std::string bytes = read_file(built, SIZE_MAX);
+  const std::string sum = digest(bytes);
+  Library library = install(built, name + "-" + sum + ".bin");
+  write_file(scratch.path() / "sum", sum);
+  if (rename((scratch.path() / "sum").c_str(), sum_file.c_str()) != 0)
+    fail_errno("cannot write " + sum_file.string());
+  if ((added_bytes_ += std::ssize(bytes)) > limit_bytes_ / kSlackDivisor) {
+    added_bytes_ = 0;
+    evict();
+  }
+  return library;
+}
+
+// A sound entry that a rival has put there first stays, since its users' locks are on that file.
+Library CompileCache::install(const Path& built, const std::string& name) const {
+  const Path entry = folder_ / name;
+  fs::permissions(built, fs::perms::group_write | fs::perms::others_write,
+                  fs::perm_options::remove);
+  std::optional<Library> own = open_locked(built);
+  if (!own) fail_errno("cannot lock " + built.string());
+  while (renameat2(AT_FDCWD, built.c_str(), AT_FDCWD, entry.c_str(), RENAME_NOREPLACE) != 0) {
+    const bool was_there = errno == EEXIST;
+    if (std::optional<Library> rival = open_checked(entry)) return std::move(*rival);
+    if (was_there && !fs::exists(fs::symlink_status(entry))) continue;  // It has just been evicted.
+    if (rename(built.c_str(), entry.c_str()) != 0) fail_errno("cannot write " + entry.string());
+    break;
+  }
+  return {entry, std::move(own->lock)};
 }
 
 void CompileCache::evict() const {
@@ -162,12 +260,14 @@ void CompileCache::evict() const {
   int64_t total = 0;
   const auto abandoned = fs::file_time_type::clock::now() - std::chrono::hours(1);
   std::error_code gone;
-  for (const fs::directory_entry& item : fs::directory_iterator(folder_)) {
+  for (const Path& build : entries_of(folder_ / kBuildsFolder, "hone-")) {
+    if (fs::last_write_time(build, gone) < abandoned && !gone) fs::remove_all(build, gone);
+  }
+  for (const fs::directory_entry& item : fs::directory_iterator(folder_, gone)) {
+    if (!is_cache_file(item.path())) continue;
     const fs::file_time_type used = item.last_write_time(gone);
     if (gone) continue;
-    if (item.is_directory(gone)) {
-      if (used < abandoned) fs::remove_all(item, gone);  // A killed process's scratch.
-    } else if (const auto bytes = static_cast<int64_t>(item.file_size(gone)); !gone) {
+    if (const auto bytes = static_cast<int64_t>(item.file_size(gone)); !gone) {
       entries.push_back({used, bytes, item.path()});
       total += bytes;
     }

@@ -1,5 +1,9 @@
 #include "kernels/compiler.h"
 
+#include <algorithm>
+#include <array>
+#include <csignal>
+
 #include "kernels/cpu/isa.h"
 
 namespace hone {
@@ -31,6 +35,39 @@ Path compiler_path(Architecture architecture) {
   fail(
       "no C++ compiler: none of g++, clang++ and c++ is on PATH; install one, or name it in "
       "HONE_CXX");
+}
+
+// A compiler's exit status is the same whether the code or the machine is at fault, so this goes by
+// what it, its passes and the C library say in the C locale.
+bool is_machines_fault(const Finished& finished) {
+  constexpr std::array kSignals = {SIGKILL, SIGTERM, SIGINT, SIGHUP, SIGXCPU, SIGXFSZ};
+  constexpr std::array kSymptoms = {"No space left on device",
+                                    "Disk quota exceeded",
+                                    "File too large",
+                                    "File size limit exceeded",
+                                    "Read-only file system",
+                                    "Input/output error",
+                                    "Stale file handle",
+                                    "Too many open files",
+                                    "Resource temporarily unavailable",
+                                    "Cannot allocate memory",
+                                    "out of memory",
+                                    "memory exhausted",
+                                    "CL_OUT_OF_HOST_MEMORY",
+                                    "Killed signal terminated",
+                                    "Terminated signal terminated",
+                                    "CPU time limit exceeded",
+                                    "terminated with signal 7",
+                                    "terminated with signal 9",
+                                    "terminated with signal 15",
+                                    "unable to execute command: Killed",
+                                    "unable to execute command: Terminated"};
+  for (const std::string& line : split(finished.output, '\n')) {
+    const auto has = [&](const char* words) { return line.find(words) != std::string::npos; };
+    // A diagnostic quotes the source behind a bar, and a user's kernel may hold any words.
+    if (!has(" | ") && std::ranges::any_of(kSymptoms, has)) return true;
+  }
+  return std::ranges::count(kSignals, finished.exit.signal) > 0;
 }
 
 }  // namespace
@@ -90,8 +127,10 @@ bool Compiler::run(const std::vector<std::string>& arguments, const Path& folder
   command.arguments.insert(command.arguments.end(), arguments.begin(), arguments.end());
   const std::optional<Finished> finished = run_command(command, keep_waiting);
   if (finished && !finished->exit.ok()) {
-    throw CompileError(fmt::format("{} {}:\n{}", Path(command_[0]).filename().string(),
-                                   finished->exit.describe(), trim(finished->output)));
+    const std::string log = fmt::format("{} {}:\n{}", Path(command_[0]).filename().string(),
+                                        finished->exit.describe(), trim(finished->output));
+    if (is_machines_fault(*finished)) fail("in {}, {}", folder.parent_path().string(), log);
+    throw CompileError(log);
   }
   return finished.has_value();
 }

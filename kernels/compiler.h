@@ -32,7 +32,8 @@ class Compiler {
   // The first line of its --version.
   const std::string& version() const { return version_; }
 
-  // Runs the compiler in `folder`. False if `keep_waiting` gave up; throws CompileError.
+  // Runs the compiler in `folder`. False if `keep_waiting` gave up. Throws CompileError, or a
+  // plain Error if the machine is at fault, as with a full disk or a compiler that was killed.
   bool run(const std::vector<std::string>& arguments, const Path& folder,
            const KeepWaiting& keep_waiting = {}) const;
 

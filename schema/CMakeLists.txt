@@ -3,9 +3,9 @@ hone_layer(hone_schema
   workload.cc workload_parse.cc workload_print.cc workload_rules.cc
   custom/arguments.cc custom/definition.cc custom/expression.cc custom/field.cc custom/functions.cc
   custom/knobs.cc custom/numbers.cc custom/syntax.cc custom/value.cc
-  store/log_flusher.cc store/migrate.cc store/programs.cc store/server_lock.cc store/snapshot.cc store/sqlite.cc
-  store/store.cc store/store_admin.cc store/store_check.cc store/store_finals.cc
-  store/store_jobs.cc store/store_merge.cc store/store_trials.cc)
+  store/database_files.cc store/log_flusher.cc store/migrate.cc store/programs.cc store/server_lock.cc
+  store/snapshot.cc store/sqlite.cc store/store.cc store/store_admin.cc store/store_check.cc store/store_finals.cc
+  store/store_jobs.cc store/store_merge.cc store/store_trials.cc store/token_ledger.cc)
 target_link_libraries(hone_schema PUBLIC hone_base PRIVATE SQLite::SQLite3 nlohmann_json::nlohmann_json)
 file(GLOB migrations CONFIGURE_DEPENDS store/migrations/*.sql)
 hone_embed(hone_schema embedded_migrations ${migrations})

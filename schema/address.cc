@@ -52,7 +52,7 @@ Endpoint parse_join_string(std::string_view text) {
 
 Endpoint parse_endpoint(const std::string& text, bool insecure) {
   const Path file = text.starts_with('@') ? text.substr(1) : "";
-  const std::string given(trim(file.empty() ? text : plain_text(read_file(file, 4096))));
+  const std::string given(trim(file.empty() ? text : plain_text(read_file(file, 4096), file)));
   if (given.empty() && !file.empty()) reject("{} is empty; {}", file.string(), kWhereFrom);
   Endpoint endpoint;
   if (given.starts_with(kScheme)) {

@@ -97,6 +97,8 @@ struct SyncRequest {
   std::vector<Report> reports;
   bool leaving = false;
   Binaries binaries;
+  double waited_seconds = 0;  // For a device that another process held, since the last call.
+  std::string waiting_for;    // That device and its holder, or empty if it has not waited.
 };
 
 struct SyncReply {

@@ -1,6 +1,6 @@
 hone_layer(hone_server
   coordinator.cc coordinator_builds.cc coordinator_jobs.cc coordinator_leases.cc coordinator_reports.cc
-  finals.cc job.cc metrics.cc private_worker.cc readers.cc server.cc shared_coordinator.cc shares.cc
+  finals.cc job.cc metrics.cc possible_targets.cc private_worker.cc readers.cc server.cc shared_coordinator.cc shares.cc
   stored_precedents.cc tuning.cc
   access/gate.cc access/keys.cc
   replay/recording.cc

@@ -24,6 +24,9 @@ class Budget {
     timing_ = std::isinf(seconds) ? 1 : std::clamp(seconds / 8, 0.1, 2.0);
   }
 
+  // So many of the seconds that have passed do not count.
+  void refund(double seconds) { start_ += seconds; }
+
   // From 0 to 1.
   double used(double now) const { return now >= start_ + seconds_ ? 1 : (now - start_) / seconds_; }
 

@@ -79,7 +79,25 @@ Coordinator::Worker& Coordinator::greet(const WorkerInfo& info) {
   return worker;
 }
 
+// Call it before `greet`. A request may be a repeat, so the wait counts only since the last one.
+void Coordinator::refund_wait(const SyncRequest& request) {
+  if (!is_attached(request.worker.id)) return;
+  Worker& worker = workers_.at(request.worker.id);
+  worker.waiting_for = request.lease != 0 ? request.waiting_for : "";
+  if (request.lease == 0 || !(request.waited_seconds > 0)) return;
+  const double seconds = std::min(request.waited_seconds, options_.clock() - worker.last_seen);
+  // A builder's wait is that of the worker that it builds for.
+  Worker* delayed = worker.building != 0 ? waiting_for(worker.building) : &worker;
+  if (delayed == nullptr) return;
+  for (auto& [id, job] : jobs_) job.refund_wait(delayed->info, roster_, seconds);
+  if (!delayed->loan) return;
+  Loan& loan = *delayed->loan;
+  loan.expiry += seconds;
+  if (loan.last_report) *loan.last_report += seconds;
+}
+
 SyncReply Coordinator::sync(const SyncRequest& request) {
+  refund_wait(request);
   Worker& worker = greet(request.worker);
   charge(worker, options_.clock());
   const int64_t job = worker.loan ? worker.loan->job : 0;
@@ -128,6 +146,11 @@ void Coordinator::tick() {
   cancel_abandoned();
   advance_jobs();
   save_clocks();
+}
+
+void Coordinator::lose_workers() {
+  for (auto& [id, worker] : workers_) worker.last_seen = -HUGE_VAL;
+  tick();
 }
 
 bool Coordinator::drain() {

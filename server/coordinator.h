@@ -68,6 +68,9 @@ class Coordinator {
   // Applies the passing of time. Call it several times a second.
   void tick();
 
+  // Takes every worker for lost at once, as when a private server's worker has died.
+  void lose_workers();
+
   // As the store's. Running jobs forget what was struck out, too.
   Tally strike(const Suspect& suspect);
 
@@ -101,6 +104,7 @@ class Coordinator {
     uint64_t building = 0;  // The lease of another worker, whose Programs this one compiles.
     Conditions conditions;
     FairShare* share = nullptr;  // That of its kind of device.
+    std::string waiting_for;     // As in its last request.
   };
   struct Attendance {
     int watchers = 0;
@@ -108,6 +112,7 @@ class Coordinator {
   };
 
   Worker& greet(const WorkerInfo& info);
+  void refund_wait(const SyncRequest& request);
   void update_roster();
   // Why the worker cannot take work, or empty.
   std::string hindrance(const WorkerInfo& worker) const;

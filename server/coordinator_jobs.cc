@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "server/coordinator.h"
+#include "server/possible_targets.h"
 
 namespace hone {
 namespace {
@@ -83,6 +84,7 @@ int64_t Coordinator::submit(const JobRequest& request) {
   JobRecord record = plan_job(request, *options_.families);
   record.is_private = options_.is_private;
   for (const TargetChoice& choice : request.targets) {
+    if (matching_targets(choice, offers_).empty()) require_possible(choice);
     if (const std::string reason = hindrance(choice); !reason.empty()) fail("{}", reason);
   }
   if (std::optional<JobRecord> ready = placed(record)) {
@@ -166,6 +168,7 @@ JobStatus Coordinator::status(int64_t job) const {
   if (!is_running(job)) return status;
   JobRecord& record = status.record;
   if (record.items.empty()) record.message = kWaiting + awaited_text(record);
+  bool names_holder = false;
   for (const auto& [id, worker] : workers_) {
     const std::string reason = hindrance(worker.info);
     const WorkerInfo& info = worker.info;
@@ -176,6 +179,13 @@ JobStatus Coordinator::status(int64_t job) const {
     if (!reason.empty() &&
         (std::ranges::any_of(record.items, serves) || std::ranges::any_of(record.awaited, fits)))
       record.message += fmt::format("; {} cannot help: {}", info.name, reason);
+    // It goes first, since a terminal cuts the line short. One is enough for a line.
+    if (!worker.waiting_for.empty() && jobs_.at(job).is_served_by(info) &&
+        !std::exchange(names_holder, true)) {
+      record.message =
+          fmt::format("{} for {}; {}", options_.is_private ? "waiting" : info.name + " waits",
+                      worker.waiting_for, record.message);
+    }
   }
   return status;
 }

@@ -24,8 +24,11 @@ struct Contender {
   const Entrant* entrant = nullptr;
 
   bool holds_a_place() const { return entrant->incumbent && !entrant->stale; }
-  // A stale incumbent gives way to an equal, so that tuning again renews it.
-  double standing() const { return finalist.time_us * (entrant->stale ? kWinningMargin : 1); }
+  // A stale incumbent gives way to an equal within the noise, so that tuning again renews it.
+  double standing() const {
+    const double noise = 1 + kStandardErrors * std::hypot(uncertainty, uncertainty);
+    return finalist.time_us * (entrant->stale ? std::max(noise, kWinningMargin) : 1);
+  }
   // The default has no margin to make beyond the noise.
   bool clearly_beats(const Contender& other) const {
     const double noise = 1 + kStandardErrors * std::hypot(uncertainty, other.uncertainty);
@@ -51,15 +54,15 @@ std::vector<Finalist> in_order(std::vector<Contender> left) {
   return order;
 }
 
-// A failure can be the worker's: too little memory, or a broken compiler that fails every entrant.
-// That must not take an incumbent out of service.
+}  // namespace
+
+// A failure can be the worker's: a full disk, too little memory, a stall, or a broken compiler that
+// fails every entrant. That must not take an incumbent out of service.
 bool is_excused(const Outcome& outcome, const std::vector<Outcome>& all) {
   if (outcome.status == Status::wrong_result || outcome.status == Status::crash) return false;
-  return outcome.status == Status::infeasible ||
+  return outcome.status == Status::infeasible || outcome.status == Status::timeout ||
          std::none_of(all.begin(), all.end(), [](const Outcome& other) { return other.ok(); });
 }
-
-}  // namespace
 
 std::vector<Entrant> choose_entrants(const Catalog& catalog, const History& history,
                                      const std::vector<Finalist>& incumbents, double max_error,

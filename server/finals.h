@@ -33,4 +33,7 @@ std::vector<Entrant> choose_entrants(const Catalog& catalog, const History& hist
 std::vector<Finalist> choose_finalists(const std::vector<Entrant>& entrants,
                                        const std::vector<Outcome>& outcomes);
 
+// Whether a failure in the finals, among `all` their outcomes, leaves an incumbent in its place.
+bool is_excused(const Outcome& outcome, const std::vector<Outcome>& all);
+
 }  // namespace hone

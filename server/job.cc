@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "kernels/lookup.h"
 #include "kernels/verifier.h"
+#include "schema/machine_fault.h"
 #include "schema/workload_rules.h"
 #include "schema/workload_text.h"
 
@@ -228,6 +229,15 @@ void Job::advance(const std::vector<WorkerInfo>& workers, double now) {
                                     [](const JobItem& item) { return !item.failure.empty(); });
   if (cancelled_) return end(JobState::cancelled, "cancelled");
   const size_t items = record_.items.size();
+  const auto faulted = std::ranges::count_if(record_.items, [](const JobItem& item) {
+    return item.failure.find(kMachineFault) != std::string::npos;
+  });
+  if (faulted > 0) {
+    return end(JobState::failed,
+               fmt::format("a worker's machine failed for {} of {} workloads; no best was dropped "
+                           "for that, and the next job tries those kernels again",
+                           faulted, items));
+  }
   if (failed > 0) {
     return end(JobState::failed,
                fmt::format("no candidate passed for {} of {} workloads", failed, items));
@@ -251,6 +261,7 @@ void Job::settle(size_t item, const Tuning& tuning) {
     entry.failure = tuning.failure();
     if (entry.failure.empty()) entry.note = kNeverTried;
   }
+  if (std::string fault = tuning.fault(); !fault.empty()) entry.failure = std::move(fault);
 }
 
 void Job::end(JobState state, const std::string& message) {
@@ -262,6 +273,23 @@ void Job::end(JobState state, const std::string& message) {
   record_.state = state;
   record_.message = message;
   record_.finished_ms = unix_milliseconds();
+}
+
+bool Job::is_served_by(const WorkerInfo& worker) const {
+  const auto serves = [&](size_t item) { return can_serve(worker, record_.items[item].target); };
+  return std::ranges::any_of(active_, [&](const auto& entry) { return serves(entry.first); }) ||
+         (!waiting_.empty() && serves(waiting_.front()));
+}
+
+void Job::refund_wait(const WorkerInfo& worker, const std::vector<WorkerInfo>& workers,
+                      double seconds) {
+  if (cancelled_ || !is_served_by(worker)) return;
+  const auto servers =
+      std::ranges::count_if(workers, [&](const WorkerInfo& each) { return is_served_by(each); });
+  const double lost = seconds / std::max(1.0, static_cast<double>(servers));
+  start_ += lost;
+  deadline_ += lost;
+  for (const auto& [item, tuning] : active_) tuning->budget().refund(lost);
 }
 
 void Job::await_return(double now) { patient_until_ = now + kReturnSeconds; }

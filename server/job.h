@@ -61,6 +61,13 @@ class Job {
   // Applies the budgets, settles the items that are done, and ends the job after the last.
   void advance(const std::vector<WorkerInfo>& workers, double now);
 
+  // Gives back the time that `worker`, one of `workers`, could not work for it. Where several
+  // workers serve the job, it has lost only that one's part.
+  void refund_wait(const WorkerInfo& worker, const std::vector<WorkerInfo>& workers,
+                   double seconds);
+  // Whether the worker has the target of an item that is being tuned, or of the next one.
+  bool is_served_by(const WorkerInfo& worker) const;
+
   // A worker is away that may have been the only one with room for an item.
   void await_return(double now);
 

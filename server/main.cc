@@ -18,7 +18,9 @@ void add_key_options(CLI::App& app, KeyOptions& keys, CLI::Option* insecure) {
       const size_t equals = text.find('=');
       // What is too long for a role may be a secret, so it is not repeated.
       if (equals > 8) reject("--token takes ROLE=FILE");
-      keys.tokens[parse_enum<TokenRole>("role", text.substr(0, equals))] = text.substr(equals + 1);
+      const auto role = parse_enum<TokenRole>("role", text.substr(0, equals));
+      if (!keys.tokens.emplace(role, text.substr(equals + 1)).second)
+        reject("--token gives the role {} twice", name(role));
     }
   };
   app.add_option("--host", keys.hosts, "A name that others reach it by; join strings get the first")
@@ -53,8 +55,10 @@ void serve(const ServerOptions& options) {
   std::optional<PrivateWorker> worker;
   if (options.coordinator.is_private) worker.emplace(server.local_address());
   server.run([&] {
-    if (const auto reason = worker && !stop_requested() ? worker->revive() : std::nullopt)
-      server.fail_jobs(*reason);
+    if (const auto death = worker && !stop_requested() ? worker->revive() : std::nullopt) {
+      if (death->is_hopeless) server.fail_jobs(death->reason);
+      server.lose_workers();
+    }
     return !stop_requested();
   });
 }

@@ -7,6 +7,13 @@
 #include "base/text.h"
 
 namespace hone {
+namespace {
+
+constexpr double kEarlySeconds = 60;
+// A kernel that takes workers down is given up after three, and that must come first.
+constexpr int kMostEarlyDeaths = 8;
+
+}  // namespace
 
 PrivateWorker::PrivateWorker(std::string server_address)
     : server_address_(std::move(server_address)) {
@@ -27,13 +34,18 @@ void PrivateWorker::start() {
                            .descriptors = {{2, output_.get()}}});
 }
 
-std::optional<std::string> PrivateWorker::revive() {
+std::optional<PrivateWorker::Death> PrivateWorker::revive() {
   const std::optional<Exit> exit = process_->wait(0);
   if (!exit || steady_seconds() < started_ + 1) return std::nullopt;
   const std::string said = split(trim(contents(output_, 1 << 20)), '\n').back();
+  early_deaths_ = steady_seconds() < started_ + kEarlySeconds ? early_deaths_ + 1 : 0;
   start();
-  return fmt::format("the worker {}{}{}", exit->describe(), exit->signal == 0 ? ": " : "",
-                     exit->signal == 0 ? said : "");
+  const std::string reason = "the worker " + exit->describe();
+  if (exit->status != 0) return Death{reason + ": " + said, true};
+  if (early_deaths_ < kMostEarlyDeaths) return Death{reason, false};
+  early_deaths_ = 0;
+  return Death{fmt::format("{}, and has now died {} times in a row", reason, kMostEarlyDeaths),
+               true};
 }
 
 }  // namespace hone

@@ -16,8 +16,13 @@ class PrivateWorker {
   // Lets the worker end its own children first.
   ~PrivateWorker();
 
-  // Starts the worker again if it has ended, and then returns how it ended and what it last said.
-  std::optional<std::string> revive();
+  struct Death {
+    std::string reason;  // How it ended, and what it last said.
+    // It gave up by itself or dies again and again, so the jobs should not wait for the next one.
+    bool is_hopeless = false;
+  };
+  // Starts the worker again if it has ended.
+  std::optional<Death> revive();
 
  private:
   void start();
@@ -26,6 +31,7 @@ class PrivateWorker {
   Descriptor output_;
   std::optional<Process> process_;
   double started_ = 0;
+  int early_deaths_ = 0;  // In a row.
 };
 
 }  // namespace hone

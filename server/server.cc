@@ -100,6 +100,8 @@ Server::Server(ServerOptions options)
   {
     const Access coordinator(house_.shared);
     if (has_keys) house_.keys.prepare(host_of(outer), coordinator.store());
+    // A server without keys checks no token, and may be that of another user of the database.
+    if (has_keys || house_.ledger.is_accessible()) house_.ledger.reconcile(coordinator.store());
     house_.gate.set_tokens(coordinator.store().tokens());
   }
   if (has_keys) house_.shared.flush();
@@ -197,5 +199,7 @@ void Server::run(const std::function<bool()>& keep_going) {
 }
 
 void Server::fail_jobs(const std::string& reason) { Access(house_.shared)->fail_all(reason); }
+
+void Server::lose_workers() { Access(house_.shared)->lose_workers(); }
 
 }  // namespace hone

@@ -54,6 +54,8 @@ class Server {
   void run(const std::function<bool()>& keep_going);
 
   void fail_jobs(const std::string& reason);
+  // Lends again what the workers held, without waiting for their silence to show.
+  void lose_workers();
 
  private:
   class LocalService;

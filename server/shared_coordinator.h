@@ -47,7 +47,9 @@ class SharedCoordinator {
   bool stopping() const { return stopping_; }
   void require_running() const;
   // Returns once all that was stored so far is on disk. Call it before telling anyone so.
-  void flush() { flusher_->flush(); }
+  void flush() {
+    if (flusher_) flusher_->flush();
+  }
   std::shared_ptr<const std::vector<Target>> offers() const;
 
  private:

@@ -5,6 +5,7 @@
 
 #include "kernels/cuda/vendor/call.h"
 #include "kernels/test_case.h"
+#include "schema/machine_fault.h"
 #include "server/stored_precedents.h"
 
 namespace hone {
@@ -111,11 +112,16 @@ void Tuning::learn(const Trial& trial) {
   if (trial.yardstick_id != yardstick_id_) outcome.yardstick_us = 0;
   by_program_[trial.program_id] = outcome;
   history_.add(trial.candidate, outcome);
-  count_failure(outcome);
+  count_failure(outcome, trial.witness);
 }
 
-void Tuning::count_failure(const Outcome& outcome) {
+void Tuning::count_failure(const Outcome& outcome, const Witness& witness) {
   if (outcome.ok()) return;
+  if (is_machine_fault(outcome) && faults_++ == 0) {
+    first_fault_ = printable(outcome.reason, 1000);
+    if (!witness.worker.empty()) first_fault_ += " (on " + witness.worker + ")";
+    if (!witness.builder.empty()) first_fault_ += " (built by " + witness.builder + ")";
+  }
   ++failures_.try_emplace(outcome.status, 0, outcome.reason).first->second.first;
 }
 
@@ -246,7 +252,8 @@ void Tuning::advance(double now) {
       trials_ > 0 &&
       (history_.ranking().empty() ? budget_.used(now) >= 1 : budget_.search_seconds_left(now) <= 0);
   const bool awaits_vendor = vendor_ && budget_.can_wait(now);
-  if (all_in || hopeless || ((plateau || late) && !awaits_vendor)) end_search();
+  if (all_in || hopeless || faults_ >= kHopelessTrials || ((plateau || late) && !awaits_vendor))
+    end_search();
 }
 
 void Tuning::end_search() {
@@ -263,7 +270,12 @@ std::vector<Entrant> Tuning::begin_finals(const Store& store, double seconds_ava
 void Tuning::finish(const std::vector<Entrant>& entrants, const std::vector<Outcome>& outcomes) {
   stage_ = Stage::done;
   for (size_t i = 0; i < entrants.size(); ++i) {
-    count_failure(outcomes[i]);
+    const bool unmeasured_best = entrants[i].incumbent && !outcomes[i].ok() &&
+                                 !is_machine_fault(outcomes[i]) &&
+                                 is_excused(outcomes[i], outcomes);
+    count_failure(unmeasured_best
+                      ? machine_fault("a stored best could not be measured: " + outcomes[i].reason)
+                      : outcomes[i]);
     confirmed_ |= outcomes[i].ok() && outcomes[i].error <= max_error_ &&
                   searched_.find(entrants[i].candidate.family) != nullptr;
   }
@@ -296,6 +308,11 @@ std::string Tuning::failure() const {
   }
   return fmt::format("no candidate passed{}: {}", history_.ranking().empty() ? "" : " the finals",
                      join(kinds, "; "));
+}
+
+std::string Tuning::fault() const {
+  if (faults_ == 0) return "";
+  return fmt::format("{} of its trials did not take place, because {}", faults_, first_fault_);
 }
 
 std::string Tuning::leader() const {

@@ -75,6 +75,8 @@ class Tuning {
 
   // Why no candidate passed, or empty if one did.
   std::string failure() const;
+  // How a machine's fault kept kernels from being measured, or empty if none did.
+  std::string fault() const;
   // The fastest trial so far in words, or empty if there is none.
   std::string leader() const;
   // Its time, or 0.
@@ -86,7 +88,7 @@ class Tuning {
 
   void take_up_stored_trials(const Store& store, int64_t job);
   void learn(const Trial& trial);
-  void count_failure(const Outcome& outcome);
+  void count_failure(const Outcome& outcome, const Witness& witness = {});
   bool stops_on_plateau() const;
   bool is_vendor(const Candidate& candidate) const {
     return vendor_ && vendor_->candidate == candidate;
@@ -118,6 +120,8 @@ class Tuning {
   bool confirmed_ = false;
   std::deque<Candidate> returned_;  // Given back, or waiting for their Program's result.
   std::map<std::string, int> losses_;
+  int64_t faults_ = 0;  // The trials that a machine's fault has cost.
+  std::string first_fault_;
   std::map<Status, std::pair<int64_t, std::string>> failures_;  // How many, and the first reason.
 };
 

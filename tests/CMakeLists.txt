@@ -22,7 +22,7 @@ endif()
 set_source_files_properties(${tests} PROPERTIES COMPILE_OPTIONS -O0)
 # Workers on one host take turns on its cores and GPUs. So a test that holds them for long, or that has
 # a deadline on the emulated GPU, runs alone.
-set(alone "Cuda.AStickyError*:Cuda.TheBundle*")
+set(alone "Cuda.AStickyError*:Cuda.TheBundle*:Mishaps.AJobThatWaits*")
 # Hone's compile cache, and PoCL's.
 set(cache XDG_CACHE_HOME=${CMAKE_CURRENT_BINARY_DIR}/cache)
 gtest_discover_tests(hone-tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES TEST_FILTER -${alone}

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/clock.h"
-#include "kernels/device_lock.h"
+#include "schema/machine_fault.h"
 #include "worker/runner.h"
 #include "worker/sandbox.h"
 
@@ -25,9 +25,19 @@ Build build_one(const Program& program, const Binaries& binaries, CompileCache& 
     return {cache.build(
                 program, [&] { return wanted && steady_seconds() < deadline; }, device_number),
             failure(Status::timeout, fmt::format("did not compile in {} s", kBuildSeconds))};
-  } catch (const std::exception& error) {
+  } catch (const CompileError& error) {
     return {{}, failure(Status::compile_error, error.what())};
+  } catch (const std::exception& error) {
+    return {{}, machine_fault(error.what())};
   }
+}
+
+// A fault may pass, as when a compiler was killed while others took the memory.
+Build build_with_retry(const Program& program, const Binaries& binaries, CompileCache& cache,
+                       int device_number, const std::atomic<bool>& wanted) {
+  Build build = build_one(program, binaries, cache, device_number, wanted);
+  if (!is_machine_fault(build.failure)) return build;
+  return build_one(program, binaries, cache, device_number, wanted);
 }
 
 }  // namespace
@@ -41,7 +51,8 @@ Builder::Builder(std::vector<const Program*> programs, const Binaries& binaries,
   for (std::future<void>& thread : threads_) {
     thread = std::async(std::launch::async, [this, &binaries, &cache, device_number] {
       for (size_t i = next_++; i < programs_.size() && wanted_; i = next_++)
-        builds_[i].set_value(build_one(*programs_[i], binaries, cache, device_number, wanted_));
+        builds_[i].set_value(
+            build_with_retry(*programs_[i], binaries, cache, device_number, wanted_));
     });
   }
 }
@@ -56,9 +67,9 @@ Build Builder::take(const Program* program, const KeepWaiting& keep_waiting) {
 }
 
 Binaries build_for_another(const Lease& lease, CompileCache& cache, int parallel,
-                           const KeepWaiting& keep_waiting) {
+                           const KeepWaiting& keep_waiting, const WaitObserver& observer) {
   DeviceLock cores;
-  if (!cores.acquire(DeviceLock::Use::building, keep_waiting)) throw Recalled();
+  if (!cores.acquire(DeviceLock::Use::building, keep_waiting, observer)) throw Recalled();
   Builder builder(lease.programs(), lease.binaries, cache, parallel);
   Binaries binaries;
   for (const Program* program : lease.programs()) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "kernels/compile_cache.h"
+#include "kernels/device_lock.h"
 #include "schema/lease.h"
 
 namespace hone {
@@ -41,6 +42,6 @@ class Builder {
 
 // Carries out a `build_only` lease. Throws Recalled if `keep_waiting` gives up.
 Binaries build_for_another(const Lease& lease, CompileCache& cache, int parallel,
-                           const KeepWaiting& keep_waiting);
+                           const KeepWaiting& keep_waiting, const WaitObserver& observer);
 
 }  // namespace hone

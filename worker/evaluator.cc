@@ -6,6 +6,7 @@
 #include "base/numbers.h"
 #include "kernels/device_lock.h"
 #include "schema/custom/definition.h"
+#include "schema/machine_fault.h"
 #include "schema/workload_text.h"
 
 namespace hone {
@@ -45,7 +46,7 @@ Evaluator::Evaluator(CompileCache& cache, Path runner_program, int parallel_buil
       cooling_(std::move(cooling)) {}
 
 Binaries Evaluator::build(const Lease& lease, const KeepWaiting& keep_waiting) try {
-  return build_for_another(lease, cache_, parallel_builds_, keep_waiting);
+  return build_for_another(lease, cache_, parallel_builds_, keep_waiting, wait_observer_);
 } catch (const Recalled&) {
   return {};
 }
@@ -80,7 +81,7 @@ void Evaluator::evaluate(const Lease& lease, const Reporter& report,
 // while the next kernels build.
 void Evaluator::carry_out(const Reporter& report) {
   std::optional<DeviceLock> cores(std::in_place);
-  if (!cores->acquire(DeviceLock::Use::building, keep_waiting_)) throw Recalled();
+  if (!cores->acquire(DeviceLock::Use::building, keep_waiting_, wait_observer_)) throw Recalled();
   std::vector<const Program*> programs(subjects_.size());
   for (const Subject& subject : subjects_) programs[subject.slot] = subject.program;
   // The first entry needs the yardstick.
@@ -142,7 +143,8 @@ void Evaluator::race(const std::vector<Subject*>& subjects, double turn_seconds,
                      int most_rounds) {
   for (Subject* subject : subjects) await_build(*subject);
   DeviceLock lock = DeviceLock::for_device(device_);
-  if (!keep_waiting_() || !lock.acquire(DeviceLock::Use::timing, keep_waiting_)) throw Recalled();
+  if (!keep_waiting_() || !lock.acquire(DeviceLock::Use::timing, keep_waiting_, wait_observer_))
+    throw Recalled();
   std::vector<Subject*> field = subjects;
   for (int tries = 0; tries < kMostThrottledTries;) {
     std::erase_if(field, [](const Subject* subject) { return !subject->outcome.ok(); });
@@ -254,6 +256,11 @@ std::optional<RunnerReply> Evaluator::call(Subject& subject, RunnerRequest reque
       request, lease_->timeout_seconds * (slow ? kReferenceSlowness : 1), keep_waiting_);
   if (reply.outcome.ok()) return reply;
   subject.outcome = reply.outcome;
+  // Any library in the runner can bring it down, if its file has been damaged since the build.
+  for (const Subject& each : subjects_) {
+    if (each.build && each.build->library && !each.build->library->is_intact())
+      subject.outcome = machine_fault(each.build->library->path.string() + " changed while in use");
+  }
   return std::nullopt;
 }
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "kernels/compile_cache.h"
+#include "kernels/device_lock.h"
 #include "schema/lease.h"
 #include "worker/builder.h"
 #include "worker/cooling.h"
@@ -28,6 +29,9 @@ class Evaluator {
 
   // For a `build_only` lease. Empty if `keep_waiting` gives up.
   Binaries build(const Lease& lease, const KeepWaiting& keep_waiting);
+
+  // From now on, `observer` hears of the waits for devices that other processes hold.
+  void observe_waits(WaitObserver observer) { wait_observer_ = std::move(observer); }
 
   // Ends the runner, and so frees its tensors.
   void rest() { runner_.reset(); }
@@ -63,6 +67,7 @@ class Evaluator {
   int parallel_builds_;
   Device device_;
   Cooling cooling_;
+  WaitObserver wait_observer_;
   std::optional<Runner> runner_;
   std::string failed_yardstick_;  // Not worth a crash or a timeout in every lease.
 

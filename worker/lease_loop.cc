@@ -26,6 +26,10 @@ LeaseLoop::LeaseLoop(WorkerInfo info, SyncCall sync, Evaluator& evaluator, LoopC
       control_(std::move(control)) {}
 
 bool LeaseLoop::run() {
+  evaluator_.observe_waits([this](const std::string& what, double seconds) {
+    request_.waiting_for = what;
+    request_.waited_seconds += seconds;
+  });
   double last_work = steady_seconds();
   while (!control_.stopping()) {
     const std::optional<SyncReply> reply = sync();
@@ -36,6 +40,7 @@ bool LeaseLoop::run() {
       evaluator_.rest();
     }
   }
+  evaluator_.observe_waits({});
   const bool was_answered = was_answered_;
   request_.leaving = true;
   try_sync();
@@ -88,6 +93,8 @@ std::optional<SyncReply> LeaseLoop::try_sync() {
     reply = sync_(request_);
     request_.reports.clear();
     request_.binaries.clear();
+    request_.waiting_for.clear();
+    request_.waited_seconds = 0;
     acknowledged_ += std::ssize(reply->stored);
     was_answered_ = true;
     if (pause_ > 0) log_event("server_reached", "reached the server");

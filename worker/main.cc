@@ -8,6 +8,7 @@
 #include "base/command_line.h"
 #include "base/log.h"
 #include "base/signals.h"
+#include "kernels/device_lock.h"
 #include "schema/address.h"
 #include "worker/introduction.h"
 #include "worker/runner_main.h"
@@ -131,6 +132,7 @@ int main(int argc, char** argv) try {
   for (const std::string& gap : gaps_in_confinement(settings.allows_custom))
     log_event("unconfined", "{reason}", {{"reason", gap}});
 
+  DeviceLock::join_team(settings.server.address);
   catch_stop_signals();
   if (settings.is_private) end_with_parent(SIGTERM);
   serve(offers, settings, cache);

@@ -1,5 +1,6 @@
 #include "client/commands/commands.h"
 #include "client/connection.h"
+#include "client/destination.h"
 #include "client/output.h"
 #include "client/table.h"
 #include "hone/v1/admin.grpc.pb.h"
@@ -36,6 +37,7 @@ int show(const Options& options, const Json& json, const std::string& text) {
 }  // namespace
 
 int create_token_command(const Options& options) {
+  check_output(options.out, Output::join_string, options);
   v1::CreateTokenRequest request;
   request.set_name(printable(options.name));
   request.set_role(rpc::enum_message<v1::Role>(options.role, 1));

@@ -1,9 +1,11 @@
 #include "client/commands/commands.h"
+#include "client/destination.h"
 #include "client/output.h"
 #include "kernels/catalog.h"
 #include "kernels/number_rules.h"
 #include "schema/store/server_lock.h"
 #include "schema/store/store.h"
+#include "schema/store/token_ledger.h"
 
 namespace hone {
 namespace {
@@ -25,6 +27,12 @@ Json tally_json(const Tally& tally) {
 std::string tally_text(const Tally& tally) {
   return fmt::format("{} jobs, {} trials and {} finalists", tally.jobs, tally.trials,
                      tally.finalists);
+}
+
+void suspend_tokens(const Path& database, const Path& backup) {
+  Store store = Store::open_for_writing(backup);
+  TokenLedger(database).suspend_tokens(store);
+  store.settle();
 }
 
 // This release's own code for the finalist, if that is the code that was measured. Code from before
@@ -58,9 +66,10 @@ int check_command(const Options& options) {
 
 int backup_command(const Options& options) {
   require_file(options);
-  const Store store = open_existing(options.database);
-  if (std::filesystem::exists(options.out))
+  if (std::filesystem::exists(std::filesystem::symlink_status(options.out)))
     reject("{} exists already; a backup replaces nothing", options.out.string());
+  check_output(options.out, Output::backup, options);
+  const Store store = open_existing(options.database);
   // Only a complete and sound copy gets the name.
   const Path folder = std::filesystem::absolute(options.out).parent_path();
   std::filesystem::create_directories(folder);
@@ -71,6 +80,7 @@ int backup_command(const Options& options) {
   const std::vector<std::string> faults = Store::open_for_reading(copy).faults(read);
   if (!faults.empty())
     fail("{} is damaged, so no backup was made: {}", options.database.string(), faults[0]);
+  suspend_tokens(options.database, copy);
   std::filesystem::rename(copy, options.out);
   flush_to_disk(folder);
   print(options.json ? json_text(tally_json(read))

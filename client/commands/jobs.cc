@@ -2,6 +2,7 @@
 
 #include "base/signals.h"
 #include "client/commands/commands.h"
+#include "client/destination.h"
 #include "client/model_report.h"
 #include "client/output.h"
 #include "client/progress.h"
@@ -147,6 +148,7 @@ Need need_for(const Options& options, bool any_server) {
 // So that a bad request is refused before any file or process is made.
 void check_before_starting(const JobRequest& request) {
   CompileCache cache;
+  if (!cache.refusal().empty()) remark(cache.refusal());
   for (const TargetChoice& choice : request.targets) {
     if (choice.backend() == Backend::cpu) cache.compiler();
     std::vector<Target> here;
@@ -213,6 +215,7 @@ int report_command(const Options& options) {
   const std::unique_ptr<Service> service = open_service(options, Need::state);
   const int64_t job = chosen_job(options, *service);
   const Path file = options.out.empty() ? Path(fmt::format("hone-job-{}.html", job)) : options.out;
+  check_output(file, Output::report, options);
   write_file(file, service->report(job));
   print(options.json ? json_text({{"job", job}, {"report", file.string()}}) : file.string() + "\n");
   return 0;

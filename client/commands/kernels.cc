@@ -4,6 +4,7 @@
 #include "client/answers.h"
 #include "client/checked_kernel.h"
 #include "client/commands/commands.h"
+#include "client/destination.h"
 #include "client/export/library.h"
 #include "client/model_report.h"
 #include "client/npy.h"
@@ -55,9 +56,10 @@ Answer kernel_to_run(const Workload& workload, Options options) {
 int run_command(const Options& options) {
   const Workload workload = read_one_workload(options.inputs, options.model);
   require_built_in(workload, "run");
+  check_output(options.tensors.at(Role::output), Output::tensor, options);
   Answer answer = kernel_to_run(workload, options);
   const TensorBytes inputs = read_tensors(workload, options.tensors, options.quant);
-  const DeviceLock turn = take_turn();
+  DeviceLock turn = take_turn();
   CompileCache cache;
   const TensorBytes results =
       CheckedKernel::or_default(answer, options.settings, cache).run(inputs);
@@ -65,6 +67,7 @@ int run_command(const Options& options) {
   const Tensor output = tensor_of(workload, Role::output);
   const Path& path = options.tensors.at(Role::output);
   throw_if_stopped();
+  turn.release();  // The output may be a pipe that nobody reads.
   write_file(path, to_npy(output, results.at(Role::output)));
 
   if (!answer.note.empty()) remark(answer.note);
@@ -89,10 +92,11 @@ int export_command(const Options& options) {
   const Inputs inputs = required_inputs(options);
   for (const CountedWorkload& entry : inputs.workloads) require_built_in(entry.workload, "export");
   check_destination(options.name, options.out);
+  check_output(options.out, Output::library, options);
   std::vector<Answer> answers = answers_for(inputs.workloads, options);
   const Architecture architecture =
       architecture_for(answers.at(0).problem.target, options.architecture);
-  const DeviceLock turn = take_turn();
+  DeviceLock turn = take_turn();
   const Export library(options.name, inputs);
   CompileCache cache;
   for (Answer& answer : answers) {
@@ -102,6 +106,7 @@ int export_command(const Options& options) {
       CheckedKernel::or_default(answer, options.settings, cache);
   }
   const Json manifest = library.write(answers, options.out, architecture, cache);
+  turn.release();  // A pager may hold up the printing.
   print(options.json ? json_text(manifest) : answers_table(answers));
   remark(fmt::format("wrote {0}.h, lib{0}.so and their sources to {1}{2}", options.name,
                      options.out.string(),

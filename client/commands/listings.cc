@@ -5,39 +5,11 @@
 #include "client/table.h"
 #include "client/trial_formats.h"
 #include "kernels/family.h"
-#include "schema/workload_text.h"
 
 namespace hone {
 namespace {
 
-// A table for each problem, in order of first appearance.
-std::string trials_text(const std::vector<Trial>& trials) {
-  std::map<std::string, size_t> places;
-  std::vector<std::pair<std::string, Table>> tables;
-  for (const Trial& trial : trials) {
-    const auto& [workload, target, cache] = trial.problem;
-    const std::string title =
-        fmt::format("{} on {}, {}", to_text(workload), target.name(), name(cache));
-    const auto [place, is_new] = places.emplace(title, tables.size());
-    if (is_new) {
-      tables.emplace_back(title, Table({">trial", ">job", "phase", "status", ">time", ">spread",
-                                        ">error", "family", "config"}));
-    }
-    const Outcome& outcome = trial.outcome;
-    tables[place->second].second.add(
-        {std::to_string(trial.id), std::to_string(trial.job), name(trial.phase),
-         name(outcome.status), outcome.ok() ? time_text(outcome.time_us) : "",
-         outcome.ok() ? fmt::format("{:.1f}%", 100 * outcome.spread) : "",
-         outcome.error && workload.is_verified() ? fmt::format("{:.1e}", *outcome.error) : "",
-         trial.candidate.family, to_text(trial.candidate.config)},
-        {outcome.ok() && outcome.conditions.throttled ? "timed while throttled" : outcome.reason});
-  }
-  std::string text;
-  for (const auto& [title, table] : tables) {
-    text += fmt::format("{}{}\n{}", text.empty() ? "" : "\n", title, table.text());
-  }
-  return text;
-}
+constexpr size_t kPrintBytes = 1 << 16;
 
 bool passes_filters(const Trial& trial, const Options& options) {
   const std::string& family = options.settings.family;
@@ -66,19 +38,28 @@ int trials_command(const Options& options) {
     wanted.emplace_back(entry.workload);
   if (options.inputs.empty()) wanted.emplace_back();
   const std::unique_ptr<Service> service = open_service(options, Need::records);
-  std::vector<Trial> trials;
-  for (const std::optional<Workload>& workload : wanted) {
-    for (Trial& trial : service->trials({.workload = workload, .job = options.job})) {
-      if (passes_filters(trial, options)) trials.push_back(std::move(trial));
+  const TrialSource trials = [&](const TrialVisitor& visit) {
+    for (const std::optional<Workload>& workload : wanted) {
+      service->for_each_trial({.workload = workload, .job = options.job}, [&](const Trial& trial) {
+        if (passes_filters(trial, options)) visit(trial);
+      });
     }
+  };
+  std::string pending;
+  const TextSink out = [&](std::string_view text) {
+    if ((pending += text).size() >= kPrintBytes) print(std::exchange(pending, ""));
+  };
+  if (options.format == TrialFormat::t4) {
+    write_t4(trials, out);
+  } else if (options.format == TrialFormat::csv) {
+    write_csv(trials, out);
+  } else if (options.json) {
+    write_json(trials, out);
+  } else if (write_tables(trials, out) == 0) {
+    remark("no trials");
   }
-  if (options.format) {
-    print(options.format == TrialFormat::t4 ? json_text(to_t4(trials)) : to_csv(trials));
-    return 0;
-  }
-  Json list = Json::array();
-  for (const Trial& trial : trials) list.push_back(to_json(trial));
-  return show(options, "trials", list, trials_text(trials));
+  print(pending);
+  return 0;
 }
 
 int jobs_command(const Options& options) {

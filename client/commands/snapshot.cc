@@ -2,6 +2,7 @@
 
 #include "base/signals.h"
 #include "client/commands/commands.h"
+#include "client/destination.h"
 #include "client/model_report.h"
 #include "client/service.h"
 #include "client/turn.h"
@@ -95,6 +96,7 @@ int snapshot_command(const Options& options) {
   if (options.out.empty() || std::filesystem::is_directory(options.out))
     reject("--out '{}' must name a file", options.out.string());
   check_destination(options.out);
+  check_output(options.out, Output::snapshot, options);
   catch_stop_signals();
   const ScratchFolder scratch;
   const Path draft = scratch.path() / "snapshot";

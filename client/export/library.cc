@@ -29,11 +29,6 @@ std::string fill(const std::string& name, const Blanks& blanks) {
   return text;
 }
 
-std::vector<std::string> top_level_files(const std::string& name) {
-  return {name + ".h",          name + ".cc",     name + "_kernels", name + "_weights",
-          "lib" + name + ".so", "CMakeLists.txt", kManifest};
-}
-
 std::vector<Path> helpers_of(Backend backend) {
   const Path limits = "kernels/integer_limits.h";
   if (backend == Backend::cpu) return {limits, "kernels/cpu/cpuid.h", "kernels/cpu/fork.h"};
@@ -78,6 +73,11 @@ void install(const Path& staged, const std::string& name, const Path& folder) {
 }
 
 }  // namespace
+
+std::vector<std::string> top_level_files(const std::string& name) {
+  return {name + ".h",          name + ".cc",     name + "_kernels", name + "_weights",
+          "lib" + name + ".so", "CMakeLists.txt", kManifest};
+}
 
 void check_destination(const std::string& name, const Path& folder) {
   if (!is_identifier(name) || name.size() > 100) {

@@ -35,4 +35,7 @@ class Export {
 // the others.
 Architecture architecture_for(const Target& target, std::optional<Architecture> wish);
 
+// The files and folders that an export of this name replaces in its folder.
+std::vector<std::string> top_level_files(const std::string& name);
+
 }  // namespace hone

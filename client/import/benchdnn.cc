@@ -76,30 +76,63 @@ std::string axis_letters(const Entries& entries) {
   return letters;
 }
 
-// The pad is the one before. That after follows from the output's size, if that is given.
-Axis axis_of(const Entries& entries, char letter) {
-  const auto key = [&](char what) { return std::string{what, letter}; };
-  Axis axis{.in = required(entries, key('i')),
-            .filter = required(entries, key('k')),
-            .stride = entry(entries, key('s')).value_or(1),
-            .dilation = entry(entries, key('d')).value_or(0) + 1};
-  const std::optional<int64_t> out = entry(entries, key('o'));
-  const int64_t both = out ? (*out - 1) * axis.stride + axis.reach() - axis.in : 0;
-  if (both > 2 * axis.reach() + 2 * entry(entries, key('p')).value_or(0))
-    reject("{}{} is more than a convolution gives; deconvolutions are not read", key('o'),
-           out.value_or(0));
-  axis.pad_after = axis.pad_before =
-      entry(entries, key('p')).value_or(std::max<int64_t>(0, both / 2));
-  if (!out || axis.stride == 0 || Conv{}.out(axis) == *out) return axis;
+// What a descriptor says of one axis. Its pad is the one before; that after follows from the
+// output's size, if that is given.
+struct AxisEntries {
+  AxisEntries(const Entries& entries, char letter)
+      : axis{.in = required(entries, {'i', letter}),
+             .filter = required(entries, {'k', letter}),
+             .stride = entry(entries, {'s', letter}).value_or(1),
+             .dilation = entry(entries, {'d', letter}).value_or(0) + 1},
+        out(entry(entries, {'o', letter})),
+        pad(entry(entries, {'p', letter})),
+        out_key{'o', letter} {}
+
+  // These give the sum of both pads that the output's size needs.
+  int64_t conv_pads() const { return out ? (*out - 1) * axis.stride + axis.reach() - axis.in : 0; }
+  int64_t deconv_pads() const {
+    return out ? (axis.in - 1) * axis.stride + axis.reach() - *out : 0;
+  }
+
+  // An operator is plausible unless its pads are wider than its filter has any use for.
+  bool is_plausible(int64_t pads) const { return (pads + 1) / 2 <= axis.reach() + pad.value_or(0); }
+
+  Axis axis;
+  std::optional<int64_t> out;
+  std::optional<int64_t> pad;
+  std::string out_key;
+};
+
+Axis conv_axis(const AxisEntries& given) {
+  Axis axis = given.axis;
+  const int64_t both = given.conv_pads();
+  axis.pad_after = axis.pad_before = given.pad.value_or(std::max<int64_t>(0, both / 2));
+  if (!given.out || axis.stride == 0 || Conv{}.out(axis) == *given.out) return axis;
   axis.pad_after = std::max<int64_t>(0, both - axis.pad_before);
-  if (Conv{}.out(axis) != *out) reject("{}{} leaves part of the input unread", key('o'), *out);
+  if (Conv{}.out(axis) != *given.out)
+    reject("{}{} leaves part of the input unread", given.out_key, *given.out);
   return axis;
 }
 
-Workload layer_of(const Entries& entries) {
+// benchdnn has a negative pad where Hone has an output_pad.
+Axis deconv_axis(const AxisEntries& given) {
+  Axis axis = given.axis;
+  const int64_t both = given.deconv_pads();
+  axis.pad_before = given.pad.value_or(std::max<int64_t>(0, both / 2));
+  const int64_t after = given.out ? both - axis.pad_before : axis.pad_before;
+  axis.pad_after = std::max<int64_t>(0, after);
+  axis.output_pad = std::max<int64_t>(0, -after);
+  return axis;
+}
+
+bool has_filter(const Entries& entries) {
+  return std::ranges::any_of(entries, [](const auto& each) { return each.first[0] == 'k'; });
+}
+
+Workload layer_of(const Entries& entries, bool transposed) {
   const int64_t batch = entry(entries, "mb").value_or(kUsualBatch);
   const std::string letters = axis_letters(entries);
-  if (std::ranges::none_of(entries, [](const auto& each) { return each.first[0] == 'k'; })) {
+  if (!has_filter(entries)) {
     if (std::ranges::any_of(entries, [](const auto& each) {
           return each.first != "mb" && each.first != "oc" && each.first[0] != 'i';
         }))
@@ -108,16 +141,20 @@ Workload layer_of(const Entries& entries) {
     for (const char letter : letters) length = product(length, required(entries, {'i', letter}));
     return {Gemm{.m = batch, .n = required(entries, "oc"), .k = length, .b = StorageB::nk}};
   }
-  Conv conv{.n = batch,
+  Conv conv{.transposed = transposed,
+            .n = batch,
             .c = required(entries, "ic"),
             .k = required(entries, "oc"),
             .groups = entry(entries, "g").value_or(1)};
-  for (const char letter : letters) conv.axes.push_back(axis_of(entries, letter));
+  for (const char letter : letters) {
+    const AxisEntries given(entries, letter);
+    conv.axes.push_back(transposed ? deconv_axis(given) : conv_axis(given));
+  }
   return {conv};
 }
 
 // As "12x128x64:12x64x128". A third shape, the output's, says nothing new.
-Workload matmul_of(std::string_view text) {
+Workload matmul_of(std::string_view text, StorageA storage) {
   std::vector<std::vector<int64_t>> shapes;
   for (const std::string& shape : split(text, ':')) {
     shapes.emplace_back();
@@ -130,8 +167,10 @@ Workload matmul_of(std::string_view text) {
   const std::vector<int64_t>& b = shapes[1];
   const size_t rows = a.size() - 2;
   if (a.back() != b[rows]) reject("A has {} columns, but B has {} rows", a.back(), b[rows]);
-  Gemm gemm{.m = a[rows], .n = b.back(), .k = a.back()};
-  const bool shares_b = std::all_of(b.begin(), b.end() - 2, [](int64_t size) { return size == 1; });
+  Gemm gemm{.m = a[rows], .n = b.back(), .k = a.back(), .a = storage};
+  // Matrices that share B are one taller matrix, unless they are stored transposed.
+  const bool shares_b = storage == StorageA::mk &&
+                        std::all_of(b.begin(), b.end() - 2, [](int64_t size) { return size == 1; });
   for (size_t i = 0; i < rows; ++i) {
     if (a[i] != b[i] && std::min(a[i], b[i]) != 1)
       reject("the batch sizes {} and {} do not match", a[i], b[i]);
@@ -152,25 +191,41 @@ bool is_benchdnn(std::string_view line) {
          (digit != std::string::npos && is_entry(lower.substr(0, digit)));
 }
 
-CountedWorkload parse_benchdnn(std::string_view line) {
-  if (trim(line).starts_with("--"))
-    reject("benchdnn's options, such as {}, are not read; list the descriptors alone",
-           printable(split_words(line)[0]));
+BenchdnnDescriptor::BenchdnnDescriptor(std::string_view text) : sizes_(to_lower(text)) {
   // No entry has an n, so the first starts the name.
-  std::string sizes = to_lower(line);
-  const std::string name = sizes.substr(std::min(sizes.find('n'), sizes.size()));
-  sizes.resize(sizes.size() - name.size());
-  std::erase_if(sizes,
+  const std::string name = sizes_.substr(std::min(sizes_.find('n'), sizes_.size()));
+  sizes_.resize(sizes_.size() - name.size());
+  std::erase_if(sizes_,
                 [](char letter) { return letter == '_' || letter == ' ' || letter == '\t'; });
   if (std::ranges::count(name, '"') % 2 != 0) reject("the name has no closing quote");
-
-  CountedWorkload entry{sizes.find(':') != std::string::npos ? matmul_of(sizes)
-                                                             : layer_of(entries_in(sizes))};
   if (const size_t star = name.rfind('*'); star != std::string::npos)
-    entry.count = size_in(trim(name.substr(star + 1, name.find('"', star) - star - 1)));
-  validate(entry.workload);
-  validate_count(entry.count);
-  return entry;
+    count_ = size_in(trim(name.substr(star + 1, name.find('"', star) - star - 1)));
+  validate_count(count_);
 }
+
+bool BenchdnnDescriptor::is_matmul() const { return sizes_.find(':') != std::string::npos; }
+
+bool BenchdnnDescriptor::has_filter() const {
+  return !is_matmul() && hone::has_filter(entries_in(sizes_));
+}
+
+BenchdnnDescriptor::Plausible BenchdnnDescriptor::plausible() const {
+  const Entries entries = entries_in(sizes_);
+  Plausible plausible;
+  for (const char letter : axis_letters(entries)) {
+    const AxisEntries given(entries, letter);
+    plausible.as_conv &= given.is_plausible(given.conv_pads());
+    plausible.as_deconv &=
+        given.is_plausible(given.deconv_pads()) &&
+        deconv_axis(given).output_pad < std::max(given.axis.stride, given.axis.dilation);
+  }
+  return plausible;
+}
+
+Workload BenchdnnDescriptor::layer(bool transposed) const {
+  return layer_of(entries_in(sizes_), transposed);
+}
+
+Workload BenchdnnDescriptor::matmul(StorageA storage) const { return matmul_of(sizes_, storage); }
 
 }  // namespace hone

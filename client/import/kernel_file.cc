@@ -1,10 +1,12 @@
 #include "client/import/kernel_file.h"
 
 #include <cmath>
+#include <set>
 
 #include "base/base64.h"
 #include "base/plain_text.h"
 #include "client/import/kernel_source.h"
+#include "client/import/t1_checks.h"
 #include "client/npy.h"
 #include "schema/custom/definition.h"
 #include "schema/custom/field.h"
@@ -88,11 +90,14 @@ void add_data(Json& json, const Field& kernel, const Path& folder) {
 }
 
 void read_wishes(const Field& document, KernelFile& file) {
+  std::set<BudgetType> seen;
   for (const Field& budget : document.items("Budget", 16)) {
     const Field field = budget.at("BudgetValue");
     const double value = field.json().is_number() ? field.json().get<double>() : 0;
     if (value <= 0 || value > 1e9) field.refuse("this must be a number above 0, and up to 1e9");
-    switch (budget.at("Type").word<BudgetType>()) {
+    const auto type = budget.at("Type").word<BudgetType>();
+    if (!seen.insert(type).second) budget.refuse("{} is given twice", name(type));
+    switch (type) {
       case BudgetType::seconds: file.seconds = value; break;
       case BudgetType::trials: file.trials = static_cast<int64_t>(std::ceil(value)); break;
       case BudgetType::share: file.share_of_configs = std::min(value, 1.0);
@@ -104,21 +109,30 @@ void read_wishes(const Field& document, KernelFile& file) {
   if (name == "random_sample" || name == "random") file.strategy = Strategy::random;
 }
 
+Json read_document(std::string_view bytes) {
+  Json json = custom::parse_document(plain_text(bytes, "it"));
+  check_t1_keys(Field(json));
+  return json;
+}
+
 // A source's comments need not be UTF-8.
 Workload define(const Json& json) {
-  return custom::define_kernel(json.dump(-1, ' ', false, Json::error_handler_t::replace));
+  Workload workload =
+      custom::define_kernel(json.dump(-1, ' ', false, Json::error_handler_t::replace));
+  check_t1_defaults(Field(json), custom::definition_of(workload));
+  return workload;
 }
 
 }  // namespace
 
-bool is_kernel_file(std::string_view bytes) {
-  const std::string text = plain_text(bytes);
+bool is_kernel_file(std::string_view bytes, const Path& path) {
+  const std::string text = plain_text(bytes, path);
   return text.find("\"ConfigurationSpace\"") != std::string::npos ||
          text.find("\"KernelSpecification\"") != std::string::npos;
 }
 
 KernelFile parse_kernel_file(std::string_view bytes, const Path& path) try {
-  const Json given = custom::parse_document(plain_text(bytes));
+  const Json given = read_document(bytes);
   const Field kernel = Field(given).at(kKernel);
   Json whole = given;
   if (!kernel.find("KernelSource"))
@@ -133,7 +147,7 @@ KernelFile parse_kernel_file(std::string_view bytes, const Path& path) try {
 }
 
 Workload parse_kernel_space(std::string_view bytes, const Path& path) try {
-  Json json = custom::parse_document(plain_text(bytes));
+  Json json = read_document(bytes);
   Field(json).at(kKernel).at("KernelName");
   Json& kernel = json[kKernel];
   kernel["KernelSource"] = "";

@@ -17,7 +17,7 @@ struct KernelFile {
   Strategy strategy = Strategy::automatic;
 };
 
-bool is_kernel_file(std::string_view bytes);
+bool is_kernel_file(std::string_view bytes, const Path& path);
 
 // Errors name the file and the place in it.
 KernelFile parse_kernel_file(std::string_view bytes, const Path& path);

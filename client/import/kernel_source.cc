@@ -42,8 +42,9 @@ class Inliner {
   explicit Inliner(const std::vector<Path>& folders) : folders_(folders) {}
 
   void add(const Path& file) {
-    const std::string content = plain_text(read_file(file, custom::kMostDefinitionBytes));
-    if (content.find('\0') != std::string::npos) reject("{} is not a text file", file.string());
+    const std::string content = plain_text(read_file(file, custom::kMostDefinitionBytes), file);
+    if (content.find('\0') != std::string::npos)
+      reject("{} is not a text file, or is UTF-16 without a byte-order mark", file.string());
     // Its guard would have made it empty.
     if (std::ranges::count(open_, fs::canonical(file)) > 0) return;
     if (open_.size() >= kMostDepth || text_.size() > custom::kMostDefinitionBytes)

@@ -1,4 +1,5 @@
-// Shape lists whose entries have named fields: CSV with a header, and JSON. See docs/importing.md.
+// Shape lists whose entries have named fields: CSV with a header, JSON and JSON Lines. See
+// docs/importing.md.
 #pragma once
 
 #include <string>

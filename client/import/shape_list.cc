@@ -3,6 +3,8 @@
 #include "base/error.h"
 #include "base/plain_text.h"
 #include "client/import/benchdnn.h"
+#include "client/import/benchdnn_list.h"
+#include "client/import/lines.h"
 #include "client/import/records.h"
 #include "schema/workload_text.h"
 
@@ -12,27 +14,14 @@ namespace {
 // A table's header comes within so many lines that are not blank.
 constexpr size_t kMostTitleLines = 20;
 
-struct Line {
-  size_t number;
-  std::string text;  // Without its comment.
-};
-
-std::vector<Line> filled_lines(const std::string& text) {
-  std::vector<Line> lines;
-  size_t number = 0;
-  for (const std::string& line : split(text, '\n')) {
-    ++number;
-    const std::string_view content = trim(std::string_view(line).substr(0, line.find('#')));
-    if (!content.empty()) lines.push_back({number, std::string(content)});
-  }
-  return lines;
-}
-
 bool is_table(const std::vector<Line>& lines) {
   for (size_t i = 0; i < std::min(lines.size(), kMostTitleLines); ++i) {
     const std::string& text = lines[i].text;
     const bool has_pairs = text.find('=') != std::string::npos;
-    if (!has_pairs && text.find_first_of(",;\t") != std::string::npos) return true;
+    const size_t separator = text.find_first_of(",;\t");
+    // The header of a numbered table may start with '#', and so look like a comment.
+    const bool is_numbered = parse_integer(text.substr(0, separator)).has_value();
+    if (separator != std::string::npos && (!has_pairs || is_numbered)) return true;
   }
   return false;
 }
@@ -43,12 +32,11 @@ std::vector<CountedWorkload> parse_text(const std::string& text, const std::stri
   const std::string& first = lines[0].text;
   if (first.starts_with('[') || first.starts_with('{') || first.starts_with('/'))
     return parse_json_list(text, name);
-  const bool descriptors = is_benchdnn(first);
-  if (!descriptors && is_table(lines)) return parse_csv_list(text, name);
+  if (is_benchdnn(first)) return parse_benchdnn_list(text, name);
+  if (is_table(lines)) return parse_csv_list(text, name);
   std::vector<CountedWorkload> workloads;
   for (const Line& line : lines) try {
-      workloads.push_back(descriptors ? parse_benchdnn(line.text)
-                                      : parse_counted_workload(line.text));
+      workloads.push_back(parse_counted_workload(line.text));
     } catch (const Error& error) {
       reject("{}:{}: {}", name, line.number, error.what());
     }
@@ -58,9 +46,10 @@ std::vector<CountedWorkload> parse_text(const std::string& text, const std::stri
 }  // namespace
 
 std::vector<CountedWorkload> parse_shape_list(std::string_view bytes, const std::string& name) {
-  const std::string text = plain_text(bytes);
+  const std::string text = plain_text(bytes, name);
   if (text.find('\0') != std::string::npos)
-    reject("{} is not a text file of workloads, nor an ONNX model", name);
+    reject("{} is not a text file of workloads, nor an ONNX model; UTF-16 needs a byte-order mark",
+           name);
   std::vector<CountedWorkload> workloads = parse_text(text, name);
   if (workloads.empty()) reject("{} has no workloads", name);
   return workloads;

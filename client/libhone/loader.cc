@@ -20,6 +20,7 @@ class Loader {
       if (error.kind() == ErrorKind::bad_input) throw;
     }
     if (cache_ && cache_->is_writable()) return;
+    if (cache_ && !cache_->refusal().empty()) cache_note_ = cache_->refusal();
     scratch_ = std::make_shared<ScratchFolder>();
     cache_.emplace(scratch_->path());
   }
@@ -37,7 +38,7 @@ class Loader {
         program.trusted.empty() ? Library() : library_of(program.trusted[0], *device);
     check_once(program, library.path, trusted.path, *device, query_.max_error, *cache_);
     if (!faults_.empty()) answer.add_note(faults());
-    if (scratch_) answer.add_note("the compile cache is not writable; HONE_CACHE_DIR names one");
+    if (scratch_) answer.add_note(cache_note_);
     return LoadedCode{std::move(answer), *device, scratch_, std::move(library)};
   } catch (const Error& error) {
     faults_.push_back(fmt::format("{} was not used: {}", what_, printable(error.what(), 600)));
@@ -85,6 +86,7 @@ class Loader {
   std::optional<int> device_number_;
   std::shared_ptr<const ScratchFolder> scratch_;
   std::optional<CompileCache> cache_;
+  std::string cache_note_ = "the compile cache is not writable; HONE_CACHE_DIR names one";
   std::set<std::string> tried_;
   std::string what_;
   std::vector<std::string> faults_;

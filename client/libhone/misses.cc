@@ -7,6 +7,7 @@
 #include <cerrno>
 #include <cstring>
 
+#include "schema/store/database_files.h"
 #include "schema/workload_text.h"
 
 namespace hone {
@@ -22,9 +23,11 @@ Descriptor open_locked(const Path& path) {
 }  // namespace
 
 void Misses::record_in(const Path& path) {
-  // A slip of the arguments must not append to the snapshot, or to a database.
-  if (!path.empty() && contents(open_locked(path), 4096).find('\0') != std::string::npos)
+  // A slip of the arguments must not append to the snapshot, a database or a key.
+  const std::string head = path.empty() ? "" : contents(open_locked(path), 4096);
+  if (head.find('\0') != std::string::npos)
     reject("cannot record misses in {}: it is not a text file", path.string());
+  if (holds_key(head)) reject("cannot record misses in {}: it holds a key", path.string());
   const std::lock_guard lock(mutex_);
   path_ = path.empty() ? path : std::filesystem::absolute(path);
   recorded_.clear();

@@ -15,8 +15,14 @@
 set -eu
 : "${HONE_SERVER:?set it to @FILE, where the file holds a join string of the role worker}"
 
-# A home folder is slow, and shared with other kinds of node.
-HONE_CACHE_DIR=${HONE_CACHE_DIR:-${TMPDIR:-/tmp}/hone-cache-$(id -u)}
+# A home folder is slow, and shared with other kinds of node. Another user could take a fixed name
+# in the temporary folder first, so each task makes a folder of its own.
+if [ -z "${HONE_CACHE_DIR:-}" ]; then
+  HONE_CACHE_DIR=$(mktemp -d "${TMPDIR:-/tmp}/hone-cache-XXXXXXXXXX")
+  trap 'rm -rf "$HONE_CACHE_DIR"' EXIT
+  # Slurm signals the worker too, and this runs once that has delivered its trial.
+  trap 'exit 143' TERM
+fi
 export HONE_CACHE_DIR
-exec srun --cpus-per-task="$SLURM_CPUS_PER_TASK" --cpu-bind=cores \
+srun --cpus-per-task="$SLURM_CPUS_PER_TASK" --cpu-bind=cores \
   hone-worker --exit-when-idle "${HONE_IDLE:-5m}" "$@"

@@ -1,5 +1,6 @@
 #include "schema/custom/field.h"
 
+#include "base/json.h"
 #include "schema/program.h"
 
 namespace hone::custom {
@@ -7,20 +8,11 @@ namespace {
 
 using Json = nlohmann::json;
 
-constexpr int kMostDepth = 32;
+constexpr size_t kMostDepth = 32;
 
 }  // namespace
 
-Json parse_document(std::string_view text) try {
-  const auto is_shallow = [](int depth, Json::parse_event_t, Json&) {
-    if (depth > kMostDepth) reject("its JSON is nested more than {} deep", kMostDepth);
-    return true;
-  };
-  return Json::parse(text, is_shallow, true, true);
-} catch (const Json::exception& error) {
-  const std::string_view message = error.what();
-  reject("{}", printable(message.substr(message.find("] ") + 2), 300));
-}
+Json parse_document(std::string_view text) { return parse_json(text, kMostDepth); }
 
 std::optional<Field> Field::find(const std::string& key) const {
   if (!json_->is_object()) refuse("this must be an object, not {}", json_->type_name());

@@ -37,7 +37,16 @@ KnobValue label_of(const Value& value) {
              : label;
 }
 
-Value typed(const Value& value, KnobType type, const Field& where) {
+// Files also give numbers in quotes, as in ["16", "32"].
+Value unquoted(const Value& value) {
+  if (value.word() == nullptr) return value;
+  if (const std::optional<int64_t> whole = parse_integer(*value.word())) return {*whole};
+  if (const std::optional<double> real = real_in(*value.word())) return {*real};
+  return value;
+}
+
+Value typed(const Value& given, KnobType type, const Field& where) {
+  Value value = type == KnobType::word ? given : unquoted(given);
   if (type == KnobType::word && value.word() != nullptr) {
     const std::string& word = *value.word();
     if (word.size() > kLongestWord ||
@@ -81,7 +90,10 @@ Parameter read_knob(const Field& field, const Definition& definition, Steps& ste
     Value value = typed(each, type, listed);
     if (seen.insert(label_of(value)).second) knob.values.push_back(std::move(value));
   }
-  const std::optional<Field> usual = field.find("Default");
+  std::optional<Field> usual = field.find("Default");
+  // Some files wrap it in a list.
+  if (usual && usual->json().is_array() && usual->json().size() == 1 && !usual->json()[0].is_null())
+    usual = field.items("Default", 1)[0];
   const Value wanted = usual && usual->json().is_primitive() ? usual->value() : knob.values[0];
   if (type != KnobType::word) std::ranges::sort(knob.values, {}, &Value::as_number);
   std::ranges::transform(knob.values, std::back_inserter(knob.labels), label_of);

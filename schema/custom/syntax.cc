@@ -33,8 +33,9 @@ bool is_letter(char letter) {
 size_t token_length(std::string_view text) {
   if (text.empty()) return 0;
   if (text[0] == '\'' || text[0] == '"') {
-    const size_t end = text.find(text[0], 1);
-    if (end == std::string_view::npos) reject("the string has no end");
+    size_t end = 1;
+    while (end < text.size() && text[end] != text[0]) end += text[end] == '\\' ? 2 : 1;
+    if (end >= text.size()) reject("the string has no end");
     return end + 1;
   }
   const bool is_number =
@@ -53,6 +54,16 @@ size_t token_length(std::string_view text) {
     if (!is_letter(next) && !is_digit(next) && next != '.' && !is_sign) break;
   }
   return length;
+}
+
+std::string unescaped(std::string_view text) {
+  std::string word;
+  for (size_t at = 0; at < text.size(); ++at) {
+    if (text[at] == '\\' && text[++at] != '"' && text[at] != '\'')
+      reject("a string can have a backslash only before a quote");
+    word += text[at];
+  }
+  return word;
 }
 
 template <class Number, class... Base>
@@ -204,8 +215,7 @@ class Parser {
     const char first = token_.empty() ? ' ' : token_[0];
     Node leaf{.column = at};
     if (first == '\'' || first == '"') {
-      if (token_.find('\\') != std::string_view::npos) reject("a string cannot have a backslash");
-      leaf.value = {std::string(token_.substr(1, token_.size() - 2))};
+      leaf.value = {unescaped(token_.substr(1, token_.size() - 2))};
     } else if (token_ == "True" || token_ == "False") {
       leaf.value = {token_ == "True" ? 1 : 0};
     } else if (is_digit(first) || (first == '.' && token_.size() > 1)) {

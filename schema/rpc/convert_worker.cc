@@ -210,6 +210,8 @@ v1::SyncRequest to_message(const SyncRequest& request) {
     *added.mutable_outcome() = to_message(report.outcome);
   }
   message.set_leaving(request.leaving);
+  message.set_waited_seconds(request.waited_seconds);
+  message.set_waiting_for(request.waiting_for);
   add_binaries(request.binaries, *message.mutable_binaries());
   return message;
 }
@@ -220,7 +222,9 @@ SyncRequest read(const v1::SyncRequest& message) {
                       message.lease(),
                       {},
                       message.leaving(),
-                      read_binaries(message.binaries())};
+                      read_binaries(message.binaries()),
+                      message.waited_seconds(),
+                      printable(message.waiting_for(), 200)};
   for (const v1::SyncRequest::Report& report : message.reports()) {
     request.reports.push_back({report.entry(), read(report.outcome())});
   }

@@ -6,18 +6,13 @@
 #include <cerrno>
 
 #include "base/error.h"
+#include "schema/store/database_files.h"
 
 namespace hone {
 namespace {
 
 // Links are resolved, so that every name of a database leads to the same lock.
-Path lock_path(const Path& database) {
-  Path path = std::filesystem::absolute(database);
-  for (int hops = 0; hops < 40 && std::filesystem::is_symlink(path); ++hops) {
-    path = path.parent_path() / std::filesystem::read_symlink(path);
-  }
-  return path += ".lock";
-}
+Path lock_path(const Path& database) { return real_path(database) += ".lock"; }
 
 struct flock whole_file() {
   struct flock range = {};
@@ -33,6 +28,10 @@ ServerLock::ServerLock(const Path& database)
   if (!file_) fail_errno("cannot create " + lock_path(database).string());
   struct flock range = whole_file();
   if (fcntl(file_.get(), F_OFD_SETLK, &range) != 0) {
+    if (errno == ENOLCK || errno == ENOSYS || errno == EOPNOTSUPP) {
+      fail("the file system of {} has no locks; give --db a file on a local disk, or use --server",
+           database.string());
+    }
     if (errno != EAGAIN && errno != EACCES) fail_errno("cannot lock " + database.string());
     fail(ErrorKind::unavailable, "another server is using {}; reach it with --db or stop it first",
          database.string());

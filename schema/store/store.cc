@@ -1,7 +1,10 @@
 #include "schema/store/store.h"
 
+#include <unistd.h>
+
 #include "schema/custom/definition.h"
 #include "schema/store/columns.h"
+#include "schema/store/database_files.h"
 #include "schema/store/migrate.h"
 #include "schema/store/programs.h"
 #include "schema/workload_text.h"
@@ -10,11 +13,32 @@ namespace hone {
 
 using Mode = sql::Connection::Mode;
 
+namespace {
+
+std::string first_text(sql::Rows rows) { return rows.next() ? rows.text() : ""; }
+
+bool has_journal(const Path& path) {
+  return std::filesystem::exists(real_path(path).string() + "-journal");
+}
+
+// With a rollback journal, a commit has to wait for readers, such as a backup. It is complete once
+// the journal is gone, so the folder is flushed too.
+void choose_journal(sql::Connection& db, const Path& path) {
+  if (can_use_write_ahead_log(path) && first_text(db.query("PRAGMA journal_mode = WAL")) == "wal")
+    return db.script("PRAGMA synchronous = FULL");
+  db.script(
+      "PRAGMA journal_mode = DELETE; PRAGMA synchronous = EXTRA; PRAGMA busy_timeout = 300000;");
+}
+
+}  // namespace
+
 void Store::check_usable(const Path& path) {
   if (std::filesystem::is_directory(path)) reject("{} is a folder, not a database", path.string());
+  if (const std::optional<Path> owner = database_beside(path))
+    reject("{} belongs to the database {}, and is not one itself", path.string(), owner->string());
   // Only a writer can roll back a journal that a crash has left.
   const std::string file = std::filesystem::absolute(path);
-  if (std::filesystem::exists(file) && !std::filesystem::exists(file + "-journal")) {
+  if (std::filesystem::exists(file) && !has_journal(path)) {
     checked_format(sql::Connection(file, Mode::read), path, migrations().size());
   }
 }
@@ -23,13 +47,16 @@ Store Store::open_for_writing(const Path& path) {
   check_usable(path);  // Even closing a writing connection can change the file.
   sql::Connection db(std::filesystem::absolute(path), Mode::write);
   migrate(db, path, migrations());
-  db.script("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;");
+  choose_journal(db, path);
+  db.script("PRAGMA foreign_keys = ON");
   return Store(std::move(db));
 }
 
 Store Store::open_for_reading(const Path& path) {
   check_usable(path);
   if (std::filesystem::exists(path)) {
+    if (has_journal(path) && access(path.c_str(), W_OK) == 0)
+      sql::Connection(std::filesystem::absolute(path), Mode::write).scalar("PRAGMA user_version");
     sql::Connection db(std::filesystem::absolute(path), Mode::read);
     const size_t format = checked_format(db, path, migrations().size());
     if (format == migrations().size()) return Store(std::move(db));
@@ -44,6 +71,7 @@ Store Store::open_for_reading(const Path& path) {
 }
 
 std::unique_ptr<LogFlusher> Store::defer_flushing() {
+  if (first_text(db_.query("PRAGMA journal_mode")) != "wal") return nullptr;
   db_.script("PRAGMA synchronous = NORMAL; SELECT 1 FROM jobs LIMIT 1;");  // Which makes the log.
   sql::Rows file = db_.query("SELECT file FROM pragma_database_list WHERE name = 'main'");
   file.next();

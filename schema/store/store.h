@@ -38,7 +38,7 @@ class Store : public Bests {
   static void check_usable(const Path& path);
   // Creates or migrates the file. The caller holds its ServerLock.
   static Store open_for_writing(const Path& path);
-  // Never changes the file. A missing one reads as empty.
+  // Changes the file only to undo a commit that a crash has cut off. A missing one reads as empty.
   static Store open_for_reading(const Path& path);
 
   // Returns the job's id.
@@ -92,6 +92,8 @@ class Store : public Bests {
   // Throws `not_found`.
   void revoke_token(const std::string& name);
   std::vector<Token> tokens() const;
+  // Sets a token's `revoked_ms` to any value, for the TokenLedger.
+  void set_revoked(const std::string& digest, int64_t revoked_ms);
 
   // Removes all that rests on the suspect's word. Earlier finals serve in place of those removed.
   Tally strike(const Suspect& suspect);
@@ -110,7 +112,7 @@ class Store : public Bests {
   std::vector<std::string> faults(Tally& read) const;
 
   // From now on a change is safe from a crash of the process, but from one of the machine only
-  // after the result's flush().
+  // after the result's flush(). Null with a rollback journal, whose commits cannot be deferred.
   std::unique_ptr<LogFlusher> defer_flushing();
 
   // Folds the write-ahead log into the file, which then opens alone and from a read-only folder.

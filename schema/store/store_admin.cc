@@ -19,6 +19,10 @@ void Store::revoke_token(const std::string& name) {
               {unix_milliseconds(), name});
 }
 
+void Store::set_revoked(const std::string& digest, int64_t revoked_ms) {
+  db_.execute("UPDATE tokens SET revoked_ms = ? WHERE digest = ?", {revoked_ms, digest});
+}
+
 std::vector<Token> Store::tokens() const {
   sql::Rows rows =
       db_.query("SELECT name, role, created_ms, revoked_ms, digest FROM tokens ORDER BY rowid");

@@ -26,7 +26,7 @@ std::string reachable_name(const std::string& host) {
 
 // Of a file that holds a token alone, or a join string.
 std::string secret_in(const Path& file) try {
-  std::string text(trim(plain_text(read_file(file, 4096))));
+  std::string text(trim(plain_text(read_file(file, 4096), file)));
   if (text.starts_with("hone://")) return parse_endpoint(text, false).token;
   check_secret(text);
   return text;

@@ -37,6 +37,7 @@ class AdminService final : public v1::Admin::Service {
                         unix_milliseconds(), 0, rpc::secret_digest(secret)};
       const Access coordinator(house_.shared);
       coordinator.store().add_token(token);
+      house_.ledger.reconcile(coordinator.store());
       house_.gate.set_tokens({token});
       log_event("token_created", "token {name} made, of the role {role}",
                 {{"name", token.name}, {"role", name(token.role)}, {"token", caller.token}});
@@ -112,6 +113,7 @@ class AdminService final : public v1::Admin::Service {
   void revoke(Store& store, const std::string& name, const Caller& caller) {
     store.revoke_token(name);
     house_.gate.set_tokens(store.tokens());
+    house_.ledger.reconcile(store);
     log_event("token_revoked", "token {name} revoked", {{"name", name}, {"token", caller.token}});
   }
 

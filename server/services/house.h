@@ -1,6 +1,7 @@
 // What the gRPC services and the dashboard share.
 #pragma once
 
+#include "schema/store/token_ledger.h"
 #include "server/access/gate.h"
 #include "server/access/keys.h"
 #include "server/metrics.h"
@@ -19,6 +20,7 @@ struct House {
   House(const Path& database, CoordinatorOptions options, KeyOptions key_options, double rate,
         bool is_insecure)
       : keys(database, std::move(key_options)),
+        ledger(database),
         gate(rate, options.clock),
         readers(database, *options.families),
         shared(Store::open_for_writing(database), telling_readers(std::move(options))),
@@ -40,6 +42,7 @@ struct House {
   }
 
   Keys keys;
+  TokenLedger ledger;
   Gate gate;
   Metrics metrics;
   Readers readers;

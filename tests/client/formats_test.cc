@@ -33,7 +33,7 @@ TEST(WorkloadFile, ReadsTheSameHoweverAnEditorSavedIt) {
            "gemm m=1 n=2 k=3\nconv c=1 k=1 in=4x4 filter=1 count=2\n",
            "\xef\xbb\xbfgemm m=1 n=2 k=3\r\n\r\n  \r\nconv c=1 k=1 in=4x4 filter=1 count=2\r\n\x1a",
            "GEMM\tM=1\xc2\xa0N=2 K=3 # caf\xe9\rconv c=1 k=1 in=4\u00d74 filter=1 count=2",
-           utf16(u"\ufeff" + wide, false), utf16(u"\ufeff" + wide, true), utf16(wide, false)}) {
+           utf16(u"\ufeff" + wide, false), utf16(u"\ufeff" + wide, true)}) {
     EXPECT_THAT(lines_of(parse_shape_list(bytes, "f")),
                 ElementsAre("gemm m=1 n=2 k=3 *1", "conv c=1 k=1 in=4x4 filter=1x1 *2"));
   }
@@ -106,7 +106,7 @@ TEST(ShapeList, AFaultNamesItsPlaceAndItsCause) {
            {"name,m,n,k\na,1,2,3\nTotal,1,2,3", "f:3: this is a row of totals"},
            {"c,k,in,filter\n1,1,56 56,3", "in has the value '56 56'; join several sizes with x"},
            {"c;k;in;filter;pad\n1;1;5x5;3;1,0", "pad has the value '1,0'"},
-           {"mb1ic64ih28oc32oh56kh4sh2ph1", "deconvolutions are not read"},
+           {utf16(u"gemm m=1 n=2 k=3", false), "UTF-16 needs a byte-order mark"},
            {"m,n,k,m\n1,2,3,4", "m is given twice"},
            {"c,k,h,w,filter_h\n1,1,4,4,3", "filter_w has no value"},
            {R"(["gemm m=1 n=1 k=1", {"m": 1}])", "f: entry 2: gemm needs the key n"},
@@ -115,7 +115,7 @@ TEST(ShapeList, AFaultNamesItsPlaceAndItsCause) {
            {std::string(100000, '['), "nested more than 8 deep"},
            {"mb1ic3ih8oc8kh3\nmb1ic3ih8oc8kh3zz1", "f:2: 'zz' is not an entry"},
            {"mb1ic3ih8oc8kh3n\"cut", "no closing quote"},
-           {"--dt=s8 mb1ic3ih8oc8kh3", "options, such as --dt=s8, are not read"}}) {
+           {"--strides=1 mb1ic3ih8oc8kh3", "no workload for benchdnn's option --strides"}}) {
     EXPECT_THAT(error_of([&bytes = bytes] { parse_shape_list(bytes, "f"); }), HasSubstr(message));
   }
 }

@@ -85,6 +85,8 @@ TEST_F(Libhone, LooksUpAsTheCommandLineDoesAndRecordsEachMissOnce) {
   EXPECT_EQ(missed.size(), 3);
   EXPECT_EQ(missed[1], (Json{{"workload", kOther}, {"count", 1}, {"macs", 24}}));
   EXPECT_EQ(hone_record_misses(opened.get(), path("hone.db").c_str()), HONE_BAD_INPUT);
+  write_file(path("admin.join"), "hone://token@host:7400\n");
+  EXPECT_EQ(hone_record_misses(opened.get(), path("admin.join").c_str()), HONE_BAD_INPUT);
 }
 
 TEST_F(Libhone, BadArgumentsAreNamed) {
@@ -248,7 +250,14 @@ TEST_F(Libhone, ADamagedSnapshotNeverRunsItsCode) {
 }
 
 TEST_F(Libhone, StaleBestsAreRacedAgain) {
-  tune(kGemm, [](Finalist& best) { add_code(best, "// Of an older release.\n"); });
+  // The older code is far slower, so that the race has one result however busy the machine is.
+  tune(kGemm, [](Finalist& best) {
+    best.program.code.files.at(best.program.code.main_file).insert(0, "#define hone_run once\n");
+    add_code(best,
+             "#undef hone_run\nHONE_ENTRY void hone_run(void* const* arguments) {\n"
+             "  void (*volatile run)(void* const*) = once;\n"
+             "  for (int i = 0; i < 1000; ++i) run(arguments);\n}\n");
+  });
   tune(kOther, [](Finalist& best) { best.toolchain = "an older compiler"; });
   tune(kConv, {}, made_up_target());
   EXPECT_THAT(hone_kernel_best(load_from(snapshot(), kGemm).get())->note, HasSubstr("--stale"));

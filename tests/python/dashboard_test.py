@@ -90,13 +90,13 @@ def fetch(fleet, path):
 
 def test_the_overview_has_workers_and_a_live_jobs_curve(fleet):
     fleet.hone("tune", "gemm m=64 n=64 k=64", "--time", "1h", "--no-early-stop", "--detach")
-    fleet.hone("tune", CONV, "--target", "<b>cuda", "--detach")
+    fleet.hone("tune", CONV, "--target", "cuda", "--detach")
     eventually(lambda: "<polyline" in fetch(fleet, ""))
     page = visit(fleet, "", "overview")
     assert fleet.hone("cancel", "2").returncode == 0
     assert "polyline" in page.tags and "progress" in page.tags
     assert "temperature" in page.text and f":{fleet.workers[0].pid}" in page.text
-    assert "waiting for a worker of target <b>cuda" in page.text
+    assert "waiting for a worker of target cuda" in page.text
     assert "Convergence of job 1" in visit(fleet, "job?id=1", "job").text
 
 

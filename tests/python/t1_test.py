@@ -202,3 +202,39 @@ def test_a_npy_file_gives_the_same_data_as_a_raw_one():
         )
         keys.append(key())
     assert keys[0] == keys[1]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ('"Conditions"', '"conditions"', "'conditions'; the nearest known key is 'Conditions'"),
+        ('"Conditions"', '"Constraints"', "ConfigurationSpace: unknown key 'Constraints'"),
+        ('"Default"', '"Defualt"', "TuningParameters[0]: unknown key 'Defualt'"),
+        ('"AccessType"', '"Access"', f"{ARRAY}: unknown key 'Access'"),
+        ('"ReferenceConfig"', '"Reference"', "KernelSpecification: unknown key 'Reference'"),
+        ('"KernelSpecification"', '"Budgets": [], "KernelSpecification"', "key 'Budgets'"),
+        ('"Conditions"', '"Conditions": [], "Conditions"', "the key 'Conditions' twice"),
+        ('"KernelFile"', '"KernelSource": "", "KernelFile"', "both KernelFile and KernelSource"),
+        ('"Default": 1', '"Default": "one"', "Default: 'one' is not among"),
+    ],
+)
+def test_what_the_reader_would_pass_over_is_refused(old, new, words):
+    document = write_kernel(knobs=[knob("K", "[0, 1]", Default=1)], conditions=["K < 2"])
+    Path("k.json").write_text(json.dumps(document).replace(old, new))
+    assert words in refusal("space", "k.json")
+    assert words in refusal("workloads", "k.json")
+
+
+def test_remarks_and_the_keys_of_other_tuners_are_allowed():
+    write_kernel(Description="Scales y.", Stream=None, Device={"DeviceId": 0}, Profiling=False)
+    assert space()["configs"] == 2
+
+
+def test_a_value_may_be_in_quotes():
+    knobs = [knob("K", ["0", "1"], Default=[1]), knob("S", ['"ab"'], "string")]
+    knobs.append(knob("T", r"""["\"c d\""]""", "string"))
+    body = "static_assert(sizeof(S) == 3 && T[2] == 'd'); y[i] += x[i];"
+    write_kernel(body, knobs)
+    assert space()["default"] == {"K": 1, "S": '"ab"', "T": '"c d"'}
+    best = answer("tune", "k.json", "--trials", "2")["results"][0]
+    assert (best["match"], best["config"]["T"]) == ("exact", '"c d"')

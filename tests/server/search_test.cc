@@ -207,6 +207,15 @@ TEST(Finalists, TheMarginGrowsWithTheNoise) {
   }
 }
 
+TEST(Finalists, NoiseDoesNotKeepAStaleBestInPlace) {
+  const auto noisy = [](double time_us) {
+    return Outcome{.time_us = time_us, .error = 1e-6, .uncertainty = 0.03};
+  };
+  const std::vector<Entrant> pair = {{.incumbent = Finalist{}, .stale = true}, {}};
+  EXPECT_THAT(kept_times(pair, {noisy(100), noisy(107)}), ElementsAre(107));
+  EXPECT_THAT(kept_times(pair, {noisy(100), noisy(115)}), ElementsAre(100));
+}
+
 TEST(Finalists, ANoisyEntrantNeitherShieldsTheBestNorTakesItsPlace) {
   const auto took = [](double time_us, double uncertainty) {
     return Outcome{.time_us = time_us, .error = 1e-6, .uncertainty = uncertainty};

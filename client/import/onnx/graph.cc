@@ -119,7 +119,12 @@ Shape Graph::input_shape(const onnx::ValueInfoProto& input, const ModelOptions& 
       reject("the input '{}' has {} axes, but --input-shape gives {}", name, sizes.size(),
              shape.size());
     for (int axis = 0; axis < sizes.size(); ++axis) {
-      if (!symbol_of(sizes[axis]).empty()) sizes_.emplace(symbol_of(sizes[axis]), shape[axis]);
+      const std::string symbol = symbol_of(sizes[axis]);
+      if (options.sizes.contains(symbol) && options.sizes.at(symbol) != shape[axis]) {
+        reject("--dim gives {} as {}, but --input-shape gives it as {} in the input '{}'",
+               printable(symbol), options.sizes.at(symbol), shape[axis], name);
+      }
+      if (!symbol.empty()) sizes_.emplace(symbol, shape[axis]);
       if (sizes[axis].dim_value() > 0 && sizes[axis].dim_value() != shape[axis]) stated_.clear();
     }
     return shape;

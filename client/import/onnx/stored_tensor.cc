@@ -2,6 +2,7 @@
 
 #include <onnx/onnx_pb.h>
 
+#include <algorithm>
 #include <bit>
 #include <cstring>
 #include <fstream>
@@ -51,6 +52,19 @@ const Type& type_of(const TensorProto& tensor) {
   return types.at(tensor.data_type());
 }
 
+bool is_within(const Path& file, const Path& folder) {
+  return std::ranges::mismatch(folder, file).in1 == folder.end();
+}
+
+// Neither path has a link in it. A Hugging Face cache keeps the contents of REPO/snapshots/REVISION
+// in REPO/blobs, which therefore counts as a part of the model's folder.
+bool belongs_to_model(const Path& file, const Path& folder) {
+  if (is_within(file, folder)) return true;
+  const Path repository = file.parent_path().parent_path();
+  return file.parent_path().filename() == "blobs" &&
+         is_within(folder.parent_path(), repository / "snapshots");
+}
+
 std::string external_bytes(const TensorProto& tensor, const Path& folder, int64_t size) {
   std::map<std::string, std::string> fields = {{"offset", "0"}};
   for (const auto& entry : tensor.external_data()) fields[entry.key()] = entry.value();
@@ -60,13 +74,20 @@ std::string external_bytes(const TensorProto& tensor, const Path& folder, int64_
     reject("its file '{}' is not within the model's folder", printable(fields["location"], 200));
   const std::string path = printable((folder / location).string(), 200);
   std::error_code error;
-  const uintmax_t length = std::filesystem::file_size(folder / location, error);
+  const Path file = std::filesystem::canonical(folder / location, error);
+  const uintmax_t length = error ? 0 : std::filesystem::file_size(file, error);
   if (error) reject("cannot read its file {}: {}", path, error.message());
+  if (!belongs_to_model(file, std::filesystem::canonical(folder / ".", error)) || error) {
+    reject(
+        "its file {} is a link to {}, which is not within the model's folder; if you trust it, "
+        "copy it there",
+        path, printable(file.string(), 200));
+  }
   const int64_t offset = parse_integer(fields["offset"]).value_or(-1);
   if (offset < 0 || static_cast<uintmax_t>(offset) + size > length)
     reject("its file {} is too short", path);
   std::string bytes(size, 0);
-  if (!std::ifstream(folder / location).seekg(offset).read(bytes.data(), size))
+  if (!std::ifstream(file).seekg(offset).read(bytes.data(), size))
     reject("cannot read its file {}", path);
   return bytes;
 }
