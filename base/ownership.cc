@@ -33,7 +33,8 @@ bool is_private_group(gid_t id) {
 // In a folder with the sticky bit, such as /tmp, others can add names but not replace ours.
 std::string exposure(const Path& path, bool trusts_sticky) {
   struct stat status = {};
-  if (lstat(path.c_str(), &status) != 0) return "";
+  // A device on the way holds no names, whoever can write to it.
+  if (lstat(path.c_str(), &status) != 0 || S_ISCHR(status.st_mode)) return "";
   if (status.st_uid != geteuid() && status.st_uid != 0)
     return fmt::format("{} belongs to user {}", path.string(), status.st_uid);
   if (trusts_sticky && (status.st_mode & S_ISVTX) != 0) return "";

@@ -7,17 +7,19 @@
 namespace hone {
 
 std::vector<Answer> answers_for(const std::vector<CountedWorkload>& workloads,
-                                const Options& options) {
+                                const Options& options, bool with_programs) {
   validate_max_error(options.settings.max_error);
   const std::unique_ptr<Service> service = open_service(options, Need::records);
-  std::vector<Answer> answers;
-  for (const CountedWorkload& entry : workloads) {
-    const Answer& answer = answers.emplace_back(service->best(
-        entry.workload, options.choices(entry.workload.usual_backend())[0], options.settings));
+  std::vector<Question> questions;
+  questions.reserve(workloads.size());
+  for (const CountedWorkload& entry : workloads)
+    questions.push_back({entry.workload, options.choices(entry.workload.usual_backend())[0]});
+  std::vector<Answer> answers = service->bests(questions, options.settings, with_programs);
+  for (const Answer& answer : answers) {
     if (options.require_exact && answer.match != Match::exact) {
       fail("no exact match for '{}' on {} within max-error {:g}; `hone tune` makes one",
-           to_text(entry.workload), answer.problem.target.name(),
-           options.settings.max_error_for(entry.workload));
+           to_text(answer.problem.workload), answer.problem.target.name(),
+           options.settings.max_error_for(answer.problem.workload));
     }
   }
   return answers;

@@ -9,6 +9,6 @@ namespace hone {
 
 // One answer for each workload. With --require exact, anything less is an error.
 std::vector<Answer> answers_for(const std::vector<CountedWorkload>& workloads,
-                                const Options& options);
+                                const Options& options, bool with_programs = true);
 
 }  // namespace hone

@@ -15,9 +15,8 @@ Device require_device(const Answer& answer) {
         "this machine cannot run, and so cannot check, code for {}; `hone doctor` says what it "
         "has{}",
         answer.problem.target.name(),
-        answer.match == Match::exact && !answer.stale
-            ? ""
-            : ". A kernel that has been tuned there can be exported from here");
+        answer.is_vouched_for() ? ""
+                                : ". A kernel that has been tuned there can be exported from here");
   return *device;
 }
 
@@ -44,7 +43,8 @@ CheckedKernel CheckedKernel::or_default(Answer& answer, const JobSettings& setti
     return {answer, max_error, cache};
   } catch (const Error& error) {
     throw_if_stopped();
-    if (!answer.source && !(answer.stale && device_for(answer.kernel.program))) throw;
+    const bool is_unproven = answer.stale || answer.kernel.doubt == Doubt::unraced;
+    if (!answer.source && !(is_unproven && device_for(answer.kernel.program))) throw;
     answer = default_answer(
         {problem, max_error, settings.family},
         fmt::format("this is the default config, since the {} match did not pass: {}",

@@ -16,18 +16,27 @@ class FileService : public Service {
   explicit FileService(const Path& database)
       : database_(database), store_(Store::open_for_reading(database)) {}
 
-  Answer best(const Workload& workload, const TargetChoice& choice,
-              const JobSettings& settings) override {
-    const Target target =
-        resolve_target(choice, {cpu::host_targets, [&] { return gpu_targets(choice); },
-                                [&] { return stored_targets(store_); }});
-    Answer answer = look_up(
-        store_,
-        {{workload, target, settings.cache}, settings.max_error_for(workload), settings.family});
-    if (!std::filesystem::exists(database_)) {
-      answer.note += fmt::format(" ({} does not exist)", printable(database_.string(), 200));
+  std::vector<Answer> bests(const std::vector<Question>& questions, const JobSettings& settings,
+                            bool with_programs) override {
+    std::map<std::string, Target> targets;
+    std::vector<Query> queries;
+    for (const Question& question : questions) {
+      const std::string choice = describe(question.target);
+      if (!targets.contains(choice)) {
+        targets[choice] = resolve_target(
+            question.target, {cpu::host_targets, [&] { return gpu_targets(question.target); },
+                              [&] { return stored_targets(store_); }});
+      }
+      queries.push_back({{question.workload, targets.at(choice), settings.cache},
+                         settings.max_error_for(question.workload),
+                         settings.family,
+                         with_programs});
     }
-    return answer;
+    std::vector<Answer> answers = look_up_all(store_, queries);
+    if (std::filesystem::exists(database_)) return answers;
+    for (Answer& answer : answers)
+      answer.note += fmt::format(" ({} does not exist)", printable(database_.string(), 200));
+    return answers;
   }
 
   std::vector<Answer> winners() override {

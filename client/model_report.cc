@@ -51,10 +51,12 @@ std::string target_table(const Model& model, const std::map<std::string, const A
   double total = 0;
   double defaults = 0;
   size_t tuned = 0;
+  bool is_doubted = false;
   for (const Layer& layer : model.layers) {
     const Finalist& kernel = kernel_of(layer);
     total += kernel.time_us;
     defaults += kernel.default_time_us > 0 ? kernel.default_time_us : kernel.time_us;
+    is_doubted |= kernel.doubt != Doubt::none;
     tuned += kernel.time_us > 0 ? 1 : 0;
   }
   Table table({"layer", "family", ">time", ">share", ">gain"});
@@ -71,10 +73,12 @@ std::string target_table(const Model& model, const std::map<std::string, const A
                    : ""});
   }
   if (tuned == 0) return table.text();
+  const std::string gain =
+      is_doubted ? "not measured reliably" : fmt::format("{:.2f}x the defaults", defaults / total);
   return table.text() + fmt::format(
-                            "total: {}, {:.2f}x the defaults. It covers the {} tuned layers only, "
+                            "total: {}, {}. It covers the {} tuned layers only, "
                             "and none of the model's other nodes\n",
-                            time_text(total), defaults / total, tuned);
+                            time_text(total), gain, tuned);
 }
 
 }  // namespace

@@ -47,6 +47,7 @@ Json to_json(const Answer& answer) {
   if (answer.match == Match::exact) {
     json["time_us"] = kernel.time_us;
     json["spread"] = kernel.spread;
+    json["doubt"] = kernel.doubt == Doubt::none ? Json() : Json(name(kernel.doubt));
     json["gflops"] = workload.macs() > 0 ? Json(gflops(workload, kernel.time_us)) : Json();
     json["error"] = workload.is_verified() ? Json(kernel.error) : Json();
     json["default_time_us"] = kernel.default_time_us > 0 ? Json(kernel.default_time_us) : Json();
@@ -96,7 +97,7 @@ std::string answers_table(const std::vector<Answer>& answers,
   for (const Answer& answer : answers) targets.insert(answer.problem.target.name());
   std::string text;
   for (const std::string& target : targets) {
-    Table table({"workload", "match", "family", ">time", ">GFLOP/s", ">gain", ">error"});
+    Table table({"workload", "match", "family", ">time", ">spread", ">GFLOP/s", ">gain", ">error"});
     for (size_t i = 0; i < answers.size(); ++i) {
       const auto& [problem, match, stale, kernel, note, source] = answers[i];
       if (problem.target.name() != target) continue;
@@ -106,13 +107,14 @@ std::string answers_table(const std::vector<Answer>& answers,
         const double gain = kernel.default_time_us / kernel.time_us;
         const double rate = gflops(problem.workload, kernel.time_us);
         cells.insert(cells.end(),
-                     {time_text(kernel.time_us), rate > 0 ? fmt::format("{:.1f}", rate) : "",
+                     {time_text(kernel.time_us), fmt::format("{:.1f}%", 100 * kernel.spread),
+                      rate > 0 ? fmt::format("{:.1f}", rate) : "",
                       gain > 0 ? fmt::format("{:.2f}x", gain) : "",
                       problem.workload.is_verified() ? fmt::format("{:.1e}", kernel.error) : ""});
       }
-      const bool replaced = !remarks.empty() && !remarks[i].empty();
-      table.add(cells, {to_text(kernel.candidate.config), vendor_line(kernel),
-                        replaced ? remarks[i] : note});
+      const std::string said = remarks.empty() ? "" : remarks[i];
+      table.add(cells, {to_text(kernel.candidate.config), vendor_line(kernel), said,
+                        said.empty() || kernel.doubt != Doubt::none ? note : ""});
     }
     text += fmt::format("{}target {}\n{}", text.empty() ? "" : "\n", target, table.text());
   }

@@ -16,16 +16,20 @@ class RemoteService : public Service {
   explicit RemoteService(std::unique_ptr<Connection> connection)
       : connection_(std::move(connection)) {}
 
-  Answer best(const Workload& workload, const TargetChoice& choice,
-              const JobSettings& settings) override {
+  std::vector<Answer> bests(const std::vector<Question>& questions, const JobSettings& settings,
+                            bool with_programs) override {
     v1::GetBestRequest request;
-    *request.mutable_workload() = rpc::to_message(workload);
-    *request.mutable_target() = rpc::to_message(choice);
     request.set_cache(rpc::enum_message<v1::Cache>(settings.cache));
     request.set_max_error(settings.max_error.value_or(0));
     request.set_family(settings.family);
-    request.set_with_program(true);
-    return rpc::read(call(&Stub::GetBest, request));
+    request.set_with_program(with_programs);
+    std::vector<Answer> answers;
+    for (const auto& [workload, target] : questions) {
+      *request.mutable_workload() = rpc::to_message(workload);
+      *request.mutable_target() = rpc::to_message(target);
+      answers.push_back(rpc::read(call(&Stub::GetBest, request)));
+    }
+    return answers;
   }
 
   std::vector<Answer> winners() override {

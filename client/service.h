@@ -12,13 +12,19 @@
 
 namespace hone {
 
+struct Question {
+  Workload workload;
+  TargetChoice target;
+};
+
 class Service {
  public:
   virtual ~Service() = default;
 
-  // `settings` gives the cache mode, the error bound and the family. The answer has its Program.
-  virtual Answer best(const Workload& workload, const TargetChoice& choice,
-                      const JobSettings& settings) = 0;
+  // `settings` gives the cache mode, the error bound and the family. There is an answer for each
+  // question.
+  virtual std::vector<Answer> bests(const std::vector<Question>& questions,
+                                    const JobSettings& settings, bool with_programs) = 0;
   // The winner of every tuned problem. Its Program may be left out.
   virtual std::vector<Answer> winners() = 0;
   // As hone::write_snapshot.

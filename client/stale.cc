@@ -57,7 +57,8 @@ std::vector<JobRequest> stale_requests(const Options& options) {
     const auto entry = std::ranges::find(named, problem.workload, &CountedWorkload::workload);
     if ((!named.empty() && entry == named.end()) || !options.wants(problem.target) ||
         options.cache.value_or(problem.cache) != problem.cache ||
-        !(best.stale || has_lost_its_toolchain(best, workers))) {
+        !(best.stale || best.kernel.doubt != Doubt::none ||
+          has_lost_its_toolchain(best, workers))) {
       continue;
     }
     if (std::ranges::none_of(workers, [&](auto& each) { return offers(each, problem.target); })) {

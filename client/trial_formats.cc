@@ -74,6 +74,12 @@ class LastArray {
   bool is_empty_ = true;
 };
 
+std::string remark_on(const Outcome& outcome) {
+  if (!outcome.ok()) return outcome.reason;
+  if (outcome.conditions.throttled) return "timed while throttled";
+  return outcome.conditions.contended ? "timed while the machine was busy" : "";
+}
+
 // The cells of a trial's row in a table, and then what goes below the row.
 std::vector<std::string> table_row(const Trial& trial) {
   const Outcome& outcome = trial.outcome;
@@ -87,7 +93,7 @@ std::vector<std::string> table_row(const Trial& trial) {
           has_error ? fmt::format("{:.1e}", *outcome.error) : "",
           trial.candidate.family,
           to_text(trial.candidate.config),
-          outcome.ok() && outcome.conditions.throttled ? "timed while throttled" : outcome.reason};
+          remark_on(outcome)};
 }
 
 }  // namespace
@@ -113,6 +119,7 @@ Json to_json(const Trial& trial) {
           {"temperature_c", if_set(conditions.temperature_c)},
           {"governor", text_or_null(conditions.governor)},
           {"throttled", conditions.throttled},
+          {"contended", conditions.contended},
           {"worker", trial.witness.worker},
           {"token", text_or_null(trial.witness.token)},
           {"builder", text_or_null(trial.witness.builder)},

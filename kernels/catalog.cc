@@ -154,7 +154,7 @@ bool Catalog::is_current(const Candidate& candidate, const std::string& program_
 // copied would not. So what carries over is which guess the winner was closest to, and how it
 // departed from it.
 std::optional<Candidate> Catalog::adapted(const Candidate& finalist, const Problem& source,
-                                          bool won, double max_error) const {
+                                          bool won, double max_error, Sources& sources) const {
   const Entry* entry = find(finalist.family);
   if (entry == nullptr || entry->family->refusal(source.workload, source.target))
     return std::nullopt;
@@ -174,7 +174,7 @@ std::optional<Candidate> Catalog::adapted(const Candidate& finalist, const Probl
   for (const Entry& each : entries_) families.push_back(each.family);
   std::erase_if(families,
                 [&](const Family* each) { return each->refusal(source.workload, source.target); });
-  const Catalog there(families, source.workload, source.target);
+  const Catalog& there = sources.of(families, source);
   const auto [base, cycles] = there.closest_guess(finalist, HUGE_VAL, HUGE_VAL).value();
   // A winner has shown by how much the guesses underrate its kind.
   const double underrated = won ? std::max(1.0, cycles / there.default_cycles(max_error)) : 1;
@@ -189,6 +189,15 @@ std::optional<Candidate> Catalog::adapted(const Candidate& finalist, const Probl
   return entry->family->expected_error(workload_, target_, candidate.config) <= max_error
              ? std::optional(candidate)
              : std::nullopt;
+}
+
+const Catalog& Catalog::Sources::of(const Families& families, const Problem& source) {
+  std::string key = to_text(source.workload) + source.target.name();
+  for (const Family* family : families) key += " " + family->name();
+  const std::lock_guard lock(mutex_);
+  std::shared_ptr<const Catalog>& known = catalogs_[key];
+  if (!known) known.reset(new Catalog(families, source.workload, source.target));
+  return *known;
 }
 
 double Catalog::default_cycles(double max_error) const {

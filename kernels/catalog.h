@@ -16,6 +16,17 @@ class Catalog {
     Space space;
   };
 
+  // The catalogs of the problems that finalists are adapted from, which many lookups can share.
+  // Thread-safe.
+  class Sources {
+   public:
+    const Catalog& of(const Families& families, const Problem& source);
+
+   private:
+    std::mutex mutex_;
+    std::map<std::string, std::shared_ptr<const Catalog>> catalogs_;
+  };
+
   // The `families` that serve the workload, and that a Query's choice of `only` allows.
   // Rejects a choice that leaves none, with each family's reason.
   static Families require_served(const Workload& workload, const Target& target,
@@ -54,7 +65,7 @@ class Catalog {
   // What a finalist of `source`, which met `max_error` there, becomes here. Empty if its family is
   // not in the catalog, or if it promises much less here or too much error.
   std::optional<Candidate> adapted(const Candidate& finalist, const Problem& source, bool won,
-                                   double max_error) const;
+                                   double max_error, Sources& sources) const;
 
  private:
   Catalog(const Families& serving, const Workload& workload, const Target& target);

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <map>
 #include <numeric>
+#include <tuple>
 
 #include "base/error.h"
 
@@ -90,21 +92,22 @@ double squared_length(const std::vector<double>& matrix, int64_t row, int64_t co
 }  // namespace
 
 std::vector<double> WinogradMatrices::gains() const {
-  std::vector<double> each;
-  for (int64_t row = 0; row < tile; ++row) {
-    double variance = 0;
-    for (int64_t i = 0; i < span(); ++i) {
-      variance += std::pow(output[row * span() + i], 2) * squared_length(input, i, span()) *
-                  squared_length(filter, i, taps);
-    }
-    each.push_back(std::sqrt(variance / static_cast<double>(taps)));
+  std::vector<double> each(tile);
+  for (int64_t i = 0; i < span(); ++i) {
+    const double inputs = squared_length(input, i, span());
+    const double filters = squared_length(filter, i, taps);
+    for (int64_t row = 0; row < tile; ++row)
+      each[row] += std::pow(output[row * span() + i], 2) * inputs * filters;
   }
+  for (double& variance : each) variance = std::sqrt(variance / static_cast<double>(taps));
   return each;
 }
 
 double WinogradMatrices::magnification() const { return std::ranges::max(gains()); }
 
-WinogradMatrices cook_toom(int64_t tile, int64_t taps, PointSet set) {
+namespace {
+
+WinogradMatrices derive(int64_t tile, int64_t taps, PointSet set) {
   WinogradMatrices matrices{tile, taps};
   const int64_t span = matrices.span();
   const std::vector<Point> points = points_for(span, set);
@@ -129,6 +132,15 @@ WinogradMatrices cook_toom(int64_t tile, int64_t taps, PointSet set) {
     }
   }
   return matrices;
+}
+
+}  // namespace
+
+// One lookup asks for the same few many times.
+WinogradMatrices cook_toom(int64_t tile, int64_t taps, PointSet set) {
+  thread_local std::map<std::tuple<int64_t, int64_t, PointSet>, WinogradMatrices> known;
+  const auto found = known.find({tile, taps, set});
+  return found != known.end() ? found->second : known[{tile, taps, set}] = derive(tile, taps, set);
 }
 
 WinogradMatrices whole_cook_toom(int64_t tile, int64_t taps) {

@@ -62,6 +62,37 @@ void for_each_bit(const Tensor& tensor, Visit visit) {
 
 }  // namespace
 
+View View::owning(Bytes bytes) {
+  auto copy = std::make_shared<const Bytes>(std::move(bytes));
+  View view(*copy);
+  view.copy_ = std::move(copy);
+  return view;
+}
+
+TensorViews views_of(const TensorBytes& tensors) {
+  TensorViews views;
+  for (const auto& [role, bytes] : tensors) views[role] = View(bytes);
+  return views;
+}
+
+const float* half_values() {
+  static const std::vector<float> values = [] {
+    std::vector<float> all(UINT16_MAX + 1);
+    for (size_t bits = 0; bits < all.size(); ++bits)
+      all[bits] = static_cast<float>(half_value(bits));
+    return all;
+  }();
+  return values.data();
+}
+
+Bytes unpacked_bits(const Tensor& tensor, std::span<const std::byte> bytes) {
+  Bytes bits(tensor.elements());
+  for_each_bit(tensor, [&](int64_t element, int64_t byte, std::byte bit) {
+    bits[element] = static_cast<std::byte>((bytes[byte] & bit) == bit);
+  });
+  return bits;
+}
+
 double value_of(Element element, uint32_t bits) {
   switch (element) {
     case Element::f32: return std::bit_cast<float>(bits);
@@ -138,14 +169,10 @@ Bytes encode(const Tensor& tensor, const Values& values, std::byte filler) {
 
 Values decode(const Tensor& tensor, std::span<const std::byte> bytes) {
   Values values(tensor.elements());
-  if (tensor.element == Element::b1) {
-    for_each_bit(tensor, [&](int64_t element, int64_t byte, std::byte bit) {
-      values[element] = (bytes[byte] & bit) == bit ? 1 : 0;
-    });
-    return values;
-  }
-  for (int64_t i = 0; i < std::ssize(values); ++i)
-    values[i] = load_element(tensor.element, bytes, i);
+  const Bytes bits = tensor.element == Element::b1 ? unpacked_bits(tensor, bytes) : Bytes();
+  with_loader(tensor.element, bits.empty() ? bytes : bits, [&](auto load) {
+    for (int64_t i = 0; i < std::ssize(values); ++i) values[i] = load(i);
+  });
   return values;
 }
 

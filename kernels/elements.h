@@ -1,9 +1,13 @@
 // A tensor's values as plain numbers, and as the bytes that a kernel gets.
 #pragma once
 
+#include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
+#include <functional>
 #include <map>
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -16,6 +20,20 @@ using Values = std::vector<double>;
 using Bytes = std::vector<std::byte>;
 using TensorValues = std::map<Role, Values>;
 using TensorBytes = std::map<Role, Bytes>;
+
+// Bytes that lie elsewhere, or a copy of some that the host cannot address.
+class View : public std::span<const std::byte> {
+ public:
+  View() = default;
+  explicit View(std::span<const std::byte> bytes) : std::span<const std::byte>(bytes) {}
+  static View owning(Bytes bytes);
+
+ private:
+  std::shared_ptr<const Bytes> copy_;
+};
+using TensorViews = std::map<Role, View>;
+
+TensorViews views_of(const TensorBytes& tensors);
 
 struct Limits {
   double least;
@@ -37,6 +55,35 @@ double nearest_in(Element element, double value);
 // One element of an array of any type but b1.
 double load_element(Element element, std::span<const std::byte> bytes, int64_t index);
 void store_element(Element element, double value, std::span<std::byte> bytes, int64_t index);
+
+// The value of each f16, by its bits.
+const float* half_values();
+
+// For loops over many elements: calls `use` with a function that does what load_element() does.
+template <class Use>
+void with_loader(Element element, std::span<const std::byte> bytes, Use use) {
+  const auto as = [&]<class Unit>(Unit, auto value_in) {
+    use([data = bytes.data(), value_in](int64_t index) -> double {
+      Unit unit;
+      std::memcpy(&unit, data + index * sizeof unit, sizeof unit);
+      return value_in(unit);
+    });
+  };
+  switch (element) {
+    case Element::f32: return as(float{}, std::identity());
+    case Element::s32: return as(int32_t{}, std::identity());
+    case Element::s8: return as(int8_t{}, std::identity());
+    case Element::f16:
+      return as(uint16_t{}, [values = half_values()](uint16_t bits) { return values[bits]; });
+    case Element::bf16:
+      return as(uint16_t{}, [](uint32_t bits) { return std::bit_cast<float>(bits << 16); });
+    case Element::u8:
+    case Element::b1: return as(uint8_t{}, std::identity());
+  }
+}
+
+// A b1 tensor with a byte for each element.
+Bytes unpacked_bits(const Tensor& tensor, std::span<const std::byte> bytes);
 
 // Stores the nearest values of the tensor's type. The bits that fill up the last byte along a b1
 // tensor's bit axis are taken from `filler`.

@@ -80,8 +80,8 @@ void HardInputs::fill_pixel(InputKind kind, int64_t sample, int64_t pixel, Value
   }
 }
 
-Bytes HardInputs::input(std::span<const InputKind> kinds, bool is_signed) {
-  Bytes bytes(tensor_of(workload_, Role::input).bytes());
+void HardInputs::fill(std::span<const InputKind> kinds, bool is_signed,
+                      std::span<std::byte> input) {
   Values channels(windows_.in_channels());
   const int64_t pixels = windows_.samples * windows_.in_pixels;
   for (int64_t at = 0; at < pixels; ++at) {
@@ -90,14 +90,13 @@ Bytes HardInputs::input(std::span<const InputKind> kinds, bool is_signed) {
     fill_pixel(kinds[at * std::ssize(kinds) / pixels], sample, pixel, channels);
     int64_t to = windows_.input_at(sample, pixel);
     for (const double value : channels) {
-      store_element(element_, is_signed ? value : std::abs(value), bytes, to);
+      store_element(element_, is_signed ? value : std::abs(value), input, to);
       to += windows_.input_step();
     }
   }
-  return bytes;
 }
 
-void HardInputs::spoil(int64_t sample, Bytes& input) {
+void HardInputs::spoil(int64_t sample, std::span<std::byte> input) {
   const std::array<double, 3> values = {NAN, -std::ldexp(1, range_ + 10), INFINITY};
   const double value = values[random_() % values.size()];
   for (int64_t pixel = 0; pixel < windows_.in_pixels; ++pixel) {
@@ -108,7 +107,7 @@ void HardInputs::spoil(int64_t sample, Bytes& input) {
 }
 
 void harden_weights(const Workload& workload, WeightKind kind, std::span<const int64_t> channels,
-                    Bytes& weights) {
+                    std::span<std::byte> weights) {
   if (kind == WeightKind::usual) return;
   const Windows windows(workload);
   const Element element = weight_element(workload.dtype);

@@ -30,11 +30,11 @@ class HardInputs {
 
   // How many kinds one input has room for, side by side.
   int64_t bands() const;
-  // An input with a band of each of `kinds`, whose samples differ greatly in scale. It has no
+  // Gives an input a band of each of `kinds`, and samples that differ greatly in scale. It gets no
   // negative value unless it `is_signed`.
-  Bytes input(std::span<const InputKind> kinds, bool is_signed);
+  void fill(std::span<const InputKind> kinds, bool is_signed, std::span<std::byte> input);
   // Overwrites one sample of an input with values that would spoil any other that they reached.
-  void spoil(int64_t sample, Bytes& input);
+  void spoil(int64_t sample, std::span<std::byte> input);
 
  private:
   double between(double least, double most);
@@ -51,6 +51,6 @@ class HardInputs {
 
 // Turns the usual weights into those of `kind`. The filters that it alters are among `channels`.
 void harden_weights(const Workload& workload, WeightKind kind, std::span<const int64_t> channels,
-                    Bytes& weights);
+                    std::span<std::byte> weights);
 
 }  // namespace hone

@@ -20,8 +20,9 @@ std::vector<Step> steps_of(const Program& program, const std::vector<Launch>& la
   return steps;
 }
 
-std::unique_ptr<Layer> make_layer(const Program& program, const Path& binary, const Device& device,
-                                  const Addresses& constants, void* stream) {
+std::unique_ptr<DeployedLayer> make_layer(const Program& program, const Path& binary,
+                                          const Device& device, const Addresses& constants,
+                                          void* stream) {
   switch (device.backend) {
     case Backend::cuda: return cuda::make_layer(program, binary, device.number, constants, stream);
     case Backend::opencl:

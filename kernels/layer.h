@@ -27,16 +27,17 @@ struct Step {
 std::vector<Step> steps_of(const Program& program, const std::vector<Launch>& launches);
 
 // Thread-safe. A `stream` is a CUstream or a cl_command_queue, and null on a CPU.
-class Layer {
+class DeployedLayer {
  public:
-  virtual ~Layer() = default;
+  virtual ~DeployedLayer() = default;
 
   // On a GPU it returns once the work is in the stream.
   virtual void run(Addresses tensors, void* stream) const = 0;
 };
 
 // Returns once the constants have been read. The caller has checked their sizes.
-std::unique_ptr<Layer> make_layer(const Program& program, const Path& binary, const Device& device,
-                                  const Addresses& constants, void* stream);
+std::unique_ptr<DeployedLayer> make_layer(const Program& program, const Path& binary,
+                                          const Device& device, const Addresses& constants,
+                                          void* stream);
 
 }  // namespace hone

@@ -5,8 +5,10 @@
 
 #include "kernels/catalog.h"
 #include "kernels/cpu/isa.h"
+#include "kernels/cpu/tasks.h"
 #include "kernels/elements.h"
 #include "kernels/number_rules.h"
+#include "kernels/remembered_bests.h"
 #include "kernels/similarity.h"
 #include "schema/workload_text.h"
 
@@ -19,13 +21,23 @@ constexpr size_t kMostSources = 8;
 constexpr const char* kUnverifiedNote = "unverified: it was tuned without a reference";
 constexpr const char* kStaleNote =
     "its family has changed since; `hone tune --stale` races it against the new code";
+constexpr const char* kContendedNote =
+    "not measured reliably, since the machine was busy; `hone tune` measures it again";
+constexpr const char* kUnracedNote =
+    "provisional: it led a search whose finals never ended; `hone tune` races it";
 constexpr const char* kRenewedNote =
     "it was tuned before the rules for numbers, so its code is made anew from its config and "
     "verified before use; `hone tune --stale` measures that code";
 
 Answer exact_answer(Problem problem, Finalist finalist) {
   std::string note = problem.workload.is_verified() ? "" : kUnverifiedNote;
-  return {std::move(problem), Match::exact, false, std::move(finalist), std::move(note)};
+  Answer answer{std::move(problem), Match::exact, false, std::move(finalist), std::move(note)};
+  if (const Doubt doubt = answer.kernel.doubt; doubt != Doubt::none) {
+    answer.add_note(doubt == Doubt::contended ? kContendedNote : kUnracedNote);
+    answer.kernel.default_time_us = answer.kernel.vendor_time_us = 0;
+    answer.kernel.vendor.clear();
+  }
+  return answer;
 }
 
 // `least_error` gets that of any finalist which was passed over for its error.
@@ -48,7 +60,7 @@ std::optional<Answer> exact(const FinalistsOf& finalists_of, const Query& query,
   return std::nullopt;
 }
 
-// Without a Catalog, whose spaces take a hundred times as long to build.
+// Without a Catalog, whose guesses take far longer.
 bool is_current(const Answer& answer, const Families& families) try {
   const Workload& workload = answer.kernel.program.workload;
   const Target& target = answer.problem.target;
@@ -75,9 +87,13 @@ bool can_run(const Target& target, const Catalog& catalog, const Finalist& final
   return cpu::isa_named(target.isa).runs(finalist.program.code.features);
 }
 
+Finalist kernel_for(const Query& query, const Catalog& catalog, const Candidate& candidate) {
+  return {candidate, query.with_program ? catalog.generate(candidate) : Program()};
+}
+
 // The config is generated anew, since code has its threads and its shape built in.
 std::optional<Answer> borrowed(Match match, const Bests& bests, const Query& query,
-                               const Catalog& catalog) {
+                               const Catalog& catalog, Catalog::Sources& catalogs) {
   const Problem& asked = query.problem;
   const bool is_compatible = match == Match::compatible;
   std::vector<Problem> sources =
@@ -92,12 +108,12 @@ std::optional<Answer> borrowed(Match match, const Bests& bests, const Query& que
       if (finalist.error > query.max_error ||
           (is_compatible && !can_run(asked.target, catalog, finalist)))
         continue;
-      const std::optional<Candidate> candidate =
-          catalog.adapted(finalist.candidate, source, std::exchange(won, false), query.max_error);
+      const std::optional<Candidate> candidate = catalog.adapted(
+          finalist.candidate, source, std::exchange(won, false), query.max_error, catalogs);
       if (!candidate) continue;
       return Answer{.problem = asked,
                     .match = match,
-                    .kernel = {*candidate, catalog.generate(*candidate)},
+                    .kernel = kernel_for(query, catalog, *candidate),
                     .note = is_compatible
                                 ? fmt::format("tuned for {} ({})", source.target.name(),
                                               differences(source.target, asked.target))
@@ -108,14 +124,17 @@ std::optional<Answer> borrowed(Match match, const Bests& bests, const Query& que
   return std::nullopt;
 }
 
+// Without `catalogs`, it borrows nothing.
 Answer look_up_or_borrow(const Bests& bests, const Query& query, const Families& families,
-                         const std::vector<Match>& loans) {
+                         Catalog::Sources* catalogs) {
   validate_max_error(query.max_error, query.problem.workload);
   const Problem& asked = query.problem;
   std::optional<double> least_error;
   const auto finalists_of = [&](const Problem& problem) { return bests.finalists(problem); };
   if (std::optional<Answer> answer = exact(finalists_of, query, families, least_error)) {
-    if (mark_if_stale(*answer, families)) return std::move(*answer);
+    const bool serves = mark_if_stale(*answer, families);
+    if (!query.with_program) answer->kernel.program = {};
+    if (serves) return std::move(*answer);
     least_error.reset();
   }
   const Catalog catalog(bests.defined(asked.workload), asked.target, query.family, families);
@@ -123,16 +142,58 @@ Answer look_up_or_borrow(const Bests& bests, const Query& query, const Families&
       least_error ? fmt::format("no tuned kernel is within max-error {:g} (the least is {:.2g})",
                                 query.max_error, *least_error)
                   : fmt::format("not tuned for {}", asked.target.name());
-  for (const Match match : loans) {
-    if (std::optional<Answer> answer = borrowed(match, bests, query, catalog)) {
+  for (const Match match : {Match::compatible, Match::nearest}) {
+    if (catalogs == nullptr) break;
+    if (std::optional<Answer> answer = borrowed(match, bests, query, catalog, *catalogs)) {
       if (least_error) answer->add_note(lack);
       return std::move(*answer);
     }
   }
   const Candidate& fallback = catalog.default_candidate(query.max_error);
   return {.problem = asked,
-          .kernel = {fallback, catalog.generate(fallback)},
+          .kernel = kernel_for(query, catalog, fallback),
           .note = lack + ", so this is the default config; `hone tune` searches for a better one"};
+}
+
+// Gives answer(bests, i) for each i below `count`, or throws the first one's error.
+std::vector<Answer> in_parallel(const Bests& bests, size_t count,
+                                const std::function<Answer(const Bests&, size_t)>& answer) {
+  constexpr int64_t kWorkOfALookup = 100'000;
+  const RememberedBests remembered(bests);
+  std::vector<Answer> answers(count);
+  std::vector<std::exception_ptr> errors(count);
+  cpu::for_each_task(std::ssize(answers), std::ssize(answers) * kWorkOfALookup, [&](int64_t i) {
+    try {
+      answers[i] = answer(remembered, i);
+    } catch (...) {
+      errors[i] = std::current_exception();
+    }
+  });
+  for (const std::exception_ptr& error : errors) {
+    if (error) std::rethrow_exception(error);
+  }
+  return answers;
+}
+
+Answer result_of(const Bests& bests, const JobItem& item, const JobSettings& settings,
+                 const Families& families) {
+  const Query query{.problem = {item.workload, item.target, settings.cache},
+                    .max_error = settings.max_error_for(item.workload),
+                    .family = settings.family,
+                    .with_program = false};
+  if (item.workload.custom() != nullptr && !bests.defined(item.workload).custom()->definition) {
+    return {.problem = query.problem,
+            .kernel = {{"custom", {}}},
+            .note = "its code is not here; `hone db merge --trust-code` brings it"};
+  }
+  Answer answer = look_up_or_borrow(bests, query, families, nullptr);
+  if (query.family.empty() || answer.match != Match::exact) return answer;
+  const Finalist overall = look_up(bests, {query.problem, query.max_error}, families).kernel;
+  if (overall.time_us > 0 && overall.time_us < answer.kernel.time_us) {
+    answer.add_note(fmt::format("the best of all families is {}, at {:.1f} us",
+                                overall.candidate.family, overall.time_us));
+  }
+  return answer;
 }
 
 }  // namespace
@@ -151,7 +212,15 @@ std::optional<Finalist> servable(Finalist finalist, const Target& target,
 }
 
 Answer look_up(const Bests& bests, const Query& query, const Families& families) {
-  return look_up_or_borrow(bests, query, families, {Match::compatible, Match::nearest});
+  Catalog::Sources catalogs;
+  return look_up_or_borrow(bests, query, families, &catalogs);
+}
+
+std::vector<Answer> look_up_all(const Bests& bests, const std::vector<Query>& queries) {
+  Catalog::Sources catalogs;
+  return in_parallel(bests, queries.size(), [&](const Bests& remembered, size_t i) {
+    return look_up_or_borrow(remembered, queries[i], all_families(), &catalogs);
+  });
 }
 
 std::optional<Answer> exact_match(const FinalistsOf& finalists_of, const Query& query) {
@@ -184,26 +253,9 @@ std::vector<Answer> winners_of(const Bests& bests, const Workload& workload,
 }
 
 std::vector<Answer> results_of(const Bests& bests, const JobRecord& job, const Families& families) {
-  std::vector<Answer> results;
-  for (const JobItem& item : job.items) {
-    const Query query{{item.workload, item.target, job.settings.cache},
-                      job.settings.max_error_for(item.workload),
-                      job.settings.family};
-    if (item.workload.custom() != nullptr && !bests.defined(item.workload).custom()->definition) {
-      results.push_back({.problem = query.problem,
-                         .kernel = {{"custom", {}}},
-                         .note = "its code is not here; `hone db merge --trust-code` brings it"});
-      continue;
-    }
-    Answer& answer = results.emplace_back(look_up_or_borrow(bests, query, families, {}));
-    if (query.family.empty() || answer.match != Match::exact) continue;
-    const Finalist overall = look_up(bests, {query.problem, query.max_error}, families).kernel;
-    if (overall.time_us > 0 && overall.time_us < answer.kernel.time_us) {
-      answer.add_note(fmt::format("the best of all families is {}, at {:.1f} us",
-                                  overall.candidate.family, overall.time_us));
-    }
-  }
-  return results;
+  return in_parallel(bests, job.items.size(), [&](const Bests& remembered, size_t i) {
+    return result_of(remembered, job.items[i], job.settings, families);
+  });
 }
 
 std::vector<Target> stored_targets(const Bests& bests) {

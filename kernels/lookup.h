@@ -14,6 +14,8 @@ namespace hone {
 // else the config of this workload on the closest target, of the closest shape on this one, or the
 // default.
 Answer look_up(const Bests& bests, const Query& query, const Families& families = all_families());
+// The same for many, on several threads.
+std::vector<Answer> look_up_all(const Bests& bests, const std::vector<Query>& queries);
 
 // The finalist as it may be served. Code that predates the rules for numbers is generated anew,
 // from the nearest valid config, and has not been verified. Empty if its family no longer serves
@@ -32,7 +34,7 @@ std::vector<Answer> winners_of(const Bests& bests, const Workload& workload,
                                const Families& families = all_families());
 
 // The exact match for each item of a job, within the job's family and error bound, or else the
-// default.
+// default. None has its Program.
 std::vector<Answer> results_of(const Bests& bests, const JobRecord& job,
                                const Families& families = all_families());
 

@@ -16,48 +16,30 @@ float parameter(const TensorValues& inputs, Role role, float absent, int64_t cha
   return static_cast<float>(found->second[found->second.size() == 1 ? 0 : channel]);
 }
 
-// The output channel that the weight at `index` feeds.
-int64_t channel_of_weight(const Workload& workload, int64_t index) {
-  if (const Gemm* gemm = workload.gemm())
-    return (gemm->b == StorageB::kn ? index : index / gemm->k) % gemm->n;
-  const Conv& conv = *workload.conv();
-  const int64_t filter = index / conv.taps();
-  const int64_t group_in = conv.c / conv.groups;
-  const int64_t group_out = conv.k / conv.groups;
-  if (!conv.transposed) return filter / group_in;
-  return filter / group_out / group_in * group_out + filter % group_out;
-}
-
-Values as_signs(Values bits) {
-  for (double& bit : bits) bit = 2 * bit - 1;
-  return bits;
-}
-
-Values sums_of_bits(const Workload& workload, const Values& input, const Values& weights) {
-  if (workload.bits == Bits::count_and) return sums_of_products(workload, input, weights);
-  if (workload.bits == Bits::mixed) return sums_of_products(workload, input, as_signs(weights));
-  Values sums = sums_of_products(workload, as_signs(input), as_signs(weights));
-  if (workload.bits == Bits::bipolar) return sums;
-  // Two bits differ where the product of their signs is -1.
-  const Values pairs =
-      sums_of_products(workload, Values(input.size(), 1), Values(weights.size(), 1));
-  for (size_t i = 0; i < sums.size(); ++i) sums[i] = (pairs[i] - sums[i]) / 2;
-  return sums;
-}
-
-Values sums_of(const Workload& workload, const TensorValues& inputs) {
-  const Values& given_input = inputs.at(Role::input);
-  const Values& given_weights = inputs.at(Role::weights);
-  if (workload.dtype == DataType::b1) return sums_of_bits(workload, given_input, given_weights);
-  if (!workload.has_zero_points()) return sums_of_products(workload, given_input, given_weights);
-  Values input = given_input;
-  Values weights = given_weights;
-  const float input_zero = parameter(inputs, Role::x_zero_point, 0);
-  for (double& value : input) value -= input_zero;
-  for (int64_t i = 0; i < std::ssize(weights); ++i) {
-    weights[i] -= parameter(inputs, Role::w_zero_point, 0, channel_of_weight(workload, i));
+// The bias, the scales, the zero points and the ranges.
+TensorValues parameters_of(const Workload& workload, const TensorViews& inputs) {
+  TensorValues parameters;
+  for (const auto& [role, bytes] : inputs) {
+    if (role == Role::bias || is_quantisation(role))
+      parameters[role] = decode(tensor_of(workload, role), bytes);
   }
-  return sums_of_products(workload, input, weights);
+  return parameters;
+}
+
+Factor factor_of(const Workload& workload, Role role, const TensorViews& inputs,
+                 const TensorValues& parameters) {
+  const Tensor tensor = tensor_of(workload, role);
+  if (tensor.element == Element::b1) {
+    const bool is_sign =
+        workload.bits != Bits::count_and && (workload.bits != Bits::mixed || role == Role::weights);
+    return {Element::u8,
+            View::owning(unpacked_bits(tensor, inputs.at(role))),
+            is_sign ? 2.0 : 1.0,
+            {is_sign ? 1.0 : 0.0}};
+  }
+  const auto zeros = parameters.find(role == Role::input ? Role::x_zero_point : Role::w_zero_point);
+  return {tensor.element, inputs.at(role), 1,
+          zeros == parameters.end() ? Values{0} : zeros->second};
 }
 
 // What one step of an int8 value in this range stands for.
@@ -66,12 +48,14 @@ float step_of(const TensorValues& inputs, Role least, Role most) {
          127;
 }
 
-// Gives the output's range, and brings the bias from its own range to that one.
-void apply_ranges(const TensorValues& inputs, Values& bias, TensorValues& results) {
-  const float step = step_of(inputs, Role::min_data, Role::max_data) *
-                     step_of(inputs, Role::min_weight, Role::max_weight);
-  results[Role::min_output] = {-step * 0x1p31F};
-  results[Role::max_output] = {step * 0x1p31F};
+float output_step_of(const TensorValues& inputs) {
+  return step_of(inputs, Role::min_data, Role::max_data) *
+         step_of(inputs, Role::min_weight, Role::max_weight);
+}
+
+// Brings the bias from its own range to the output's.
+void apply_ranges(const TensorValues& inputs, Values& bias) {
+  const float step = output_step_of(inputs);
   const float bias_step = step_of(inputs, Role::min_bias, Role::max_bias);
   for (double& value : bias) {
     value = step == 0 ? 0
@@ -139,33 +123,58 @@ double activate(Activation activation, double x) {
   return x;
 }
 
-TensorValues reference_results(const Workload& workload, const TensorValues& inputs) {
-  const Values sums = sums_of(workload, inputs);
+void reference_output(const Workload& workload, const TensorViews& inputs,
+                      const std::function<void(const OutputRun&)>& take) {
+  const Windows windows(workload);
   const Epilogue& epilogue = workload.epilogue;
-  const int64_t channels = workload.out_channels();
-  TensorValues results;
-  Values bias = epilogue.bias ? inputs.at(Role::bias) : Values(channels);
-  if (workload.quant == Quant::minmax) apply_ranges(inputs, bias, results);
-
-  const Conv* conv = workload.conv();
-  // How many outputs lie between one channel and the next.
-  const int64_t pitch = conv != nullptr && conv->layout == Layout::nchw ? conv->out_pixels() : 1;
+  const TensorValues parameters = parameters_of(workload, inputs);
+  Values bias = epilogue.bias ? parameters.at(Role::bias) : Values(windows.out_channels());
+  if (workload.quant == Quant::minmax) apply_ranges(parameters, bias);
   const bool floats = is_float(input_element(workload.dtype));
-  const Scaler scaler(workload, inputs);
-  Values& output = results[Role::output] = Values(sums.size());
-  for (int64_t i = 0; i < std::ssize(output); ++i) {
-    const int64_t channel = i / pitch % channels;
-    const int64_t pixel = i / (pitch * channels) * pitch + i % pitch;
-    const double sum = sums[pixel * channels + channel] + bias[channel];
-    const double residual = epilogue.add ? inputs.at(Role::residual)[i] : 0;
-    if (floats) {
-      output[i] = activate(epilogue.activation, sum + residual);
-    } else if (workload.out == Element::s32) {
-      output[i] = activate(epilogue.activation, wrapped(sum + residual));
-    } else {
-      output[i] = scaler.output(sum, channel, residual);
+  const bool counts_differences =
+      workload.dtype == DataType::b1 && workload.bits == Bits::count_xor;
+  const Scaler scaler(workload, parameters);
+  const View residuals = epilogue.add ? inputs.at(Role::residual) : View();
+  const int64_t step = windows.output_step();
+
+  const auto finish = [&](const SumsOfRow& row) {
+    const int64_t first = windows.output_at(row.row) + row.first_channel * step;
+    for (int64_t i = 0; i < std::ssize(row.sums); ++i) {
+      double& value = row.sums[i];
+      // Two bits differ where the product of their signs is -1.
+      if (counts_differences) value = (static_cast<double>(row.terms) - value) / 2;
+      const int64_t channel = row.first_channel + i;
+      const double sum = value + bias[channel];
+      const double residual =
+          epilogue.add ? load_element(workload.out, residuals, first + i * step) : 0;
+      if (floats) {
+        value = activate(epilogue.activation, sum + residual);
+      } else if (workload.out == Element::s32) {
+        value = activate(epilogue.activation, wrapped(sum + residual));
+      } else {
+        value = scaler.output(sum, channel, residual);
+      }
     }
-  }
+    take({first, step, row.sums});
+  };
+  sum_products(windows, factor_of(workload, Role::input, inputs, parameters),
+               factor_of(workload, Role::weights, inputs, parameters), finish);
+}
+
+TensorValues reference_range(const Workload& workload, const TensorViews& inputs) {
+  if (workload.quant != Quant::minmax) return {};
+  const float most = output_step_of(parameters_of(workload, inputs)) * 0x1p31F;
+  return {{Role::min_output, {-most}}, {Role::max_output, {most}}};
+}
+
+TensorValues reference_results(const Workload& workload, const TensorValues& inputs) {
+  const TensorBytes bytes = encode(workload, inputs);
+  TensorValues results = reference_range(workload, views_of(bytes));
+  Values& output = results[Role::output] = Values(tensor_of(workload, Role::output).elements());
+  reference_output(workload, views_of(bytes), [&](const OutputRun& run) {
+    for (int64_t i = 0; i < std::ssize(run.values); ++i)
+      output[run.first + i * run.step] = run.values[i];
+  });
   return results;
 }
 

@@ -17,6 +17,11 @@ constexpr int64_t kLeastChannels = 6;  // One for each kind of uneven filter, an
 // Packing is most of a check's time for a larger workload, which so gets one set of weights less.
 constexpr int64_t kMostPeakedWeights = 1 << 18;
 
+// A hard input is kept for the next kernel if it is this small, or this small a part of the
+// tensors.
+constexpr int64_t kMostKeptBytes = 4 << 20;
+constexpr int64_t kKeptPart = 10;
+
 constexpr double kSteepestActivation = 1.5;  // Hardswish, at 3.
 constexpr double kRoundingsInEpilogue = 16;
 
@@ -30,45 +35,45 @@ std::vector<int64_t> spread_over(int64_t channels, int64_t count) {
 
 }  // namespace
 
-RuleChecks::RuleChecks(const Workload& workload, const TensorBytes& usual, uint64_t seed)
-    : workload_(workload), windows_(workload), usual_(usual), random_(seed) {
+RuleChecks::RuleChecks(const Workload& workload, const TestCase& usual, uint64_t seed)
+    : workload_(workload), windows_(workload), usual_(usual), seed_(seed), random_(seed) {
   const int64_t affordable =
       std::min(kMostProducts / windows_.length(), kMostProbes) / windows_.rows();
   channels_ = spread_over(windows_.out_channels(),
                           std::min(windows_.out_channels(), std::max(kLeastChannels, affordable)));
-  HardInputs maker(workload, seed);
   using enum InputKind;
-  add_runs(WeightKind::usual, {not_finite, outliers, grey, large_mean}, maker);
-  add_runs(WeightKind::uneven, {sparse, steps}, maker);
+  add_runs(WeightKind::usual, {not_finite, outliers, grey, large_mean});
+  add_runs(WeightKind::uneven, {sparse, steps});
   if (tensor_of(workload, Role::weights).elements() <= kMostPeakedWeights)
-    add_runs(WeightKind::peaked, {grey}, maker);
+    add_runs(WeightKind::peaked, {grey});
 
-  if (windows_.samples == 1) return;
-  spoilt_ = usual.at(Role::input);
-  for (int64_t sample = 0; sample < windows_.samples; ++sample) {
+  for (int64_t sample = 0; sample < windows_.samples && windows_.samples > 1; ++sample)
     is_spoilt_.push_back(sample == 0 || (sample + 1 < windows_.samples && random_() % 2 == 0));
-    if (is_spoilt_.back()) maker.spoil(sample, spoilt_);
+}
+
+void RuleChecks::add_runs(WeightKind weights, const std::vector<InputKind>& kinds) {
+  const int64_t bands = HardInputs(workload_, seed_).bands();
+  for (auto first = kinds.begin(); first != kinds.end();) {
+    const auto end = first + std::min<int64_t>(kinds.end() - first, bands);
+    runs_.push_back({weights, {first, end}, random_()});
+    first = end;
   }
 }
 
-void RuleChecks::add_runs(WeightKind weights, std::vector<InputKind> kinds, HardInputs& maker) {
-  const Bytes hardened = weights == WeightKind::usual ? Bytes() : weights_of(weights);
-  for (std::span<const InputKind> left = kinds; !left.empty();) {
-    const auto count = std::min<size_t>(left.size(), maker.bands());
-    Run& run = runs_.emplace_back(
-        Run{weights, maker.input(left.first(count), weights != WeightKind::uneven)});
-    run.probes = probes_for(run.input, hardened.empty() ? usual_.at(Role::weights) : hardened);
-    left = left.subspan(count);
-  }
+void RuleChecks::set_input(Run& run, Tensors& tensors) const {
+  if (!run.input.empty()) return tensors.write(Role::input, run.input);
+  tensors.edit(Role::input, false, [&](std::span<std::byte> input) {
+    HardInputs(workload_, run.seed).fill(run.kinds, run.weights != WeightKind::uneven, input);
+    if (std::ssize(input) <= std::max(kMostKeptBytes, tensor_bytes(workload_) / kKeptPart))
+      run.input.assign(input.begin(), input.end());
+  });
 }
 
-Bytes RuleChecks::weights_of(WeightKind kind) const {
-  Bytes weights = usual_.at(Role::weights);
-  harden_weights(workload_, kind, channels_, weights);
-  return weights;
-}
-
-std::vector<RuleChecks::Probe> RuleChecks::probes_for(const Bytes& input, const Bytes& weights) {
+std::vector<RuleChecks::Probe> RuleChecks::probes_for(const Tensors& tensors) {
+  const View input = tensors.view(Role::input);
+  const View weights = tensors.view(Role::weights);
+  const View biases = workload_.epilogue.bias ? tensors.view(Role::bias) : View();
+  const View residuals = workload_.epilogue.add ? tensors.view(Role::residual) : View();
   const Element element = input_element(workload_.dtype);
   const int64_t length = windows_.length();
   const int64_t count = std::ssize(channels_);
@@ -111,20 +116,18 @@ std::vector<RuleChecks::Probe> RuleChecks::probes_for(const Bytes& input, const 
       const double sum = is_spoilt ? NAN
                                    : std::transform_reduce(window.begin(), window.end(),
                                                            &filters[i * length], 0.0);
-      probes.push_back(probe(windows_.output_at(row) + channels_[i] * windows_.output_step(),
-                             channels_[i], sum, std::isfinite(sum) ? totals[i] * largest : 0));
+      const int64_t at = windows_.output_at(row) + channels_[i] * windows_.output_step();
+      probes.push_back(probe(at, biases.empty() ? 0 : load_element(element, biases, channels_[i]),
+                             residuals.empty() ? 0 : load_element(workload_.out, residuals, at),
+                             sum, std::isfinite(sum) ? totals[i] * largest : 0));
     }
   }
   return probes;
 }
 
-RuleChecks::Probe RuleChecks::probe(int64_t at, int64_t channel, double sum, double reach) const {
+RuleChecks::Probe RuleChecks::probe(int64_t at, double bias, double residual, double sum,
+                                    double reach) const {
   const Epilogue& epilogue = workload_.epilogue;
-  const double bias =
-      epilogue.bias ? load_element(input_element(workload_.dtype), usual_.at(Role::bias), channel)
-                    : 0;
-  const double residual =
-      epilogue.add ? load_element(workload_.out, usual_.at(Role::residual), at) : 0;
   const double expected = activate(epilogue.activation, sum + bias + residual);
   // A window of zeros gives exactly the bias, which the output's type always holds.
   if (reach == 0 && !epilogue.add && is_piecewise_linear(epilogue)) return {at, expected, 0, 0};
@@ -136,7 +139,7 @@ RuleChecks::Probe RuleChecks::probe(int64_t at, int64_t channel, double sum, dou
               rounding_of(workload_.out) * std::abs(expected) + underflow};
 }
 
-std::string RuleChecks::judge(const Run& run, const Bytes& output, double max_error) const {
+std::string RuleChecks::judge(const Run& run, const View& output, double max_error) const {
   const Element out = workload_.out;
   const bool is_unsigned = run.weights == WeightKind::uneven && workload_.epilogue == Epilogue{};
   for (const auto& [at, expected, reach, rounding] : run.probes) {
@@ -162,9 +165,9 @@ std::string RuleChecks::judge(const Run& run, const Bytes& output, double max_er
 }
 
 std::string RuleChecks::dependence(Tensors& tensors, Kernel& kernel) const {
-  if (spoilt_.empty()) return "";
+  if (is_spoilt_.empty()) return "";
   const auto digests = [&] {
-    const Bytes output = tensors.read(Role::output);
+    const View output = tensors.view(Role::output);
     const size_t size = output.size() / is_spoilt_.size();
     std::vector<size_t> each(is_spoilt_.size());
     for (size_t sample = 0; sample < each.size(); ++sample) {
@@ -175,7 +178,12 @@ std::string RuleChecks::dependence(Tensors& tensors, Kernel& kernel) const {
     return each;
   };
   const std::vector<size_t> before = digests();
-  tensors.write(Role::input, spoilt_);
+  tensors.edit(Role::input, true, [&](std::span<std::byte> input) {
+    HardInputs maker(workload_, seed_);
+    for (int64_t sample = 0; sample < windows_.samples; ++sample) {
+      if (is_spoilt_[sample]) maker.spoil(sample, input);
+    }
+  });
   kernel.run();
   const std::vector<size_t> after = digests();
   const auto changed = std::ranges::mismatch(before, after).in1;
@@ -184,18 +192,22 @@ std::string RuleChecks::dependence(Tensors& tensors, Kernel& kernel) const {
                      changed - before.begin());
 }
 
-std::string RuleChecks::breach(Tensors& tensors, Kernel& kernel, double max_error) const {
+std::string RuleChecks::breach(Tensors& tensors, Kernel& kernel, double max_error) {
   std::string fault = dependence(tensors, kernel);
   WeightKind packed = WeightKind::usual;
   for (auto run = runs_.begin(); fault.empty() && run != runs_.end(); ++run) {
     if (std::exchange(packed, run->weights) != packed) {
-      tensors.write(Role::weights, weights_of(packed));
+      tensors.edit(Role::weights, false, [&](std::span<std::byte> weights) {
+        usual_.input(Role::weights).copy_to(weights);
+        harden_weights(workload_, packed, channels_, weights);
+      });
       kernel.prepare();
     }
-    tensors.write(Role::input, run->input);
+    set_input(*run, tensors);
+    if (run->probes.empty()) run->probes = probes_for(tensors);
     kernel.run();
     const std::string buffer = kernel.overrun_buffer();
-    fault = buffer.empty() ? judge(*run, tensors.read(Role::output), max_error)
+    fault = buffer.empty() ? judge(*run, tensors.view(Role::output), max_error)
                            : fmt::format("on hard inputs, it wrote beside its {} buffer", buffer);
   }
   return fault;

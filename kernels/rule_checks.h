@@ -8,18 +8,18 @@
 #include <vector>
 
 #include "kernels/hard_inputs.h"
-#include "kernels/runtime.h"
+#include "kernels/test_case.h"
 
 namespace hone {
 
 class RuleChecks {
  public:
-  // `usual` are the workload's ordinary inputs, and must outlive this.
-  RuleChecks(const Workload& workload, const TensorBytes& usual, uint64_t seed = 1);
+  // `usual` must outlive this.
+  RuleChecks(const Workload& workload, const TestCase& usual, uint64_t seed = 1);
 
   // The first breach in words, or empty. The kernel has just run on the usual inputs. This leaves
   // others in the tensors.
-  std::string breach(Tensors& tensors, Kernel& kernel, double max_error) const;
+  std::string breach(Tensors& tensors, Kernel& kernel, double max_error);
 
  private:
   // One output, and what bounds its error.
@@ -29,27 +29,30 @@ class RuleChecks {
     double reach;     // The sum of its weights' magnitudes, times the largest input that it reads.
     double rounding;  // What the epilogue may add to the error.
   };
+  // Its input and its probes are made when they are first needed.
   struct Run {
     WeightKind weights;
-    Bytes input;
+    std::vector<InputKind> kinds;
+    uint64_t seed;
+    Bytes input;  // Stays empty if it would add much to the tensors' memory.
     std::vector<Probe> probes;
   };
 
-  void add_runs(WeightKind weights, std::vector<InputKind> kinds, HardInputs& maker);
-  Bytes weights_of(WeightKind kind) const;
-  std::vector<Probe> probes_for(const Bytes& input, const Bytes& weights);
-  Probe probe(int64_t at, int64_t channel, double sum, double reach) const;
-  std::string judge(const Run& run, const Bytes& output, double max_error) const;
+  void add_runs(WeightKind weights, const std::vector<InputKind>& kinds);
+  void set_input(Run& run, Tensors& tensors) const;
+  std::vector<Probe> probes_for(const Tensors& tensors);
+  Probe probe(int64_t at, double bias, double residual, double sum, double reach) const;
+  std::string judge(const Run& run, const View& output, double max_error) const;
   std::string dependence(Tensors& tensors, Kernel& kernel) const;
 
   Workload workload_;
   Windows windows_;
-  const TensorBytes& usual_;
+  const TestCase& usual_;
+  uint64_t seed_;
   std::mt19937_64 random_;
   std::vector<int64_t> channels_;  // That are checked.
   std::vector<Run> runs_;
-  std::vector<bool> is_spoilt_;  // For each sample of `spoilt_`, if there are several.
-  Bytes spoilt_;
+  std::vector<bool> is_spoilt_;  // For each sample, if there are several.
 };
 
 }  // namespace hone

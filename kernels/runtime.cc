@@ -22,15 +22,39 @@ std::vector<Gpu> gpus_if_any(Backend backend) try {
 }  // namespace
 
 void Tensors::fill(const TensorBytes& inputs, Placement placement) {
+  fill(
+      [&](Role role, std::span<std::byte> bytes) {
+        std::copy_n(inputs.at(role).begin(), bytes.size(), bytes.begin());
+      },
+      placement);
+}
+
+void Tensors::fill(const Source& source, Placement placement) {
   for (const Tensor& tensor : tensors_) {
     reset(tensor.role, placement);
     if (!is_result(tensor.role) || is_argument(tensor.role)) {
-      write(tensor.role, inputs.at(tensor.role));
+      edit(tensor.role, false, [&](std::span<std::byte> bytes) { source(tensor.role, bytes); });
     } else if (placement == Placement::at_the_end) {
       // Any byte is a valid int8. One that stays unwritten differs between this run and the others.
-      write(tensor.role, Bytes(tensor.bytes(), std::byte{0xff}));
+      edit(tensor.role, false,
+           [](std::span<std::byte> bytes) { std::memset(bytes.data(), 0xff, bytes.size()); });
     }
   }
+}
+
+void Tensors::edit(Role role, bool keeps, const Editor& editor) {
+  Bytes bytes =
+      keeps ? read(role) : Bytes(std::ranges::find(tensors_, role, &Tensor::role)->bytes());
+  editor(bytes);
+  write(role, bytes);
+}
+
+TensorViews Tensors::result_views() const {
+  TensorViews results;
+  for (const Tensor& tensor : tensors_) {
+    if (is_result(tensor.role)) results[tensor.role] = view(tensor.role);
+  }
+  return results;
 }
 
 TensorBytes Tensors::results() const {

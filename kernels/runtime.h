@@ -34,6 +34,12 @@ enum class Placement {
   at_the_end,  // On a CPU against an unmapped page, so that even a read that is thrown away faults.
 };
 
+// What one turn of timing gives.
+struct Samples {
+  std::vector<double> times_us;  // At least one.
+  bool disturbed = false;        // Other work held the device during every one of them.
+};
+
 // A compiled Program, with its packed weights and workspace.
 class Kernel {
  public:
@@ -42,10 +48,13 @@ class Kernel {
   // Binds to where the tensors now are, poisons the kernel's own buffers, and packs the weights.
   virtual void prepare() = 0;
   virtual void run() = 0;
-  // Times runs for about `seconds`. At least one sample, in microseconds.
-  virtual std::vector<double> take_samples(double seconds, Cache cache) = 0;
+  // Times runs for about `seconds`.
+  virtual Samples take_samples(double seconds, Cache cache) = 0;
   // The name of a buffer whose guards were written to, or empty.
   virtual std::string overrun_buffer() const = 0;
+
+  // Gives up the host's memory for the packed weights and the workspace, until the next `prepare`.
+  virtual void release() {}
 
   // For a kernel that updates its tensors in place. Each timed run then comes after `restore`.
   void restore_with(std::function<void()> restore) { restore_ = std::move(restore); }
@@ -72,9 +81,19 @@ class Tensors {
 
   // Copies `inputs` in at `placement`, and poisons the results that have no first value.
   void fill(const TensorBytes& inputs, Placement placement);
+  // The same, with inputs that `source` writes.
+  using Source = std::function<void(Role, std::span<std::byte>)>;
+  void fill(const Source& source, Placement placement);
   virtual void write(Role role, const Bytes& bytes) = 0;
   virtual Bytes read(Role role) const = 0;
   TensorBytes results() const;
+
+  // These copy nothing where the host can address the tensor. An editor may read the old bytes only
+  // if it `keeps` some.
+  virtual View view(Role role) const { return View::owning(read(role)); }
+  TensorViews result_views() const;
+  using Editor = std::function<void(std::span<std::byte>)>;
+  virtual void edit(Role role, bool keeps, const Editor& editor);
 
   // Throws if the binary does not load, or the Program is over a limit of the device.
   virtual std::unique_ptr<Kernel> load(const Program& program, const Path& binary) const = 0;

@@ -14,6 +14,8 @@ constexpr double kNever = std::numeric_limits<double>::infinity();
 // They bound the time and the memory that a custom kernel's space takes to build.
 constexpr size_t kMostStates = 2'000'000;
 constexpr size_t kMostEdges = 30'000'000;
+// A search for the nearest config that takes more steps than this has use for the graph.
+constexpr int kMostStepsWithoutGraph = 3000;
 
 // The position of the value that is equal or, for a number, closest.
 std::optional<size_t> closest_rank(const Knob& knob, const KnobValue& wanted) {
@@ -56,25 +58,21 @@ Knob number_knob(std::string name, const std::vector<int64_t>& values) {
 
 class Space::Builder {
  public:
-  explicit Builder(Space& space)
-      : space_(space),
-        knobs_(space.knobs_),
-        decided_by_(knobs_.size()),
-        last_reader_(knobs_.size(), 0) {
-    for (const Constraint& rule : space.constraints_) {
-      std::vector<size_t>& read = knobs_read_.emplace_back();
-      for (const std::string& name : rule.knobs) {
-        const auto knob = std::find_if(knobs_.begin(), knobs_.end(),
-                                       [&](const Knob& each) { return each.name == name; });
-        if (knob == knobs_.end()) fail("a constraint reads the unknown knob {}", name);
-        read.push_back(knob - knobs_.begin());
-      }
-      const size_t last = *std::max_element(read.begin(), read.end());
-      decided_by_[last].push_back(knobs_read_.size() - 1);
-      for (const size_t knob : read) last_reader_[knob] = std::max(last_reader_[knob], last);
+  explicit Builder(const Space& space)
+      : space_(space), knobs_(space.knobs_), last_reader_(knobs_.size(), 0) {
+    for (const std::vector<size_t>& read : space.knobs_read_) {
+      for (const size_t knob : read)
+        last_reader_[knob] = std::max(last_reader_[knob], std::ranges::max(read));
     }
   }
 
+  Graph build() && {
+    Ranks none;
+    graph_.root = node_of(none);
+    return std::move(graph_);
+  }
+
+ private:
   // For the values of the first few knobs.
   uint32_t node_of(Ranks& ranks) {
     if (ranks.size() == knobs_.size()) return 1;
@@ -84,50 +82,66 @@ class Space::Builder {
     }
     if (const auto known = known_.find(state); known != known_.end()) return known->second;
     const size_t choices = knobs_[ranks.size()].values.size();
-    if (choices >= UINT16_MAX) reject("the knob {} has too many values", knobs_[ranks.size()].name);
     if ((edges_ += choices) > kMostEdges || known_.size() > kMostStates)
       reject(
           "its conditions tie too many values together; give fewer, or list tied knobs together");
     Node node;
     for (ranks.push_back(0); ranks.back() < choices; ++ranks.back()) {
-      const uint32_t next = node.next.emplace_back(last_is_allowed(ranks) ? node_of(ranks) : 0);
-      if (__builtin_add_overflow(node.completions, space_.nodes_[next].completions,
+      const uint32_t next =
+          node.next.emplace_back(space_.last_is_allowed(ranks) ? node_of(ranks) : 0);
+      if (__builtin_add_overflow(node.completions, graph_.nodes[next].completions,
                                  &node.completions))
         reject("the space has more than 2^64 configs");
     }
     ranks.pop_back();
     if (node.completions == 0) return known_[state] = 0;
-    space_.nodes_.push_back(std::move(node));
-    return known_[state] = static_cast<uint32_t>(space_.nodes_.size() - 1);
+    graph_.nodes.push_back(std::move(node));
+    return known_[state] = static_cast<uint32_t>(graph_.nodes.size() - 1);
   }
 
- private:
-  bool last_is_allowed(const Ranks& ranks) const {
-    std::vector<int64_t> values;
-    for (const size_t rule : decided_by_[ranks.size() - 1]) {
-      values.clear();
-      for (const size_t knob : knobs_read_[rule]) {
-        const auto* number = std::get_if<int64_t>(&knobs_[knob].values[ranks[knob]]);
-        values.push_back(number != nullptr ? *number : static_cast<int64_t>(ranks[knob]));
-      }
-      if (!space_.constraints_[rule].holds(values)) return false;
-    }
-    return true;
-  }
-
-  Space& space_;
+  const Space& space_;
   const std::vector<Knob>& knobs_;
-  std::vector<std::vector<size_t>> knobs_read_;  // For each constraint.
-  std::vector<std::vector<size_t>> decided_by_;  // For each knob, the constraints it completes.
-  std::vector<size_t> last_reader_;              // For each knob, the last knob tied to it.
+  std::vector<size_t> last_reader_;  // For each knob, the last knob tied to it.
   std::map<Ranks, uint32_t> known_;
   size_t edges_ = 0;
+  Graph graph_;
 };
 
 Space::Space(std::vector<Knob> knobs, std::vector<Constraint> constraints)
-    : knobs_(std::move(knobs)), constraints_(std::move(constraints)), nodes_{{0}, {1}} {
-  Ranks none;
-  root_ = Builder(*this).node_of(none);
+    : knobs_(std::move(knobs)), constraints_(std::move(constraints)), decided_by_(knobs_.size()) {
+  for (const Knob& knob : knobs_) {
+    if (knob.values.size() >= UINT16_MAX) reject("the knob {} has too many values", knob.name);
+  }
+  for (const Constraint& rule : constraints_) {
+    std::vector<size_t>& read = knobs_read_.emplace_back();
+    for (const std::string& name : rule.knobs) {
+      const auto knob = std::ranges::find(knobs_, name, &Knob::name);
+      if (knob == knobs_.end()) fail("a constraint reads the unknown knob {}", name);
+      read.push_back(knob - knobs_.begin());
+    }
+    decided_by_[std::ranges::max(read)].push_back(knobs_read_.size() - 1);
+  }
+}
+
+const Space::Graph& Space::graph() const {
+  if (shared_->is_built) return shared_->graph;
+  const std::lock_guard lock(shared_->mutex);
+  if (!shared_->is_built) shared_->graph = Builder(*this).build();
+  shared_->is_built = true;
+  return shared_->graph;
+}
+
+bool Space::last_is_allowed(const Ranks& ranks) const {
+  std::vector<int64_t> values;
+  for (const size_t rule : decided_by_[ranks.size() - 1]) {
+    values.clear();
+    for (const size_t knob : knobs_read_[rule]) {
+      const auto* number = std::get_if<int64_t>(&knobs_[knob].values[ranks[knob]]);
+      values.push_back(number != nullptr ? *number : static_cast<int64_t>(ranks[knob]));
+    }
+    if (!constraints_[rule].holds(values)) return false;
+  }
+  return true;
 }
 
 Config Space::config_of(const Ranks& ranks) const {
@@ -148,19 +162,21 @@ Ranks Space::ranks_near(const Config& config) const {
 Ranks Space::ranks_at(uint64_t index) const {
   if (index >= size()) fail("config {} is outside a space of {}", index, size());
   Ranks ranks(knobs_.size(), 0);
-  uint32_t node = root_;
+  const std::vector<Node>& nodes = graph().nodes;
+  uint32_t node = graph().root;
   for (uint16_t& rank : ranks) {
-    const std::vector<uint32_t>& next = nodes_[node].next;
-    for (; index >= nodes_[next[rank]].completions; ++rank) index -= nodes_[next[rank]].completions;
+    const std::vector<uint32_t>& next = nodes[node].next;
+    for (; index >= nodes[next[rank]].completions; ++rank) index -= nodes[next[rank]].completions;
     node = next[rank];
   }
   return ranks;
 }
 
 void Space::repair(Ranks& ranks) const {
-  uint32_t node = root_;
+  const std::vector<Node>& nodes = graph().nodes;
+  uint32_t node = graph().root;
   for (uint16_t& rank : ranks) {
-    const std::vector<uint32_t>& next = nodes_[node].next;
+    const std::vector<uint32_t>& next = nodes[node].next;
     int64_t tried = rank;
     // One down, one up, two down and so on.
     for (int64_t step = 1; tried < 0 || tried >= std::ssize(next) || next[tried] == 0; ++step)
@@ -171,14 +187,15 @@ void Space::repair(Ranks& ranks) const {
 }
 
 bool Space::contains(const Config& config) const {
-  uint32_t node = root_;
+  Ranks ranks;
   for (const Knob& knob : knobs_) {
     const auto value = config.find(knob.name);
-    if (value == config.end() || node == 0) return false;
+    if (value == config.end()) return false;
     const auto found = std::find(knob.values.begin(), knob.values.end(), value->second);
-    node = found == knob.values.end() ? 0 : nodes_[node].next[found - knob.values.begin()];
+    ranks.push_back(found - knob.values.begin());
+    if (found == knob.values.end() || !last_is_allowed(ranks)) return false;
   }
-  return node != 0 && config.size() == knobs_.size();
+  return config.size() == knobs_.size();
 }
 
 std::optional<Config> Space::nearest(const Config& wish, const Config& fixed) const {
@@ -192,29 +209,41 @@ std::optional<Config> Space::nearest(const Config& wish, const Config& fixed) co
                      [&](size_t a, size_t b) { return cost[a] < cost[b]; });
   }
 
-  // Branch and bound. A node that was reached more cheaply before has nothing new below it.
-  std::optional<Config> best;
+  // Branch and bound. With the graph, a node that was reached more cheaply before has nothing new
+  // below it. The result is the same without.
+  const Graph* known = shared_->is_built ? &graph() : nullptr;
+  std::vector<double> reached(known != nullptr ? known->nodes.size() : 0, kNever);
+  int steps = 0;
+  std::optional<Ranks> best;
   double best_cost = kNever;
-  std::vector<double> reached(nodes_.size(), kNever);
   Ranks ranks;
   const std::function<void(uint32_t, double)> descend = [&](uint32_t node, double spent) {
     const size_t level = ranks.size();
     if (level == knobs_.size()) {
-      best = config_of(ranks);
+      best = ranks;
       best_cost = spent;
       return;
     }
-    if (reached[node] <= spent) return;
-    reached[node] = spent;
+    if (known != nullptr) {
+      if (reached[node] <= spent) return;
+      reached[node] = spent;
+    }
     for (const uint16_t rank : cheapest_first[level]) {
       if (spent + costs[level][rank] >= best_cost) break;
+      if (known == nullptr && ++steps > kMostStepsWithoutGraph) break;
       ranks.push_back(rank);
-      if (const uint32_t next = nodes_[node].next[rank]) descend(next, spent + costs[level][rank]);
+      const uint32_t next = known != nullptr ? known->nodes[node].next[rank]
+                                             : static_cast<uint32_t>(last_is_allowed(ranks));
+      if (next != 0) descend(next, spent + costs[level][rank]);
       ranks.pop_back();
     }
   };
-  if (root_ != 0) descend(root_, 0);
-  return best;
+  if (const uint32_t root = known != nullptr ? known->root : 1; root != 0) descend(root, 0);
+  if (steps > kMostStepsWithoutGraph) {
+    graph();
+    return nearest(wish, fixed);
+  }
+  return best ? std::optional(config_of(*best)) : std::nullopt;
 }
 
 }  // namespace hone

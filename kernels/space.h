@@ -4,12 +4,16 @@
 // visit each once. So the knobs are walked in order, and each distinct state becomes a node that
 // knows its successors and the number of ways to finish, where a state is only the earlier values
 // that a later constraint still reads. That makes the space countable and indexable at a cost set
-// by the widest constraint, however many configs there are.
+// by the widest constraint, however many configs there are. That graph is built when it is first
+// needed, since a lookup mostly does without.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <memory>
+#include <mutex>
 #include <optional>
 #include <span>
 #include <string>
@@ -41,7 +45,7 @@ struct Constraint {
 // A config as the position of each knob's value.
 using Ranks = std::vector<uint16_t>;
 
-// Immutable once made, and so thread-safe.
+// Thread-safe.
 class Space {
  public:
   Space(std::vector<Knob> knobs, std::vector<Constraint> constraints);
@@ -50,7 +54,7 @@ class Space {
   const std::vector<Constraint>& constraints() const { return constraints_; }
 
   // The number of valid configs, and each of them in a fixed order.
-  uint64_t size() const { return nodes_[root_].completions; }
+  uint64_t size() const { return graph().nodes[graph().root].completions; }
   Config at(uint64_t index) const { return config_of(ranks_at(index)); }
   Ranks ranks_at(uint64_t index) const;
 
@@ -74,10 +78,25 @@ class Space {
     std::vector<uint32_t> next;  // For each value of its knob; 0 where no valid config goes on.
   };
 
+  struct Graph {
+    std::vector<Node> nodes = {{0}, {1}};  // A dead end, the end of every config, and the rest.
+    uint32_t root = 0;
+  };
+  struct Shared {
+    std::mutex mutex;
+    std::atomic<bool> is_built = false;
+    Graph graph;
+  };
+
+  const Graph& graph() const;
+  // Whether the constraints hold that the last of these first few knobs completes.
+  bool last_is_allowed(const Ranks& ranks) const;
+
   std::vector<Knob> knobs_;
   std::vector<Constraint> constraints_;
-  std::vector<Node> nodes_;  // A dead end, the end of every config, and the rest.
-  uint32_t root_ = 0;
+  std::vector<std::vector<size_t>> knobs_read_;  // For each constraint.
+  std::vector<std::vector<size_t>> decided_by_;  // For each knob, the constraints it completes.
+  std::shared_ptr<Shared> shared_ = std::make_shared<Shared>();
 };
 
 }  // namespace hone

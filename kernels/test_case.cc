@@ -3,6 +3,8 @@
 #include <cmath>
 #include <cstring>
 
+#include "base/numbers.h"
+#include "kernels/cpu/tasks.h"
 #include "kernels/reference.h"
 
 namespace hone {
@@ -18,8 +20,32 @@ constexpr double kRoundingsInEpilogue = 16;
 // passes. Where it is not, a float32 epilogue may tip a tie either way.
 constexpr double kHalfAStep = 0.5 + 0x1p-10;
 
-// The spare bits of b1 tensors hold this, so that a kernel which counts them is caught.
-constexpr std::byte kSpareBits{0xff};
+constexpr int64_t kElementsInATask = 1 << 18;
+
+// How far some outputs lie from the reference.
+struct Gaps {
+  int64_t wrong = -1;  // The first that no bound would pass.
+  double worst = 0;
+  double widening = 1;  // Of the elements' own bounds, that would pass them all.
+  int64_t stray = 0;    // Which needs that.
+};
+
+// `measure` gives the Gaps from one index up to another.
+template <class Measure>
+Gaps gaps_of(int64_t elements, Measure measure) {
+  std::vector<Gaps> parts(ceil_div(elements, kElementsInATask));
+  cpu::for_each_task(std::ssize(parts), elements, [&](int64_t task) {
+    parts[task] =
+        measure(task * kElementsInATask, std::min(elements, (task + 1) * kElementsInATask));
+  });
+  Gaps all;
+  for (const Gaps& part : parts) {
+    if (part.wrong >= 0) return part;
+    all.worst = std::max(all.worst, part.worst);
+    if (part.widening > all.widening) all = {-1, all.worst, part.widening, part.stray};
+  }
+  return all;
+}
 
 std::string element_text(const Tensor& tensor, size_t index) {
   return fmt::format("{} element {} of {}", name(tensor.role), index, tensor.elements());
@@ -32,13 +58,20 @@ Outcome mismatch(const Tensor& tensor, size_t index, double value, double expect
 
 // Narrower elements cannot tell poison from a value. The verifier catches those by poisoning them
 // in two ways.
-bool is_poison(const Tensor& tensor, const Bytes& bytes, size_t index) {
+bool is_poison(const Tensor& tensor, const View& bytes, size_t index) {
   return element_bytes(tensor.element) == 4 && std::memcmp(&bytes[index * 4], &kPoison, 4) == 0;
 }
 
 Outcome unwritten(const Tensor& tensor, size_t index) {
   return failure(Status::wrong_result, element_text(tensor, index) +
                                            " was left unwritten, or comes from memory that was");
+}
+
+Outcome wrong_element(const Tensor& tensor, const View& bytes, int64_t index, double expected) {
+  if (is_poison(tensor, bytes, index)) return unwritten(tensor, index);
+  const double value = load_element(tensor.element, bytes, index);
+  return std::isnan(value) ? failure(Status::wrong_result, element_text(tensor, index) + " is NaN")
+                           : mismatch(tensor, index, value, expected);
 }
 
 // Of each float output under the default bound, relative to the typical sum plus its own size.
@@ -80,77 +113,120 @@ Outcome held_to_bound(const Outcome& outcome, double max_error) {
   return inexact;
 }
 
-TestCase::TestCase(const Workload& workload, WeightZeros zeros) : workload_(workload) {
+TestCase::TestCase(const Workload& workload, WeightZeros zeros, int file)
+    : workload_(workload), expected_(workload, file) {
   // A handful of outputs can all cancel or be clipped to zero, which would prove nothing and make
   // the relative error meaningless. Other inputs mend that.
-  for (uint64_t seed = 1; seed <= 16 && largest_ < 0.5; ++seed) {
-    const TensorValues inputs = random_inputs(workload, seed, zeros);
-    inputs_ = encode(workload, inputs, kSpareBits);
-    expected_ = reference_results(workload, inputs);
-    largest_ = 0;
-    for (const double value : expected_.at(Role::output))
-      largest_ = std::max(largest_, std::abs(value));
+  constexpr uint64_t kLastSeed = 16;
+  const bool is_known = expected_.seed() != 0;
+  for (uint64_t seed = is_known ? expected_.seed() : 1;; ++seed) {
+    inputs_ = random_inputs(workload, seed, zeros);
+    TensorViews views;
+    for (const auto& [role, input] : inputs_) {
+      if (!is_known || is_quantisation(role)) views[role] = input.whole();
+    }
+    range_ = reference_range(workload, views);
+    if (!is_known) expected_.compute(views);
+    if (is_known || expected_.largest() >= 0.5 || seed == kLastSeed) {
+      expected_.seal(seed);
+      return;
+    }
   }
 }
 
-Outcome TestCase::judge(const TensorBytes& results, double max_error) const {
-  Outcome outcome{.error = 0};
-  for (const auto& [role, expected] : expected_) {
+TensorBytes TestCase::inputs() const {
+  TensorBytes inputs;
+  for (const auto& [role, input] : inputs_)
+    input.copy_to(inputs[role] = Bytes(tensor_of(workload_, role).bytes()));
+  return inputs;
+}
+
+void TestCase::fill(Tensors& tensors, Placement placement) const {
+  tensors.fill([&](Role role, std::span<std::byte> bytes) { input(role).copy_to(bytes); },
+               placement);
+}
+
+std::optional<Role> TestCase::changed_input(const Tensors& tensors) const {
+  for (const auto& [role, input] : inputs_) {
+    if (!input.matches(tensors.view(role))) return role;
+  }
+  return std::nullopt;
+}
+
+Outcome TestCase::judge_results(const Tensors& tensors, double max_error) const {
+  return judge(tensors.result_views(), max_error);
+}
+
+Outcome TestCase::judge(const TensorViews& results, double max_error) const {
+  const View& output = results.at(Role::output);
+  Outcome outcome =
+      is_float(workload_.out) ? judge_floats(output, max_error) : judge_integers(output);
+  for (const auto& [role, expected] : range_) {
     const Tensor tensor = tensor_of(workload_, role);
-    const bool rounded = role == Role::output && is_float(tensor.element);
-    Outcome verdict = rounded ? judge_floats(tensor, results.at(role), max_error)
-                              : judge_exactly(tensor, results.at(role));
-    if (!verdict.ok()) return verdict;
-    if (rounded) outcome = verdict;
+    if (outcome.ok() && load_element(tensor.element, results.at(role), 0) != expected[0])
+      return wrong_element(tensor, results.at(role), 0, expected[0]);
   }
   return outcome;
 }
 
-Outcome TestCase::judge_exactly(const Tensor& tensor, const Bytes& result) const {
-  const Values values = decode(tensor, result);
-  const Values& expected = expected_.at(tensor.role);
-  const double slack = is_float(tensor.element) ? 0 : kHalfAStep;
-  for (size_t i = 0; i < values.size(); ++i) {
-    if (std::abs(values[i] - expected[i]) <= slack) continue;
-    return is_poison(tensor, result, i) ? unwritten(tensor, i)
-                                        : mismatch(tensor, i, values[i], expected[i]);
-  }
-  return {};
+double TestCase::expected_at(int64_t index) const {
+  double value = 0;
+  expected_.with_outputs([&](const auto* expected) { value = expected[index]; });
+  return value;
 }
 
-Outcome TestCase::judge_floats(const Tensor& tensor, const Bytes& output, double max_error) const {
+Outcome TestCase::judge_integers(const View& output) const {
+  const Tensor tensor = tensor_of(workload_, Role::output);
+  Gaps gaps;
+  with_loader(tensor.element, output, [&](auto load) {
+    expected_.with_outputs([&](const auto* expected) {
+      gaps = gaps_of(tensor.elements(), [&](int64_t first, int64_t end) {
+        for (int64_t i = first; i < end; ++i) {
+          if (std::abs(load(i) - expected[i]) > kHalfAStep) return Gaps{.wrong = i};
+        }
+        return Gaps{};
+      });
+    });
+  });
+  if (gaps.wrong < 0) return {.error = 0};
+  return wrong_element(tensor, output, gaps.wrong, expected_at(gaps.wrong));
+}
+
+Outcome TestCase::judge_floats(const View& output, double max_error) const {
+  const Tensor tensor = tensor_of(workload_, Role::output);
   const double tolerance = element_tolerance(workload_);
   const double last_rounding = last_rounding_of(tensor.element);
-
-  const Values values = decode(tensor, output);
-  const Values& expected = expected_.at(Role::output);
-  double worst = 0;
-  double widening = 1;  // Of the elements' own bounds, that would pass them all.
-  size_t stray = 0;
-  for (size_t i = 0; i < values.size(); ++i) {
-    if (!std::isfinite(values[i])) {
-      if (is_poison(tensor, output, i)) return unwritten(tensor, i);
-      if (std::isnan(values[i]))
-        return failure(Status::wrong_result, element_text(tensor, i) + " is NaN");
-      return mismatch(tensor, i, values[i], expected[i]);
-    }
-    const double gap = std::abs(values[i] - expected[i]);
-    const double size = std::abs(expected[i]);
-    const double over = (gap - last_rounding * size) / (tolerance * (kTypicalSum + size));
-    if (over > widening) {
-      widening = over;
-      stray = i;
-    }
-    worst = std::max(worst, gap);
-  }
+  Gaps gaps;
+  with_loader(tensor.element, output, [&](auto load) {
+    expected_.with_outputs([&](const auto* expected) {
+      gaps = gaps_of(tensor.elements(), [&](int64_t first, int64_t end) {
+        Gaps own;
+        // Nearly every gap is below both this and the worst so far, and so needs no closer look.
+        double harmless = 0;
+        for (int64_t i = first; i < end; ++i) {
+          const double gap = std::abs(load(i) - expected[i]);
+          if (gap <= harmless) continue;
+          if (!std::isfinite(gap)) return Gaps{.wrong = i};
+          own.worst = std::max(own.worst, gap);
+          harmless = std::min(own.worst, tolerance * kTypicalSum);
+          const double size = std::abs(static_cast<double>(expected[i]));
+          const double over = (gap - last_rounding * size) / (tolerance * (kTypicalSum + size));
+          if (over > own.widening) own = {-1, own.worst, over, i};
+        }
+        return own;
+      });
+    });
+  });
+  if (gaps.wrong >= 0) return wrong_element(tensor, output, gaps.wrong, expected_at(gaps.wrong));
   // A user who accepts more error than usual widens the bound on each element with it.
-  const double error = largest_ > 0 ? worst / largest_ : worst;
-  const double needed = widening > 1 ? widening * default_max_error(tensor.element) : 0;
+  const double error = expected_.largest() > 0 ? gaps.worst / expected_.largest() : gaps.worst;
+  const double needed = gaps.widening > 1 ? gaps.widening * default_max_error(tensor.element) : 0;
   Outcome outcome = held_to_bound({.error = error}, max_error);
   if (needed <= max_error) return outcome;
   if (outcome.ok())
     outcome.reason = fmt::format("too inexact for the bound of {:g} on single elements", max_error);
-  outcome.reason += ": " + mismatch(tensor, stray, values[stray], expected[stray]).reason;
+  outcome.reason +=
+      ": " + wrong_element(tensor, output, gaps.stray, expected_at(gaps.stray)).reason;
   // Rounded up. A kernel that is further off is not inexact, but wrong.
   if (const double passing = 1.06 * std::max(error, needed); passing < 0.1) {
     outcome.reason += fmt::format("; it would pass --max-error {:.2g}", passing);

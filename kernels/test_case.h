@@ -5,6 +5,7 @@
 #include <span>
 
 #include "kernels/exam.h"
+#include "kernels/expected.h"
 #include "kernels/test_inputs.h"
 
 namespace hone {
@@ -24,19 +25,28 @@ double bound_needed(const Workload& workload, double error);
 
 class TestCase : public Exam {
  public:
-  explicit TestCase(const Workload& workload, WeightZeros zeros = WeightZeros::usual);
+  // `file` is for the Expected result, which is not computed again if it is there.
+  explicit TestCase(const Workload& workload, WeightZeros zeros = WeightZeros::usual,
+                    int file = -1);
 
-  const TensorBytes& inputs() const override { return inputs_; }
-  Outcome judge(const TensorBytes& results, double max_error) const override;
+  // A copy of them all.
+  TensorBytes inputs() const;
+  const Pattern& input(Role role) const { return inputs_.at(role); }
+  Outcome judge(const TensorViews& results, double max_error) const;
+
+  void fill(Tensors& tensors, Placement placement) const override;
+  std::optional<Role> changed_input(const Tensors& tensors) const override;
+  Outcome judge_results(const Tensors& tensors, double max_error) const override;
 
  private:
-  Outcome judge_floats(const Tensor& tensor, const Bytes& output, double max_error) const;
-  Outcome judge_exactly(const Tensor& tensor, const Bytes& result) const;
+  Outcome judge_floats(const View& output, double max_error) const;
+  Outcome judge_integers(const View& output) const;
+  double expected_at(int64_t index) const;
 
   Workload workload_;
-  TensorBytes inputs_;
-  TensorValues expected_;
-  double largest_ = 0;  // Of the expected outputs' magnitudes.
+  std::map<Role, Pattern> inputs_;
+  Expected expected_;
+  TensorValues range_;
 };
 
 }  // namespace hone

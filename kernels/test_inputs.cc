@@ -15,6 +15,7 @@ class Maker {
         symmetric_(zeros == WeightZeros::usual && weight_element(workload.dtype) == Element::s8),
         random_(seed) {}
 
+  // Each tensor's pool.
   TensorValues make() && {
     if (is_float(input_element(workload_.dtype))) {
       make_floats();
@@ -38,7 +39,7 @@ class Maker {
   void fill_with(Role role, Draw draw) {
     for (const Tensor& tensor : tensors_of(workload_)) {
       if (tensor.role != role) continue;
-      Values& values = values_[role] = Values(tensor.elements());
+      Values& values = values_[role] = Values(std::min(tensor.elements(), Pattern::kPoolElements));
       for (double& value : values) value = nearest_in(tensor.element, draw());
     }
   }
@@ -152,8 +153,11 @@ class Maker {
 
 }  // namespace
 
-TensorValues random_inputs(const Workload& workload, uint64_t seed, WeightZeros zeros) {
-  return Maker(workload, seed, zeros).make();
+std::map<Role, Pattern> random_inputs(const Workload& workload, uint64_t seed, WeightZeros zeros) {
+  std::map<Role, Pattern> inputs;
+  for (const auto& [role, pool] : Maker(workload, seed, zeros).make())
+    inputs.try_emplace(role, tensor_of(workload, role), pool);
+  return inputs;
 }
 
 }  // namespace hone

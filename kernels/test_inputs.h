@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "kernels/elements.h"
+#include "kernels/pattern.h"
 
 namespace hone {
 
@@ -15,7 +15,7 @@ constexpr double kTypicalSum = 3;
 // what is timed, and other zero points are verified besides.
 enum class WeightZeros { usual, shifted };
 
-// Every tensor that the workload reads, with values that its type holds exactly.
-TensorValues random_inputs(const Workload& workload, uint64_t seed, WeightZeros zeros);
+// Every tensor that the workload reads.
+std::map<Role, Pattern> random_inputs(const Workload& workload, uint64_t seed, WeightZeros zeros);
 
 }  // namespace hone

@@ -1,6 +1,7 @@
 #include "kernels/verifier.h"
 
 #include "kernels/cpu/host.h"
+#include "kernels/cpu/tasks.h"
 #include "kernels/number_rules.h"
 
 namespace hone {
@@ -8,6 +9,23 @@ namespace {
 
 bool needs_shifted_zeros(const Workload& workload) {
   return workload.has_zero_points() && weight_element(workload.dtype) == Element::s8;
+}
+
+// Of the results, piece by piece.
+std::vector<size_t> digests_of(const Tensors& tensors) {
+  constexpr int64_t kPieceBytes = 1 << 20;
+  std::vector<std::string_view> pieces;
+  const TensorViews results = tensors.result_views();
+  for (const auto& [role, bytes] : results) {
+    const std::string_view whole(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+    for (size_t at = 0; at < whole.size(); at += kPieceBytes)
+      pieces.push_back(whole.substr(at, kPieceBytes));
+  }
+  std::vector<size_t> digests(pieces.size());
+  cpu::for_each_task(std::ssize(pieces), std::ssize(pieces) * kPieceBytes / 8, [&](int64_t piece) {
+    digests[piece] = std::hash<std::string_view>()(pieces[piece]);
+  });
+  return digests;
 }
 
 const Workload& checked_for_memory(const Workload& workload) {
@@ -20,27 +38,27 @@ const Workload& checked_for_memory(const Workload& workload) {
 int64_t Verifier::memory_needed(const Workload& workload) {
   // Plain and guarded, the reference, its other start, and a copy to compare.
   if (workload.custom() != nullptr) return 5 * tensor_bytes(workload);
-  int64_t bytes = 0;
-  // Each tensor is kept plain and guarded. The reference holds it in float64, and holds a second
-  // form of the output, of the weights and of an integer input.
-  for (const Tensor& tensor : tensors_of(workload)) {
-    const bool once = tensor.role == Role::input && is_float(tensor.element);
-    bytes += 2 * tensor.bytes() + tensor.elements() * (once ? 8 : 16);
-  }
+  // The tensors, and as much again for hard inputs or for the host's copy of a device's tensor.
+  int64_t bytes = 2 * tensor_bytes(workload) +
+                  Expected::bytes_for(workload) * (needs_shifted_zeros(workload) ? 2 : 1);
+  for (const Tensor& tensor : tensors_of(workload))
+    bytes += tensor.element == Element::b1 ? tensor.elements() : 0;
   return bytes;
 }
 
-Verifier::Verifier(const Workload& workload, const Device& device)
-    : workload_(checked_for_memory(workload)), tensors_(make_tensors(workload, device)) {
+Verifier::Verifier(const Workload& workload, const Device& device, int reference_file)
+    : workload_(checked_for_memory(workload)) {
   if (workload.custom() == nullptr) {
-    test_ = &built_in_.emplace(workload);
+    // These are done with their own copy of the inputs before the tensors take any memory.
+    test_ = &built_in_.emplace(workload, WeightZeros::usual, reference_file);
     if (needs_shifted_zeros(workload)) shifted_.emplace(workload, WeightZeros::shifted);
-    return;
+  } else {
+    test_ = &custom_.emplace(workload);
+    for (const custom::Argument& argument : custom::definition_of(workload).arguments) {
+      if (argument.access == custom::Access::update) updated_.push_back(argument.role);
+    }
   }
-  test_ = &custom_.emplace(workload);
-  for (const custom::Argument& argument : custom::definition_of(workload).arguments) {
-    if (argument.access == custom::Access::update) updated_.push_back(argument.role);
-  }
+  tensors_ = make_tensors(workload, device);
 }
 
 std::unique_ptr<Kernel> Verifier::load(const Program& program, const Path& binary) const {
@@ -51,7 +69,7 @@ std::unique_ptr<Kernel> Verifier::load(const Program& program, const Path& binar
 }
 
 void Verifier::restore() const {
-  for (const Role role : updated_) tensors_->write(role, test_->inputs().at(role));
+  for (const Role role : updated_) tensors_->write(role, custom_->inputs().at(role));
 }
 
 void Verifier::trust(const Program& program, const Path& binary) {
@@ -89,7 +107,7 @@ Outcome Verifier::verify_custom(Kernel& kernel, double max_error) {
     run(kernel, *test_, placement);
     if (passes(inspect(kernel, max_error)) && (placement != Placement::misaligned || writes_all()))
       continue;
-    tensors_->fill(test_->inputs(), Placement::aligned);
+    test_->fill(*tensors_, Placement::aligned);
     return worst;
   }
   restore();
@@ -106,30 +124,30 @@ Outcome Verifier::verify(Kernel& kernel, double max_error) {
     run(kernel, *shifted_, Placement::at_the_end);
     outcome = judge(kernel, *shifted_, max_error);
   }
-  TensorBytes first;
+  std::vector<size_t> first;
   for (const Placement placement :
        {Placement::misaligned, Placement::at_the_end, Placement::aligned}) {
     if (!outcome.ok()) break;
     run(kernel, *test_, placement);
     if (first.empty()) {
       outcome = inspect(kernel, max_error);
-      first = tensors_->results();
+      first = digests_of(*tensors_);
       outcome = held_to_rules(outcome, kernel, max_error);
     } else if (const std::string fault = damage(kernel, *test_); !fault.empty()) {
       outcome = failure(Status::wrong_result, fault);
-    } else if (tensors_->results() != first) {
+    } else if (digests_of(*tensors_) != first) {
       outcome =
           failure(Status::wrong_result, "a second run on the same inputs gave another output");
     }
   }
-  if (!outcome.ok()) tensors_->fill(test_->inputs(), Placement::aligned);
+  if (!outcome.ok()) test_->fill(*tensors_, Placement::aligned);
   return outcome;
 }
 
 Outcome Verifier::held_to_rules(const Outcome& outcome, Kernel& kernel, double max_error) {
   if (!outcome.ok() || kernel.lifts_rules || !is_float(input_element(workload_.dtype)))
     return outcome;
-  if (!rules_) rules_.emplace(workload_, test_->inputs());
+  if (!rules_) rules_.emplace(workload_, built_in_.value());
   const std::string breach = rules_->breach(*tensors_, kernel, max_error);
   return breach.empty() ? outcome : failure(Status::wrong_result, breach);
 }
@@ -144,14 +162,14 @@ Outcome Verifier::inspect(const Kernel& kernel, double max_error) const {
 }
 
 void Verifier::run(Kernel& kernel, const Exam& test, Placement placement) {
-  tensors_->fill(test.inputs(), placement);
+  test.fill(*tensors_, placement);
   kernel.prepare();
   kernel.run();
 }
 
 Outcome Verifier::judge(const Kernel& kernel, const Exam& test, double max_error) const {
   const std::string fault = damage(kernel, test);
-  return fault.empty() ? test.judge(tensors_->results(), max_error)
+  return fault.empty() ? test.judge_results(*tensors_, max_error)
                        : failure(Status::wrong_result, fault);
 }
 
@@ -159,12 +177,8 @@ std::string Verifier::damage(const Kernel& kernel, const Exam& test) const {
   if (const std::string buffer = kernel.overrun_buffer(); !buffer.empty()) {
     return fmt::format("wrote out of bounds, beside its {} buffer", buffer);
   }
-  for (const auto& [role, bytes] : test.inputs()) {
-    if (!is_result(role) && tensors_->read(role) != bytes) {
-      return fmt::format("changed its {} tensor", tensor_name(workload_, role));
-    }
-  }
-  return "";
+  const std::optional<Role> changed = test.changed_input(*tensors_);
+  return changed ? fmt::format("changed its {} tensor", tensor_name(workload_, *changed)) : "";
 }
 
 void require_right(const Program& program, const Path& binary, const Device& device,

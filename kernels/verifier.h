@@ -14,8 +14,9 @@ namespace hone {
 // Keeps one workload's inputs and reference result across kernels.
 class Verifier {
  public:
-  // Throws if the machine has too little memory for the workload.
-  explicit Verifier(const Workload& workload, const Device& device = {});
+  // Throws if the machine has too little memory for the workload. `reference_file` is for a
+  // built-in one's Expected result.
+  explicit Verifier(const Workload& workload, const Device& device = {}, int reference_file = -1);
   Verifier(const Verifier&) = delete;
   Verifier& operator=(const Verifier&) = delete;
 

@@ -37,7 +37,8 @@ Html job_section(const Store& store, const JobStatus& status, const Families& fa
     const bool is_tuned = results[i].match == Match::exact;
     table.add(link(i), item.count, item.target.name(), item.trials,
               is_tuned ? best.candidate.family : "", is_tuned ? time_text(best.time_us) : "",
-              ratio_text(best.time_us, best.default_time_us),
+              best.doubt == Doubt::none ? ratio_text(best.time_us, best.default_time_us)
+                                        : name(best.doubt),
               Html(R"(<span class="failed">{}</span>{})", item.failure, item.note));
   }
   return Html(R"(<h1>Job {}</h1><p>{} {}</p><p class="quiet">{}</p>{}<div class="charts">{}</div>)",

@@ -63,7 +63,9 @@ std::string bests_page(const Store& store, const std::string& words) {
     const Finalist& best = answer.kernel;
     table.add(link_to(answer.problem.workload), answer.problem.target.name(),
               name(answer.problem.cache), best.candidate.family, time_text(best.time_us),
-              ratio_text(best.time_us, best.default_time_us), fmt::format("{:.1e}", best.error));
+              best.doubt == Doubt::none ? ratio_text(best.time_us, best.default_time_us)
+                                        : name(best.doubt),
+              fmt::format("{:.1e}", best.error));
   }
   return linked_page(
       "Bests",

@@ -41,10 +41,11 @@ ByFamily by_family(const std::vector<Trial>& trials) {
 Html finalists_table(const std::vector<Finalist>& finalists) {
   HtmlTable table({"family", ">time", ">spread", ">over default", ">error", "config"});
   for (const Finalist& each : finalists) {
-    table.add(each.candidate.family, time_text(each.time_us),
-              fmt::format("{:.1f}%", 100 * each.spread),
-              ratio_text(each.time_us, each.default_time_us), fmt::format("{:.1e}", each.error),
-              Html("<code>{}</code>", to_text(each.candidate.config)));
+    table.add(
+        each.candidate.family, time_text(each.time_us), fmt::format("{:.1f}%", 100 * each.spread),
+        each.doubt == Doubt::none ? ratio_text(each.time_us, each.default_time_us)
+                                  : name(each.doubt),
+        fmt::format("{:.1e}", each.error), Html("<code>{}</code>", to_text(each.candidate.config)));
   }
   return table.html("No kernel has passed the finals.");
 }

@@ -17,7 +17,8 @@ constexpr const char* kPlainSums = "plain_sums";
 struct Query {
   Problem problem;
   double max_error = kDefaultMaxError;
-  std::string family;  // Or kPlainSums; empty for any that keeps the rules.
+  std::string family;        // Or kPlainSums; empty for any that keeps the rules.
+  bool with_program = true;  // Else the answer's may be left out.
 };
 
 struct Answer {
@@ -28,6 +29,10 @@ struct Answer {
   std::string note;               // What the user should know about a less than perfect answer.
   std::optional<Problem> source;  // That a compatible or nearest match was tuned for.
 
+  // Whether this very code has passed a whole verification on its target.
+  bool is_vouched_for() const {
+    return match == Match::exact && !stale && kernel.doubt != Doubt::unraced;
+  }
   void add_note(const std::string& more) { note += (note.empty() ? "" : "; ") + more; }
 };
 

@@ -43,6 +43,13 @@ struct WorkerStatus {
   Conditions conditions;  // Of its last trial.
 };
 
+// Whether a search checks only one run of each candidate, and leaves the rest to the finals. For
+// these, the full check takes longer than a search's timing.
+inline bool is_checked_quickly(const Workload& workload) {
+  constexpr int64_t kMostBytesFullyChecked = 1 << 20;
+  return tensor_bytes(workload) > kMostBytesFullyChecked;
+}
+
 struct LeaseEntry {
   Program program;
   double max_error = kDefaultMaxError;

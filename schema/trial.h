@@ -39,6 +39,7 @@ struct Conditions {
   std::optional<double> temperature_c;  // Of the chip's hottest part.
   std::string governor;
   bool throttled = false;  // Even in the last of several tries.
+  bool contended = false;  // Other work had the device, or the samples were too uneven to trust.
 
   bool operator==(const Conditions&) const = default;
 };
@@ -101,6 +102,10 @@ struct Trial {
   int64_t created_ms = 0;
 };
 
+// Why a finalist's time cannot be relied on. An unraced one led a search whose finals never ended.
+enum class Doubt { none, contended, unraced };
+constexpr auto names_of(Doubt) { return words("none", "contended", "unraced"); }
+
 // A kernel that kept its place in the last finals of its problem.
 struct Finalist {
   Candidate candidate;
@@ -108,11 +113,12 @@ struct Finalist {
   double time_us = 0;
   double spread = 0;
   double error = 0;
-  double default_time_us = 0;  // In the same finals; 0 if the default failed there.
+  double default_time_us = 0;  // In the same finals; 0 if the two could not be compared there.
   std::string vendor;          // A library that was timed on the same problem, or empty.
   double vendor_time_us = 0;
   std::string toolchain;  // The compiler or driver of those finals.
   Witness witness;
+  Doubt doubt = Doubt::none;
 };
 
 }  // namespace hone

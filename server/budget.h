@@ -31,16 +31,18 @@ class Budget {
   double used(double now) const { return now >= start_ + seconds_ ? 1 : (now - start_) / seconds_; }
 
   // How long a candidate took to verify and time, once built. An entrant of the finals takes as
-  // long, and packing large weights can make that far more than the kernel's own time suggests.
-  void note_trial(double seconds) {
-    trials_.push_back(seconds);
+  // long, and packing large weights can make that far more than the kernel's own time suggests. It
+  // takes longer still if the search has `checked_quickly`.
+  void note_trial(double seconds, bool checked_quickly) {
+    trials_.push_back(seconds * (checked_quickly ? kFullCheck : 1));
     if (trials_.size() > kRemembered) trials_.pop_front();
   }
 
-  // Negative once the search should end. The finals never claim more than half.
+  // Negative once the search should end. The finals claim more than half only for their least.
   double search_seconds_left(double now) const {
     const double finals = timing_ + kStartSeconds + kUsualEntrants * trial_seconds();
-    return start_ + seconds_ - std::min(finals, seconds_ / 2) - now;
+    const double least = std::min(kLeastEntrants * trial_seconds(), 0.8 * seconds_);
+    return start_ + seconds_ - std::min(finals, std::max(least, seconds_ / 2)) - now;
   }
 
   // Whether the search may go on waiting for a step that is too dear to cut off.
@@ -58,6 +60,9 @@ class Budget {
   static constexpr size_t kRemembered = 15;
   static constexpr double kMostOverrun = 15;
   static constexpr double kUsualEntrants = 7;
+  static constexpr double kFullCheck = 2.5;  // How many quickly checked trials an entrant takes.
+  static constexpr double kLeastEntrants =
+      2.5;  // The default, a challenger, and making hard inputs.
   static constexpr double kStartSeconds = 0.2;  // To recall the last lease of the search.
 
   double trial_seconds() const {

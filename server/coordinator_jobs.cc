@@ -212,8 +212,13 @@ void Coordinator::advance(int64_t id) {
   if (found == jobs_.end()) return;
   Job& job = found->second;
   // No finals are lent while it drains, so no deadline may pass either.
-  job.advance(roster_,
-              draining_since_ && !job.is_cancelled() ? *draining_since_ : options_.clock());
+  const double now = draining_since_ && !job.is_cancelled() ? *draining_since_ : options_.clock();
+  guarded(id, [&] {
+    job.advance(roster_, now, [&](const Problem& problem, const std::vector<Finalist>& finalists) {
+      store_.add_finals(problem, {}, finalists);
+      if (options_.bests_changed) options_.bests_changed(problem.workload);
+    });
+  });
   const std::vector<size_t> settled = job.take_settled();
   if (!job.ended() && !job.is_cancelled() && !settled.empty())
     guarded(id, [&] { store_.save_job(job.record(), settled); });

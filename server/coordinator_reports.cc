@@ -51,7 +51,8 @@ void Coordinator::accept_trial(Loan& loan, const Report& report) {
   loan.tuning->record(trial, true);
   const double now = options_.clock();
   if (loan.last_report && trial.phase == Phase::search)
-    loan.tuning->budget().note_trial(now - *loan.last_report);
+    loan.tuning->budget().note_trial(now - *loan.last_report,
+                                     is_checked_quickly(trial.problem.workload));
   loan.last_report = now;
   for (auto& [id, job] : jobs_) {
     for (const auto& [item, other] : job.active()) {

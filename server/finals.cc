@@ -23,7 +23,7 @@ struct Contender {
   double uncertainty = 0;
   const Entrant* entrant = nullptr;
 
-  bool holds_a_place() const { return entrant->incumbent && !entrant->stale; }
+  bool holds_a_place() const { return entrant->is_sound_incumbent() && !entrant->stale; }
   // A stale incumbent gives way to an equal within the noise, so that tuning again renews it.
   double standing() const {
     const double noise = 1 + kStandardErrors * std::hypot(uncertainty, uncertainty);
@@ -62,6 +62,15 @@ bool is_excused(const Outcome& outcome, const std::vector<Outcome>& all) {
   if (outcome.status == Status::wrong_result || outcome.status == Status::crash) return false;
   return outcome.status == Status::infeasible || outcome.status == Status::timeout ||
          std::none_of(all.begin(), all.end(), [](const Outcome& other) { return other.ok(); });
+}
+
+bool was_contended(const std::vector<Entrant>& entrants, const std::vector<Outcome>& outcomes) {
+  for (size_t i = 0; i < entrants.size(); ++i) {
+    if ((entrants[i].is_default || entrants[i].is_sound_incumbent()) &&
+        outcomes[i].conditions.contended)
+      return true;
+  }
+  return false;
 }
 
 std::vector<Entrant> choose_entrants(const Catalog& catalog, const History& history,
@@ -117,22 +126,36 @@ std::vector<Finalist> choose_finalists(const std::vector<Entrant>& entrants,
   for (size_t i = 0; i < entrants.size(); ++i) {
     if (entrants[i].is_default && outcomes[i].ok()) default_time_us = outcomes[i].time_us;
   }
+  const bool is_void = was_contended(entrants, outcomes);
   std::vector<Contender> contenders;
   for (size_t i = 0; i < entrants.size(); ++i) {
     const Entrant& entrant = entrants[i];
     const Outcome& outcome = outcomes[i];
-    if (outcome.ok()) {
-      contenders.push_back({{entrant.candidate, entrant.program, outcome.time_us, outcome.spread,
-                             outcome.error.value_or(0), default_time_us},
+    const bool is_doubted = is_void || outcome.conditions.contended;
+    if (outcome.ok() && !(is_doubted && entrant.is_sound_incumbent())) {
+      contenders.push_back({{.candidate = entrant.candidate,
+                             .program = entrant.program,
+                             .time_us = outcome.time_us,
+                             .spread = outcome.spread,
+                             .error = outcome.error.value_or(0),
+                             .default_time_us = is_doubted ? 0 : default_time_us,
+                             .doubt = is_doubted ? Doubt::contended : Doubt::none},
                             outcome.uncertainty,
                             &entrant});
-    } else if (entrant.incumbent && is_excused(outcome, outcomes)) {
+    } else if (entrant.incumbent && (outcome.ok() || is_excused(outcome, outcomes))) {
       contenders.push_back({*entrant.incumbent, 0, &entrant});
     }
   }
 
+  const bool has_sound_best = std::ranges::any_of(
+      contenders, [](const Contender& each) { return each.entrant->is_sound_incumbent(); });
+  std::vector<Finalist> order = in_order(std::move(contenders));
+  if (has_sound_best) {
+    std::ranges::stable_partition(order,
+                                  [](const Finalist& each) { return each.doubt == Doubt::none; });
+  }
   std::vector<Finalist> kept;
-  for (const Finalist& finalist : in_order(std::move(contenders))) {
+  for (const Finalist& finalist : order) {
     const auto beats_it = [&](const Finalist& faster) {
       return faster.candidate.family == finalist.candidate.family && faster.error <= finalist.error;
     };

@@ -19,6 +19,8 @@ struct Entrant {
   std::optional<Finalist> incumbent;  // Its stored record, if it has one.
   bool stale = false;
   std::string program_id;  // Set once it is lent.
+
+  bool is_sound_incumbent() const { return incumbent && incumbent->doubt == Doubt::none; }
 };
 
 // Distinct Programs: the default, the incumbents as they were stored, today's code for a stale
@@ -32,6 +34,10 @@ std::vector<Entrant> choose_entrants(const Catalog& catalog, const History& hist
 // both time and error. `outcomes` has one for each entrant.
 std::vector<Finalist> choose_finalists(const std::vector<Entrant>& entrants,
                                        const std::vector<Outcome>& outcomes);
+
+// Whether the machine was too busy to time a kernel that the others are measured against. Such
+// finals decide nothing: sound incumbents keep their records, and all new ones are in doubt.
+bool was_contended(const std::vector<Entrant>& entrants, const std::vector<Outcome>& outcomes);
 
 // Whether a failure in the finals, among `all` their outcomes, leaves an incumbent in its place.
 bool is_excused(const Outcome& outcome, const std::vector<Outcome>& all);

@@ -16,6 +16,9 @@ namespace {
 constexpr double kSecondsWithoutBudget = 60;  // For each item.
 constexpr double kGraceSeconds = 1.5;
 constexpr double kCancelGraceSeconds = 3;
+// Listing the results and freeing the tensors come after a job's end, and so out of its grace.
+constexpr double kSecondsPerResult = 4e-4;
+constexpr double kBytesFreedPerSecond = 5e9;
 // A job that goes on after a restart has at least this long, for its workers to return.
 constexpr double kResumeSeconds = 10;
 constexpr double kReturnSeconds = 120;
@@ -114,6 +117,8 @@ void Job::start(JobRecord record, double now) {
         store_.finalists({item.workload, item.target, record_.settings.cache});
     if (!known.empty()) shares_.note_time(number, known[0].time_us);
   }
+  grace_ = std::max(0.0, kGraceSeconds - kSecondsPerResult * static_cast<double>(bytes_.size()) -
+                             static_cast<double>(std::ranges::max(bytes_)) / kBytesFreedPerSecond);
   for (size_t item = 0; item < record_.items.size(); ++item) {
     if (record_.items[item].trials > 0) resume(item, now);
   }
@@ -199,7 +204,7 @@ void Job::refuse_oversized(const std::vector<WorkerInfo>& workers) {
   });
 }
 
-void Job::advance(const std::vector<WorkerInfo>& workers, double now) {
+void Job::advance(const std::vector<WorkerInfo>& workers, double now, const Promote& promote) {
   if (ended() || !is_placed()) return;
   record_.used_seconds = now - start_;
   if (now >= patient_until_) refuse_oversized(workers);
@@ -215,7 +220,9 @@ void Job::advance(const std::vector<WorkerInfo>& workers, double now) {
     const bool given_up =
         out_of_grace || (over && !any_serves(workers, record_.items[entry->first]));
     if (tuning.stage() == Tuning::Stage::done || given_up) {
-      settle(entry->first, tuning);
+      const bool has_best = tuning.confirmed() || (tuning.stage() != Tuning::Stage::done &&
+                                                   fall_back_on_leader(tuning, promote));
+      settle(entry->first, tuning, has_best);
       entry = active_.erase(entry);
     } else {
       ++entry;
@@ -248,15 +255,15 @@ void Job::advance(const std::vector<WorkerInfo>& workers, double now) {
       fmt::format("the time ran out with {} of {} workloads tuned", confirmed, items));
 }
 
-void Job::settle(size_t item, const Tuning& tuning) {
+void Job::settle(size_t item, const Tuning& tuning, bool has_best) {
   JobItem& entry = record_.items[item];
   entry.trials = tuning.trials();
-  entry.ending = tuning.confirmed() ? Ending::confirmed : Ending::settled;
+  entry.ending = has_best ? Ending::confirmed : Ending::settled;
   settled_.push_back(item);
   if (tuning.confirmed()) {
-    entry.note = tuning.vendor_note();
+    entry.note = tuning.note();
   } else if (tuning.stage() != Tuning::Stage::done && !tuning.leader().empty()) {
-    entry.note = "the job ended before its finals; the fastest trial so far is " + tuning.leader();
+    entry.note = "the job ended before its finals; its fastest trial is " + tuning.leader();
   } else {
     entry.failure = tuning.failure();
     if (entry.failure.empty()) entry.note = kNeverTried;
@@ -264,8 +271,30 @@ void Job::settle(size_t item, const Tuning& tuning) {
   if (std::string fault = tuning.fault(); !fault.empty()) entry.failure = std::move(fault);
 }
 
+// A best that is stored already has been raced, and so stays.
+bool Job::fall_back_on_leader(const Tuning& tuning, const Promote& promote) const {
+  std::optional<Finalist> leader = tuning.unraced_leader(store_);
+  if (!leader) return false;
+  const Problem& problem = tuning.problem();
+  std::vector<Finalist> finalists = store_.finalists(problem);
+  std::erase_if(finalists, [&](const Finalist& each) {
+    return each.doubt == Doubt::unraced && each.candidate.family == leader->candidate.family;
+  });
+  const double max_error = record_.settings.max_error_for(problem.workload);
+  if (std::ranges::any_of(finalists, [&](const Finalist& each) {
+        return each.program == leader->program ||
+               (each.doubt != Doubt::unraced && each.error <= max_error &&
+                allows(record_.settings.family, each.candidate.family, problem, families_));
+      }))
+    return true;
+  finalists.insert(std::ranges::find(finalists, Doubt::unraced, &Finalist::doubt),
+                   std::move(*leader));
+  promote(problem, finalists);
+  return true;
+}
+
 void Job::end(JobState state, const std::string& message) {
-  for (const auto& [item, tuning] : active_) settle(item, *tuning);
+  for (const auto& [item, tuning] : active_) settle(item, *tuning, tuning->confirmed());
   for (const size_t item : waiting_) record_.items[item].note = kNeverTried;
   probes_.clear();
   active_.clear();
@@ -306,7 +335,7 @@ void Job::fail(const std::string& reason) {
 }
 
 double Job::seconds_available(double now) const {
-  return deadline_ + (cancelled_ ? kCancelGraceSeconds : kGraceSeconds) - now;
+  return deadline_ + (cancelled_ ? kCancelGraceSeconds : grace_) - now;
 }
 
 std::string Job::activity(const std::vector<WorkerInfo>& workers) const {

@@ -59,7 +59,9 @@ class Job {
   std::shared_ptr<Tuning> resume(size_t item, double now);
 
   // Applies the budgets, settles the items that are done, and ends the job after the last.
-  void advance(const std::vector<WorkerInfo>& workers, double now);
+  // `promote` stores the finalists of an item whose finals have been given up.
+  using Promote = std::function<void(const Problem&, const std::vector<Finalist>&)>;
+  void advance(const std::vector<WorkerInfo>& workers, double now, const Promote& promote);
 
   // Gives back the time that `worker`, one of `workers`, could not work for it. Where several
   // workers serve the job, it has lost only that one's part.
@@ -88,7 +90,9 @@ class Job {
   std::shared_ptr<Tuning> begin(size_t item, std::vector<size_t> others, double now);
   void take_in_times(double now);
   void refuse_oversized(const std::vector<WorkerInfo>& workers);
-  void settle(size_t item, const Tuning& tuning);
+  void settle(size_t item, const Tuning& tuning, bool has_best);
+  // False if no trial has passed.
+  bool fall_back_on_leader(const Tuning& tuning, const Promote& promote) const;
   void end(JobState state, const std::string& message);
   std::string activity(const std::vector<WorkerInfo>& workers) const;
 
@@ -104,6 +108,7 @@ class Job {
   std::vector<size_t> settled_;
   double start_ = 0;
   double deadline_ = HUGE_VAL;  // For searching. Finals that have to can run a little past it.
+  double grace_ = 0;            // How far.
   double patient_until_ = -HUGE_VAL;
   bool cancelled_ = false;
 };

@@ -43,8 +43,9 @@ std::shared_ptr<const Answer> Readers::best(const Query& query) {
   std::unique_lock lock(mutex_);
   const uint64_t changes = changes_;
   lock.unlock();
-  auto answer = std::make_shared<Answer>(look_up(*store(), query, families_));
-  answer->kernel.program = {};
+  Query brief = query;
+  brief.with_program = false;
+  auto answer = std::make_shared<Answer>(look_up(*store(), brief, families_));
   lock.lock();
   if (answer->match != Match::exact || changes != changes_) return answer;
   if (++remembered_ > kMostRemembered) {

@@ -41,6 +41,7 @@ std::vector<Precedent> stored_precedents(const Store& store, const Problem& prob
     if (other.target.name() != problem.target.name()) sources.push_back(std::move(other));
   }
   sources = by_distance(problem, std::move(sources));
+  Catalog::Sources catalogs;
   sources.resize(std::min(sources.size(), kMostSources));
   std::vector<Precedent> precedents;
   for (const Problem& source : sources) {
@@ -53,7 +54,7 @@ std::vector<Precedent> stored_precedents(const Store& store, const Problem& prob
         (source == problem && catalog.is_current(best->candidate, best->program.id())))
       continue;
     if (const std::optional<Candidate> winner =
-            catalog.adapted(best->candidate, source, true, max_error))
+            catalog.adapted(best->candidate, source, true, max_error, catalogs))
       precedents.push_back(precedent_from(store, source, *winner, catalog, max_error));
     if (precedents.size() == kMostPrecedents) break;
   }

@@ -36,7 +36,8 @@ constexpr double kClearlySlow = 2;
 
 // What may have been the machine's fault, or an earlier job's tighter bound, is tried again.
 bool is_settled(const Outcome& outcome, double max_error) {
-  return (outcome.ok() && !outcome.conditions.throttled) || outcome.status == Status::crash ||
+  return (outcome.ok() && !outcome.conditions.throttled && !outcome.conditions.contended) ||
+         outcome.status == Status::crash ||
          (outcome.status == Status::wrong_result && outcome.error.value_or(1) > max_error);
 }
 
@@ -269,6 +270,8 @@ std::vector<Entrant> Tuning::begin_finals(const Store& store, double seconds_ava
 
 void Tuning::finish(const std::vector<Entrant>& entrants, const std::vector<Outcome>& outcomes) {
   stage_ = Stage::done;
+  kept_bests_ = was_contended(entrants, outcomes) &&
+                std::ranges::any_of(entrants, &Entrant::is_sound_incumbent);
   for (size_t i = 0; i < entrants.size(); ++i) {
     const bool unmeasured_best = entrants[i].incumbent && !outcomes[i].ok() &&
                                  !is_machine_fault(outcomes[i]) &&
@@ -281,9 +284,31 @@ void Tuning::finish(const std::vector<Entrant>& entrants, const std::vector<Outc
   }
 }
 
+std::optional<Finalist> Tuning::unraced_leader(const Store& store) const {
+  if (history_.ranking().empty()) return std::nullopt;
+  const Candidate& candidate = history_.ranking().front().candidate;
+  const Program program = all_.generate(candidate);
+  const std::string id = program.id();
+  std::optional<Finalist> leader;
+  store.for_each_trial({problem_.workload, problem_.target.name(), problem_.cache},
+                       [&](const Trial& trial) {
+                         if (trial.program_id != id || !trial.outcome.ok()) return;
+                         leader = {.candidate = candidate,
+                                   .program = program,
+                                   .time_us = trial.outcome.time_us,
+                                   .spread = trial.outcome.spread,
+                                   .error = trial.outcome.error.value_or(0),
+                                   .toolchain = trial.toolchain,
+                                   .witness = trial.witness,
+                                   .doubt = Doubt::unraced};
+                       });
+  return leader;
+}
+
 void Tuning::add_vendor(std::vector<Finalist>& finalists) const {
   if (!vendor_trial_ || !vendor_trial_->outcome.ok()) return;
   const Outcome& outcome = vendor_trial_->outcome;
+  if (outcome.conditions.contended) return;
   for (Finalist& finalist : finalists) {
     const bool levelled = outcome.yardstick_us > 0 && finalist.default_time_us > 0;
     finalist.vendor = vendor_trial_->candidate.family;
@@ -292,8 +317,11 @@ void Tuning::add_vendor(std::vector<Finalist>& finalists) const {
   }
 }
 
-std::string Tuning::vendor_note() const {
+std::string Tuning::note() const {
+  if (kept_bests_) return "the machine was too busy for the finals, so the stored best stays";
   if (vendor_) return vendor_->candidate.family + " was not timed: the time ran out";
+  if (vendor_trial_ && vendor_trial_->outcome.conditions.contended)
+    return vendor_trial_->candidate.family + " was not timed: the machine was too busy";
   if (!vendor_trial_ || vendor_trial_->outcome.ok()) return "";
   return fmt::format("{} was not timed: {}", vendor_trial_->candidate.family,
                      printable(vendor_trial_->outcome.reason, 500));
@@ -317,8 +345,7 @@ std::string Tuning::fault() const {
 
 std::string Tuning::leader() const {
   if (history_.ranking().empty()) return "";
-  const History::Entry& first = history_.ranking().front();
-  return fmt::format("{} at {:.1f} us", to_text(first.candidate), first.score);
+  return to_text(history_.ranking().front().candidate);
 }
 
 }  // namespace hone

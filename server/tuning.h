@@ -68,8 +68,11 @@ class Tuning {
   // Notes the vendor's time in each. It was taken in turns with the default, and so is brought to
   // the level of the finals by that.
   void add_vendor(std::vector<Finalist>& finalists) const;
-  // Why a vendor's library that could take the workload has no time, or empty.
-  std::string vendor_note() const;
+  // Why the finals decided nothing, or a vendor's library that could take the workload has no time.
+  // Empty otherwise.
+  std::string note() const;
+  // The fastest trial as a provisional best, for when the finals cannot take place.
+  std::optional<Finalist> unraced_leader(const Store& store) const;
   // Whether the finals passed a kernel of the family and within the bound that the job asked for.
   bool confirmed() const { return confirmed_; }
 
@@ -77,7 +80,7 @@ class Tuning {
   std::string failure() const;
   // How a machine's fault kept kernels from being measured, or empty if none did.
   std::string fault() const;
-  // The fastest trial so far in words, or empty if there is none.
+  // The config of the fastest trial so far, or empty if there is none.
   std::string leader() const;
   // Its time, or 0.
   double leader_us() const { return history_.ranking().empty() ? 0 : history_.ranking()[0].score; }
@@ -118,6 +121,7 @@ class Tuning {
   bool exhausted_ = false;
   bool lends_singly_ = false;  // After a loss, until all that came back has gone out again.
   bool confirmed_ = false;
+  bool kept_bests_ = false;         // Because the finals were contended.
   std::deque<Candidate> returned_;  // Given back, or waiting for their Program's result.
   std::map<std::string, int> losses_;
   int64_t faults_ = 0;  // The trials that a machine's fault has cost.

@@ -11,6 +11,9 @@ file(GLOB tests CONFIGURE_DEPENDS */*_test.cc)
 add_executable(hone-tests ${tests})
 target_link_libraries(hone-tests PRIVATE
   hone_test_support hone_client hone_server hone_worker GTest::gtest_main PkgConfig::HTTP)
+# The launchers include a header that lies beside them in an export.
+set_source_files_properties(cuda/declarations_test.cc PROPERTIES
+  INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/kernels)
 add_subdirectory(cuda/emulator)
 add_dependencies(hone-tests hone hone_stand_in deploy-c deploy-cpp)
 # Without the toolkit's headers, the test that holds Hone's declarations to them skips.

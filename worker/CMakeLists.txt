@@ -1,6 +1,6 @@
 hone_layer(hone_worker
-  builder.cc cooling.cc evaluator.cc introduction.cc lease_loop.cc rounds.cc
-  runner.cc runner_main.cc runner_protocol.cc sandbox.cc self_test.cc sensors.cc server_link.cc)
+  builder.cc cooling.cc evaluator.cc introduction.cc lease_loop.cc reference_file.cc rounds.cc
+  runner.cc runner_main.cc runner_protocol.cc sandbox.cc self_test.cc sensors.cc server_link.cc steal.cc)
 target_link_libraries(hone_worker PUBLIC hone_kernels PRIVATE hone_rpc nlohmann_json::nlohmann_json PkgConfig::SECCOMP)
 
 # The worker holds this library as data.

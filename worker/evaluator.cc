@@ -8,6 +8,7 @@
 #include "schema/custom/definition.h"
 #include "schema/machine_fault.h"
 #include "schema/workload_text.h"
+#include "worker/steal.h"
 
 namespace hone {
 namespace {
@@ -19,14 +20,16 @@ constexpr int kMostThrottledTries = 3;
 constexpr int kMostFinalRounds = 200;
 constexpr double kFinalTurnSeconds = 0.004;
 
-// The float64 reference is far slower than any kernel, and so is the start of a vendor's library.
+// Samples that are spread wider than this have no median worth the name.
+constexpr double kMostSpread = 0.5;
+// A contended race is run once more, unless it took this much longer than it was given.
+constexpr double kMostRepeatedSeconds = 1;
+
+// The float64 reference is slower than a kernel, and so is the start of a vendor's library.
 constexpr double kReferenceSlowness = 10;
 
 // The yardstick only has to be right: within so many times its type's bound, not the job's.
 constexpr double kYardstickSlack = 10;
-
-// Of all of a workload's tensors. Above it, the full check takes longer than a search's timing.
-constexpr int64_t kMostBytesFullyChecked = 1 << 20;
 
 // The runner has a custom kernel's definition already, and that can be megabytes.
 std::string text_for_runner(Program program) {
@@ -115,7 +118,8 @@ void Evaluator::search(const Reporter& report) {
     std::vector<Subject*> field = {&subject};
     if (yardstick != nullptr) field.push_back(yardstick);
     race(field, lease_->timing_seconds / (2 * kLeastRounds), 0, kLeastRounds);
-    if (yardstick != nullptr && yardstick->outcome.ok() && subject.outcome.ok()) {
+    if (yardstick != nullptr && yardstick->outcome.ok() && subject.outcome.ok() &&
+        !yardstick->outcome.conditions.contended) {
       subject.outcome.yardstick_us = yardstick->outcome.time_us;
     }
     if (yardstick != nullptr && (yardstick->outcome.status == Status::crash ||
@@ -146,12 +150,23 @@ void Evaluator::race(const std::vector<Subject*>& subjects, double turn_seconds,
   if (!keep_waiting_() || !lock.acquire(DeviceLock::Use::timing, keep_waiting_, wait_observer_))
     throw Recalled();
   std::vector<Subject*> field = subjects;
+  bool has_repeated = false;
   for (int tries = 0; tries < kMostThrottledTries;) {
     std::erase_if(field, [](const Subject* subject) { return !subject->outcome.ok(); });
     // A yardstick is not timed for its own sake.
     if (field.empty() || field[0]->slot >= lease_->entries.size()) return;
+    const double start = steady_seconds();
     if (!try_race(field, turn_seconds, seconds, most_rounds)) continue;
-    if (!field[0]->outcome.conditions.throttled || !cooling_.may_recover()) return;
+    const bool is_throttled = field[0]->outcome.conditions.throttled;
+    const bool is_contended = std::ranges::any_of(
+        field, [](const Subject* subject) { return subject->outcome.conditions.contended; });
+    if (is_contended && !is_throttled &&
+        steady_seconds() < start + seconds + kMostRepeatedSeconds &&
+        !std::exchange(has_repeated, true)) {
+      seconds /= 2;
+      continue;
+    }
+    if (!is_throttled || !cooling_.may_recover()) return;
     ++tries;
   }
 }
@@ -167,7 +182,9 @@ bool Evaluator::try_race(const std::vector<Subject*>& subjects, double turn_seco
   }
   cooling_.await(keep_waiting_);
   std::vector<Turns> turns(subjects.size());
+  std::vector<size_t> disturbed_turns(subjects.size());
   Conditions conditions;
+  const ProcessorTime before = ProcessorTime::now();
   const double end = steady_seconds() + seconds;
   for (int round = 1, last = most_rounds; round <= last; ++round) {
     if (round >= kLeastRounds && steady_seconds() >= end) last = round;
@@ -175,7 +192,8 @@ bool Evaluator::try_race(const std::vector<Subject*>& subjects, double turn_seco
       const auto reply =
           call(*subjects[i], {.step = Step::time, .seconds = turn_seconds, .cache = lease_->cache});
       if (!reply) return false;
-      turns[i].push_back(reply->samples_us);
+      turns[i].push_back(reply->samples.times_us);
+      disturbed_turns[i] += reply->samples.disturbed ? 1 : 0;
       if (round == 1 && i == 1 && subjects[0]->program->vendor.empty() && is_too_slow(turns))
         last = round;
       // While the clock is still up.
@@ -188,11 +206,15 @@ bool Evaluator::try_race(const std::vector<Subject*>& subjects, double turn_seco
     if (!keep_waiting_()) throw Recalled();
   }
   const std::vector<Timing> timings = summarise(turns);
+  const bool was_starved =
+      device_.address.empty() && ProcessorTime::now().was_starved_since(before);
   for (size_t i = 0; i < subjects.size(); ++i) {
     subjects[i]->outcome.time_us = timings[i].time_us;
     subjects[i]->outcome.spread = timings[i].spread;
     subjects[i]->outcome.uncertainty = timings[i].uncertainty;
     subjects[i]->outcome.conditions = conditions;
+    subjects[i]->outcome.conditions.contended =
+        was_starved || 2 * disturbed_turns[i] >= turns[i].size() || timings[i].spread > kMostSpread;
   }
   return true;
 }
@@ -205,17 +227,22 @@ bool Evaluator::is_too_slow(const std::vector<Turns>& turns) const {
 
 // Whatever a search lets through has the finals to pass.
 bool Evaluator::checks_quickly() const {
-  return lease_->phase == Phase::search &&
-         tensor_bytes(subjects_[0].program->workload) > kMostBytesFullyChecked;
+  return lease_->phase == Phase::search && is_checked_quickly(subjects_[0].program->workload);
+}
+
+void Evaluator::rest() {
+  runner_.reset();
+  reference_file_.clear();
 }
 
 Outcome Evaluator::ready_runner() {
   if (prepared_ && (!prepared_->ok() || runner_->is_sound())) return *prepared_;
-  if (!runner_ || !runner_->is_sound()) runner_.emplace(runner_program_);
+  if (!runner_ || !runner_->is_sound()) runner_.emplace(runner_program_, reference_file_);
   for (Subject& subject : subjects_) subject.loaded = false;
   const Workload& workload = subjects_[0].program->workload;
   RunnerRequest request{.step = Step::prepare, .text = to_text(workload), .device = device_};
   if (workload.custom() != nullptr) request.definition = custom::definition_of(workload).text;
+  reference_file_.assign(workload);
   Outcome outcome =
       runner_->call(request, kReferenceSlowness * lease_->timeout_seconds, keep_waiting_).outcome;
   if (outcome.ok() && trusted_) outcome = run_trusted();

@@ -33,8 +33,8 @@ class Evaluator {
   // From now on, `observer` hears of the waits for devices that other processes hold.
   void observe_waits(WaitObserver observer) { wait_observer_ = std::move(observer); }
 
-  // Ends the runner, and so frees its tensors.
-  void rest() { runner_.reset(); }
+  // Ends the runner, and frees its tensors and the reference result.
+  void rest();
 
  private:
   // One Program of the lease, in the runner's slot of the same number.
@@ -69,6 +69,7 @@ class Evaluator {
   Cooling cooling_;
   WaitObserver wait_observer_;
   std::optional<Runner> runner_;
+  ReferenceFile reference_file_;
   std::string failed_yardstick_;  // Not worth a crash or a timeout in every lease.
 
   // Of the lease in hand.

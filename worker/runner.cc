@@ -1,5 +1,6 @@
 #include "worker/runner.h"
 
+#include <fcntl.h>
 #include <sys/socket.h>
 
 #include <array>
@@ -11,7 +12,7 @@
 
 namespace hone {
 
-Runner::Runner(const Path& program) : output_(memory_file()) {
+Runner::Runner(const Path& program, const ReferenceFile& reference_file) : output_(memory_file()) {
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
     fail_errno("cannot make the runner's socket");
@@ -19,10 +20,15 @@ Runner::Runner(const Path& program) : output_(memory_file()) {
   socket_ = Descriptor(ends[0]);
   const Descriptor theirs(ends[1]);
   lines_.emplace(socket_.get());
-  Command command{
-      .arguments = {program, kRunnerFlag},
-      .environment = runner_environment(),
-      .descriptors = {{1, output_.get()}, {2, output_.get()}, {kRunnerSocket, theirs.get()}}};
+  // Its own number may be one that the child's other descriptors take first.
+  const Descriptor reference(
+      fcntl(reference_file.descriptor(), F_DUPFD_CLOEXEC, kReferenceFile + 1));
+  Command command{.arguments = {program, kRunnerFlag},
+                  .environment = runner_environment(),
+                  .descriptors = {{1, output_.get()},
+                                  {2, output_.get()},
+                                  {kRunnerSocket, theirs.get()},
+                                  {kReferenceFile, reference.get()}}};
   // Each thread is pinned to a core of its own. The user's OpenMP settings are not passed on.
   command.environment["OMP_PROC_BIND"] = "close";
   command.environment["OMP_PLACES"] = "cores";

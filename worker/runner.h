@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "base/process.h"
+#include "worker/reference_file.h"
 #include "worker/runner_protocol.h"
 
 namespace hone {
@@ -17,7 +18,7 @@ class Recalled : public Error {
 class Runner {
  public:
   // `program` is hone-worker.
-  explicit Runner(const Path& program);
+  Runner(const Path& program, const ReferenceFile& reference_file);
 
   // False once the process has died, hung, been interrupted or shown damaged memory or a device
   // fault. Its owner then replaces it.

@@ -7,6 +7,7 @@
 
 #include "base/process.h"
 #include "kernels/cpu/host.h"
+#include "kernels/cpu/tasks.h"
 #include "kernels/cuda/queue.h"
 #include "kernels/verifier.h"
 #include "schema/workload_text.h"
@@ -15,6 +16,10 @@
 
 namespace hone {
 namespace {
+
+// From this size of the tensors on, the kernels' own buffers together get no more than that. Those
+// that do not fit pack their weights again for each turn.
+constexpr int64_t kLargeBytes = 32 << 20;
 
 class Bench {
  public:
@@ -25,15 +30,21 @@ class Bench {
       case Step::trust: verifier_->trust(parse_program(request.text), request.library); break;
       case Step::load: return {load(request)};
       case Step::time:
-        return {{}, kernels_.at(request.slot)->take_samples(request.seconds, request.cache)};
+        return {{}, ready(request.slot).take_samples(request.seconds, request.cache)};
       case Step::inspect:
-        return {verifier_->inspect(*kernels_.at(request.slot), request.max_error)};
+        return {verifier_->inspect(*kernels_.at(request.slot).kernel, request.max_error)};
       case Step::drop: kernels_.erase(request.slot); break;
     }
     return {};
   }
 
  private:
+  struct Loaded {
+    std::unique_ptr<Kernel> kernel;
+    int64_t bytes = 0;  // Of its own buffers.
+    bool is_released = false;
+  };
+
   void prepare(const RunnerRequest& request) {
     const std::string& workload = request.text;
     const Device& device = request.device;
@@ -42,31 +53,61 @@ class Bench {
     if (!confined_) {
       // Before OpenMP starts, which makes its places of these and narrows this thread to the first.
       if (!device.processors.empty()) cpu::pin_to(device.processors);
+      cpu::reserve_task_processors();
       confine(device.backend);
       confined_ = true;
     }
     // Opening a GPU is slow, so its context is kept from one workload to the next.
     if (device.backend == Backend::cuda && !gpu_) gpu_.emplace(device.number);
     verifier_.reset();
-    verifier_.emplace(request.definition.empty() ? parse_workload(workload)
-                                                 : custom::define_kernel(request.definition),
-                      device);
+    const Workload defined = request.definition.empty() ? parse_workload(workload)
+                                                        : custom::define_kernel(request.definition);
+    verifier_.emplace(defined, device, kReferenceFile);
+    const bool is_large = device.backend == Backend::cpu && tensor_bytes(defined) >= kLargeBytes;
+    room_ = is_large ? tensor_bytes(defined) : INT64_MAX;
     workload_ = workload;
   }
 
   Outcome load(const RunnerRequest& request) {
     const Program program = parse_program(request.text);
     kernels_.erase(request.slot);
-    Kernel& kernel = *(kernels_[request.slot] = verifier_->load(program, request.library));
+    const int64_t bytes = program.bytes(Role::packed) + program.bytes(Role::workspace);
+    make_room(bytes);
+    Kernel& kernel =
+        *(kernels_[request.slot] = {verifier_->load(program, request.library), bytes}).kernel;
     return request.quick ? verifier_->verify_once(kernel, request.max_error)
                          : verifier_->verify(kernel, request.max_error);
+  }
+
+  Kernel& ready(size_t slot) {
+    Loaded& loaded = kernels_.at(slot);
+    if (loaded.is_released) {
+      make_room(loaded.bytes);
+      loaded.kernel->prepare();
+      loaded.is_released = false;
+    }
+    return *loaded.kernel;
+  }
+
+  // The kernels of the first slots keep their buffers, since turns go round.
+  void make_room(int64_t bytes) {
+    for (auto& [slot, loaded] : kernels_) {
+      if (loaded.is_released) continue;
+      loaded.is_released = loaded.bytes > room_ - bytes;
+      if (loaded.is_released) {
+        loaded.kernel->release();
+      } else {
+        bytes += loaded.bytes;
+      }
+    }
   }
 
   std::optional<cuda::Queue> gpu_;
   bool confined_ = false;
   std::string workload_;
   std::optional<Verifier> verifier_;
-  std::map<size_t, std::unique_ptr<Kernel>> kernels_;
+  std::map<size_t, Loaded> kernels_;
+  int64_t room_ = 0;  // For the kernels' own buffers together.
 };
 
 }  // namespace

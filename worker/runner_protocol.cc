@@ -33,12 +33,14 @@ RunnerRequest decode_request(const std::string& line) {
 
 std::string encode(const RunnerReply& reply) {
   const Outcome& outcome = reply.outcome;
-  return Json{outcome.status, outcome.reason, outcome.error.value_or(-1), reply.samples_us}.dump();
+  return Json{outcome.status, outcome.reason, outcome.error.value_or(-1), reply.samples.times_us,
+              reply.samples.disturbed}
+      .dump();
 }
 
 RunnerReply decode_reply(const std::string& line) {
   const Json json = Json::parse(line);
-  RunnerReply reply{{json.at(0), json.at(1)}, json.at(3)};
+  RunnerReply reply{{json.at(0), json.at(1)}, {json.at(3), json.at(4)}};
   if (json.at(2) >= 0) reply.outcome.error = json.at(2).get<double>();
   return reply;
 }

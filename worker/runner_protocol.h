@@ -10,6 +10,8 @@
 namespace hone {
 
 constexpr int kRunnerSocket = 3;
+// The worker's file for the Expected result of the workload in hand. It outlasts a runner.
+constexpr int kReferenceFile = 4;
 
 struct RunnerRequest {
   enum class Step {
@@ -35,7 +37,7 @@ struct RunnerRequest {
 
 struct RunnerReply {
   Outcome outcome;
-  std::vector<double> samples_us;
+  Samples samples;
 };
 
 std::string encode(const RunnerRequest& request);

@@ -101,8 +101,7 @@ int export_command(const Options& options) {
   CompileCache cache;
   for (Answer& answer : answers) {
     // Another machine's best was verified there, and cannot be again here.
-    const bool vouched_for = answer.match == Match::exact && !answer.stale;
-    if (device_for(answer.kernel.program) || !vouched_for)
+    if (device_for(answer.kernel.program) || !answer.is_vouched_for())
       CheckedKernel::or_default(answer, options.settings, cache);
   }
   const Json manifest = library.write(answers, options.out, architecture, cache);

@@ -43,7 +43,7 @@ std::string space_text(const Catalog::Entry& entry, const Config& default_config
 
 int best_command(const Options& options) {
   const Inputs inputs = required_inputs(options);
-  const std::vector<Answer> answers = answers_for(inputs.workloads, options);
+  const std::vector<Answer> answers = answers_for(inputs.workloads, options, false);
   const bool is_one =
       is_one_text(options.inputs) || (options.inputs.size() == 1 && !inputs.kernels.empty());
   Json results = Json::array();

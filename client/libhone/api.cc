@@ -86,7 +86,7 @@ struct hone_kernel {
 
 struct hone_layer {
   std::shared_ptr<const hone::Signature> signature;
-  std::unique_ptr<hone::Layer> layer;
+  std::unique_ptr<hone::DeployedLayer> layer;
 };
 
 using namespace hone;

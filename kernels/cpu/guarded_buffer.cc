@@ -47,6 +47,8 @@ void GuardedBuffer::reset(Placement placement) {
     data_ = end_ - round_up(static_cast<int64_t>(size_), alignment_);
 }
 
+void GuardedBuffer::release() { madvise(begin_, end_ - begin_, MADV_DONTNEED); }
+
 bool GuardedBuffer::guards_are_intact() const {
   return is_poison({begin_, data_}, 0) && is_poison({data_ + size_, end_}, data_ + size_ - begin_);
 }

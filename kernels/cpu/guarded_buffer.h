@@ -20,10 +20,13 @@ class GuardedBuffer {
 
   // Moves the buffer and poisons it, guards and all.
   void reset(Placement placement);
+  // Gives its pages back, until the next reset.
+  void release();
   bool guards_are_intact() const;
 
   std::byte* data() const { return data_; }
   size_t size() const { return size_; }
+  std::span<std::byte> bytes() const { return {data_, size_}; }
 
  private:
   struct Unmap {

@@ -25,18 +25,6 @@ std::vector<Path> control_groups() {
   return groups;
 }
 
-int64_t core_quota() {
-  int64_t cores = kMaxThreads;
-  for (const Path& group : control_groups()) {
-    std::vector<std::string> words = split_words(read_if_present(group / "cpu.max").value_or(""));
-    words.resize(2);
-    const int64_t quota = parse_integer(words[0]).value_or(0);
-    const int64_t period = parse_integer(words[1]).value_or(0);
-    if (quota > 0 && period > 0) cores = std::min(cores, ceil_div(quota, period));
-  }
-  return cores;
-}
-
 int64_t memory_limit(const char* key, bool less_used) {
   const std::string line = field_of(read_if_present("/proc/meminfo").value_or(""), key);
   const std::optional<int64_t> kib = parse_integer(split(line, ' ')[0]);
@@ -98,6 +86,18 @@ Chip chip_with(const std::vector<int>& processors) {
 
 }  // namespace
 
+int64_t core_quota() {
+  int64_t cores = kMaxThreads;
+  for (const Path& group : control_groups()) {
+    std::vector<std::string> words = split_words(read_if_present(group / "cpu.max").value_or(""));
+    words.resize(2);
+    const int64_t quota = parse_integer(words[0]).value_or(0);
+    const int64_t period = parse_integer(words[1]).value_or(0);
+    if (quota > 0 && period > 0) cores = std::min(cores, ceil_div(quota, period));
+  }
+  return cores;
+}
+
 Chip host_chip() { return chip_with(usable_processors()); }
 
 Chip chip_of_process() {
@@ -132,12 +132,16 @@ std::vector<int> usable_processors() {
   return processors;
 }
 
-void pin_to(const std::vector<int>& processors) {
+bool try_to_pin_to(const std::vector<int>& processors) {
   cpu_set_t wanted;
   CPU_ZERO(&wanted);
   for (const int processor : processors) CPU_SET(processor, &wanted);
   // Linux leaves out those that are offline, and says nothing unless all are.
-  if (sched_setaffinity(0, sizeof wanted, &wanted) != 0 || usable_processors() != processors)
+  return sched_setaffinity(0, sizeof wanted, &wanted) == 0 && usable_processors() == processors;
+}
+
+void pin_to(const std::vector<int>& processors) {
+  if (!try_to_pin_to(processors))
     fail("some of the target's processors have gone offline; start the worker again");
 }
 

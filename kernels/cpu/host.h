@@ -25,6 +25,10 @@ bool host_has(const std::string& feature);
 std::vector<int> usable_processors();
 // Keeps this thread, and those that it starts, on these.
 void pin_to(const std::vector<int>& processors);
+// The same, but false in place of an error if some of them cannot be had.
+bool try_to_pin_to(const std::vector<int>& processors);
+// How many cores' worth of time its control group may use.
+int64_t core_quota();
 
 // How much memory this process's group could ever have, and how much it can still have without
 // swapping.

@@ -1,9 +1,11 @@
 #include "kernels/cpu/kernel.h"
 
+#include <cmath>
 #include <cstring>
 
 #include "base/clock.h"
 #include "kernels/cpu/host.h"
+#include "kernels/cpu/run_delays.h"
 #include "schema/custom/definition.h"
 
 namespace hone::cpu {
@@ -16,6 +18,12 @@ constexpr double kShortestSample = 100e-6;
 // a run longer than this is too long to notice.
 constexpr int kWarmingRuns = 3;
 constexpr double kLongRun = 0.02;
+
+// Waking a thread is a short wait too, and belongs to the kernel's time.
+constexpr double kLeastWait = 200e-6;
+constexpr double kMostWaitShare = 0.1;
+// A turn goes on for this long, several of the scheduler's slices, to get an undisturbed sample.
+constexpr double kPatienceSeconds = 0.03;
 
 #if defined(__x86_64__)
 // The plain instruction is ordered line by line, and so far slower.
@@ -105,6 +113,10 @@ void HostKernel::prepare() {
   call(pack_);
 }
 
+void HostKernel::release() {
+  for (auto& [name, buffer] : own_) buffer.release();
+}
+
 double HostKernel::seconds_per_run(int runs, Cache cache) const {
   restore();
   if (cache == Cache::cold) evict_weights();
@@ -113,18 +125,33 @@ double HostKernel::seconds_per_run(int runs, Cache cache) const {
   return (steady_seconds() - start) / runs;
 }
 
-std::vector<double> HostKernel::take_samples(double seconds, Cache cache) {
-  double one_run = seconds_per_run(1);
-  if (cache == Cache::warm && one_run > kLongRun) return {one_run * 1e6};
-  for (int i = 1; i < kWarmingRuns && cache == Cache::warm; ++i) one_run = seconds_per_run(1);
+// A sample during which a thread waited for its core is set aside and taken again.
+Samples HostKernel::take_samples(double seconds, Cache cache) {
+  RunDelays delays;
+  Samples clean;
+  Samples disturbed{.disturbed = true};
+  const auto keep = [&](double one_run, int runs) {
+    const bool waited = delays.longest() > std::max(kLeastWait, kMostWaitShare * one_run * runs);
+    (waited ? disturbed : clean).times_us.push_back(std::max(one_run * 1e6, 1e-4));
+  };
+  double one_run = HUGE_VAL;
+  for (int i = 0; i < (cache == Cache::warm ? kWarmingRuns : 1); ++i) {
+    one_run = std::min(one_run, seconds_per_run(1));
+    if (cache == Cache::cold || one_run <= kLongRun) continue;
+    keep(one_run, 1);
+    if (!clean.times_us.empty()) return clean;
+  }
+  if (cache == Cache::warm && one_run > kLongRun) return disturbed;
+  disturbed.times_us.clear();
   const int batch = cache == Cache::warm && is_repeatable()
                         ? 1 + static_cast<int>(kShortestSample / std::max(one_run, 1e-8))
                         : 1;
-  std::vector<double> samples;
-  for (const double end = steady_seconds() + seconds; samples.empty() || steady_seconds() < end;) {
-    samples.push_back(std::max(seconds_per_run(batch, cache) * 1e6, 1e-4));
-  }
-  return samples;
+  delays.longest();
+  const double end = steady_seconds() + seconds;
+  do {
+    keep(seconds_per_run(batch, cache), batch);
+  } while (steady_seconds() < end + (clean.times_us.empty() ? kPatienceSeconds : 0));
+  return clean.times_us.empty() ? disturbed : clean;
 }
 
 void HostKernel::evict_weights() const {

@@ -18,6 +18,8 @@ class HostTensors : public Tensors {
 
   void write(Role role, const Bytes& bytes) override;
   Bytes read(Role role) const override;
+  View view(Role role) const override { return View(buffers_.at(role).bytes()); }
+  void edit(Role role, bool, const Editor& editor) override { editor(buffers_.at(role).bytes()); }
   std::unique_ptr<Kernel> load(const Program& program, const Path& binary) const override;
 
  private:
@@ -33,8 +35,9 @@ class HostKernel : public Kernel {
 
   void prepare() override;
   void run() override { call(run_); }
-  std::vector<double> take_samples(double seconds, Cache cache) override;
+  Samples take_samples(double seconds, Cache cache) override;
   std::string overrun_buffer() const override;
+  void release() override;
 
  private:
   struct Call {

@@ -40,7 +40,7 @@ void* workspace_of(int64_t bytes) {
   return workspace.data();
 }
 
-class HostLayer : public Layer {
+class HostLayer : public DeployedLayer {
  public:
   HostLayer(const Program& program, const Path& binary, const Addresses& constants)
       : module_(program, binary),
@@ -88,8 +88,8 @@ class HostLayer : public Layer {
 
 }  // namespace
 
-std::unique_ptr<Layer> make_layer(const Program& program, const Path& binary,
-                                  const Addresses& constants) {
+std::unique_ptr<DeployedLayer> make_layer(const Program& program, const Path& binary,
+                                          const Addresses& constants) {
   return std::make_unique<HostLayer>(program, binary, constants);
 }
 

@@ -5,7 +5,7 @@
 
 namespace hone::cpu {
 
-std::unique_ptr<Layer> make_layer(const Program& program, const Path& binary,
-                                  const Addresses& constants);
+std::unique_ptr<DeployedLayer> make_layer(const Program& program, const Path& binary,
+                                          const Addresses& constants);
 
 }  // namespace hone::cpu

@@ -68,7 +68,7 @@ class GpuKernel : public Kernel {
     queue_.wait("running the kernel");
   }
 
-  std::vector<double> take_samples(double seconds, Cache cache) override {
+  Samples take_samples(double seconds, Cache cache) override {
     const auto sample = [&](int runs) {
       restore();
       // Each keeps the GPU busy while the timed graph is being launched.
@@ -90,7 +90,7 @@ class GpuKernel : public Kernel {
          samples.empty() || steady_seconds() < end;) {
       samples.push_back(sample(cache == Cache::cold ? 1 : batch_));
     }
-    return samples;
+    return {samples};
   }
 
   std::string overrun_buffer() const override { return buffers_.overrun(); }

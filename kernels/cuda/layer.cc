@@ -113,7 +113,7 @@ class Loaded {
   std::map<std::pair<Stream*, std::thread::id>, Memory> workspaces_;
 };
 
-class GpuLayer : public Layer {
+class GpuLayer : public DeployedLayer {
  public:
   GpuLayer(const Program& program, const Path& binary, int gpu_number, const Addresses& constants,
            Stream* stream)
@@ -145,8 +145,9 @@ class GpuLayer : public Layer {
 
 }  // namespace
 
-std::unique_ptr<Layer> make_layer(const Program& program, const Path& binary, int gpu_number,
-                                  const Addresses& constants, void* stream) {
+std::unique_ptr<DeployedLayer> make_layer(const Program& program, const Path& binary,
+                                          int gpu_number, const Addresses& constants,
+                                          void* stream) {
   return std::make_unique<GpuLayer>(program, binary, gpu_number, constants,
                                     static_cast<Stream*>(stream));
 }

@@ -5,7 +5,7 @@
 
 namespace hone::cuda {
 
-std::unique_ptr<Layer> make_layer(const Program& program, const Path& binary, int gpu_number,
-                                  const Addresses& constants, void* stream);
+std::unique_ptr<DeployedLayer> make_layer(const Program& program, const Path& binary,
+                                          int gpu_number, const Addresses& constants, void* stream);
 
 }  // namespace hone::cuda

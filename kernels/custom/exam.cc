@@ -161,6 +161,13 @@ Outcome CustomExam::judge_coverage(const TensorBytes& results, TensorBytes resul
   return outcome;
 }
 
+std::optional<Role> CustomExam::changed_input(const Tensors& tensors) const {
+  for (const auto& [role, bytes] : inputs_) {
+    if (!is_result(role) && tensors.read(role) != bytes) return role;
+  }
+  return std::nullopt;
+}
+
 Outcome CustomExam::judge(const TensorBytes& results, double max_error) const {
   if (awaits_trusted_) fail("the trusted config has not run");
   Outcome worst{.error = 0};

@@ -25,8 +25,16 @@ class CustomExam : public Exam {
   Outcome judge_coverage(const TensorBytes& results, TensorBytes results_from_inverted,
                          double max_error) const;
 
-  const TensorBytes& inputs() const override { return inputs_; }
-  Outcome judge(const TensorBytes& results, double max_error) const override;
+  const TensorBytes& inputs() const { return inputs_; }
+  Outcome judge(const TensorBytes& results, double max_error) const;
+
+  void fill(Tensors& tensors, Placement placement) const override {
+    tensors.fill(inputs_, placement);
+  }
+  std::optional<Role> changed_input(const Tensors& tensors) const override;
+  Outcome judge_results(const Tensors& tensors, double max_error) const override {
+    return judge(tensors.results(), max_error);
+  }
 
  private:
   Workload workload_;

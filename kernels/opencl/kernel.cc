@@ -64,12 +64,12 @@ class DeviceKernel : public Kernel {
 
   void run() override { execute(run_, 1); }
 
-  std::vector<double> take_samples(double seconds, Cache cache) override {
+  Samples take_samples(double seconds, Cache cache) override {
     int batch = 1;
     if (cache == Cache::warm) {
       restore();
       const double one_run = execute(run_, 1);
-      if (one_run > kLongRun) return {one_run * 1e6};
+      if (one_run > kLongRun) return {.times_us = {one_run * 1e6}};
       if (is_repeatable())
         batch = 1 + static_cast<int>(std::min(kShortestSample / one_run, kLargestBatch - 1.0));
     }
@@ -80,7 +80,7 @@ class DeviceKernel : public Kernel {
       if (cache == Cache::cold) memory_.flush_caches();
       samples.push_back(execute(run_, batch) * 1e6 / batch);
     }
-    return samples;
+    return {samples};
   }
 
   std::string overrun_buffer() const override { return buffers_.overrun(); }

@@ -32,7 +32,7 @@ cl_context context_of(cl_command_queue queue, cl_device_id device) {
   return property<cl_context>(ask, queue, CL_QUEUE_CONTEXT, "the queue");
 }
 
-class DeviceLayer : public Layer {
+class DeviceLayer : public DeployedLayer {
  public:
   DeviceLayer(const Program& program, const Path& binary, int device_number,
               const Addresses& constants, cl_command_queue queue)
@@ -120,8 +120,9 @@ class DeviceLayer : public Layer {
 
 }  // namespace
 
-std::unique_ptr<Layer> make_layer(const Program& program, const Path& binary, int device_number,
-                                  const Addresses& constants, void* queue) {
+std::unique_ptr<DeployedLayer> make_layer(const Program& program, const Path& binary,
+                                          int device_number, const Addresses& constants,
+                                          void* queue) {
   return std::make_unique<DeviceLayer>(program, binary, device_number, constants,
                                        static_cast<cl_command_queue>(queue));
 }

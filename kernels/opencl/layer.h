@@ -5,7 +5,8 @@
 
 namespace hone::opencl {
 
-std::unique_ptr<Layer> make_layer(const Program& program, const Path& binary, int device_number,
-                                  const Addresses& constants, void* queue);
+std::unique_ptr<DeployedLayer> make_layer(const Program& program, const Path& binary,
+                                          int device_number, const Addresses& constants,
+                                          void* queue);
 
 }  // namespace hone::opencl

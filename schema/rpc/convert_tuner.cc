@@ -190,6 +190,7 @@ v1::Best to_message(const Answer& answer, bool with_program) {
   message.set_vendor(answer.kernel.vendor);
   message.set_vendor_time_us(answer.kernel.vendor_time_us);
   message.set_toolchain(answer.kernel.toolchain);
+  message.set_doubt(enum_message<v1::Doubt>(answer.kernel.doubt));
   message.set_note(answer.note);
   if (answer.source) write_problem(*answer.source, *message.mutable_source());
   if (with_program) message.set_program_json(to_json_text(answer.kernel.program));
@@ -202,8 +203,15 @@ Answer read(const v1::Best& message) {
           message.stale(),
           {read_candidate(message),
            message.program_json().empty() ? Program{} : parse_program(message.program_json()),
-           message.time_us(), message.spread(), message.error(), message.default_time_us(),
-           message.vendor(), message.vendor_time_us(), message.toolchain()},
+           message.time_us(),
+           message.spread(),
+           message.error(),
+           message.default_time_us(),
+           message.vendor(),
+           message.vendor_time_us(),
+           message.toolchain(),
+           {},
+           read_enum<Doubt>("doubt", message.doubt())},
           message.note(),
           message.has_source() ? std::optional(read_problem(message.source())) : std::nullopt};
 }

@@ -116,6 +116,7 @@ v1::Conditions to_message(const Conditions& conditions) {
   if (conditions.temperature_c) message.set_temperature_c(*conditions.temperature_c);
   message.set_governor(conditions.governor);
   message.set_throttled(conditions.throttled);
+  message.set_contended(conditions.contended);
   return message;
 }
 
@@ -125,7 +126,7 @@ Conditions read(const v1::Conditions& message) {
   };
   return {figure(message.has_frequency_mhz(), message.frequency_mhz()),
           figure(message.has_temperature_c(), message.temperature_c()),
-          printable(message.governor()), message.throttled()};
+          printable(message.governor()), message.throttled(), message.contended()};
 }
 
 v1::Outcome to_message(const Outcome& outcome) {

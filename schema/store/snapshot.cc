@@ -28,10 +28,10 @@ void add_finalists(sql::Connection& db, const Problem& problem,
     const std::string id = insert_program(db, finalist.program);
     db.execute(
         "INSERT INTO finalists (workload, target, cache, place, family, config, time_us, error, "
-        "program_id, program_version) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        "program_id, program_version, doubt) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         {to_text(problem.workload), problem.target.name(), name(problem.cache), ++place,
          finalist.candidate.family, to_text(finalist.candidate.config), finalist.time_us,
-         finalist.error, id, int64_t{kProgramVersion}});
+         finalist.error, id, int64_t{kProgramVersion}, name(finalist.doubt)});
   }
 }
 
@@ -68,18 +68,26 @@ sql::Connection open_checked(const Path& path) {
   return db;
 }
 
-sql::Rows finalist_rows(const sql::Connection& db, const Problem& problem) {
-  return db.query(
-      "SELECT family, config, time_us, error, program_id FROM finalists "
+std::string finalists_query(const sql::Connection& db) {
+  const bool has_doubts =
+      db.scalar("SELECT count(*) FROM pragma_table_info('finalists') WHERE name = 'doubt'") > 0;
+  return fmt::format(
+      "SELECT family, config, time_us, error, {}, program_id FROM finalists "
       "WHERE workload = ? AND target = ? AND cache = ? AND program_version <= ? ORDER BY place",
-      {to_text(problem.workload), problem.target.name(), name(problem.cache),
-       int64_t{kProgramVersion}});
+      has_doubts ? "doubt" : "'none'");
+}
+
+sql::Rows finalist_rows(const sql::Connection& db, const std::string& query,
+                        const Problem& problem) {
+  return db.query(query, {to_text(problem.workload), problem.target.name(), name(problem.cache),
+                          int64_t{kProgramVersion}});
 }
 
 Finalist read_figures(sql::Rows& row) {
   return {.candidate = {row.text(), parse_config(row.text())},
           .time_us = row.real(),
-          .error = row.real()};
+          .error = row.real(),
+          .doubt = parse_enum<Doubt>("doubt", row.text())};
 }
 
 // A later release may know operators, types and back ends that this one does not.
@@ -124,13 +132,17 @@ void add_binaries(const Path& snapshot, const std::map<std::string, std::string>
   });
 }
 
-Snapshot::Snapshot() : db_(":memory:", Mode::write) { create_tables(db_); }
+Snapshot::Snapshot() : db_(":memory:", Mode::write) {
+  create_tables(db_);
+  finalists_query_ = finalists_query(db_);
+}
 
-Snapshot::Snapshot(const Path& path) : db_(open_checked(path)) {}
+Snapshot::Snapshot(const Path& path)
+    : db_(open_checked(path)), finalists_query_(finalists_query(db_)) {}
 
 std::vector<Finalist> Snapshot::finalists(const Problem& problem) const {
   const std::lock_guard lock(mutex_);
-  return readable_rows(finalist_rows(db_, problem), [&](sql::Rows& row) {
+  return readable_rows(finalist_rows(db_, finalists_query_, problem), [&](sql::Rows& row) {
     Finalist finalist = read_figures(row);
     finalist.program = read_program(db_, row.text());
     return finalist;
@@ -139,7 +151,7 @@ std::vector<Finalist> Snapshot::finalists(const Problem& problem) const {
 
 std::vector<Finalist> Snapshot::figures(const Problem& problem) const {
   const std::lock_guard lock(mutex_);
-  return readable_rows(finalist_rows(db_, problem), read_figures);
+  return readable_rows(finalist_rows(db_, finalists_query_, problem), read_figures);
 }
 
 std::vector<Problem> Snapshot::tuned_where(std::string_view column,

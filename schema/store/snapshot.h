@@ -49,6 +49,7 @@ class Snapshot : public Bests {
 
   mutable std::mutex mutex_;
   sql::Connection db_;
+  std::string finalists_query_;
 };
 
 }  // namespace hone

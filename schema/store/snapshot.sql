@@ -24,6 +24,7 @@ CREATE TABLE finalists (
   error           REAL NOT NULL,
   program_id      TEXT NOT NULL,
   program_version INTEGER NOT NULL,
+  doubt           TEXT NOT NULL,  -- The first snapshots lack this column.
   PRIMARY KEY (workload, target, cache, place)
 ) WITHOUT ROWID;
 

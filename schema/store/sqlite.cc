@@ -86,6 +86,19 @@ Connection::Connection(const std::string& path, Mode mode) : handle_(nullptr, sq
   sqlite3_busy_timeout(handle, 10'000);
 }
 
+Connection Connection::private_copy() const {
+  Connection copy("", Mode::write);
+  sqlite3_backup* backup = sqlite3_backup_init(copy.handle_.get(), "main", handle_.get(), "main");
+  if (backup == nullptr) check(copy.handle_.get(), sqlite3_errcode(copy.handle_.get()));
+  const int result = sqlite3_backup_step(backup, -1);
+  sqlite3_backup_finish(backup);
+  if (result != SQLITE_DONE) {
+    fail("database {}: cannot make a temporary copy: {}",
+         sqlite3_db_filename(handle_.get(), "main"), sqlite3_errstr(result));
+  }
+  return copy;
+}
+
 Rows Connection::query(std::string_view sql, const std::vector<Value>& parameters) const {
   auto idle = idle_->find(sql);
   if (idle == idle_->end()) {

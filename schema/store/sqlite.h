@@ -57,6 +57,9 @@ class Connection {
   enum class Mode { read, write };
   Connection(const std::string& path, Mode mode);
 
+  // A writable copy of one moment of the database, in a temporary file that goes with it.
+  Connection private_copy() const;
+
   Rows query(std::string_view sql, const std::vector<Value>& parameters = {}) const;
   // The first column of the first row, which must exist.
   int64_t scalar(std::string_view sql, const std::vector<Value>& parameters = {}) const;

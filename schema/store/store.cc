@@ -61,8 +61,10 @@ Store Store::open_for_reading(const Path& path) {
     const size_t format = checked_format(db, path, migrations().size());
     if (format == migrations().size()) return Store(std::move(db));
     if (format > 0) {
-      fail("{} has the older format {}; `hone tune` or `hone-server` upgrades it", path.string(),
-           format);
+      // Only the one writer may upgrade the file itself.
+      sql::Connection copy = db.private_copy();
+      migrate(copy, path, migrations());
+      return Store(std::move(copy));
     }
   }
   sql::Connection empty(":memory:", Mode::write);

@@ -8,7 +8,8 @@ namespace hone {
 namespace {
 
 constexpr std::string_view kFigures =
-    "family, config, time_us, spread, error, default_time_us, vendor, vendor_time_us, toolchain";
+    "family, config, time_us, spread, error, default_time_us, vendor, vendor_time_us, toolchain, "
+    "doubt";
 constexpr std::string_view kFinalists =
     "finalists JOIN workloads ON workloads.id = workload_id JOIN targets ON targets.id = target_id";
 
@@ -21,7 +22,9 @@ Finalist read_figures(sql::Rows& row) {
           row.real(),
           row.text(),
           row.real(),
-          row.text()};
+          row.text(),
+          {},
+          parse_enum<Doubt>("doubt", row.text())};
 }
 
 std::vector<Problem> tuned_where(const sql::Connection& db, std::string_view column,
@@ -49,14 +52,14 @@ void Store::add_finals(const Problem& problem, const std::vector<Trial>& trials,
     const int64_t finals = db_.last_row_id();
     int64_t place = 0;
     for (const Finalist& each : finalists) {
-      db_.execute(
-          fmt::format("INSERT INTO placings (finals_id, place, program_id, witness_id, {}) "
-                      "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                      kFigures),
-          {finals, ++place, insert_program(db_, each.program), intern(each.witness),
-           each.candidate.family, to_text(each.candidate.config), each.time_us, each.spread,
-           each.error, null_unless(each.default_time_us > 0, each.default_time_us), each.vendor,
-           null_unless(each.vendor_time_us > 0, each.vendor_time_us), each.toolchain});
+      db_.execute(fmt::format("INSERT INTO placings (finals_id, place, program_id, witness_id, {}) "
+                              "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                              kFigures),
+                  {finals, ++place, insert_program(db_, each.program), intern(each.witness),
+                   each.candidate.family, to_text(each.candidate.config), each.time_us, each.spread,
+                   each.error, null_unless(each.default_time_us > 0, each.default_time_us),
+                   each.vendor, null_unless(each.vendor_time_us > 0, each.vendor_time_us),
+                   each.toolchain, name(each.doubt)});
     }
   });
 }

@@ -23,7 +23,8 @@ Trial read_trial(sql::Rows& row) {
            row.real(),
            row.optional_real(),
            row.real(),
-           {row.optional_real(), row.optional_real(), row.text(), row.integer() != 0},
+           {row.optional_real(), row.optional_real(), row.text(), row.integer() != 0,
+            row.integer() != 0},
            row.real()},
           read_witness(row),
           row.text(),
@@ -38,8 +39,8 @@ void Store::insert(const Trial& trial) {
   db_.execute(
       "INSERT INTO trials (job_id, workload_id, target_id, cache, phase, family, config, "
       "program_id, status, reason, time_us, spread, error, yardstick_id, yardstick_us, mhz, "
-      "celsius, governor, throttled, uncertainty, witness_id, toolchain, created_ms) "
-      "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+      "celsius, governor, throttled, contended, uncertainty, witness_id, toolchain, created_ms) "
+      "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
       {trial.job,
        intern(trial.problem.workload),
        intern(trial.problem.target),
@@ -59,6 +60,7 @@ void Store::insert(const Trial& trial) {
        or_null(conditions.temperature_c),
        conditions.governor,
        int64_t{conditions.throttled},
+       int64_t{conditions.contended},
        null_unless(outcome.ok(), outcome.uncertainty),
        intern(trial.witness),
        trial.toolchain,
@@ -89,8 +91,8 @@ std::vector<Trial> Store::trials(const TrialFilter& filter) const {
   sql::Rows rows = db_.query(
       fmt::format("SELECT trials.id, job_id, workloads.text, {}, cache, phase, family, config, "
                   "program_id, yardstick_id, status, reason, time_us, spread, error, yardstick_us, "
-                  "mhz, celsius, governor, throttled, uncertainty, {}, toolchain, created_ms "
-                  "FROM trials JOIN witnesses ON witnesses.id = witness_id "
+                  "mhz, celsius, governor, throttled, contended, uncertainty, {}, toolchain, "
+                  "created_ms FROM trials JOIN witnesses ON witnesses.id = witness_id "
                   "JOIN workloads ON workloads.id = workload_id "
                   "JOIN targets ON targets.id = target_id WHERE {} ORDER BY trials.id LIMIT ?",
                   kTargetColumns, kWitnessColumns, conditions),

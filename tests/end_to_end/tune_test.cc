@@ -49,15 +49,19 @@ TEST_F(LocalTuning, BestIsADefaultUntilTunedAndThenWhatTuneFound) {
 
   const Json result = hone({"tune", kConv, "--trials", "4", "--json"}).json().at("results").at(0);
   EXPECT_EQ(result["trials"], 4);
-  EXPECT_LE(result["time_us"], result["default_time_us"]);
+  // Beside other tests, the machine may have been too busy to compare the two.
+  EXPECT_TRUE(result["doubt"] == "contended" ? result["default_time_us"].is_null()
+                                             : result["time_us"] <= result["default_time_us"])
+      << result;
   EXPECT_LE(result["error"], 1e-4);
   const Json best = hone({"best", kConv, "--json", "--require", "exact"}).json();
   EXPECT_EQ(best["workload"], kConv);
   for (const char* key : {"target", "match", "stale", "cache", "family", "config", "time_us"}) {
     EXPECT_EQ(best.at(key), result.at(key)) << key;
   }
-  EXPECT_THAT(hone({"watch", "1"}).out,
-              testing::ContainsRegex("workload +match +family +time +GFLOP/s +gain +error"));
+  EXPECT_THAT(
+      hone({"watch", "1"}).out,
+      testing::ContainsRegex("workload +match +family +time +spread +GFLOP/s +gain +error"));
 }
 
 TEST_F(LocalTuning, FamilyIsaThreadsAndCacheNameWhatIsTuned) {

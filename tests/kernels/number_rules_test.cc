@@ -107,18 +107,19 @@ TEST_P(NumberRules, PutNanAndInfinitiesWhereAPlainSumDoes) {
 
 TEST_P(NumberRules, KeepAnOutlierFromTheOutputsThatDoNotReadIt) {
   take_convolution();
-  const Values before = expected();
+  input()[input().size() / 4 + 37] = NAN;
+  const Values readers = expected();
   input()[input().size() / 4 + 37] = workload_.dtype == DataType::f16 ? 0x1p15 : 1e6;
   const Values due = expected();
   const Values found = output();
   for (size_t i = 0; i < due.size(); ++i) {
-    if (due[i] != before[i]) continue;
+    if (is_nan(readers[i])) continue;
     ASSERT_NEAR(found[i], due[i], 1e-3) << "output " << i;
   }
 }
 
 TEST_P(NumberRules, GiveZerosForZerosAndNothingNegativeFromWhatIsNot) {
-  take_convolution(0);
+  take_convolution(0x1p-7);  // No weight is zero, so only a window of zeros sums to that.
   for (double& value : input()) value = dice_.from(0, 199) == 0 ? value : 0;
   const Values due = expected();
   const Values found = output();

@@ -44,6 +44,19 @@ TEST(Space, NearestKeepsWhatIsFixedAndMovesTheRestLeast) {
   EXPECT_EQ(space.nearest(wish, parse_config("a=5 b=8")), std::nullopt);
 }
 
+TEST(Space, NearestIsTheSameBeforeAndAfterTheGraphIsBuilt) {
+  const Space built = small_space();
+  ASSERT_GT(built.size(), 0);
+  for (int i = 0; i < 5 * 8 * 3; ++i) {
+    const Config wish =
+        parse_config(fmt::format("a={} b={} c={} order=down", 1 + i % 5, 1 + i / 5 % 8, i / 40));
+    for (const char* fixed : {"c=0", "b=8", "a=5 b=8"}) {
+      EXPECT_EQ(small_space().nearest(wish, parse_config(fixed)),
+                built.nearest(wish, parse_config(fixed)));
+    }
+  }
+}
+
 TEST(Space, CountsAHugeSpaceWithoutListingIt) {
   std::vector<Knob> knobs;
   std::vector<Constraint> constraints;

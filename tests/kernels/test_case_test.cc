@@ -23,7 +23,7 @@ TensorBytes results_with(const Workload& workload, const std::function<double(do
 Outcome judged(const std::string& types, const std::function<double(double)>& change,
                std::optional<double> max_error = {}) {
   const Workload workload = parse_workload("gemm m=8 n=8 k=64 " + types);
-  return TestCase(workload).judge(results_with(workload, change),
+  return TestCase(workload).judge(views_of(results_with(workload, change)),
                                   max_error.value_or(default_max_error(workload.out)));
 }
 
@@ -47,7 +47,7 @@ TEST(Judge, OneBadElementFails) {
   const Workload workload = parse_workload("gemm m=8 n=8 k=64");
   TensorBytes results = results_with(workload, std::identity());
   std::memcpy(results[Role::output].data(), &kPoison, 4);
-  EXPECT_THAT(TestCase(workload).judge(results, 1e-4).reason, HasSubstr("unwritten"));
+  EXPECT_THAT(TestCase(workload).judge(views_of(results), 1e-4).reason, HasSubstr("unwritten"));
 }
 
 TEST(Judge, IntegersAreExactUnderAnyBound) {
@@ -83,13 +83,13 @@ TEST(TestCaseInputs, TellASmoothActivationFromReluOnUnscaledSums) {
   TensorValues inputs;
   for (const auto& [role, bytes] : test.inputs())
     inputs[role] = decode(tensor_of(relu, role), bytes);
-  EXPECT_FALSE(test.judge(encode(relu, reference_results(relu, inputs)), 1e-4).ok());
+  EXPECT_FALSE(test.judge(views_of(encode(relu, reference_results(relu, inputs))), 1e-4).ok());
 }
 
 TEST(TestCaseInputs, NeverMakeAnOutputThatZerosWouldMatch) {
   for (int k = 1; k <= 40; ++k) {
     const TestCase test(parse_workload(fmt::format("gemm m=1 n=1 k={} epilogue=relu", k)));
-    EXPECT_FALSE(test.judge({{Role::output, Bytes(4)}}, 1e-4).ok()) << k;
+    EXPECT_FALSE(test.judge(views_of({{Role::output, Bytes(4)}}), 1e-4).ok()) << k;
   }
 }
 

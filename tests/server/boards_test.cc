@@ -84,7 +84,7 @@ TEST_F(BoardsTest, AWorkloadGoesOnlyToABoardThatCanHoldIt) {
   ask("a");
   const JobRequest request{{{{Gemm{.m = 1000, .n = 1000}}}, {{Gemm{}}}}, {{}}, {.trials = 2}};
   const JobRecord alone = finish(coordinator_->submit(request)).record;
-  EXPECT_THAT(alone.items[0].failure, HasSubstr("takes 22 MiB of memory, but no worker of"));
+  EXPECT_THAT(alone.items[0].failure, HasSubstr("takes 15 MiB of memory, but no worker of"));
   EXPECT_EQ(alone.items[1].trials, 2);
 
   ask("b");

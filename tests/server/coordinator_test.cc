@@ -57,8 +57,10 @@ TEST_F(CoordinatorTest, SlowTrialsLeaveRoomForSlowFinals) {
 }
 
 TEST_F(CoordinatorTest, AJobThatRunsOutOfTimeWithNothingTunedFails) {
-  entry_seconds_ = 10;
-  const JobStatus end = finish(submit({.seconds = 1}));
+  const int64_t job = submit({.seconds = 1});
+  ASSERT_TRUE(ask("a"));
+  pass(10);
+  const JobStatus end = status(job);
   EXPECT_EQ(end.record.state, JobState::failed);
   EXPECT_EQ(end.record.message, "the time ran out with 0 of 1 workloads tuned");
 }
@@ -140,7 +142,7 @@ TEST_F(CoordinatorTest, AJobWithNoWorkerLeftSaysSoAndStillEndsOnTime) {
   EXPECT_EQ(status(job).record.message, "waiting for a worker of test-chip-big-avx2-2t");
   now_ = 60;
   coordinator_->tick();
-  EXPECT_THAT(status(job).record.items[0].note, HasSubstr("the fastest trial so far is toy"));
+  EXPECT_THAT(status(job).record.items[0].note, HasSubstr("its fastest trial is toy"));
 }
 
 TEST_F(CoordinatorTest, ASilentWorkersCandidatesGoToAnother) {

@@ -20,7 +20,8 @@ class MachineFaults : public CoordinatorTest {
 };
 
 TEST_F(MachineFaults, ABestThatCannotBeMeasuredStaysAndTheJobSaysWhy) {
-  const Finalist best = finish(submit({.trials = 20})).results.at(0).kernel;
+  const Finalist best =
+      store_.finalists(finish(submit({.trials = 20})).results.at(0).problem).at(0);
   for (const Outcome& fault : {machine_fault("no space"), failure(Status::timeout, "no space"),
                                failure(Status::infeasible, "no space")}) {
     measure_ = [&](const Program& program, Phase phase) {

@@ -42,13 +42,13 @@ TEST_F(VendorTiming, ComesSecondIsWaitedForAndIsLevelledByTheDefault) {
   std::vector<Finalist> finalists = {{.time_us = 4, .default_time_us = 5}};
   tuning_.add_vendor(finalists);
   EXPECT_EQ(finalists[0].vendor_time_us, 15);
-  EXPECT_EQ(tuning_.vendor_note(), "");
+  EXPECT_EQ(tuning_.note(), "");
 }
 
 TEST_F(VendorTiming, ThatIsCutOffSaysSo) {
   report(0, 10);
   EXPECT_EQ(stage_at(15), Tuning::Stage::finals_due);
-  EXPECT_EQ(tuning_.vendor_note(), "cublas was not timed: the time ran out");
+  EXPECT_EQ(tuning_.note(), "cublas was not timed: the time ran out");
 }
 
 }  // namespace

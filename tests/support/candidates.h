@@ -6,7 +6,8 @@
 
 namespace hone::test {
 
-// A right GEMM with so many rows of four, followed by `fault`.
+// A right GEMM with so many rows of four, followed by `fault`. That may read `calls`, and for four
+// rows `timed`, which leaves out the runs that verify it.
 inline LeaseEntry candidate(const std::string& fault, int64_t rows = 4) {
   const std::string source = fmt::format("const int rows = {};", rows) + R"(
     extern "C" void _exit(int);
@@ -24,6 +25,7 @@ inline LeaseEntry candidate(const std::string& fault, int64_t rows = 4) {
         out[i] = sum;
       }
       ++calls;
+      [[maybe_unused]] const int timed = calls - 11;
   )" + fault + "}";
   return {{.code = {"a.cc", {{"a.cc", source}}},
            .buffers = {{"a", Role::input, rows * 16},

@@ -47,7 +47,8 @@ InRunner::~InRunner() { in_runner = nullptr; }
 Outcome InRunner::verify(const Program& program, const Device& device, double max_error) {
   using Step = RunnerRequest::Step;
   const Library library = CompileCache().build(program).value();
-  if (!runner_ || !runner_->is_sound()) runner_.emplace(worker_);
+  if (!runner_ || !runner_->is_sound()) runner_.emplace(worker_, reference_file_);
+  reference_file_.assign(program.workload);
   const auto call = [&](const RunnerRequest& request) {
     return runner_->call(request, 500, [] { return true; }).outcome;
   };

@@ -30,6 +30,7 @@ class InRunner {
 
  private:
   Path worker_;
+  ReferenceFile reference_file_;
   std::optional<Runner> runner_;
 };
 

@@ -77,14 +77,14 @@ class OnABoard : public testing::Test {
 };
 
 TEST_F(OnABoard, ATrialDuringWhichItThrottledIsRepeatedOnceItHasCooled) {
-  const Outcome outcome = measure(heats_if("calls == 6"), 20);
+  const Outcome outcome = measure(heats_if("timed == 3"), 20);
   EXPECT_EQ(waits_, 1);
   EXPECT_TRUE(outcome.ok()) << outcome.reason;
   EXPECT_EQ(outcome.conditions, (Conditions{1800, 51, "schedutil", false}));
 }
 
 TEST_F(OnABoard, AKernelThatAlwaysThrottlesItIsMarkedAfterThreeTries) {
-  const Outcome outcome = measure(heats_if("calls > 3"), 20);
+  const Outcome outcome = measure(heats_if("timed > 0"), 20);
   EXPECT_EQ(waits_, 2);
   EXPECT_TRUE(outcome.ok() && outcome.conditions.throttled);
 }

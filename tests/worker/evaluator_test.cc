@@ -1,11 +1,14 @@
 // Faulty candidates, really compiled and really run in a runner.
 #include "worker/evaluator.h"
 
+#include <thread>
+
 #include "kernels/cpu/host.h"
 #include "kernels/device_lock.h"
 #include "tests/support/candidates.h"
 #include "tests/support/support.h"
 #include "worker/rounds.h"
+#include "worker/steal.h"
 
 namespace hone::test {
 namespace {
@@ -71,35 +74,34 @@ INSTANTIATE_TEST_SUITE_P(
         Fault{"changed_input", "a[0] = 9;", Status::wrong_result, "changed its input"},
         Fault{"unrepeatable", "out[0] = out[0] * (1 + calls * 3e-7f);", Status::wrong_result,
               "second run"},
-        Fault{"wrong_when_timed", "if (calls > 5) out[2] = 99;", Status::wrong_result, "element 2"},
+        Fault{"wrong_when_timed", "if (timed > 2) out[2] = 99;", Status::wrong_result, "element 2"},
         Fault{"syntax_error", "nonsense", Status::compile_error, "nonsense"}),
     [](const auto& each) { return each.param.name; });
 
 TEST_F(EvaluatorTest, FinalsGoOnWithoutAnEntrantThatCrashesInThem) {
   lease_.phase = Phase::final;
   lease_.yardstick.reset();
-  lease_.entries = {candidate(""), candidate("if (calls > 5) __builtin_trap();"), candidate(";")};
+  lease_.entries = {candidate(""), candidate("if (timed > 2) __builtin_trap();"), candidate(";")};
   const std::vector<Outcome> outcomes = evaluate(lease_);
   ASSERT_EQ(outcomes.size(), 3);
   EXPECT_EQ(outcomes[1].status, Status::crash);
   EXPECT_TRUE(outcomes[0].ok() && outcomes[2].ok());
 }
 
-// Three runs verify it.
 TEST_F(EvaluatorTest, AClearlySlowCandidateIsTimedOnce) {
-  lease_.entries = {candidate("usleep(25000); if (calls > 4) __builtin_trap();")};
+  lease_.entries = {candidate("if (timed > 0) usleep(300000); if (timed > 1) __builtin_trap();")};
   EXPECT_EQ(evaluate(lease_).at(0).status, Status::crash);
   lease_.too_slow = 2;
   const Outcome outcome = evaluate(lease_).at(0);
   EXPECT_TRUE(outcome.ok()) << outcome.reason;
-  EXPECT_GE(outcome.time_us, 25000);
+  EXPECT_GE(outcome.time_us, 300000);
 }
 
 TEST_F(EvaluatorTest, ALargeOutputIsCheckedOnceInASearchAndFullyInTheFinals) {
   constexpr int64_t kRows = 40000;
   lease_.yardstick.reset();
   lease_.entries = {candidate("out[9] = out[9] + 1;", kRows),
-                    candidate("if (calls == 2) out[9] = out[9] + 1;", kRows)};
+                    candidate("if ((long)out % 64 != 0) out[9] = out[9] + 1;", kRows)};
   const std::vector<Outcome> search = evaluate(lease_);
   EXPECT_EQ(search.at(0).status, Status::wrong_result);
   EXPECT_EQ(search.at(1).status, Status::ok);
@@ -133,6 +135,62 @@ TEST_F(EvaluatorTest, ARecallEndsAHangWithoutAReport) {
   EXPECT_TRUE(evaluate(lease_, [&] { return !std::filesystem::exists(flag); }).empty());
   lease_.entries = {candidate("")};
   EXPECT_TRUE(evaluate(lease_).at(0).ok());
+}
+
+// Its runs are longer than the scheduler's slices, so none can slip between them.
+TEST_F(EvaluatorTest, AKernelThatSharesItsCoreIsLabelledContended) {
+  if (!read_if_present("/proc/self/schedstat")) GTEST_SKIP() << "this Linux counts no run delays";
+  const std::vector<int> core = {cpu::usable_processors()[0]};
+  const std::jthread neighbour([&](const std::stop_token& stop) {
+    cpu::pin_to(core);
+    while (!stop.stop_requested()) {
+    }
+  });
+  Evaluator crowded(cache_, this_program().parent_path() / "hone-worker", 2, {.processors = core});
+  lease_.yardstick.reset();
+  lease_.timeout_seconds = 60;
+  lease_.entries = {
+      candidate("for (volatile int i = 0; timed > 0 && i < 100000000; i = i + 1) {}")};
+  Outcome outcome;
+  crowded.evaluate(
+      lease_, [&](const std::vector<Report>& reports) { outcome = reports.at(0).outcome; },
+      [] { return true; });
+  EXPECT_TRUE(outcome.ok()) << outcome.reason;
+  EXPECT_TRUE(outcome.conditions.contended);
+}
+
+TEST_F(EvaluatorTest, UnevenSamplesAreLabelledContended) {
+  lease_.yardstick.reset();
+  lease_.entries = {candidate("if (timed > 0) usleep(timed % 3 == 0 ? 200000 : 21000);")};
+  EXPECT_TRUE(evaluate(lease_).at(0).conditions.contended);
+}
+
+TEST_F(EvaluatorTest, KernelsWhoseBuffersDoNotFitTogetherPackAgainForEachTurn) {
+  constexpr int64_t kRows = 1 << 20;
+  lease_.phase = Phase::final;
+  lease_.yardstick.reset();
+  lease_.timeout_seconds = 60;
+  for (const char* mark : {"", ";"}) {
+    // A released buffer reads as zeros, and a prepared one as poison.
+    lease_.entries.push_back(
+        candidate(fmt::format("if (*(int*)arguments[3] == 0) out[0] = 99; {}", mark), kRows));
+    Program& program = lease_.entries.back().program;
+    program.buffers.push_back({"scratch", Role::workspace, 20 << 20});
+    program.run[0].arguments.emplace_back("scratch");
+  }
+  for (const Outcome& outcome : evaluate(lease_)) EXPECT_TRUE(outcome.ok()) << outcome.reason;
+}
+
+TEST(Steal, CountsOnceItIsAQuarterOfTheTime) {
+  const ProcessorTime before = ProcessorTime::parse("cpu  100 0 50 900 0 0 0 10 0 0\ncpu0 1 2 3");
+  const auto starves = [&](int user, int stolen) {
+    return ProcessorTime::parse(
+               fmt::format("cpu  {} 0 50 900 0 0 0 {} 0 0", 100 + user, 10 + stolen))
+        .was_starved_since(before);
+  };
+  EXPECT_TRUE(starves(60, 40));
+  EXPECT_FALSE(starves(90, 10));
+  EXPECT_FALSE(starves(0, 1));
 }
 
 TEST(Rounds, DriftThatHitsAWholeRoundCancelsOut) {

@@ -31,5 +31,6 @@ class Best:
     error: float | None = None
     # Only a client knows these.
     stale: bool | None = None
+    doubt: str | None = None
     default_time_us: float | None = None
     trials: int | None = None
