@@ -103,6 +103,22 @@ std::vector<double> WinogradMatrices::gains() const {
   return each;
 }
 
+std::vector<double> WinogradMatrices::tap_variances() const {
+  const std::vector<double> usual = gains();
+  std::vector<double> most(taps);
+  for (int64_t row = 0; row < tile; ++row) {
+    for (int64_t tap = 0; tap < taps; ++tap) {
+      double variance = 0;
+      for (int64_t i = 0; i < span(); ++i) {
+        variance += std::pow(output[row * span() + i] * filter[i * taps + tap], 2) *
+                    squared_length(input, i, span());
+      }
+      most[tap] = std::max(most[tap], variance / std::pow(usual[row], 2));
+    }
+  }
+  return most;
+}
+
 double WinogradMatrices::magnification() const { return std::ranges::max(gains()); }
 
 namespace {

@@ -31,6 +31,9 @@ struct WinogradMatrices {
   double magnification() const;
   // The same for each output of the tile. Those at its ends err most.
   std::vector<double> gains() const;
+  // For each tap, how many times the variance of any output's error grows if the filter has all its
+  // weight there, and not evenly spread.
+  std::vector<double> tap_variances() const;
 };
 
 // The span is at most 14.

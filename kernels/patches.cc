@@ -125,14 +125,21 @@ void Patches::add_to(Constants& constants) const {
 //
 // Here n is the number of terms in a point's sum, R is TRANSFORM_ROUNDINGS, and s is the sum of a
 // tap's weights over the input channels: where those all hold the same image, their errors do not
-// cancel. A kernel works out the root when it packs the weights, and divides it by sum(|w|).
+// cancel. Beside n / 3, s also spans the taps that meet in one sum, if that makes it larger.
+//
+// The gains are those of a filter that is spread evenly over its taps, but an output errs far more
+// through some taps than through others. So in each sum, the tap that would add most by its
+// TAP_VARIANCES adds that.
+//
+// A kernel works out the root when it packs the weights, and divides it by sum(|w|).
 void Patches::add_guard(const Workload& workload, Constants& constants) const {
-  constexpr double kDeviations = 5;
+  constexpr double kDeviations = 6;
   constexpr double kHeadroom = 16;
   double most_growth = kHeadroom;
   for (size_t i = 0; i < along.size(); ++i) {
     const WinogradMatrices& axis = along[i];
     constants[std::string("GAINS") + kAxisSuffixes[i]] = axis.gains();
+    constants[std::string("TAP_VARIANCES") + kAxisSuffixes[i]] = axis.tap_variances();
     for (const auto& [matrix, columns] : {std::pair{&axis.input, axis.span()},
                                           {&axis.filter, axis.taps},
                                           {&axis.output, axis.span()}})

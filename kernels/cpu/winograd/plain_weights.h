@@ -26,6 +26,24 @@ struct FilterTraits {
 };
 constexpr Index kTraitsAt = PLAIN_AT + SETS * kSetVectors * kFilterFloats;
 
+// The taps that have the same place in their phases meet in one sum, as do those of a direct depth.
+constexpr Index kJointTaps = TAPS_D * TAPS_H * TAPS_W;
+constexpr Index joint_tap(Index tap) {
+  const Index z = tap / (FILTER_H * FILTER_W) / STRIDE_D % TAPS_D;
+  return (z * TAPS_H + tap / FILTER_W % FILTER_H / STRIDE_H) * TAPS_W + tap % FILTER_W / STRIDE_W;
+}
+
+// How many times more than an average tap it can add to the variance of an error.
+HONE_INLINE float excess_of(Index joint) {
+  static constexpr double kDeep[] = {TAP_VARIANCES_D};
+  static constexpr double kDown[] = {TAP_VARIANCES_H};
+  static constexpr double kAcross[] = {TAP_VARIANCES_W};
+  const auto [z, y, x] = Triple::numbered(joint, TAPS_H, TAPS_W);
+  return static_cast<float>(kDeep[z] * kDown[y] * kAcross[x] - 1);
+}
+
+HONE_INLINE Vec greater(Vec a, Vec b) { return a > b ? a : b; }
+
 // The same figures for each of a vector of filters. One that is not finite is left out, since
 // its channel ends as NaN whatever the sums are.
 struct FilterSizes {
@@ -38,23 +56,35 @@ struct FilterSizes {
     const Vec inverse = 1 / unit;
     Vec squares{};
     Vec squared_sums{};
+    Vec excess_squares{};
+    Vec excess_squared_sums{};
     Vec terms{};
+    Vec joint_sums[kJointTaps] = {};
     for (Index tap = 0; tap < kTaps; ++tap) {
       Vec sum{};
+      Vec own_squares{};
       for (Index channel = 0; channel < kGroupIn; ++channel) {
         const Ints bits = as<Ints>(load(filters + plain_at(0, 0, channel, tap) - PLAIN_AT));
         const Vec weight = as<Vec>(bits & is_finite) * inverse;
         sum += weight;
         total += as<Vec>(magnitude_of(weight));
-        squares += weight * weight;
+        own_squares += weight * weight;
         terms += weight != 0 ? splat(1.0F) : Vec{};
         negative |= as<Vec>(bits & is_finite) < 0;
       }
+      squares += own_squares;
       squared_sums += sum * sum;
+      joint_sums[joint_tap(tap)] += sum;
+      excess_squares = greater(excess_squares, own_squares * excess_of(joint_tap(tap)));
+      excess_squared_sums = greater(excess_squared_sums, sum * sum * excess_of(joint_tap(tap)));
     }
+    Vec coherent{};
+    for (const Vec sum : joint_sums) coherent += sum * sum;
+    coherent = greater(coherent, squared_sums);
     terms = at_most(terms, kSteps * kFilterPhases);
-    const Vec spread =
-        (terms + TRANSFORM_ROUNDINGS) * squares + (terms / 3 + TRANSFORM_ROUNDINGS) * squared_sums;
+    const Vec spread = (terms + TRANSFORM_ROUNDINGS) * (squares + excess_squares) +
+                       terms / 3 * (coherent + excess_squared_sums) +
+                       TRANSFORM_ROUNDINGS * (squared_sums + excess_squared_sums);
     variance = total > 0 ? spread / (total * total) : Vec{};
     total *= unit;
   }

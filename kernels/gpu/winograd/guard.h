@@ -21,6 +21,9 @@ enum { kExposure, kCeiling, kHasNegative };
 CONSTANT float kGainsDeep[] = {GAINS_D};
 CONSTANT float kGainsDown[] = {GAINS_H};
 CONSTANT float kGainsAcross[] = {GAINS_W};
+CONSTANT float kVariancesDeep[] = {TAP_VARIANCES_D};
+CONSTANT float kVariancesDown[] = {TAP_VARIANCES_H};
+CONSTANT float kVariancesAcross[] = {TAP_VARIANCES_W};
 
 INLINE Word larger(Word a, Word b) { return a > b ? a : b; }
 // Minus zero is not negative.
@@ -29,6 +32,14 @@ INLINE Word sign_of(Word bits) { return bits > SIGN_BIT ? SIGN_BIT : 0; }
 INLINE Index plain_at(Index tap, Index word, Index channel) {
   return PLAIN_AT + (tap * GROUP_IN + word) * OUT_CHANNELS + channel;
 }
+
+// How many times more than an average tap it can add to the variance of an error.
+INLINE float excess_of(Index tap) {
+  return kVariancesDeep[tap / (FILTER_H * FILTER_W) % TAPS_D] *
+             kVariancesDown[tap / FILTER_W % FILTER_H] * kVariancesAcross[tap % FILTER_W] -
+         1;
+}
+INLINE float greater(float a, float b) { return a > b ? a : b; }
 
 // A thread for each filter, whose traits Patches::add_guard() explains. One that is not finite is
 // left out, since its channel ends as NaN.
@@ -46,18 +57,26 @@ KERNEL(ITEM_THREADS) survey_filters(GLOBAL Word* words) {
   float total = 0;
   float squares = 0;
   float squared_sums = 0;
+  float excess_squares = 0;
+  float excess_squared_sums = 0;
   float terms = 0;
   UNROLL_BY(1) for (Index tap = 0; counts && tap < TAPS; ++tap) {
     float sum = 0;
+    float own_squares = 0;
     UNROLL_BY(1) for (Index word = 0; word < GROUP_IN; ++word) {
       const float weight = float_of(words[plain_at(tap, word, channel)]) / unit;
       sum += weight;
       total += weight < 0 ? -weight : weight;
-      squares += weight * weight;
+      own_squares += weight * weight;
       terms += weight != 0 && terms < GROUP_IN ? 1 : 0;
     }
+    squares += own_squares;
     squared_sums += sum * sum;
+    excess_squares = greater(excess_squares, own_squares * excess_of(tap));
+    excess_squared_sums = greater(excess_squared_sums, sum * sum * excess_of(tap));
   }
+  squares += excess_squares;
+  squared_sums += excess_squared_sums;
   const float spread =
       (terms + TRANSFORM_ROUNDINGS) * squares + (terms / 3 + TRANSFORM_ROUNDINGS) * squared_sums;
   // A device may take subnormal weights for zeros.
