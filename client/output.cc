@@ -40,7 +40,8 @@ Json to_json(const Answer& answer) {
                {"target", answer.problem.target.name()},
                {"match", name(answer.match)},
                {"stale", answer.stale},
-               {"verified", answer.match == Match::exact && workload.is_verified()},
+               {"verified", answer.match == Match::exact && workload.is_verified() &&
+                                kernel.doubt != Doubt::unraced},
                {"cache", name(answer.problem.cache)},
                {"family", kernel.candidate.family},
                {"config", to_json(kernel.candidate.config)}};

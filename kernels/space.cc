@@ -186,16 +186,21 @@ void Space::repair(Ranks& ranks) const {
   }
 }
 
+// The graph answers if it is there, since a custom kernel's constraints have a limit on their work.
 bool Space::contains(const Config& config) const {
+  const Graph* known = shared_->is_built ? &graph() : nullptr;
+  uint32_t node = known != nullptr ? known->root : 1;
   Ranks ranks;
   for (const Knob& knob : knobs_) {
     const auto value = config.find(knob.name);
     if (value == config.end()) return false;
     const auto found = std::find(knob.values.begin(), knob.values.end(), value->second);
     ranks.push_back(found - knob.values.begin());
-    if (found == knob.values.end() || !last_is_allowed(ranks)) return false;
+    if (found == knob.values.end() || node == 0) return false;
+    node = known != nullptr ? known->nodes[node].next[ranks.back()]
+                            : static_cast<uint32_t>(last_is_allowed(ranks));
   }
-  return config.size() == knobs_.size();
+  return node != 0 && config.size() == knobs_.size();
 }
 
 std::optional<Config> Space::nearest(const Config& wish, const Config& fixed) const {

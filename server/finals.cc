@@ -146,10 +146,23 @@ std::vector<Finalist> choose_finalists(const std::vector<Entrant>& entrants,
       contenders.push_back({*entrant.incumbent, 0, &entrant});
     }
   }
+  // A provisional best stands in only until any kernel has been raced.
+  const auto is_unraced = [](const Contender& each) {
+    return each.finalist.doubt == Doubt::unraced;
+  };
+  if (!std::ranges::all_of(contenders, is_unraced)) std::erase_if(contenders, is_unraced);
 
   const bool has_sound_best = std::ranges::any_of(
       contenders, [](const Contender& each) { return each.entrant->is_sound_incumbent(); });
-  std::vector<Finalist> order = in_order(std::move(contenders));
+  std::vector<Finalist> order;
+  if (is_void) {
+    const auto stays = [](const Contender& each) { return each.entrant->is_sound_incumbent(); };
+    for (const Contender& each : contenders) {
+      if (stays(each)) order.push_back(each.finalist);
+    }
+    std::erase_if(contenders, stays);
+  }
+  std::ranges::move(in_order(std::move(contenders)), std::back_inserter(order));
   if (has_sound_best) {
     std::ranges::stable_partition(order,
                                   [](const Finalist& each) { return each.doubt == Doubt::none; });

@@ -220,9 +220,7 @@ void Job::advance(const std::vector<WorkerInfo>& workers, double now, const Prom
     const bool given_up =
         out_of_grace || (over && !any_serves(workers, record_.items[entry->first]));
     if (tuning.stage() == Tuning::Stage::done || given_up) {
-      const bool has_best = tuning.confirmed() || (tuning.stage() != Tuning::Stage::done &&
-                                                   fall_back_on_leader(tuning, promote));
-      settle(entry->first, tuning, has_best);
+      settle(entry->first, tuning, tuning.confirmed() || fall_back_on_leader(tuning, promote));
       entry = active_.erase(entry);
     } else {
       ++entry;
@@ -278,7 +276,8 @@ bool Job::fall_back_on_leader(const Tuning& tuning, const Promote& promote) cons
   const Problem& problem = tuning.problem();
   std::vector<Finalist> finalists = store_.finalists(problem);
   std::erase_if(finalists, [&](const Finalist& each) {
-    return each.doubt == Doubt::unraced && each.candidate.family == leader->candidate.family;
+    return each.doubt == Doubt::unraced && each.candidate.family == leader->candidate.family &&
+           each.error >= leader->error;
   });
   const double max_error = record_.settings.max_error_for(problem.workload);
   if (std::ranges::any_of(finalists, [&](const Finalist& each) {
@@ -287,7 +286,11 @@ bool Job::fall_back_on_leader(const Tuning& tuning, const Promote& promote) cons
                 allows(record_.settings.family, each.candidate.family, problem, families_));
       }))
     return true;
-  finalists.insert(std::ranges::find(finalists, Doubt::unraced, &Finalist::doubt),
+  finalists.insert(std::ranges::find_if(finalists,
+                                        [&](const Finalist& each) {
+                                          return each.doubt == Doubt::unraced &&
+                                                 each.time_us > leader->time_us;
+                                        }),
                    std::move(*leader));
   promote(problem, finalists);
   return true;

@@ -273,9 +273,9 @@ void Tuning::finish(const std::vector<Entrant>& entrants, const std::vector<Outc
   kept_bests_ = was_contended(entrants, outcomes) &&
                 std::ranges::any_of(entrants, &Entrant::is_sound_incumbent);
   for (size_t i = 0; i < entrants.size(); ++i) {
-    const bool unmeasured_best = entrants[i].incumbent && !outcomes[i].ok() &&
-                                 !is_machine_fault(outcomes[i]) &&
-                                 is_excused(outcomes[i], outcomes);
+    const bool unmeasured_best =
+        entrants[i].incumbent && entrants[i].incumbent->doubt != Doubt::unraced &&
+        !outcomes[i].ok() && !is_machine_fault(outcomes[i]) && is_excused(outcomes[i], outcomes);
     count_failure(unmeasured_best
                       ? machine_fault("a stored best could not be measured: " + outcomes[i].reason)
                       : outcomes[i]);
@@ -290,19 +290,22 @@ std::optional<Finalist> Tuning::unraced_leader(const Store& store) const {
   const Program program = all_.generate(candidate);
   const std::string id = program.id();
   std::optional<Finalist> leader;
-  store.for_each_trial({problem_.workload, problem_.target.name(), problem_.cache},
-                       [&](const Trial& trial) {
-                         if (trial.program_id != id || !trial.outcome.ok()) return;
-                         leader = {.candidate = candidate,
-                                   .program = program,
-                                   .time_us = trial.outcome.time_us,
-                                   .spread = trial.outcome.spread,
-                                   .error = trial.outcome.error.value_or(0),
-                                   .toolchain = trial.toolchain,
-                                   .witness = trial.witness,
-                                   .doubt = Doubt::unraced};
-                       });
-  return leader;
+  bool has_failed = false;
+  store.for_each_trial(
+      {problem_.workload, problem_.target.name(), problem_.cache}, [&](const Trial& trial) {
+        if (trial.program_id != id) return;
+        has_failed = !trial.outcome.ok() && trial.outcome.status != Status::infeasible;
+        if (!trial.outcome.ok()) return;
+        leader = {.candidate = candidate,
+                  .program = program,
+                  .time_us = trial.outcome.time_us,
+                  .spread = trial.outcome.spread,
+                  .error = trial.outcome.error.value_or(0),
+                  .toolchain = trial.toolchain,
+                  .witness = trial.witness,
+                  .doubt = Doubt::unraced};
+      });
+  return has_failed ? std::nullopt : leader;
 }
 
 void Tuning::add_vendor(std::vector<Finalist>& finalists) const {

@@ -71,7 +71,8 @@ class Tuning {
   // Why the finals decided nothing, or a vendor's library that could take the workload has no time.
   // Empty otherwise.
   std::string note() const;
-  // The fastest trial as a provisional best, for when the finals cannot take place.
+  // The fastest trial as a provisional best, for when the finals cannot take place. Empty if it has
+  // failed since, through its own fault.
   std::optional<Finalist> unraced_leader(const Store& store) const;
   // Whether the finals passed a kernel of the family and within the bound that the job asked for.
   bool confirmed() const { return confirmed_; }

@@ -68,22 +68,27 @@ Tally Store::merge(const Store& other, const Admission& admit) {
   };
   const auto merge_finalists = [&](const Problem& problem) {
     std::vector<Finalist> all = finalists(problem);
-    const size_t own = all.size();
-    const std::set<std::string> settled = settled_programs(*this, other, problem, own > 0);
+    const auto is_sound = [](const Finalist& each) { return each.doubt == Doubt::none; };
+    const std::set<std::string> settled =
+        settled_programs(*this, other, problem, std::ranges::any_of(all, is_sound));
+    const int64_t before = added.finalists;
     for (Finalist& finalist : other.finalists(problem)) {
-      if (settled.contains(finalist.program.id())) continue;
-      if (std::ranges::count(all, finalist.program.id(),
-                             [](const Finalist& each) { return each.program.id(); }) > 0)
-        continue;
+      const std::string id = finalist.program.id();
+      const auto own =
+          std::ranges::find(all, id, [](const Finalist& each) { return each.program.id(); });
+      const bool clears_doubt = own != all.end() && !is_sound(*own) && is_sound(finalist);
+      if (settled.contains(id) || (own != all.end() && !clears_doubt)) continue;
       std::optional<Program> program = admit(problem, finalist);
       if (!program) continue;
       finalist.program = std::move(*program);
+      if (clears_doubt) all.erase(own);
       all.push_back(std::move(finalist));
       ++added.finalists;
     }
+    if (added.finalists == before) return;
+    std::ranges::stable_partition(all, is_sound);
     // A custom kernel's definition is code, and so comes only with a finalist that is admitted.
-    if (all.size() > own)
-      add_finals({all.back().program.workload, problem.target, problem.cache}, {}, all);
+    add_finals({all.back().program.workload, problem.target, problem.cache}, {}, all);
   };
 
   db_.transaction([&] {

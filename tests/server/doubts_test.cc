@@ -92,5 +92,47 @@ TEST_F(DoubtsTest, AnUnracedLeaderDisplacesNoStoredBest) {
   EXPECT_EQ(end.results.at(0).kernel.time_us, 190);
 }
 
+TEST_F(DoubtsTest, AProvisionalBestThatCannotBeRacedGivesWayToThoseThatCan) {
+  const Problem problem = without_finals().results.at(0).problem;
+  const Program leader = store_.finalists(problem).at(0).program;
+  measure_ = [&](const Program& program, Phase) {
+    Outcome outcome = ToyFamily::outcome(program);
+    outcome.time_us += 1000;
+    return program == leader ? failure(Status::timeout, "") : outcome;
+  };
+  EXPECT_EQ(best_after({.trials = 4}).doubt, Doubt::none);
+}
+
+TEST_F(DoubtsTest, FinalsThatTheMachineSpoilsLeaveAProvisionalBest) {
+  measure_ = [](const Program& program, Phase phase) {
+    return phase == Phase::final ? failure(Status::infeasible, "") : ToyFamily::outcome(program);
+  };
+  EXPECT_EQ(best_after({.trials = 4}).doubt, Doubt::unraced);
+}
+
+TEST_F(DoubtsTest, ContendedFinalsLeaveTheStoredOrder) {
+  const Problem problem = finish(submit({.strategy = Strategy::exhaustive})).results.at(0).problem;
+  std::vector<Finalist> stored = store_.finalists(problem);
+  const Catalog catalog(problem.workload, problem.target, "", families_);
+  stored.push_back(
+      {catalog.default_candidate(), catalog.generate(catalog.default_candidate()), 97});
+  store_.add_finals(problem, {}, stored);
+  starve({190});
+  EXPECT_EQ(best_after({.trials = 1}).time_us, 100);
+}
+
+TEST_F(DoubtsTest, AMergedSoundBestGoesBeforeALocalOneInDoubt) {
+  const Problem problem = without_finals().results.at(0).problem;
+  Finalist sound = store_.finalists(problem).at(0);
+  sound.doubt = Doubt::none;
+  Store other = Store::open_for_writing(folder_.path() / "other.db");
+  other.add_finals(problem, {}, {sound});
+  const auto admit = [](const Problem&, const Finalist& each) { return each.program; };
+  EXPECT_EQ(store_.merge(other, admit).finalists, 1);
+  EXPECT_EQ(store_.merge(other, admit).finalists, 0);
+  ASSERT_EQ(store_.finalists(problem).size(), 1);
+  EXPECT_EQ(store_.finalists(problem)[0].doubt, Doubt::none);
+}
+
 }  // namespace
 }  // namespace hone::test
