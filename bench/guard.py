@@ -55,7 +55,8 @@ def suite_layers() -> list[Layer]:
 def model_layers(photos: list[Path]) -> list[Layer]:
     """ResNet-18's convolutions with their batch norms folded in, and what each photo gives them."""
     model = timm.create_model("resnet18.a1_in1k", pretrained=True).eval()
-    prepare = timm.data.create_transform(**timm.data.resolve_model_data_config(model))
+    data: Any = timm.data
+    prepare = data.create_transform(**data.resolve_model_data_config(model))
     folded: Any = fuse(model)
     layers = []
 

@@ -22,13 +22,21 @@ using TensorValues = std::map<Role, Values>;
 using TensorBytes = std::map<Role, Bytes>;
 
 // Bytes that lie elsewhere, or a copy of some that the host cannot address.
-class View : public std::span<const std::byte> {
+class View {
  public:
   View() = default;
-  explicit View(std::span<const std::byte> bytes) : std::span<const std::byte>(bytes) {}
+  explicit View(std::span<const std::byte> bytes) : bytes_(bytes) {}
   static View owning(Bytes bytes);
 
+  const std::byte* data() const { return bytes_.data(); }
+  size_t size() const { return bytes_.size(); }
+  bool empty() const { return bytes_.empty(); }
+  const std::byte& operator[](size_t index) const { return bytes_[index]; }
+  const std::byte* begin() const { return data(); }
+  const std::byte* end() const { return data() + size(); }
+
  private:
+  std::span<const std::byte> bytes_;
   std::shared_ptr<const Bytes> copy_;
 };
 using TensorViews = std::map<Role, View>;

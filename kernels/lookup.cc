@@ -244,7 +244,7 @@ std::vector<Answer> winners_of(const Bests& bests, const Workload& workload,
     std::vector<Finalist> finalists = bests.finalists(problem);
     if (finalists.empty()) continue;  // A server has struck them out meanwhile.
     // One that serves only by name stands first in an older database.
-    std::ranges::stable_partition(finalists, [&](const Finalist& each) {
+    std::stable_partition(finalists.begin(), finalists.end(), [&](const Finalist& each) {
       return allows("", each.candidate.family, problem, families);
     });
     mark_if_stale(winners.emplace_back(exact_answer(problem, std::move(finalists[0]))), families);

@@ -59,7 +59,7 @@ void Pattern::copy_to(std::span<std::byte> bytes) const {
   });
 }
 
-bool Pattern::matches(View bytes) const {
+bool Pattern::matches(const View& bytes) const {
   bool same = true;
   for_each_run([&](int64_t at, std::span<const std::byte> run) {
     same = same && std::memcmp(&bytes[at], run.data(), run.size()) == 0;

@@ -15,7 +15,7 @@ class Pattern {
   Pattern(const Tensor& tensor, const Values& pool);
 
   void copy_to(std::span<std::byte> bytes) const;
-  bool matches(View bytes) const;
+  bool matches(const View& bytes) const;
   // All the tensor's bytes, which may be a copy.
   View whole() const;
 

@@ -164,8 +164,8 @@ std::vector<Finalist> choose_finalists(const std::vector<Entrant>& entrants,
   }
   std::ranges::move(in_order(std::move(contenders)), std::back_inserter(order));
   if (has_sound_best) {
-    std::ranges::stable_partition(order,
-                                  [](const Finalist& each) { return each.doubt == Doubt::none; });
+    std::stable_partition(order.begin(), order.end(),
+                          [](const Finalist& each) { return each.doubt == Doubt::none; });
   }
   std::vector<Finalist> kept;
   for (const Finalist& finalist : order) {
@@ -175,8 +175,8 @@ std::vector<Finalist> choose_finalists(const std::vector<Entrant>& entrants,
     if (std::none_of(kept.begin(), kept.end(), beats_it)) kept.push_back(finalist);
   }
   // The first is what a plain query gets.
-  std::ranges::stable_partition(kept,
-                                [](const Finalist& each) { return !lifts_rules(each.program); });
+  std::stable_partition(kept.begin(), kept.end(),
+                        [](const Finalist& each) { return !lifts_rules(each.program); });
   return kept;
 }
 

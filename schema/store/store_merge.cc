@@ -86,7 +86,7 @@ Tally Store::merge(const Store& other, const Admission& admit) {
       ++added.finalists;
     }
     if (added.finalists == before) return;
-    std::ranges::stable_partition(all, is_sound);
+    std::stable_partition(all.begin(), all.end(), is_sound);
     // A custom kernel's definition is code, and so comes only with a finalist that is admitted.
     add_finals({all.back().program.workload, problem.target, problem.cache}, {}, all);
   };

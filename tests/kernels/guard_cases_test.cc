@@ -49,13 +49,14 @@ TEST_F(GuardCases, AnImageOfNanLeavesTheOtherAsItWas) {
 
 // Large tiles come closest to the bound, with filters whose weight lies in one tap or one phase.
 TEST_F(GuardCases, LargeTilesKeepTheRules) {
-  for (const auto& [text, tile] : {std::pair{"conv c=128 k=128 in=28x28 filter=3 pad=1", 6},
-                                   {"conv c=128 k=128 in=28x28 filter=3 pad=1", 7},
-                                   {"conv c=32 k=32 in=30x30 filter=7 pad=3", 3},
-                                   {"conv c=64 k=64 in=56x56 filter=3 stride=2 pad=1", 6}}) {
+  for (const auto& [text, knobs] :
+       {std::pair{"conv c=128 k=128 in=28x28 filter=3 pad=1", "tile=6"},
+        {"conv c=128 k=128 in=28x28 filter=3 pad=1", "tile=7 shorter=1"},
+        {"conv c=32 k=32 in=30x30 filter=7 pad=3", "tile=3"},
+        {"conv c=64 k=64 in=56x56 filter=3 stride=2 pad=1", "tile=6"}}) {
     const Catalog catalog(parse_workload(text), cpu::host_targets()[0], "winograd");
-    const Candidate candidate = catalog.with_settings(
-        catalog.default_candidate(), {{"tile", tile}, {"filters", "early"}, {"shorter", 0}});
+    const Candidate candidate =
+        catalog.with_settings(catalog.default_candidate(), parse_config(knobs));
     EXPECT_EQ(verified(catalog.generate(candidate), kDefaultMaxError).reason, "") << text;
   }
 }

@@ -59,7 +59,7 @@ KERNEL(ITEM_THREADS) survey_filters(GLOBAL Word* words) {
   float squared_sums = 0;
   float excess_squares = 0;
   float excess_squared_sums = 0;
-  float terms = 0;
+  Index used = 0;
   UNROLL_BY(1) for (Index tap = 0; counts && tap < TAPS; ++tap) {
     float sum = 0;
     float own_squares = 0;
@@ -68,7 +68,7 @@ KERNEL(ITEM_THREADS) survey_filters(GLOBAL Word* words) {
       sum += weight;
       total += weight < 0 ? -weight : weight;
       own_squares += weight * weight;
-      terms += weight != 0 && terms < GROUP_IN ? 1 : 0;
+      used += weight != 0 && used < GROUP_IN ? 1 : 0;
     }
     squares += own_squares;
     squared_sums += sum * sum;
@@ -77,6 +77,7 @@ KERNEL(ITEM_THREADS) survey_filters(GLOBAL Word* words) {
   }
   squares += excess_squares;
   squared_sums += excess_squared_sums;
+  const float terms = (float)used;
   const float spread =
       (terms + TRANSFORM_ROUNDINGS) * squares + (terms / 3 + TRANSFORM_ROUNDINGS) * squared_sums;
   // A device may take subnormal weights for zeros.
