@@ -23,8 +23,8 @@ void run(const std::string& suite, const std::string& database) {
         clblast_gemm(workload, test.inputs())};
     const std::vector<std::vector<double>> times = interleave(both, kRounds);
     for (const Contender& each : both) {
-      const Outcome outcome =
-          test.judge({{Role::output, each.output()}}, default_max_error(workload.out));
+      const Outcome outcome = test.judge({{Role::output, View::owning(each.output())}},
+                                         default_max_error(workload.out));
       if (!outcome.ok()) fail("{} on '{}': {}", each.name, to_text(workload), outcome.reason);
     }
     std::vector<double> ratios(kRounds);

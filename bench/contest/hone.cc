@@ -50,7 +50,8 @@ void enter(const Workload& workload, const Path& folder, const std::vector<std::
   Contender judged = exported.contender;
   judged.output = [&] {
     Bytes output = exported.contender.output();
-    const Outcome outcome = test.judge({{Role::output, output}}, default_max_error(workload.out));
+    const Outcome outcome =
+        test.judge({{Role::output, View(output)}}, default_max_error(workload.out));
     if (!outcome.ok()) fail("'{}': {}", to_text(workload), outcome.reason);
     return output;
   };
