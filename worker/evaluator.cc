@@ -118,9 +118,11 @@ void Evaluator::search(const Reporter& report) {
     std::vector<Subject*> field = {&subject};
     if (yardstick != nullptr) field.push_back(yardstick);
     race(field, lease_->timing_seconds / (2 * kLeastRounds), 0, kLeastRounds);
-    if (yardstick != nullptr && yardstick->outcome.ok() && subject.outcome.ok() &&
-        !yardstick->outcome.conditions.contended) {
-      subject.outcome.yardstick_us = yardstick->outcome.time_us;
+    if (yardstick != nullptr && yardstick->outcome.ok() && subject.outcome.ok()) {
+      // A starved yardstick would flatter the entry.
+      const bool is_contended = yardstick->outcome.conditions.contended;
+      subject.outcome.yardstick_us = is_contended ? 0 : yardstick->outcome.time_us;
+      subject.outcome.conditions.contended |= is_contended;
     }
     if (yardstick != nullptr && (yardstick->outcome.status == Status::crash ||
                                  yardstick->outcome.status == Status::timeout)) {

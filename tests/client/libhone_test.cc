@@ -261,10 +261,14 @@ TEST_F(Libhone, StaleBestsAreRacedAgain) {
   tune(kOther, [](Finalist& best) { best.toolchain = "an older compiler"; });
   tune(kConv, {}, made_up_target());
   EXPECT_THAT(hone_kernel_best(load_from(snapshot(), kGemm).get())->note, HasSubstr("--stale"));
-  const Json results = hone({"tune", "--stale", "--trials", "1", "--json"}).json()["results"];
-  ASSERT_EQ(results.size(), 2);
-  for (const Json& result : results) EXPECT_EQ(result["stale"], false);
-  EXPECT_EQ(hone({"tune", "--stale", "--json"}).json()["results"].size(), 0);
+  const auto tune_stale = [&] {
+    return hone({"tune", "--stale", "--trials", "1", "--json"}).json()["results"].size();
+  };
+  ASSERT_EQ(tune_stale(), 2);
+  // Finals on a busy machine decide nothing, and leave their bests to the next job.
+  EXPECT_TRUE(eventually([&] { return tune_stale() == 0; }));
+  for (const char* workload : {kGemm, kOther})
+    EXPECT_EQ(hone({"best", workload, "--json"}).json()["stale"], false);
 }
 
 // `address` gives a buffer as DLPack has it.

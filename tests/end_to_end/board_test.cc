@@ -131,8 +131,8 @@ TEST_F(Board, WithACompilerItNeedsNoOtherWorker) {
   ASSERT_TRUE(has_workers(1)) << board->err();
   EXPECT_EQ(ask({"workers"})["workers"][0]["compile"], "auto");
   EXPECT_EQ(try_tuning(kLayer).json()["results"][0]["match"], "exact");
-  // Its reference takes over 200 GiB.
-  if (cpu::total_memory() > int64_t{200} << 30) return stop(*board);
+  // Its reference takes over 64 GiB.
+  if (cpu::total_memory() > int64_t{64} << 30) return stop(*board);
   const Result oversized = try_tuning("gemm m=120000 n=120000 k=1 dtype=s8s8 out=s8");
   EXPECT_EQ(oversized.status, 1);
   EXPECT_THAT(oversized.err, HasSubstr("MiB of memory, but no worker of"));

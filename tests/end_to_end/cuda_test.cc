@@ -36,12 +36,17 @@ class Cuda : public ProgramTest {
 };
 
 TEST_F(Cuda, AJobIsTunedBesideTheVendorAndMarkedEmulated) {
-  const Json results =
-      on_gpu({"tune", "gemm m=20 n=24 k=30 batch=2 a=km epilogue=bias+relu",
-              "gemm m=5 n=6 k=7 b=nk",
-              "conv c=4 k=6 in=7x6 filter=3x2 stride=2x1 pad=0:1x1:0 groups=2",
-              "deconv c=4 k=6 in=9 filter=3 stride=2 groups=2 layout=nchw", "--trials", "1"})
-          .json()["results"];
+  Json results;
+  // Times from a busy machine are not compared, and the next job takes them again.
+  eventually([&] {
+    results =
+        on_gpu({"tune", "gemm m=20 n=24 k=30 batch=2 a=km epilogue=bias+relu",
+                "gemm m=5 n=6 k=7 b=nk",
+                "conv c=4 k=6 in=7x6 filter=3x2 stride=2x1 pad=0:1x1:0 groups=2",
+                "deconv c=4 k=6 in=9 filter=3 stride=2 groups=2 layout=nchw", "--trials", "1"})
+            .json()["results"];
+    return results.dump().find("busy") == std::string::npos;
+  });
   ASSERT_EQ(results.size(), 4);
   for (size_t i = 0; i < results.size(); ++i) {
     EXPECT_EQ(results[i]["target"], kTarget);

@@ -100,11 +100,7 @@ TEST_F(LocalTuning, CtrlCKeepsTheTrialsPrintsTheBestSoFarAndLeavesNoProcess) {
   EXPECT_EQ(end["state"], "cancelled");
   EXPECT_GE(end["trials"], 3);
   EXPECT_GE(search_trials(), end["trials"]);
-  // On a busy machine the finals may not fit the moment that they are given.
-  const Json& best = end["results"][0];
-  EXPECT_TRUE(best["match"] == "exact" ||
-              best["note"].dump().find("fastest trial so far") != std::string::npos)
-      << best;
+  EXPECT_EQ(end["results"][0]["match"], "exact");
 }
 
 TEST_F(LocalTuning, ASecondCtrlCLeavesEvenIfTheServerIsStuck) {

@@ -80,7 +80,8 @@ TEST_F(OnABoard, ATrialDuringWhichItThrottledIsRepeatedOnceItHasCooled) {
   const Outcome outcome = measure(heats_if("timed == 3"), 20);
   EXPECT_EQ(waits_, 1);
   EXPECT_TRUE(outcome.ok()) << outcome.reason;
-  EXPECT_EQ(outcome.conditions, (Conditions{1800, 51, "schedutil", false}));
+  EXPECT_EQ(outcome.conditions,
+            (Conditions{1800, 51, "schedutil", false, outcome.conditions.contended}));
 }
 
 TEST_F(OnABoard, AKernelThatAlwaysThrottlesItIsMarkedAfterThreeTries) {

@@ -50,7 +50,7 @@ TEST_P(FaultTest, GetsItsOutcomeAndTheNextCandidatePasses) {
   EXPECT_THAT(outcomes[0].reason, HasSubstr(GetParam().reason));
   EXPECT_TRUE(outcomes[1].ok()) << outcomes[1].reason;
   EXPECT_GT(outcomes[1].time_us, 0);
-  EXPECT_GT(outcomes[1].yardstick_us, 0);
+  EXPECT_TRUE(outcomes[1].yardstick_us > 0 || outcomes[1].conditions.contended);
   EXPECT_LT(outcomes[1].error.value(), 1e-6);
 }
 
