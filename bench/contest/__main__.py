@@ -23,6 +23,10 @@ def sizes_of(threads: int) -> dict[str, int]:
     return own | {"L3": 4 * second * threads, "memory": max(8 * third, 1 << 28)}
 
 
+def is_tuned(workload: str, setting: Setting) -> bool:
+    return bool(hone("best", workload, *setting.options())["match"] == "exact")
+
+
 def run_suite(suite: Suite, threads: int, options: argparse.Namespace, results: Any) -> None:
     peers = ["onednn3"] if suite.onednn_only else options.peers
     peers = [peer for peer in peers if peer not in suite.without]
@@ -33,8 +37,9 @@ def run_suite(suite: Suite, threads: int, options: argparse.Namespace, results: 
     results["suites"][suite.title] = {each["workload"]: each["count"] for each in workloads}
     lines = results["lines"].setdefault(f"{threads} {suite.isa or 'widest'}", {})
     new = {each["workload"]: each["macs"] for each in workloads if each["workload"] not in lines}
-    if new:
-        hone("tune", *new, *setting.options(), "--time", f"{options.seconds * len(new)}s")
+    # A job's time can run out before it reaches its lightest workloads.
+    while left := [each for each in new if not is_tuned(each, setting)]:
+        hone("tune", *left, *setting.options(), "--time", f"{options.seconds * len(left)}s")
     for workload, macs in new.items():
         lines[workload] = measure(workload, setting) | {"macs": macs}
         print(f"{threads} {workload}\n    {line_text(lines[workload])}", file=sys.stderr)
