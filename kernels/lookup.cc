@@ -188,7 +188,9 @@ Answer result_of(const Bests& bests, const JobItem& item, const JobSettings& set
   }
   Answer answer = look_up_or_borrow(bests, query, families, nullptr);
   if (query.family.empty() || answer.match != Match::exact) return answer;
-  const Finalist overall = look_up(bests, {query.problem, query.max_error}, families).kernel;
+  Query of_any_family = query;
+  of_any_family.family.clear();
+  const Finalist overall = look_up(bests, of_any_family, families).kernel;
   if (overall.time_us > 0 && overall.time_us < answer.kernel.time_us) {
     answer.add_note(fmt::format("the best of all families is {}, at {:.1f} us",
                                 overall.candidate.family, overall.time_us));
