@@ -4,6 +4,7 @@ project(Hone VERSION 0.1.0 LANGUAGES CXX
 
 option(HONE_TESTS "Build the tests" ON)
 option(HONE_WERROR "Treat warnings as errors" OFF)
+option(HONE_UNITY "Compile the files of a folder together, which is several times faster" ON)
 option(HONE_FUZZ "Link the fuzz target with libFuzzer" OFF)
 set(HONE_PEERS "" CACHE PATH "What `scripts/conda-tools peers` prints; builds the benchmarks against peers if set")
 
@@ -38,6 +39,7 @@ find_package(CLI11 REQUIRED)
 find_package(Boost 1.74 REQUIRED)
 find_package(Eigen3 3.4 REQUIRED NO_MODULE)
 find_path(OPENCL_HEADERS CL/cl.h REQUIRED)
+find_path(DLPACK_HEADERS dlpack/dlpack.h REQUIRED)
 find_package(SQLite3 3.37 REQUIRED)
 pkg_check_modules(GRPC REQUIRED IMPORTED_TARGET grpc++ protobuf)
 pkg_check_modules(CRYPTO REQUIRED IMPORTED_TARGET libcrypto>=3)
@@ -60,6 +62,7 @@ include(cmake/layers.cmake)
 
 add_subdirectory(base)
 add_subdirectory(schema)
+add_subdirectory(store)
 add_subdirectory(kernels)
 add_subdirectory(report)
 add_subdirectory(server)

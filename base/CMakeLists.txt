@@ -1,5 +1,5 @@
-hone_layer(hone_base base64.cc csv.cc error.cc files.cc json.cc log.cc ownership.cc plain_text.cc process.cc
-  shared_library.cc signals.cc text.cc times.cc)
+hone_glob(sources *.cc)
+hone_layer(hone_base ${sources})
 target_link_libraries(hone_base PUBLIC fmt::fmt Threads::Threads ${CMAKE_DL_LIBS}
                       PRIVATE Boost::headers nlohmann_json::nlohmann_json)
 

@@ -8,7 +8,7 @@
 namespace hone {
 
 struct CsvRow {
-  int line = 0;                    // From 1.
+  int line = 0;                    // It counts from 1.
   std::vector<std::string> cells;  // Trimmed, and without any double quotes.
 };
 

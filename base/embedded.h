@@ -6,7 +6,7 @@
 
 namespace hone {
 
-// From a file's path in the repository to its contents.
+// This maps a file's path in the repository to its contents.
 using EmbeddedFiles = std::map<std::string_view, std::string_view>;
 
 }  // namespace hone

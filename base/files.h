@@ -55,12 +55,13 @@ std::optional<std::string> read_if_present(const Path& path);
 std::string word_in(const Path& path);
 std::optional<int64_t> number_in(const Path& path);
 
-// What a folder holds under names that start with `prefix`, sorted. Empty if it cannot be read.
+// Gives what a folder holds under names that start with `prefix`, sorted. Empty if it cannot be
+// read.
 std::vector<Path> entries_of(const Path& folder, std::string_view prefix = "");
 
 // Makes missing folders. A regular file is replaced in one step, so a failure keeps the old one.
 void write_file(const Path& path, std::string_view bytes);
-// The same, for this user alone, and on disk when it returns.
+// Does the same for this user alone, and the file is on disk when it returns.
 void write_secret_file(const Path& path, std::string_view bytes);
 
 // Waits until a file, or a folder's list of names, is on disk.
@@ -70,7 +71,7 @@ void flush_to_disk(const Path& path);
 Descriptor memory_file(std::string_view bytes = "");
 std::string contents(const Descriptor& file, size_t limit);
 
-// Empty when the variable is unset or empty.
+// It is empty when the variable is unset or empty.
 std::optional<std::string> environment_variable(const char* name);
 
 }  // namespace hone

@@ -10,7 +10,7 @@ namespace hone {
 // Says how another user could write to this file or folder, or is empty if none can.
 std::string exposure_of(const Path& path);
 
-// The same for a folder whose path has no links, counting those who could rename one above it.
+// Does the same for a folder whose path has no links, counting those who could rename one above it.
 // Parts of the path that do not exist yet are passed over.
 std::string exposure_of_tree(const Path& folder);
 

@@ -23,7 +23,7 @@ constexpr std::pair<std::string_view, const char*> kByteOrderMarks[] = {
 // A custom kernel's digest is taken after these changes, so a new entry would rename such kernels.
 constexpr std::pair<std::string_view, std::string_view> kLookalikes[] = {
     {"\r\n", "\n"},        // The line end of Windows.
-    {"\r", "\n"},          // That of old Macs.
+    {"\r", "\n"},          // Old Macs end their lines so.
     {"\x1a", ""},          // The end-of-file mark of DOS.
     {"\xef\xbb\xbf", ""},  // A byte-order mark.
     {"\xe2\x80\x8b", ""},  // A space of no width.

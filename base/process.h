@@ -18,12 +18,12 @@ struct Command {
   std::vector<std::string> arguments;  // The first is the program's path.
   std::map<std::string, std::optional<std::string>> environment;  // Changes; empty unsets.
   std::map<int, int> descriptors;  // The child's number to ours. Others of 0 to 2 are /dev/null.
-  Path folder;                     // Where it runs; empty for ours.
+  Path folder;                     // It runs here, or else in our own folder.
 };
 
 struct Exit {
   int status = 0;
-  int signal = 0;  // Not zero when a signal ended the process.
+  int signal = 0;  // It is not zero when a signal ended the process.
 
   bool ok() const { return status == 0 && signal == 0; }
   // "exited with status 3" or "was killed by signal 11 (Segmentation fault)".
@@ -44,7 +44,7 @@ class Process {
 
   pid_t id() const { return id_; }
   void send(int signal) const;
-  // Empty if the child still runs after `seconds`.
+  // The result is empty if the child still runs after `seconds`.
   std::optional<Exit> wait(double seconds);
   // Lets the child outlive this object.
   void release() { id_ = -1; }
@@ -68,11 +68,11 @@ std::optional<Path> find_program(const std::string& name);
 
 // If a launcher had to start this program, through a loader or an emulator, it is that launcher.
 Path this_program();
-// Where Hone's program of this name belongs: beside this one, or for libhone in the bin folder of
-// its installation. It may be missing.
+// Says where Hone's program of this name belongs: beside this one, or for libhone in the bin folder
+// of its installation. It may be missing.
 Path own_program(const std::string& name);
-// What starts this program again. Without a launcher, that works even after an upgrade has replaced
-// its file.
+// Gives what starts this program again. Without a launcher, that works even after an upgrade has
+// replaced its file.
 Path this_program_again();
 
 // Has the kernel send `signal` to this process when the thread that spawned it ends.

@@ -20,7 +20,7 @@ class SharedLibrary {
     function = reinterpret_cast<Function*>(address_of(symbol));
   }
 
-  // For a function of exactly these parameters.
+  // The function must have exactly these parameters.
   template <class Result = int, class... Arguments>
   Result call(const char* symbol, Arguments... arguments) const {
     return reinterpret_cast<Result (*)(Arguments...)>(address_of(symbol))(arguments...);

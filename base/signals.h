@@ -1,4 +1,4 @@
-// Turns a request to stop into a flag that loops can poll.
+// RoundSamples a request to stop into a flag that loops can poll.
 #pragma once
 
 namespace hone {

@@ -17,7 +17,7 @@ std::string join(const std::vector<std::string>& pieces, std::string_view separa
 std::string_view trim(std::string_view text);
 std::string to_lower(std::string_view text);
 
-// Empty unless all of `text` is a decimal integer that fits.
+// The result is empty unless all of `text` is a decimal integer that fits.
 std::optional<int64_t> parse_integer(std::string_view text);
 
 // The first value of `key` in a text of "key : value" lines, made printable; or empty.
@@ -30,7 +30,7 @@ std::string_view nearest_word(std::string_view word, std::span<const std::string
 // and newlines, with "..." after a cut.
 std::string printable(std::string_view text, size_t limit = 80);
 
-// For a message that may repeat an argument: each join string loses its token.
+// Takes the token out of each join string, for a message that may repeat an argument.
 std::string without_tokens(std::string text);
 
 // A 128-bit digest in hexadecimal, the same on every machine and in every release.

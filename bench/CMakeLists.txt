@@ -1,40 +1,42 @@
-add_executable(hone-bench-search search.cc)
-target_link_libraries(hone-bench-search PRIVATE hone_client hone_server hone_command_line)
+hone_program(hone-bench-search search.cc hone_client hone_server)
 
 hone_layer(hone_contenders contender.cc exported.cc)
 target_link_libraries(hone_contenders PUBLIC hone_client)
-add_executable(hone-bench-databases databases.cc)
-target_link_libraries(hone-bench-databases PRIVATE hone_contenders hone_command_line)
+hone_program(hone-bench-databases databases.cc hone_contenders)
 add_dependencies(hone-bench-databases hone)
 
 hone_layer(hone_big_database big_database.cc)
-target_link_libraries(hone_big_database PUBLIC hone_kernels)
+target_link_libraries(hone_big_database PUBLIC hone_kernels hone_store)
 add_executable(hone-bench-lookup lookup.cc)
 target_link_libraries(hone-bench-lookup PRIVATE hone_big_database libhone)
 add_dependencies(hone-bench-lookup hone)
 
 hone_layer(hone_fleet fleet/made_up_worker.cc fleet/queries.cc fleet/relay.cc fleet/site.cc)
-target_link_libraries(hone_fleet PUBLIC hone_kernels hone_rpc)
+target_link_libraries(hone_fleet PUBLIC hone_kernels hone_rpc hone_store)
 add_dependencies(hone_fleet hone-server hone-worker)
-add_executable(hone-soak fleet/soak.cc)
-target_link_libraries(hone-soak PRIVATE hone_fleet hone_command_line)
+hone_program(hone-soak fleet/soak.cc hone_fleet)
 add_executable(hone-bench-load fleet/load.cc)
 target_link_libraries(hone-bench-load PRIVATE hone_fleet hone_big_database hone_command_line)
+
+# The scripts that run these build them, and the linter reads them.
+set_target_properties(hone-bench-search hone-bench-databases hone-bench-lookup hone-bench-load hone_contenders
+                      hone_big_database PROPERTIES EXCLUDE_FROM_ALL ON)
 
 if(NOT HONE_PEERS)
   return()
 endif()
 
-add_executable(hone-bench-opencl opencl_main.cc opencl.cc)
+add_executable(hone-bench-opencl EXCLUDE_FROM_ALL opencl_main.cc opencl.cc)
 target_link_libraries(hone-bench-opencl PRIVATE hone_contenders hone_command_line clblast)
 add_dependencies(hone-bench-opencl hone)
 
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 hone_layer(hone_serve contest/serve.cc)
 target_link_libraries(hone_serve PUBLIC hone_contenders hone_command_line)
+set_target_properties(hone_serve PROPERTIES EXCLUDE_FROM_ALL ON)
 add_custom_target(hone-entrants DEPENDS hone)
 function(hone_entrant name source)
-  add_executable(hone-entrant-${name} contest/${source})
+  add_executable(hone-entrant-${name} EXCLUDE_FROM_ALL contest/${source})
   target_link_libraries(hone-entrant-${name} PRIVATE hone_serve ${ARGN})
   add_dependencies(hone-entrants hone-entrant-${name})
 endfunction()

@@ -1,9 +1,9 @@
 #include "bench/big_database.h"
 
-#include "kernels/catalog.h"
 #include "kernels/cpu/host.h"
-#include "schema/store/store.h"
+#include "kernels/space/catalog.h"
 #include "schema/workload_text.h"
+#include "store/store.h"
 
 namespace hone::bench {
 
@@ -26,14 +26,14 @@ std::vector<Workload> write_big_database(const Path& path) {
       if (finalists.empty() || finalists.back().candidate != each)
         finalists.push_back({each, catalog.generate(each), 100.0 + unroll, 0.01, 1e-6});
     }
-    const int64_t job = store.add_job({.items = {{workload, 1, target}}, .state = JobState::done});
+    const int64_t job = store.jobs.add({.items = {{workload, 1, target}}, .state = JobState::done});
     const Trial trial{.job = job,
                       .problem = problem,
                       .candidate = finalists[0].candidate,
                       .program_id = finalists[0].program.id(),
                       .outcome = {.time_us = 101, .error = 1e-6},
-                      .witness = {"made-up"}};
-    store.add_finals(problem, std::vector(kTrialsOfEach, trial), finalists);
+                      .provenance = {"made-up"}};
+    store.finals.add(problem, std::vector(kTrialsOfEach, trial), finalists);
   }
   store.settle();
   return workloads;

@@ -5,9 +5,9 @@
 #include "base/command_line.h"
 #include "base/numbers.h"
 #include "bench/exported.h"
-#include "client/inputs.h"
-#include "client/table.h"
-#include "kernels/test_case.h"
+#include "client/import/inputs.h"
+#include "client/output/table.h"
+#include "kernels/verify/seeded_reference.h"
 #include "schema/workload_text.h"
 
 namespace hone::bench {
@@ -24,7 +24,7 @@ struct Line {
 };
 
 Line measure(const Workload& workload, const std::vector<std::string>& databases, int threads) {
-  const TestCase test(workload);
+  const SeededReference test(workload);
   Line line{std::vector<std::string>(databases.size())};
   std::vector<std::vector<double>> ratios(databases.size());
   std::vector<double> first;

@@ -20,7 +20,7 @@ using Json = nlohmann::json;
 std::vector<Role> roles_in(const Json& tensors) {
   std::vector<Role> roles;
   for (const Json& tensor : tensors)
-    roles.push_back(parse_enum<Role>("role", tensor.at("role").get<std::string>()));
+    roles.push_back(parse_role(tensor.at("role").get<std::string>()));
   return roles;
 }
 

@@ -7,6 +7,8 @@
 // After the version of OpenCL has been chosen.
 #include <clblast.h>
 
+#include "schema/ops/gemm.h"
+
 namespace hone::bench {
 namespace {
 
@@ -58,7 +60,7 @@ Exported export_opencl_kernel(const Workload& workload, const TensorBytes& input
 }
 
 Contender clblast_gemm(const Workload& workload, const TensorBytes& inputs) {
-  const Gemm* gemm = workload.gemm();
+  const Gemm* gemm = workload.as<Gemm>();
   if (gemm == nullptr || gemm->batch > 1 || workload.dtype != DataType::f32 ||
       workload.epilogue != Epilogue{} || gemm->a != StorageA::mk || gemm->b != StorageB::kn) {
     reject("CLBlast is compared only on plain f32 GEMMs");

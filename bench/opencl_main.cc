@@ -2,9 +2,9 @@
 #include "base/command_line.h"
 #include "base/numbers.h"
 #include "bench/opencl.h"
-#include "client/inputs.h"
-#include "client/table.h"
-#include "kernels/test_case.h"
+#include "client/import/inputs.h"
+#include "client/output/table.h"
+#include "kernels/verify/seeded_reference.h"
 #include "schema/workload_text.h"
 
 namespace hone::bench {
@@ -15,7 +15,7 @@ constexpr int kRounds = 21;
 void run(const std::string& suite, const std::string& database) {
   Table table({"workload", "family", ">Hone", ">CLBlast", ">speedup"});
   for (const auto& [workload, count] : read_inputs({suite}).workloads) {
-    const TestCase test(workload);
+    const SeededReference test(workload);
     const std::vector<Contender> both = {
         export_opencl_kernel(workload, test.inputs(),
                              {"--db", database, "--target", "opencl", "--require", "exact"})

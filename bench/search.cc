@@ -6,7 +6,7 @@
 
 #include "base/clock.h"
 #include "base/command_line.h"
-#include "client/table.h"
+#include "client/output/table.h"
 #include "server/replay/recording.h"
 
 namespace hone::bench {
@@ -20,13 +20,13 @@ struct Settings {
   uint64_t seeds = 20;
 };
 
-std::vector<Precedent> other_devices(const Recordings& all, const std::string& name) {
-  std::vector<Precedent> precedents;
+std::vector<PriorTrials> other_devices(const Recordings& all, const std::string& name) {
+  std::vector<PriorTrials> priors;
   for (const auto& [other, recording] : all) {
     if (other != name && other.starts_with(name.substr(0, name.find("__")) + "__"))
-      precedents.push_back(recording.rows());
+      priors.push_back(recording.rows());
   }
-  return precedents;
+  return priors;
 }
 
 void score(const Recordings& all, Strategy strategy, bool with_history,
@@ -44,15 +44,15 @@ void score(const Recordings& all, Strategy strategy, bool with_history,
   };
   std::vector<double> totals(budgets.size() + 1);
   for (const auto& [name, recording] : all) {
-    const Precedent& rows = recording.rows();
+    const PriorTrials& rows = recording.rows();
     const double optimum = std::ranges::min(rows, {}, &History::Entry::score).score;
-    const std::vector<Precedent> precedents =
-        with_history ? other_devices(all, name) : std::vector<Precedent>{};
+    const std::vector<PriorTrials> priors =
+        with_history ? other_devices(all, name) : std::vector<PriorTrials>{};
     std::vector<double> sums(totals.size());
     for (uint64_t seed = 0; seed < settings.seeds; ++seed) {
       const double start = steady_seconds();
       const std::vector<size_t> order =
-          recording.replay(strategy, budgets.back(), settings.first_seed + seed, precedents);
+          recording.replay(strategy, budgets.back(), settings.first_seed + seed, priors);
       sums.back() += 1e3 * (steady_seconds() - start) / static_cast<double>(order.size());
       // The search does not know its budget, so a shorter run is the start of a longer one.
       for (size_t i = 0; i < budgets.size(); ++i) {

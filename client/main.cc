@@ -1,7 +1,7 @@
 // hone: the command line.
 #include "base/command_line.h"
 #include "client/commands/commands.h"
-#include "kernels/family.h"
+#include "kernels/space/family.h"
 
 namespace hone {
 namespace {
@@ -96,7 +96,14 @@ class CommandLine {
     add_sizes("--input-shape", add_input_shape, "NAME=AxB...", "The shape of a model's input");
     add_word_option<Layout>(command, "--layout", model.layout,
                             "For a model's convolutions (its own, nchw)");
-    add_word_option<DataType>(command, "--dtype", model.dtype, "For a model's layers (their own)");
+    std::vector<std::string> dtypes(kDataTypes.size());
+    std::ranges::transform(kDataTypes, dtypes.begin(), [](DataType each) { return name(each); });
+    command
+        .add_option_function<std::string>(
+            "--dtype",
+            [&model](const std::string& word) { model.dtype = parse_dtype("--dtype", word); },
+            "For a model's layers (their own)")
+        ->type_name(join(dtypes, "|"));
   }
 
   void add_target(CLI::App& command, bool several = false) {

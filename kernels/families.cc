@@ -9,21 +9,21 @@
 #include "kernels/cuda/tensor_core/family.h"
 #include "kernels/cuda/winograd/family.h"
 #include "kernels/custom/family.h"
-#include "kernels/family.h"
 #include "kernels/gpu/grouped/family.h"
 #include "kernels/gpu/tiled/family.h"
 #include "kernels/opencl/vector/family.h"
 #include "kernels/opencl/winograd/family.h"
+#include "kernels/space/family.h"
 #include "schema/answer.h"
 
 namespace hone {
 
 const Families& all_families() {
   static const Families families = {
-      &cpu::gemm_family(),         &cpu::direct_family(),    &cpu::grouped_family(),
-      &cpu::planar_family(),       &cpu::winograd_family(),  &cpu::strassen_family(),
-      &gpu::tiled_family(),        &gpu::grouped_family(),   &cuda::winograd_family(),
-      &cuda::tensor_core_family(), &opencl::vector_family(), &opencl::winograd_family(),
+      &cpu::gemm_family(),         &cpu::direct_family(),      &cpu::grouped_family(),
+      &cpu::planar_family(),       &cpu::winograd_family(),    &cpu::strassen_family(),
+      &gpu::tiled_family(),        &gpu::grouped_family(),     &cuda::winograd_family(),
+      &cuda::tensor_core_family(), &opencl::vector_family(),   &opencl::winograd_family(),
       &custom::custom_family(),
   };
   return families;
@@ -41,7 +41,9 @@ bool allows(const std::string& choice, const std::string& name, const Problem& p
             const Families& families) {
   if (!choice.empty() && choice != kPlainSums) return name == choice;
   for (const Family* family : families) {
-    if (family->name() != name || !family->runs_on(problem.target.backend)) continue;
+    if (family->name() != name || !family->runs_on(problem.target.backend) ||
+        !family->is_for(problem.workload.op()))
+      continue;
     return choice.empty() ? !family->mixes_samples(problem.workload) : family->has_plain_sums();
   }
   // Nothing says how the family of a later release sums.

@@ -13,7 +13,7 @@ constexpr double kRight = kWidth - 20;
 constexpr double kTop = 10;
 constexpr double kBottom = kHeight - 42;
 
-// From values to pixels, between round ends.
+// A Scale maps values to pixels, between round ends.
 class Scale {
  public:
   Scale(const Chart::Axis& axis, double from, double to)

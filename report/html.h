@@ -54,7 +54,7 @@ class Html {
   std::string text_;
 };
 
-// For a URL's query.
+// The result suits a URL's query.
 std::string percent_encoded(std::string_view text);
 
 class HtmlTable {

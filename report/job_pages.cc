@@ -1,6 +1,6 @@
 // A job's page, and its report.
 #include "base/times.h"
-#include "kernels/lookup.h"
+#include "kernels/lookup/lookup.h"
 #include "report/pages.h"
 #include "report/parts.h"
 #include "schema/workload_text.h"
@@ -28,7 +28,7 @@ std::string settings_text(const JobRecord& job) {
 Html job_section(const Store& store, const JobStatus& status, const Families& families,
                  const std::function<Html(size_t)>& link) {
   const JobRecord& job = status.record;
-  const std::vector<Answer> results = results_of(store, job, families);
+  const std::vector<Answer> results = results_of(store.finals, job, families);
   HtmlTable table(
       {"workload", ">count", "target", ">trials", "best family", ">time", ">over default", "note"});
   for (size_t i = 0; i < job.items.size(); ++i) {

@@ -57,7 +57,7 @@ std::string overview_page(const Store& store, const Overview& overview) {
 }
 
 std::string bests_page(const Store& store, const std::string& words) {
-  const std::vector<Answer> found = store.search(split_words(to_lower(words)), kMostBests);
+  const std::vector<Answer> found = store.finals.search(split_words(to_lower(words)), kMostBests);
   HtmlTable table({"workload", "target", "cache", "family", ">time", ">over default", ">error"});
   for (const Answer& answer : found) {
     const Finalist& best = answer.kernel;

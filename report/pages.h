@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "kernels/family.h"
-#include "schema/store/store.h"
+#include "kernels/space/family.h"
+#include "store/store.h"
 
 namespace hone {
 

@@ -16,7 +16,7 @@ Chart::Series curve(const Store& store, const JobRecord& job, const JobItem& ite
   Chart::Series series{to_text(item.workload), true};
   double count = 0;
   double best = 0;
-  for (const Trial& trial : store.trials(
+  for (const Trial& trial : store.trials.list(
            {item.workload, item.target.name(), job.settings.cache, job.id, 0, kMostCurveTrials})) {
     if (trial.phase != Phase::search) continue;
     ++count;

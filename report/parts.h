@@ -3,9 +3,9 @@
 
 #include <map>
 
-#include "kernels/roofline.h"
+#include "kernels/lookup/roofline.h"
 #include "report/chart.h"
-#include "schema/store/store.h"
+#include "store/store.h"
 
 namespace hone {
 
@@ -19,7 +19,8 @@ std::string utc_text(int64_t unix_ms);
 std::string ratio_text(double time_us, double base_us);
 Html state_html(const JobStatus& job);
 
-// How the best so far has improved on the default, for as many of the job's items as have colours.
+// Says how the best so far has improved on the default, for as many of the job's items as have
+// colours.
 Chart convergence(const Store& store, const JobRecord& job);
 
 // The sections on workloads, which keep what they have found out about each device.
@@ -28,7 +29,7 @@ class ProblemSections {
   ProblemSections(const Store& store, const Families& families)
       : store_(store), families_(families) {}
 
-  // With the trials of `job`, or of all jobs if that is 0.
+  // It shows the trials of `job`, or of all jobs if that is 0.
   Html of(const Problem& problem, int64_t job);
 
  private:

@@ -11,7 +11,7 @@ namespace hone {
 namespace {
 
 constexpr int64_t kMostTrials = 20'000;
-constexpr size_t kMostDots = 300;  // Of each family.
+constexpr size_t kMostDots = 300;  // Each family gets so many.
 constexpr size_t kMostFailures = 30;
 constexpr int64_t kMostOthers = 200;
 constexpr double kLeastError = 1e-9;
@@ -89,7 +89,7 @@ Html failures_list(const std::vector<Trial>& trials) {
     if (trial.outcome.ok() || ++count > kMostFailures) continue;
     list += Html(
         R"(<details><summary><span class="failed">{}</span> <code>{}</code> on {}</summary><pre>{}</pre></details>)",
-        name(trial.outcome.status), to_text(trial.candidate), trial.witness.worker,
+        name(trial.outcome.status), to_text(trial.candidate), trial.provenance.worker,
         trial.outcome.reason);
   }
   if (count == 0) return Html(R"(<p class="quiet">None.</p>)");
@@ -110,13 +110,14 @@ const ProblemSections::Roof& ProblemSections::roof_of(const Problem& problem) {
       roofs_.try_emplace({problem.target.name(), problem.cache, problem.workload.dtype});
   Roof& roof = entry->second;
   if (!is_new) return roof;
-  std::vector<std::pair<Workload, double>> times = store_.probes(problem.target, problem.cache);
+  std::vector<std::pair<Workload, double>> times =
+      store_.trials.probes(problem.target, problem.cache);
   for (const Answer& other :
-       store_.search({" " + problem.target.name() + " " + name(problem.cache)}, kMostOthers))
+       store_.finals.search({" " + problem.target.name() + " " + name(problem.cache)}, kMostOthers))
     times.emplace_back(other.problem.workload, other.kernel.time_us);
   roof.others = {"others on this target"};
   for (const auto& [workload, time_us] : times) {
-    if (workload.dtype != problem.workload.dtype || workload.custom() != nullptr) continue;
+    if (workload.dtype != problem.workload.dtype || workload.macs() == 0) continue;
     const Demand demand = Demand::of(workload, problem.target, families_);
     roof.line.note(demand, time_us);
     roof.others.points.push_back(placed(demand, time_us, to_text(workload)));
@@ -157,11 +158,11 @@ Chart ProblemSections::roofline(const Problem& problem, const Finalist& best) {
 }
 
 Html ProblemSections::of(const Problem& problem, int64_t job) {
-  const std::vector<Trial> trials =
-      store_.trials({problem.workload, problem.target.name(), problem.cache, job, 0, kMostTrials});
-  const std::vector<Finalist> finalists = store_.finalists(problem);
+  const std::vector<Trial> trials = store_.trials.list(
+      {problem.workload, problem.target.name(), problem.cache, job, 0, kMostTrials});
+  const std::vector<Finalist> finalists = store_.finals.finalists(problem);
   const ByFamily families = by_family(trials);
-  const bool has_roof = !finalists.empty() && problem.workload.custom() == nullptr;
+  const bool has_roof = !finalists.empty() && problem.workload.macs() > 0;
   return Html(
       R"(<p>On <b>{}</b>, with {} weights. {}{}</p><h3>Finalists</h3>{}<div class="charts">{}{}</div>
 <h3>Families</h3>{}<h3>Failures</h3>{})",
@@ -178,14 +179,14 @@ Html ProblemSections::of(const Problem& problem, int64_t job) {
 }
 
 std::string workload_page(const Store& store, const Workload& workload, const Families& families) {
-  const std::vector<Problem> tuned = store.tuned(workload);
+  const std::vector<Problem> tuned = store.finals.tuned(workload);
   ProblemSections sections(store, families);
   Html body;
-  for (const Target& target : store.targets()) {
+  for (const Target& target : store.finals.targets()) {
     for (const Cache cache : {Cache::warm, Cache::cold}) {
       const Problem problem{workload, target, cache};
       if (std::ranges::count(tuned, problem) > 0 ||
-          !store.trials({workload, target.name(), cache, 0, 0, 1}).empty())
+          !store.trials.list({workload, target.name(), cache, 0, 0, 1}).empty())
         body += Html("<section>{}</section>", sections.of(problem, 0));
     }
   }

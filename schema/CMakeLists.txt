@@ -1,15 +1,6 @@
-hone_layer(hone_schema
-  address.cc config.cc program.cc target.cc tensor.cc
-  workload.cc workload_parse.cc workload_print.cc workload_rules.cc
-  custom/arguments.cc custom/definition.cc custom/expression.cc custom/field.cc custom/functions.cc
-  custom/knobs.cc custom/numbers.cc custom/syntax.cc custom/value.cc
-  store/database_files.cc store/log_flusher.cc store/migrate.cc store/programs.cc store/server_lock.cc
-  store/snapshot.cc store/sqlite.cc store/store.cc store/store_admin.cc store/store_check.cc store/store_finals.cc
-  store/store_jobs.cc store/store_merge.cc store/store_trials.cc store/token_ledger.cc)
-target_link_libraries(hone_schema PUBLIC hone_base PRIVATE SQLite::SQLite3 nlohmann_json::nlohmann_json)
-file(GLOB migrations CONFIGURE_DEPENDS store/migrations/*.sql)
-hone_embed(hone_schema embedded_migrations ${migrations})
-hone_embed(hone_schema embedded_snapshot_format ${CMAKE_CURRENT_SOURCE_DIR}/store/snapshot.sql)
+hone_glob(sources *.cc custom/*.cc ops/*.cc ops/*/*.cc)
+hone_layer(hone_schema ${sources})
+target_link_libraries(hone_schema PUBLIC hone_base PRIVATE nlohmann_json::nlohmann_json)
 
 # The protos are a target of their own, so that only code which speaks gRPC links it.
 find_program(PROTOC protoc REQUIRED)
@@ -36,6 +27,6 @@ target_include_directories(hone_protos SYSTEM PUBLIC ${generated})
 target_compile_options(hone_protos PRIVATE -w)
 target_link_libraries(hone_protos PUBLIC PkgConfig::GRPC)
 
-add_library(hone_rpc STATIC
-  rpc/channel.cc rpc/convert_tuner.cc rpc/convert_worker.cc rpc/convert_workload.cc rpc/secrets.cc)
+hone_glob(sources rpc/*.cc)
+hone_layer(hone_rpc ${sources})
 target_link_libraries(hone_rpc PUBLIC hone_schema hone_protos PRIVATE PkgConfig::CRYPTO)

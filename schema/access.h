@@ -19,17 +19,17 @@ constexpr bool includes(TokenRole held, TokenRole needed) {
 }
 
 struct Token {
-  std::string name;  // Never used again, since records name it.
+  std::string name;  // It is never used again, since records name it.
   TokenRole role = TokenRole::read;
   int64_t created_ms = 0;
   int64_t revoked_ms = 0;
-  std::string digest;  // Of the secret, which is not kept.
+  std::string digest;  // This digests the secret, which is not kept.
 };
 
 // Whose word a measurement rests on. A worker chooses its own name, but not its token's.
-struct Witness {
+struct Provenance {
   std::string worker;
-  std::string token;    // Empty on a Unix socket, and with --insecure.
+  std::string token;    // It is empty on a Unix socket, and with --insecure.
   std::string builder;  // The worker that compiled for it, if another did.
   std::string builder_token;
 };

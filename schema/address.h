@@ -12,7 +12,7 @@ struct Endpoint {
   std::string token;    // If there is one, the connection is TLS.
   // SHA-256 of the certificate's public key. Without it, the system's authorities vouch for HOST.
   std::string fingerprint;
-  Path file;  // That it was read from, if any.
+  Path file;  // It was read from this file, if from any.
 };
 
 // Takes a join string, @FILE for one in a file, unix:PATH, or with `insecure` a loopback HOST:PORT.

@@ -22,14 +22,15 @@ struct Query {
 };
 
 struct Answer {
-  Problem problem;  // With the cache mode that the kernel was measured in.
+  Problem problem;  // It has the cache mode that the kernel was measured in.
   Match match = Match::fallback;
-  bool stale = false;             // This release would generate other code for the same config.
-  Finalist kernel;                // Its figures are set only for an exact match.
-  std::string note;               // What the user should know about a less than perfect answer.
-  std::optional<Problem> source;  // That a compatible or nearest match was tuned for.
+  bool stale = false;  // This release would generate other code for the same config.
+  Finalist kernel;     // Its figures are set only for an exact match.
+  // This is what the user should know about a less than perfect answer.
+  std::string note;
+  std::optional<Problem> source;  // A compatible or nearest match was tuned for this.
 
-  // Whether this very code has passed a whole verification on its target.
+  // Tells whether this very code has passed a whole verification on its target.
   bool is_vouched_for() const {
     return match == Match::exact && !stale && kernel.doubt != Doubt::unraced;
   }

@@ -10,13 +10,13 @@
 namespace hone {
 
 // A last N stands for a number, as in -O3 or -std=c++17.
-inline const char* allowed_options(Backend backend) {
-  if (backend == Backend::cuda) {
+inline const char* allowed_options(BackendId backend) {
+  if (backend == BackendId::cuda) {
     return "-std=c++N --std=c++N -ON -use_fast_math --use_fast_math -maxrregcount=N "
            "--maxrregcount=N --fmad=false --ftz=true --prec-div=false --prec-sqrt=false -lineinfo "
            "--restrict -w";
   }
-  if (backend == Backend::opencl) {
+  if (backend == BackendId::opencl) {
     return "-cl-std=CLN -cl-fast-relaxed-math -cl-mad-enable -cl-no-signed-zeros "
            "-cl-unsafe-math-optimizations -cl-finite-math-only -cl-denorms-are-zero "
            "-cl-single-precision-constant -w";
@@ -26,7 +26,7 @@ inline const char* allowed_options(Backend backend) {
          "-w";
 }
 
-inline bool is_allowed_option(Backend backend, const std::string& option) {
+inline bool is_allowed_option(BackendId backend, const std::string& option) {
   const std::string stem = option.substr(0, option.find_last_not_of("0123456789.") + 1);
   return !option.ends_with('N') && option.size() <= stem.size() + 3 &&
          std::ranges::count(split_words(allowed_options(backend)),

@@ -26,12 +26,12 @@ constexpr const char* kJobPaused = "it goes on when its hone-server runs again";
 
 struct JobSettings {
   Cache cache = Cache::warm;
-  std::optional<double> max_error;  // Empty for each output type's default.
+  std::optional<double> max_error;  // Without one, each output type has its default.
   std::string family;               // As a Query's.
   Strategy strategy = Strategy::automatic;
   uint64_t seed = 0;
   int64_t trials = 0;      // New ones for each workload; 0 for no limit.
-  double seconds = 0;      // For the whole job; 0 for no limit.
+  double seconds = 0;      // This limits the whole job, unless it is 0.
   bool early_stop = true;  // On a plateau, unless `trials` is set.
   int priority = 0;
 
@@ -49,7 +49,7 @@ struct JobRequest {
   bool allow_unverified = false;  // A custom kernel may lack a reference.
 };
 
-// Whether an item is over, and if so whether its finals gave a best.
+// This says whether an item is over, and if so whether its finals gave a best.
 enum class Ending { open, settled, confirmed };
 constexpr auto names_of(Ending) { return words("open", "settled", "confirmed"); }
 
@@ -69,12 +69,12 @@ struct JobRecord {
   JobSettings settings;
   std::vector<JobItem> items;
   JobState state = JobState::running;
-  std::string message;  // What a running job is doing, or why an ended one did not succeed.
+  std::string message;  // This is what a running job is doing, or why an ended one did not succeed.
   int64_t created_ms = 0;
   int64_t finished_ms = 0;
   std::string owner;
   std::string request_id;
-  double used_seconds = 0;     // Of its time, which stands still while no server runs it.
+  double used_seconds = 0;     // Its time stands still while no server runs it.
   bool is_private = false;     // It was given to a server that `hone` started for itself.
   bool needs_watcher = false;  // It is cancelled if the client that watches it stays away.
   // Until a worker shows what its choices of targets mean, it has these in place of items.
@@ -90,12 +90,12 @@ struct JobRecord {
 
 struct JobStatus {
   JobRecord record;
-  double progress = 0;          // From 0 to 1.
+  double progress = 0;          // It runs from 0 to 1.
   double seconds_left = -1;     // An estimate; negative while there is none.
   std::vector<Answer> results;  // One for each item, once the job has ended.
 };
 
-// Of a job that no server is running.
+// This is for a job that no server is running.
 inline JobStatus stored_status(JobRecord record) {
   if (record.state != JobState::running) return {std::move(record), 1, 0};
   record.message = kJobPaused;

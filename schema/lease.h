@@ -12,19 +12,19 @@
 
 namespace hone {
 
-// Where a worker's CPU kernels are compiled.
+// This is where a worker's CPU kernels are compiled.
 enum class Compiling { here, rather_elsewhere, elsewhere };
 constexpr auto names_of(Compiling) { return words("here", "auto", "elsewhere"); }
 
 struct WorkerInfo {
   std::string id;    // Random, and new for each process.
-  std::string name;  // For people.
+  std::string name;  // People see this.
   std::vector<Target> targets;
   std::string toolchain;
   std::vector<int> program_versions;
   int parallel_builds = 1;
   std::string fault;         // Why the device failed its self-test. It then gets no work.
-  int64_t memory_bytes = 0;  // 0 if that is not known.
+  int64_t memory_bytes = 0;  // It is 0 if that is not known.
   Architecture architecture = Architecture::x86_64;
   Compiling compiling = Compiling::here;
   std::vector<Architecture> builds_for;  // The workers that it can compile for.
@@ -39,12 +39,12 @@ struct WorkerInfo {
 
 struct WorkerStatus {
   WorkerInfo info;
-  int64_t job = 0;        // That it holds a lease of; 0 when it is idle.
-  Conditions conditions;  // Of its last trial.
+  int64_t job = 0;        // It holds a lease of this job, or with 0 it is idle.
+  Conditions conditions;  // These are from its last trial.
 };
 
-// Whether a search checks only one run of each candidate, and leaves the rest to the finals. For
-// these, the full check takes longer than a search's timing.
+// Tells whether a search checks only one run of each candidate, and leaves the rest to the finals.
+// For these, the full check takes longer than a search's timing.
 inline bool is_checked_quickly(const Workload& workload) {
   constexpr int64_t kMostBytesFullyChecked = 1 << 20;
   return tensor_bytes(workload) > kMostBytesFullyChecked;
@@ -55,13 +55,13 @@ struct LeaseEntry {
   double max_error = kDefaultMaxError;
 };
 
-// What one worker has compiled for another.
+// This is what one worker has compiled for another.
 struct Binary {
-  std::string bytes;  // Empty if the build failed.
+  std::string bytes;  // It is empty if the build failed.
   std::string toolchain;
   Outcome failure;
 };
-using Binaries = std::map<std::string, Binary>;  // By their Programs' ids.
+using Binaries = std::map<std::string, Binary>;  // The key is the Program's id.
 
 // Programs of one workload, lent to one worker to measure.
 struct Lease {
@@ -70,15 +70,17 @@ struct Lease {
   Cache cache = Cache::warm;
   Phase phase = Phase::search;
   std::vector<LeaseEntry> entries;
-  std::optional<Program> yardstick;  // In a search, timed in turns with each entry.
-  double timing_seconds = 0;         // To spend on each entry of a search, or on all the finals.
-  double timeout_seconds = 0;        // For one step of one Program, from when it starts to run.
-  bool build_only = false;           // They are for another worker, and go back as Binaries.
-  Binaries binaries;                 // Of those that need no compiling.
-  // An entry that takes so many times the yardstick's time gets no second turn. 0 for no limit.
+  std::optional<Program> yardstick;  // In a search, interleaved with each entry.
+  // Each entry of a search gets so long, or else all the finals together.
+  double timing_seconds = 0;
+  // This limits one step of one Program, from when it starts to run.
+  double timeout_seconds = 0;
+  bool build_only = false;  // They are for another worker, and go back as Binaries.
+  Binaries binaries;        // These need no compiling.
+  // An entry that takes so many times the yardstick's time gets no second round. 0 for no limit.
   double too_slow = 0;
 
-  // That the entries' results must match, or null.
+  // Gives the Program whose results the entries must match, or null.
   const Program* trusted() const {
     const bool has_one = !entries.empty() && !entries[0].program.trusted.empty();
     return has_one ? entries[0].program.trusted.data() : nullptr;
@@ -104,8 +106,10 @@ struct SyncRequest {
   std::vector<Report> reports;
   bool leaving = false;
   Binaries binaries;
-  double waited_seconds = 0;  // For a device that another process held, since the last call.
-  std::string waiting_for;    // That device and its holder, or empty if it has not waited.
+  // It has waited so long since the last call, for a device that another process held.
+  double waited_seconds = 0;
+  // This names that device and its holder, or is empty if it has not waited.
+  std::string waiting_for;
 };
 
 struct SyncReply {
@@ -124,7 +128,7 @@ struct LentEntry {
   size_t item = 0;
   Candidate candidate;
   std::string program_id;
-  Witness witness;
+  Provenance provenance;
   std::string toolchain;
 };
 

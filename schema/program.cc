@@ -54,7 +54,7 @@ class JsonWriter {
     if (is_outline_) {
       for (const auto& [path, text] : program.code.files) digests[path] = digest(text);
     }
-    put(R"({{"version":{},"backend":"{}","code":{{"kind":"source","main_file":)", kProgramVersion,
+    put(R"({{"version":{},"backend":"{}","code":{{"kind":"source","main_file":)", program.version(),
         name(program.backend));
     value(program.code.main_file);
     field("files", is_outline_ ? digests : program.code.files);
@@ -158,7 +158,7 @@ void check_file_name(const std::string& path) {
   }
 }
 
-Code parse_code(const Json& json, Backend backend, const TextOf& text_of) {
+Code parse_code(const Json& json, BackendId backend, const TextOf& text_of) {
   if (json.at("kind") != "source") reject("the Program's code is not of the kind 'source'");
   Code code;
   json.at("main_file").get_to(code.main_file);
@@ -214,9 +214,10 @@ std::vector<Launch> parse_launches(const Json& json, const std::vector<Buffer>& 
 }
 
 Program parse_kernel(const Json& json, const Workload& workload, const TextOf& text_of) {
-  Program program{.backend = parse_enum<Backend>("backend", json.at("backend").get<std::string>()),
-                  .workload = workload,
-                  .vendor = json.value("vendor", "")};
+  Program program{
+      .backend = parse_enum<BackendId>("backend", json.at("backend").get<std::string>()),
+      .workload = workload,
+      .vendor = json.value("vendor", "")};
   program.code = parse_code(json.at("code"), program.backend, text_of);
   for (const Json& item : json.at("buffers")) {
     program.buffers.push_back({identifier(item.at("name")),
@@ -270,6 +271,11 @@ int64_t Launch::group_threads() const {
 
 std::string Program::id() const { return digest(outline_of(*this)); }
 
+int Program::version() const {
+  const auto has_tasks = [](const Launch& launch) { return !launch.grid.empty(); };
+  return is_host(backend) && std::ranges::any_of(run, has_tasks) ? 2 : 1;
+}
+
 int64_t Program::bytes(Role role) const {
   for (const Buffer& buffer : buffers) {
     if (buffer.role == role) return buffer.bytes;
@@ -305,8 +311,9 @@ Program parse_program(std::string_view text) {
 
 Program parse_outline(std::string_view outline, const TextOf& text_of) try {
   const Json json = Json::parse(outline);
-  if (const int64_t version = integer(json.at("version")); version != kProgramVersion) {
-    reject("the Program has version {}, but this release runs version {}", version,
+  if (const int64_t version = integer(json.at("version"));
+      version < 1 || version > kProgramVersion) {
+    reject("the Program has version {}, but this release runs versions up to {}", version,
            kProgramVersion);
   }
   Program program = parse_kernel(json, parse_verify(json.at("verify"), text_of), text_of);

@@ -15,8 +15,9 @@
 
 namespace hone {
 
-// Raised whenever a worker of the previous version would misread a Program.
-constexpr int kProgramVersion = 1;
+// This is raised whenever a worker of the previous version would misread a Program. Every earlier
+// version still runs. Version 2 added the tasks of a launch on the CPU.
+constexpr int kProgramVersion = 2;
 
 // Numbers only, so that no workload's text can reach a kernel as code.
 using Constant = std::variant<int64_t, std::vector<double>>;
@@ -26,8 +27,9 @@ struct Code {
   std::string main_file;
   std::map<std::string, std::string> files;
   std::map<std::string, Constant> constants;
-  std::vector<std::string> features;  // Of the instruction set; the code may use all of them.
-  std::vector<std::string> options;   // For the compiler, among those of compiler_options.h.
+  std::vector<std::string> features;  // The code may use all these features of the instruction set.
+  // The compiler gets these, which are among those of compiler_options.h.
+  std::vector<std::string> options;
 
   bool operator==(const Code&) const = default;
 };
@@ -40,19 +42,25 @@ struct Buffer {
   bool operator==(const Buffer&) const = default;
 };
 
-// What a GPU's kernel gets in place of one of its null arguments.
+// This is what a GPU's kernel gets in place of one of its null arguments.
 struct Literal {
   int64_t position = 0;
   int64_t bytes = 0;
-  int64_t bits = 0;       // Of a number.
+  int64_t bits = 0;       // Only a number has these.
   bool is_local = false;  // It is no number, but so many bytes of OpenCL's local memory.
 
   bool operator==(const Literal&) const = default;
 };
 
-// One call of a kernel. On a CPU, `entry` is `extern "C" void entry(void* const* arguments)`, and
-// the launch geometry is empty. On a GPU it takes the pointers one by one, and `grid` counts
-// groups along one to three axes.
+// A Launch is one call of a kernel, and each begins when the one before has ended.
+//
+// On a GPU, `entry` takes the pointers one by one, and `grid` counts groups along one to three
+// axes.
+//
+// On a CPU it is `extern "C" void entry(void* const* arguments, long task, long thread)`, to be
+// called once for each of `grid[0]` tasks. The workspace has scratch for `group[0]` threads, and
+// two tasks that run at once must get different numbers below that. A launch without a grid is one
+// task.
 struct Launch {
   std::string entry;
   std::vector<std::string> arguments;  // Names of buffers; an empty name passes null.
@@ -63,38 +71,43 @@ struct Launch {
   std::vector<Literal> literals;
   std::vector<std::string> symbols;  // Buffers that CUDA's variables of the same names must hold.
 
-  // Null if that argument is a buffer, or null itself.
+  // The result is null if that argument is a buffer, or null itself.
   const Literal* literal_at(size_t position) const;
   int64_t group_threads() const;
   bool operator==(const Launch&) const = default;
 };
 
+enum class Stage { pack, run };
+
 struct Program {
-  Backend backend = Backend::cpu;
+  BackendId backend = kHostBackend;
   Code code;
   std::vector<Buffer> buffers;
   std::vector<Launch> pack;  // Once, outside the timing.
   std::vector<Launch> run;   // All that a reported time covers.
-  Workload workload;         // What the output is verified against.
+  Workload workload;         // This is what the output is verified against.
   // If not empty, the library that computes the bare sums into the output, ahead of `run`.
   std::string vendor;
-  // Of a custom kernel, the one config whose results it must match; or none.
+  // A custom kernel may have one config whose results it must match.
   std::vector<Program> trusted;
 
   // The digest of its outline. Snapshots find prebuilt code by it, so a field that is added later
   // must stay out of the JSON while it has its default.
   std::string id() const;
-  // The size of the first buffer with this role, or 0.
+  // Gives the oldest version that can express it, so that a new one leaves the others their ids.
+  int version() const;
+
+  // Gives the size of the first buffer with this role, or 0.
   int64_t bytes(Role role) const;
-  // Those that its launches name as symbols.
+  // Lists the buffers that its launches name as symbols.
   std::vector<Buffer> symbols() const;
   bool operator==(const Program&) const = default;
 };
 
 std::string to_json_text(const Program& program);
-// The same, with a digest in place of each file's text and of a custom kernel's definition.
+// Does the same, with a digest in place of each file's text and of a custom kernel's definition.
 std::string outline_of(const Program& program);
-// Those texts by their digests, for as long as the Program lives.
+// Gives those texts by their digests, for as long as the Program lives.
 std::map<std::string, std::string_view> texts_of(const Program& program);
 
 // Rejects another version, and names that could escape a build folder or pass for code.
@@ -109,7 +122,7 @@ std::string constants_header(const Code& code);
 // All of `code` as one text, for a compiler that has no files to include.
 std::string flattened(const Code& code);
 
-// Whether `text` can name something in C.
+// Tells whether `text` can name something in C.
 bool is_identifier(std::string_view text);
 
 }  // namespace hone

@@ -32,8 +32,8 @@ std::optional<int> threads_named(const std::string& name, const Target& offer) {
 std::string Target::name() const {
   const std::string device =
       fmt::format("{} {} {} {}", model, core, isa, emulated ? "emulated" : "");
-  return slug(backend == Backend::cpu ? fmt::format("{} {}t", device, threads)
-                                      : hone::name(backend) + " " + device);
+  return slug(is_host(backend) ? fmt::format("{} {}t", device, threads)
+                               : hone::name(backend) + " " + device);
 }
 
 Target Target::with_threads(int count) const {
@@ -48,11 +48,12 @@ bool Target::serves(const Target& wanted) const {
          with_threads(wanted.threads).name() == wanted.name();
 }
 
-Backend TargetChoice::backend() const {
-  for (const Backend each : {Backend::cuda, Backend::opencl}) {
+BackendId TargetChoice::backend() const {
+  for (size_t number = 0; number < names_of(BackendId{}).size(); ++number) {
+    const auto each = static_cast<BackendId>(number);
     if (split(target, '-')[0] == name(each)) return each;
   }
-  return Backend::cpu;
+  return kHostBackend;
 }
 
 bool TargetChoice::covers(const Target& other) const {
@@ -71,7 +72,7 @@ std::vector<Target> matching_targets(const TargetChoice& choice,
     const std::optional<int> named = threads_named(choice.target, offer);
     if (!named && choice.target != name(offer.backend)) continue;
     if (!choice.isa.empty() && choice.isa != offer.isa) continue;
-    const bool asks_threads = choice.threads > 0 && offer.backend == Backend::cpu;
+    const bool asks_threads = choice.threads > 0 && is_host(offer.backend);
     const int threads = asks_threads ? choice.threads : named.value_or(offer.threads);
     if (threads > offer.threads) continue;
     Target device = offer.with_threads(1);

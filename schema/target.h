@@ -11,14 +11,24 @@
 
 namespace hone {
 
-enum class Backend { cpu, cuda, opencl };
-constexpr auto names_of(Backend) { return words("cpu", "cuda", "opencl"); }
+enum class BackendId { cpu, cuda, opencl };
+constexpr auto names_of(BackendId) { return words("cpu", "cuda", "opencl"); }
+
+// The host's kernels run on its own cores, with a number of threads, and on its own memory.
+constexpr BackendId kHostBackend = BackendId::cpu;
+constexpr bool is_host(BackendId backend) { return backend == kHostBackend; }
 
 enum class Architecture { x86_64, aarch64 };
 constexpr auto names_of(Architecture) { return words("x86_64", "aarch64"); }
 
+#if defined(__aarch64__)
+constexpr Architecture kHostArchitecture = Architecture::aarch64;
+#else
+constexpr Architecture kHostArchitecture = Architecture::x86_64;
+#endif
+
 struct Target {
-  Backend backend = Backend::cpu;
+  BackendId backend = kHostBackend;
   std::string model;  // As the device calls itself.
   std::string core;   // The kind of core, which the model of a virtual machine often hides.
   std::string isa;    // Names the set of instruction-set features that kernels use.
@@ -31,20 +41,21 @@ struct Target {
   // The target's identity, such as "amd-epyc-f25m1-avx2-2t" or "cuda-nvidia-l4-58sm-sm-89".
   std::string name() const;
   Target with_threads(int count) const;
-  // Whether a device that offers this target can measure for `wanted`.
+  // Tells whether a device that offers this target can measure for `wanted`.
   bool serves(const Target& wanted) const;
 
   bool operator==(const Target&) const = default;
 };
 
-// How a user picks a target.
+// This is how a user picks a target.
 struct TargetChoice {
   std::string target = "cpu";  // A back end or a target's name. In a filter, empty for any.
-  std::string isa;             // Empty for the device's widest.
-  int threads = 0;             // 0 for as many as the name says, or else all that the device has.
+  std::string isa;             // Without one it means the device's widest.
+  // With 0 it means as many as the name says, or else all that the device has.
+  int threads = 0;
 
-  // That `target` is, or is the name of one of.
-  Backend backend() const;
+  // Gives the back end that `target` is, or whose target it names.
+  BackendId backend() const;
   // As a filter on records, where a back end stands for all of its targets.
   bool covers(const Target& other) const;
 };

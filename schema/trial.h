@@ -20,7 +20,7 @@ constexpr double default_max_error(Element output) {
   return output == Element::bf16 ? 5e-3 : kDefaultMaxError;
 }
 
-// Whether the weights are in the caches when a timed run starts.
+// This says whether the weights are in the caches when a timed run starts.
 enum class Cache { warm, cold };
 constexpr auto names_of(Cache) { return words("warm", "cold"); }
 
@@ -36,7 +36,7 @@ constexpr auto names_of(Phase) { return words("search", "final", "vendor"); }
 // The state of a device as it was timed, as far as its machine says.
 struct Conditions {
   std::optional<double> frequency_mhz;
-  std::optional<double> temperature_c;  // Of the chip's hottest part.
+  std::optional<double> temperature_c;  // This is the chip's hottest part.
   std::string governor;
   bool throttled = false;  // Even in the last of several tries.
   bool contended = false;  // Other work had the device, or the samples were too uneven to trust.
@@ -51,10 +51,10 @@ struct Outcome {
   double spread = 0;   // Their interquartile range over that median.
   // When ok, and for a wrong result whose only fault is its distance from the reference.
   std::optional<double> error;
-  // The time of the yardstick kernel, taken in turns with this one; 0 if there was none.
+  // The time of the yardstick kernel, interleaved with this one; 0 if there was none.
   double yardstick_us = 0;
   Conditions conditions;
-  // Of `time_us` beside the kernels that it was timed in turns with: a standard error, as a
+  // This is the standard error of `time_us` beside the kernels that it was interleaved with, as a
   // fraction.
   double uncertainty = 0;
 
@@ -65,7 +65,7 @@ inline Outcome failure(Status status, std::string_view reason) {
   return {.status = status, .reason = printable(reason, 4000)};
 }
 
-// What a best is the best for.
+// This is what a best is the best for.
 struct Problem {
   Workload workload;
   Target target;
@@ -97,7 +97,7 @@ struct Trial {
   std::string program_id;
   std::string yardstick_id;
   Outcome outcome;
-  Witness witness;
+  Provenance provenance;
   std::string toolchain;
   int64_t created_ms = 0;
 };
@@ -117,7 +117,7 @@ struct Finalist {
   std::string vendor;          // A library that was timed on the same problem, or empty.
   double vendor_time_us = 0;
   std::string toolchain;  // The compiler or driver of those finals.
-  Witness witness;
+  Provenance provenance;
   Doubt doubt = Doubt::none;
 };
 

@@ -1,37 +1,30 @@
-// A Workload is an operator with its shape, types, layout and epilogue: all that decides which
+// A Workload is an operator with its sizes, types, layouts and epilogue: all that decides which
 // kernel is right for it, and nothing about the device. See docs/workloads.md.
 #pragma once
 
+#include <any>
 #include <cstdint>
 #include <memory>
-#include <variant>
 #include <vector>
 
 #include "schema/target.h"
 
 namespace hone {
 
+class Operator;
 namespace custom {
 struct Definition;
 }
 
 enum class Layout { nhwc, nchw };
-enum class StorageA { mk, km };
-enum class StorageB { kn, nk };
 enum class Weights { constant, dynamic };
-enum class DataType { f32, f16, bf16, s8s8, u8s8, u8u8, b1 };
 enum class Element { f32, f16, bf16, s32, s8, u8, b1 };
 enum class Quant { none, tensor, channel, minmax };
 enum class Bits { count_xor, count_and, bipolar, mixed };
 enum class Activation { none, relu, relu6, hardswish, sigmoid, silu, gelu };
 
 constexpr auto names_of(Layout) { return words("nhwc", "nchw"); }
-constexpr auto names_of(StorageA) { return words("mk", "km"); }
-constexpr auto names_of(StorageB) { return words("kn", "nk"); }
 constexpr auto names_of(Weights) { return words("const", "dynamic"); }
-constexpr auto names_of(DataType) {
-  return words("f32", "f16", "bf16", "s8s8", "u8s8", "u8u8", "b1");
-}
 constexpr auto names_of(Element) { return words("f32", "f16", "bf16", "s32", "s8", "u8", "b1"); }
 constexpr auto names_of(Quant) { return words("none", "tensor", "channel", "minmax"); }
 constexpr auto names_of(Bits) { return words("xor", "and", "bipolar", "mixed"); }
@@ -39,56 +32,73 @@ constexpr auto names_of(Activation) {
   return words("none", "relu", "relu6", "hardswish", "sigmoid", "silu", "gelu");
 }
 
-// One spatial axis of a convolution. The defaults describe an axis that is not there.
-struct Axis {
-  int64_t in = 1;
-  int64_t filter = 1;
-  int64_t stride = 1;
-  int64_t dilation = 1;
-  int64_t pad_before = 0;
-  int64_t pad_after = 0;
-  int64_t output_pad = 0;
+// The types of a workload's input and of its weights. Each operator says which pairs it takes. One
+// without weights repeats its input's type.
+struct DataType {
+  Element input = Element::f32;
+  Element weights = Element::f32;
 
-  // How many inputs the dilated filter spans.
-  int64_t reach() const { return (filter - 1) * dilation + 1; }
-  bool operator==(const Axis&) const = default;
+  auto operator<=>(const DataType&) const = default;
+
+  static const DataType f32, f16, bf16, s8s8, u8s8, u8u8, b1;
+};
+inline constexpr DataType DataType::f32{Element::f32, Element::f32};
+inline constexpr DataType DataType::f16{Element::f16, Element::f16};
+inline constexpr DataType DataType::bf16{Element::bf16, Element::bf16};
+inline constexpr DataType DataType::s8s8{Element::s8, Element::s8};
+inline constexpr DataType DataType::u8s8{Element::u8, Element::s8};
+inline constexpr DataType DataType::u8u8{Element::u8, Element::u8};
+inline constexpr DataType DataType::b1{Element::b1, Element::b1};
+
+// These are the pairs that have a name, in the order of the protos' DataType.
+inline constexpr std::array kDataTypes = {DataType::f32,  DataType::f16,  DataType::bf16,
+                                          DataType::s8s8, DataType::u8s8, DataType::u8u8,
+                                          DataType::b1};
+std::string name(DataType dtype);
+// `key` says in the error what the word was given for.
+DataType parse_dtype(std::string_view key, std::string_view word);
+
+// The sizes and layouts that only one operator understands, such as a Conv. Their type compares
+// with == and has `static const Operator& op()`. Code that does not include its header cannot ask
+// for it, and so has to go through the Operator.
+class Attributes {
+ public:
+  Attributes() = default;
+  template <class T, class = decltype(T::op())>
+  Attributes(T value)  // NOLINT(google-explicit-constructor): a Conv is a kind of Attributes.
+      : value_(std::move(value)),
+        op_(&T::op()),
+        equal_([](const Attributes& a, const Attributes& b) { return *a.as<T>() == *b.as<T>(); }) {}
+
+  // Throws if it is empty.
+  const Operator& op() const;
+  // These give null for another operator's.
+  template <class T>
+  const T* as() const {
+    return op_ == &T::op() ? std::any_cast<T>(&value_) : nullptr;
+  }
+  template <class T>
+  T* as() {
+    return op_ == &T::op() ? std::any_cast<T>(&value_) : nullptr;
+  }
+
+  bool operator==(const Attributes& other) const {
+    return op_ == other.op_ && (op_ == nullptr || equal_(*this, other));
+  }
+
+ private:
+  std::any value_;
+  const Operator* op_ = nullptr;
+  bool (*equal_)(const Attributes&, const Attributes&) = nullptr;
 };
 
-struct Conv {
-  bool transposed = false;
-  int64_t n = 1;
-  int64_t c = 1;
-  int64_t k = 1;
-  int64_t groups = 1;
-  std::vector<Axis> axes;  // One to three, outermost first.
-  Layout layout = Layout::nhwc;
-
-  // Below 1 when the output is empty.
-  int64_t out(const Axis& axis) const;
-  int64_t in_pixels() const;
-  int64_t out_pixels() const;
-  int64_t taps() const;
-  // The same operator with absent outer axes added, so that one loop nest serves every rank.
-  Conv in_three_dimensions() const;
-  bool operator==(const Conv&) const = default;
-};
-
-struct Gemm {
-  int64_t m = 1;
-  int64_t n = 1;
-  int64_t k = 1;
-  int64_t batch = 1;
-  StorageA a = StorageA::mk;
-  StorageB b = StorageB::kn;
-
-  bool operator==(const Gemm&) const = default;
-};
-
-// A user's own kernel. Its text names it, and so gives all but the definition.
+// The attributes of a user's own kernel. Its text names it, and so gives all but the definition.
 struct Custom {
+  static const Operator& op();
+
   std::string name;
-  Backend backend = Backend::cpu;
-  std::string source;  // A digest of its definition, less the size.
+  BackendId backend = kHostBackend;
+  std::string source;  // This is a digest of its definition, less the size.
   std::vector<int64_t> size;
   bool has_reference = true;
   std::shared_ptr<const custom::Definition> definition;
@@ -99,41 +109,52 @@ struct Custom {
   }
 };
 
-// Applied in this order.
+// The steps are applied in this order.
 struct Epilogue {
   bool bias = false;
   bool add = false;
   Activation activation = Activation::none;
 
-  // Whether the activation takes whole numbers to whole numbers.
+  // Tells whether the activation takes whole numbers to whole numbers.
   bool keeps_integers() const { return activation <= Activation::relu6; }
   bool operator==(const Epilogue&) const = default;
 };
 
+// An operator leaves those members at their defaults for which it has no key.
 struct Workload {
-  std::variant<Conv, Gemm, Custom> shape;
+  Attributes attributes;
   Weights weights = Weights::constant;
-  DataType dtype = DataType::f32;
+  DataType dtype;
   Element out = Element::f32;
   Quant quant = Quant::none;
   Bits bits = Bits::count_xor;
   Epilogue epilogue;
 
-  // Null for another operator.
-  const Conv* conv() const { return std::get_if<Conv>(&shape); }
-  const Gemm* gemm() const { return std::get_if<Gemm>(&shape); }
-  const Custom* custom() const { return std::get_if<Custom>(&shape); }
+  const Operator& op() const { return attributes.op(); }
+  // Gives the attributes if they are of this type, and else null.
+  template <class T>
+  const T* as() const {
+    return attributes.as<T>();
+  }
+  // Throws where as() gives null.
+  template <class T>
+  const T& get() const {
+    if (as<T>() == nullptr) fail("the workload has another operator than this code is for");
+    return *as<T>();
+  }
+
+  // A custom kernel brings its own code, which is why shared code has to know it from the others.
+  const Custom* custom() const { return as<Custom>(); }
   bool is_verified() const { return custom() == nullptr || custom()->has_reference; }
-  // That it runs on, unless the user names a target.
-  Backend usual_backend() const { return custom() != nullptr ? custom()->backend : Backend::cpu; }
-  // Multiply-accumulates in one run of the textbook algorithm. 0 for a custom kernel.
+  // It runs on this back end, unless the user names a target.
+  BackendId usual_backend() const { return custom() != nullptr ? custom()->backend : kHostBackend; }
+
+  // Counts the multiply-accumulates of the textbook algorithm, if the operator is a sum of
+  // products.
   int64_t macs() const;
-  // The most products that one output sums.
-  int64_t reduction_length() const;
-  // What a bias has one value for.
-  int64_t out_channels() const { return conv() != nullptr ? conv()->k : gemm()->n; }
+
   bool has_zero_points() const { return quant == Quant::tensor || quant == Quant::channel; }
-  // Whether a dot product of bytes or bits needs a term that depends on the weights alone.
+  // Tells whether a dot product of bytes or bits needs a term that depends on the weights alone.
   bool has_offsets() const {
     return has_zero_points() ||
            (dtype == DataType::b1 && (bits == Bits::count_xor || bits == Bits::bipolar));
@@ -148,8 +169,6 @@ struct CountedWorkload {
   int64_t count = 1;
 };
 
-Element input_element(DataType dtype);
-Element weight_element(DataType dtype);
 Element default_output(DataType dtype);
 bool is_float(Element element);
 bool is_eight_bit(Element element);

@@ -8,7 +8,7 @@
 
 namespace hone {
 
-// Of custom kernels, in the order of Backend.
+// These are the languages of custom kernels, in the order of BackendId.
 constexpr auto kLanguages = words("cpp", "cuda", "opencl");
 
 // Parses and validates one workload. Errors name the key and the cause.

@@ -85,7 +85,7 @@ int main(int argc, char** argv) try {
   add_duration_option(app, "--worker-timeout", options.coordinator.silence_seconds,
                       "After which a silent worker's lease goes to another (15s)");
   add_log_option(app);
-  // How `hone` starts its own.
+  // `hone` starts its own server with this.
   app.add_flag("--private", options.coordinator.is_private)->group("");
   if (const std::optional<int> status = parse_command_line(app, argc, argv)) return *status;
   if (options.coordinator.silence_seconds < 2) reject("--worker-timeout must be at least 2s");

@@ -17,7 +17,7 @@ class PrivateWorker {
   ~PrivateWorker();
 
   struct Death {
-    std::string reason;  // How it ended, and what it last said.
+    std::string reason;  // This is how it ended, and what it last said.
     // It gave up by itself or dies again and again, so the jobs should not wait for the next one.
     bool is_hopeless = false;
   };

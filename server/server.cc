@@ -73,10 +73,10 @@ class Server::LocalService final : public internal::Local::Service {
   }
 
  private:
-  // Whether the server stops as a result.
+  // Tells whether the server stops as a result.
   bool change_holds(int change) {
-    const Access coordinator(server_.house_.shared);
-    if (change > 0) server_.house_.shared.require_running();
+    const Access coordinator(server_.server_.shared);
+    if (change > 0) server_.server_.shared.require_running();
     server_.holds_ += change;
     server_.keep_until_ = 0;
     return server_.stop_if_unused(coordinator);
@@ -89,27 +89,27 @@ Server::Server(ServerOptions options)
     : lock_(options.database),
       socket_folder_(socket_parent()),
       is_private_(options.coordinator.is_private),
-      house_(options.database, std::move(options.coordinator), std::move(options.keys),
-             options.rate, options.insecure),
+      server_(options.database, std::move(options.coordinator), std::move(options.keys),
+              options.rate, options.insecure),
       keep_until_(steady_seconds() + kFirstHoldSeconds),
       local_address_("unix:" + (socket_folder_.path() / "server").string()),
-      services_{make_tuner_service(house_), make_dispatcher_service(house_),
-                make_admin_service(house_), std::make_shared<LocalService>(*this)} {
+      services_{make_tuner_service(server_), make_dispatcher_service(server_),
+                make_admin_service(server_), std::make_shared<LocalService>(*this)} {
   const std::string& outer = is_tcp(options.listen) ? options.listen : options.http;
   const bool has_keys = is_tcp(outer) && !options.insecure;
   {
-    const Access coordinator(house_.shared);
-    if (has_keys) house_.keys.prepare(host_of(outer), coordinator.store());
+    const Access coordinator(server_.shared);
+    if (has_keys) server_.keys.prepare(host_of(outer), coordinator.store());
     // A server without keys checks no token, and may be that of another user of the database.
-    if (has_keys || house_.ledger.is_accessible()) house_.ledger.reconcile(coordinator.store());
-    house_.gate.set_tokens(coordinator.store().tokens());
+    if (has_keys || server_.ledger.is_accessible()) server_.ledger.reconcile(coordinator.store());
+    server_.gate.set_tokens(coordinator.store().tokens.list());
   }
-  if (has_keys) house_.shared.flush();
-  if (!options.http.empty()) dashboard_.emplace(house_, options.http);
+  if (has_keys) server_.shared.flush();
+  if (!options.http.empty()) dashboard_.emplace(server_, options.http);
   listen(options.listen);
   try {
     if (has_keys && is_tcp(address_))
-      house_.keys.publish(static_cast<int>(*parse_integer(split(address_, ':').back())));
+      server_.keys.publish(static_cast<int>(*parse_integer(split(address_, ':').back())));
     lock_.announce(local_address_);
   } catch (...) {
     shut_down();
@@ -119,7 +119,7 @@ Server::Server(ServerOptions options)
 
 void Server::listen(const std::string& address) {
   grpc::EnableDefaultHealthCheckService(true);
-  grpc::health::v1::HealthCheckRequest::descriptor();  // Which links it in, for reflection.
+  grpc::health::v1::HealthCheckRequest::descriptor();  // This links it in, for reflection.
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   grpc::ServerBuilder builder;
   builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
@@ -141,8 +141,8 @@ void Server::listen(const std::string& address) {
   int port = 0;
   if (!address.empty()) {
     builder.AddListeningPort(address,
-                             is_tcp(address) && !house_.insecure
-                                 ? guarded_credentials(house_)
+                             is_tcp(address) && !server_.insecure
+                                 ? guarded_credentials(server_)
                                  : grpc::InsecureServerCredentials(),
                              &port);
   }
@@ -155,7 +155,7 @@ void Server::listen(const std::string& address) {
          address.empty() ? local_address_ : address);
   }
   best_calls_ =
-      std::make_unique<BestCalls>(house_, static_cast<TunerBase&>(*services_[0]), *queue_);
+      std::make_unique<BestCalls>(server_, static_cast<TunerBase&>(*services_[0]), *queue_);
   for (const char* service : {"hone.v1.Tuner", "hone.v1.Dispatcher", "hone.v1.Admin"})
     grpc_->GetHealthCheckService()->SetServingStatus(service, true);
   address_ = is_tcp(address) ? fmt::format("{}:{}", host_of(address), port) : address;
@@ -164,42 +164,44 @@ void Server::listen(const std::string& address) {
 Server::~Server() { shut_down(); }
 
 void Server::shut_down() {
-  Access(house_.shared).stop();
+  Access(server_.shared).stop();
   dashboard_.reset();
   // Enough for watchers to get their last message. An idle connection uses up all that it is given.
   grpc_->Shutdown(std::chrono::system_clock::now() + std::chrono::milliseconds(150));
   best_calls_.reset();
-  house_.readers.close();
-  Access(house_.shared).store().settle();
+  server_.readers.close();
+  Access(server_.shared).store().settle();
 }
 
 bool Server::stop_if_unused(const Access& coordinator) const {
-  if (is_private_ && holds_ == 0 && coordinator->running_count() == 0 &&
+  if (is_private_ && holds_ == 0 && coordinator->jobs().running_count() == 0 &&
       steady_seconds() > keep_until_) {
     coordinator.stop();
   }
-  return house_.shared.stopping();
+  return server_.shared.stopping();
 }
 
 void Server::run(const std::function<bool()>& keep_going) {
   while (keep_going()) {
-    Access coordinator(house_.shared);
+    Access coordinator(server_.shared);
     coordinator->tick();
     if (stop_if_unused(coordinator)) return;
     coordinator.await_news(kTickSeconds);
   }
   log_event("draining", "stopping, once the leases in hand are back");
   grpc_->GetHealthCheckService()->SetServingStatus(false);
-  Access coordinator(house_.shared);
+  Access coordinator(server_.shared);
   for (const double deadline = steady_seconds() + kDrainSeconds;
-       !coordinator->drain() && steady_seconds() < deadline && !house_.shared.stopping();) {
+       !coordinator->drain() && steady_seconds() < deadline && !server_.shared.stopping();) {
     coordinator.await_news(kTickSeconds);
     coordinator->tick();
   }
 }
 
-void Server::fail_jobs(const std::string& reason) { Access(house_.shared)->fail_all(reason); }
+void Server::fail_jobs(const std::string& reason) {
+  Access(server_.shared)->jobs().fail_all(reason);
+}
 
-void Server::lose_workers() { Access(house_.shared)->lose_workers(); }
+void Server::lose_workers() { Access(server_.shared)->lose_workers(); }
 
 }  // namespace hone

@@ -6,8 +6,8 @@
 #include <string>
 
 #include "base/files.h"
-#include "schema/store/server_lock.h"
 #include "server/services/dashboard.h"
+#include "store/server_lock.h"
 
 namespace grpc {
 class Server;
@@ -42,12 +42,12 @@ class Server {
 
   // The Unix socket that the database's lock names.
   const std::string& local_address() const { return local_address_; }
-  // Where `listen` led, with the port that was given in place of port 0.
+  // Says where `listen` led, with the port that was given in place of port 0.
   const std::string& address() const { return address_; }
 
-  // Empty without one.
+  // The result is empty without one.
   std::string dashboard_url() const { return dashboard_ ? dashboard_->url() : ""; }
-  const Path& keys_folder() const { return house_.keys.folder(); }
+  const Path& keys_folder() const { return server_.keys.folder(); }
 
   // Keeps time for the coordinator until a private server is done, or until `keep_going` is false
   // and the workers have had a moment to finish their leases.
@@ -61,14 +61,14 @@ class Server {
   class LocalService;
 
   void listen(const std::string& address);
-  // With the coordinator locked. Stops a private server that is no longer needed.
+  // The coordinator must be locked. Stops a private server that is no longer needed.
   bool stop_if_unused(const SharedCoordinator::Access& coordinator) const;
   void shut_down();
 
   ServerLock lock_;
   ScratchFolder socket_folder_;
   bool is_private_;
-  House house_;
+  ServerState server_;
   int holds_ = 0;      // Guarded by the coordinator's mutex, as is the next.
   double keep_until_;  // Gives the client that started a private server time to take hold of it.
   std::string local_address_;

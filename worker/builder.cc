@@ -4,8 +4,8 @@
 
 #include "base/clock.h"
 #include "schema/machine_fault.h"
-#include "worker/runner.h"
-#include "worker/sandbox.h"
+#include "worker/runner/runner.h"
+#include "worker/runner/sandbox.h"
 
 namespace hone {
 namespace {

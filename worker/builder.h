@@ -6,8 +6,8 @@
 #include <optional>
 #include <vector>
 
-#include "kernels/compile_cache.h"
-#include "kernels/device_lock.h"
+#include "kernels/compile/compile_cache.h"
+#include "kernels/runtime/device_lock.h"
 #include "schema/lease.h"
 
 namespace hone {

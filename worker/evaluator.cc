@@ -4,11 +4,11 @@
 
 #include "base/clock.h"
 #include "base/numbers.h"
-#include "kernels/device_lock.h"
+#include "kernels/runtime/device_lock.h"
 #include "schema/custom/definition.h"
 #include "schema/machine_fault.h"
 #include "schema/workload_text.h"
-#include "worker/steal.h"
+#include "worker/timing/steal.h"
 
 namespace hone {
 namespace {
@@ -33,7 +33,7 @@ constexpr double kYardstickSlack = 10;
 
 // The runner has a custom kernel's definition already, and that can be megabytes.
 std::string text_for_runner(Program program) {
-  if (auto* kernel = std::get_if<Custom>(&program.workload.shape)) kernel->definition.reset();
+  if (auto* kernel = program.workload.attributes.as<Custom>()) kernel->definition.reset();
   program.trusted.clear();
   return to_json_text(program);
 }
@@ -183,8 +183,8 @@ bool Evaluator::try_race(const std::vector<Subject*>& subjects, double turn_seco
     return false;
   }
   cooling_.await(keep_waiting_);
-  std::vector<Turns> turns(subjects.size());
-  std::vector<size_t> disturbed_turns(subjects.size());
+  std::vector<RoundSamples> sampled(subjects.size());
+  std::vector<size_t> disturbed_rounds(subjects.size());
   Conditions conditions;
   const ProcessorTime before = ProcessorTime::now();
   const double end = steady_seconds() + seconds;
@@ -194,9 +194,9 @@ bool Evaluator::try_race(const std::vector<Subject*>& subjects, double turn_seco
       const auto reply =
           call(*subjects[i], {.step = Step::time, .seconds = turn_seconds, .cache = lease_->cache});
       if (!reply) return false;
-      turns[i].push_back(reply->samples.times_us);
-      disturbed_turns[i] += reply->samples.disturbed ? 1 : 0;
-      if (round == 1 && i == 1 && subjects[0]->program->vendor.empty() && is_too_slow(turns))
+      sampled[i].push_back(reply->samples.times_us);
+      disturbed_rounds[i] += reply->samples.disturbed ? 1 : 0;
+      if (round == 1 && i == 1 && subjects[0]->program->vendor.empty() && is_too_slow(sampled))
         last = round;
       // While the clock is still up.
       if (round == last && i + 1 == subjects.size()) conditions = cooling_.conditions();
@@ -207,7 +207,7 @@ bool Evaluator::try_race(const std::vector<Subject*>& subjects, double turn_seco
     cooling_.watch();
     if (!keep_waiting_()) throw Recalled();
   }
-  const std::vector<Timing> timings = summarise(turns);
+  const std::vector<Timing> timings = summarise(sampled);
   const bool was_starved =
       device_.address.empty() && ProcessorTime::now().was_starved_since(before);
   for (size_t i = 0; i < subjects.size(); ++i) {
@@ -215,16 +215,17 @@ bool Evaluator::try_race(const std::vector<Subject*>& subjects, double turn_seco
     subjects[i]->outcome.spread = timings[i].spread;
     subjects[i]->outcome.uncertainty = timings[i].uncertainty;
     subjects[i]->outcome.conditions = conditions;
-    subjects[i]->outcome.conditions.contended =
-        was_starved || 2 * disturbed_turns[i] >= turns[i].size() || timings[i].spread > kMostSpread;
+    subjects[i]->outcome.conditions.contended = was_starved ||
+                                                2 * disturbed_rounds[i] >= sampled[i].size() ||
+                                                timings[i].spread > kMostSpread;
   }
   return true;
 }
 
-// After the first turns of an entry and the yardstick.
-bool Evaluator::is_too_slow(const std::vector<Turns>& turns) const {
+// This is asked after the first round of an entry and the yardstick.
+bool Evaluator::is_too_slow(const std::vector<RoundSamples>& sampled) const {
   return lease_->too_slow > 0 &&
-         std::ranges::min(turns[0][0]) > lease_->too_slow * median(turns[1][0]);
+         std::ranges::min(sampled[0][0]) > lease_->too_slow * median(sampled[1][0]);
 }
 
 // Whatever a search lets through has the finals to pass.

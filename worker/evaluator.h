@@ -6,13 +6,13 @@
 #include <string>
 #include <vector>
 
-#include "kernels/compile_cache.h"
-#include "kernels/device_lock.h"
+#include "kernels/compile/compile_cache.h"
+#include "kernels/runtime/device_lock.h"
 #include "schema/lease.h"
 #include "worker/builder.h"
-#include "worker/cooling.h"
-#include "worker/rounds.h"
-#include "worker/runner.h"
+#include "worker/runner/runner.h"
+#include "worker/timing/cooling.h"
+#include "worker/timing/rounds.h"
 
 namespace hone {
 
@@ -27,7 +27,7 @@ class Evaluator {
   using Reporter = std::function<void(std::vector<Report>)>;
   void evaluate(const Lease& lease, const Reporter& report, const KeepWaiting& keep_waiting);
 
-  // For a `build_only` lease. Empty if `keep_waiting` gives up.
+  // This is for a `build_only` lease. Empty if `keep_waiting` gives up.
   Binaries build(const Lease& lease, const KeepWaiting& keep_waiting);
 
   // From now on, `observer` hears of the waits for devices that other processes hold.
@@ -55,7 +55,7 @@ class Evaluator {
             int most_rounds);
   bool try_race(const std::vector<Subject*>& subjects, double turn_seconds, double seconds,
                 int most_rounds);
-  bool is_too_slow(const std::vector<Turns>& turns) const;
+  bool is_too_slow(const std::vector<RoundSamples>& sampled) const;
   bool checks_quickly() const;
   Outcome ready_runner();
   Outcome run_trusted();
@@ -70,15 +70,15 @@ class Evaluator {
   WaitObserver wait_observer_;
   std::optional<Runner> runner_;
   ReferenceFile reference_file_;
-  std::string failed_yardstick_;  // Not worth a crash or a timeout in every lease.
+  std::string failed_yardstick_;  // It is not worth a crash or a timeout in every lease.
 
-  // Of the lease in hand.
+  // These concern the lease in hand.
   const Lease* lease_ = nullptr;
   KeepWaiting keep_waiting_;
   std::vector<Subject> subjects_;
   std::optional<Subject> trusted_;
   Builder* builder_ = nullptr;
-  std::optional<Outcome> prepared_;  // Whether the runner has the reference result.
+  std::optional<Outcome> prepared_;  // This says whether the runner has the reference result.
 };
 
 }  // namespace hone

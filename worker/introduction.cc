@@ -7,7 +7,7 @@
 #include <random>
 
 #include "base/log.h"
-#include "kernels/cpu/host.h"
+#include "base/resources.h"
 #include "worker/self_test.h"
 
 namespace hone {
@@ -20,24 +20,25 @@ std::string name_of(const Offer& offer, const std::vector<Offer>& all) {
   gethostname(host.data(), host.size() - 1);
   const Device& device = offer.device;
   const auto clusters =
-      std::ranges::count(all, Backend::cpu, [](const Offer& each) { return each.device.backend; });
+      std::ranges::count(all, kHostBackend, [](const Offer& each) { return each.device.backend; });
   std::string part = fmt::format(":{}{}", name(device.backend), device.number);
-  if (device.backend == Backend::cpu) part = clusters > 1 ? ":" + offer.targets[0].core : "";
+  if (is_host(device.backend)) part = clusters > 1 ? ":" + offer.targets[0].core : "";
   return printable(fmt::format("{}:{}{}", host.data(), getpid(), part));
 }
 
 // Every device compiles on all cores, but GPUs that are timed meanwhile share them.
 int parallel_builds(const Offer& offer, const std::vector<Offer>& all) {
   int64_t cores = 0;
-  for (const cpu::Cluster& cluster : cpu::host_chip().clusters) cores += cluster.targets[0].threads;
+  for (const FoundDevice& cluster : devices_if_any(kHostBackend))
+    cores += cluster.targets[0].threads;
   if (!offer.device.address.empty())
     cores /= std::ranges::count_if(all, [](auto& each) { return !each.device.address.empty(); });
   return static_cast<int>(
-      std::max<int64_t>(1, std::min(cores, cpu::available_memory() / kBytesPerBuild)));
+      std::max<int64_t>(1, std::min(cores, available_memory() / kBytesPerBuild)));
 }
 
 std::vector<Architecture> architectures_with_compilers(CompileCache& cache) {
-  std::vector<Architecture> found = {cpu::kHostArchitecture};
+  std::vector<Architecture> found = {kHostArchitecture};
   try {
     cache.compiler(Architecture::aarch64);
     if (found[0] != Architecture::aarch64) found.push_back(Architecture::aarch64);
@@ -56,12 +57,12 @@ WorkerInfo introduce(const Offer& offer, const std::vector<Offer>& all, Compilin
                   .name = name_of(offer, all),
                   .targets = offer.targets,
                   .toolchain = offer.toolchain,
-                  .program_versions = {kProgramVersion},
+                  .program_versions = {1, kProgramVersion},
                   .parallel_builds = parallel_builds(offer, all),
-                  .memory_bytes = cpu::total_memory(),
-                  .architecture = cpu::kHostArchitecture};
-  if (offer.device.backend != Backend::cpu) return info;
-  const bool is_slow = cpu::host_chip().is_board || offer.targets[0].emulated;
+                  .memory_bytes = total_memory(),
+                  .architecture = kHostArchitecture};
+  if (!is_host(offer.device.backend)) return info;
+  const bool is_slow = is_board() || offer.targets[0].emulated;
   if (wish == Compiling::here) cache.compiler();
   info.compiling = wish == Compiling::rather_elsewhere && !is_slow ? Compiling::here : wish;
   if (offer.toolchain.empty()) info.compiling = Compiling::elsewhere;
@@ -71,7 +72,7 @@ WorkerInfo introduce(const Offer& offer, const std::vector<Offer>& all, Compilin
 }
 
 void run_self_test(WorkerInfo& info, Compiling wish, Evaluator& evaluator) {
-  const bool is_cpu = info.targets[0].backend == Backend::cpu;
+  const bool is_cpu = is_host(info.targets[0].backend);
   if (is_cpu) info.fault = try_prebuilt_kernel(evaluator);
   if (info.fault.empty() && info.compiling != Compiling::elsewhere) {
     info.fault = try_compiled_kernel(evaluator, info.targets[0]);
@@ -90,9 +91,9 @@ void run_self_test(WorkerInfo& info, Compiling wish, Evaluator& evaluator) {
 Cooling cooling_for(const Offer& offer) {
   const Device& device = offer.device;
   if (!device.address.empty() || offer.targets[0].emulated) return {};
-  const bool is_gpu = device.backend != Backend::cpu && offer.targets[0].isa != "cpu";
+  const bool is_gpu = !is_host(device.backend) && offer.targets[0].isa != "cpu";
   return Cooling(
-      {"/", device.processors.empty() ? cpu::usable_processors() : device.processors, is_gpu});
+      {"/", device.processors.empty() ? usable_processors() : device.processors, is_gpu});
 }
 
 }  // namespace hone

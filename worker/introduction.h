@@ -1,7 +1,7 @@
 // What a worker tells the server of one of its devices. To the server, each is a worker of its own.
 #pragma once
 
-#include "kernels/survey.h"
+#include "kernels/runtime/discovery.h"
 #include "worker/evaluator.h"
 
 namespace hone {

@@ -8,7 +8,7 @@
 namespace hone {
 namespace {
 
-// Also how soon a recall is noticed. Much more often would disturb the timings.
+// A recall is noticed this soon too. Much more often would disturb the timings.
 constexpr double kHeartbeatSeconds = 0.3;
 constexpr double kIdleSeconds = 30;
 

@@ -23,8 +23,8 @@ class LeaseLoop {
  public:
   LeaseLoop(WorkerInfo info, SyncCall sync, Evaluator& evaluator, LoopControl control);
 
-  // Until it is stopping. Outlasts a server that is away, and says goodbye if it can. Returns
-  // whether the server ever answered.
+  // It runs until it is stopping. Outlasts a server that is away, and says goodbye if it can.
+  // Returns whether the server ever answered.
   bool run();
 
  private:
@@ -33,7 +33,7 @@ class LeaseLoop {
   bool has_to_stop();
   // Sends `request_`. Empty if the server cannot be reached, or is too busy.
   std::optional<SyncReply> try_sync();
-  // The same, again and again until the server answers or the worker has to stop.
+  // Does the same again and again, until the server answers or the worker has to stop.
   std::optional<SyncReply> sync();
 
   SyncRequest request_;

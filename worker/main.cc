@@ -8,11 +8,11 @@
 #include "base/command_line.h"
 #include "base/log.h"
 #include "base/signals.h"
-#include "kernels/device_lock.h"
+#include "kernels/runtime/device_lock.h"
 #include "schema/address.h"
 #include "worker/introduction.h"
-#include "worker/runner_main.h"
-#include "worker/sandbox.h"
+#include "worker/runner/runner_main.h"
+#include "worker/runner/sandbox.h"
 #include "worker/server_link.h"
 
 namespace hone {
@@ -20,7 +20,7 @@ namespace {
 
 std::vector<Offer> find_offers(const std::string& target, CompileCache& cache) {
   if (!target.empty()) return offers_for({.target = target}, cache);
-  const Survey found = survey(cache);
+  const Discovery found = discover_devices(cache);
   if (found.offers.empty()) fail("{}", join(found.obstacles, "; "));
   for (const std::string& obstacle : found.obstacles)
     log_event("not_offering", "not offering {reason}", {{"reason", obstacle}});
@@ -56,7 +56,8 @@ WorkerInfo tested_introduction(const Offer& offer, const std::vector<Offer>& off
   return info;
 }
 
-// Until a stop signal, until no device has had work for long enough, or until one's loop fails.
+// Serves until a stop signal, until no device has had work for long enough, or until one's loop
+// fails.
 void serve(const std::vector<Offer>& offers, const Settings& settings, CompileCache& cache) {
   std::atomic<bool> ending = false;
   std::atomic<size_t> untested = offers.size();
@@ -120,7 +121,7 @@ int main(int argc, char** argv) try {
   app.add_flag("--insecure", insecure, "Allow a loopback HOST:PORT, with no TLS and no token");
   add_log_option(app);
   app.add_flag("--private", settings.is_private)
-      ->group("");  // How a private server starts its own.
+      ->group("");  // A private server starts its own worker with this.
   if (const std::optional<int> status = parse_command_line(app, argc, argv)) return *status;
   if (server.empty()) reject("give --server, or set HONE_SERVER");
   settings.server = parse_endpoint(server, insecure);

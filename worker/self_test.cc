@@ -1,8 +1,8 @@
 #include "worker/self_test.h"
 
 #include "base/signals.h"
-#include "kernels/catalog.h"
-#include "kernels/sources.h"
+#include "kernels/compile/sources.h"
+#include "kernels/space/catalog.h"
 #include "schema/workload_text.h"
 
 __asm__(".pushsection .rodata\nhone_self_test_begin: .incbin \"" HONE_SELF_TEST_KERNEL

@@ -1,5 +1,5 @@
-// The kernel of the self-test, built with Hone so that a board needs no compiler for it. Like a
-// real one, it is a shared library that runs on OpenMP's threads.
+// The kernel of the self-test, built with Hone so that a board needs no compiler for it. Like
+// any kernel it is a shared library, and like a custom one it needs OpenMP's runtime.
 namespace {
 
 constexpr long kSide = 16;  // As in self_test.cc.

@@ -2,7 +2,9 @@
 #include "base/command_line.h"
 #include "bench/contest/serve.h"
 #include "bench/exported.h"
-#include "kernels/test_case.h"
+#include "kernels/verify/seeded_reference.h"
+#include "schema/ops/conv.h"
+#include "schema/ops/gemm.h"
 #include "schema/workload_text.h"
 
 namespace hone::bench {
@@ -11,9 +13,9 @@ namespace {
 using Json = nlohmann::json;
 
 Json shape_of(const Workload& workload) {
-  if (const Gemm* gemm = workload.gemm())
+  if (const Gemm* gemm = workload.as<Gemm>())
     return {{"a_transposed", gemm->a == StorageA::km}, {"b_transposed", gemm->b == StorageB::nk}};
-  const Conv& conv = *workload.conv();
+  const Conv& conv = workload.get<Conv>();
   Json shape = {{"groups", conv.groups}, {"channels_last", conv.layout == Layout::nhwc}};
   for (const Axis& axis : conv.axes) {
     shape["strides"].push_back(axis.stride);
@@ -25,7 +27,7 @@ Json shape_of(const Workload& workload) {
 
 // As problem.py reads it.
 void write_problem(const Workload& workload, const TensorBytes& inputs, const Path& folder) {
-  Json problem = {{workload.conv() != nullptr ? "conv" : "gemm", shape_of(workload)},
+  Json problem = {{workload.as<Conv>() != nullptr ? "conv" : "gemm", shape_of(workload)},
                   {"constant", workload.weights == Weights::constant},
                   {"activation", name(workload.epilogue.activation)}};
   for (const Tensor& tensor : tensors_of(workload)) {
@@ -38,13 +40,13 @@ void write_problem(const Workload& workload, const TensorBytes& inputs, const Pa
 }
 
 void enter(const Workload& workload, const Path& folder, const std::vector<std::string>& options) {
-  if ((workload.conv() != nullptr && workload.conv()->transposed) ||
+  if ((workload.as<Conv>() != nullptr && workload.get<Conv>().transposed) ||
       workload.quant != Quant::none || workload.epilogue.add ||
       !workload.epilogue.keeps_integers()) {
     reject(
         "the benchmark takes no deconv or quant, and of the epilogues only bias, relu and relu6");
   }
-  const TestCase test(workload);
+  const SeededReference test(workload);
   write_problem(workload, test.inputs(), folder);
   const Exported exported = export_kernel(workload, test.inputs(), options);
   Contender judged = exported.contender;

@@ -57,7 +57,7 @@ void read(const std::vector<Lines>& buffer, bool wide) {
 }
 
 template <class Work>
-std::function<void()> on_each_thread(Work work) {
+std::function<void()> on_each_thread(const Work& work) {
   return [work] {
 #pragma omp parallel
     {

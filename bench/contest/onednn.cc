@@ -9,7 +9,9 @@
 
 #include "base/command_line.h"
 #include "bench/contest/serve.h"
-#include "kernels/test_case.h"
+#include "kernels/verify/seeded_reference.h"
+#include "schema/ops/conv.h"
+#include "schema/ops/gemm.h"
 #include "schema/workload_text.h"
 
 namespace hone::bench {
@@ -237,18 +239,18 @@ void enter(Workload workload, const Path& folder) {
   if (workload.dtype == DataType::b1) {
     // oneDNN has no 1-bit kernels, so those are set against its u8s8.
     workload.dtype = DataType::u8s8;
-    inputs = TestCase(workload).inputs();
+    inputs = SeededReference(workload).inputs();
   } else {
     for (const Tensor& tensor : tensors_of(workload)) {
-      if (is_result(tensor.role)) continue;
+      if (tensor.use == Use::output) continue;
       const std::string file = read_file(folder / name(tensor.role), tensor.bytes());
       const auto bytes = std::as_bytes(std::span(file));
       inputs[tensor.role].assign(bytes.begin(), bytes.end());
     }
   }
   const dnnl::version_t* version = dnnl::version();
-  serve(workload.conv() != nullptr ? ways_to_run(*workload.conv(), workload, inputs)
-                                   : ways_to_run(*workload.gemm(), workload, inputs),
+  serve(workload.as<Conv>() != nullptr ? ways_to_run(workload.get<Conv>(), workload, inputs)
+                                       : ways_to_run(workload.get<Gemm>(), workload, inputs),
         folder,
         {{"version", fmt::format("{}.{}.{}", version->major, version->minor, version->patch)}});
 }

@@ -9,8 +9,8 @@
 #include "kernels/cpu/host.h"
 #include "schema/rpc/channel.h"
 #include "schema/rpc/convert.h"
-#include "schema/store/store.h"
 #include "schema/workload_text.h"
+#include "store/store.h"
 
 namespace hone::bench {
 namespace {
@@ -55,7 +55,7 @@ void run(const Load& load) {
   if (!std::filesystem::exists(original)) write_big_database(original);
   if (original != site.database()) std::filesystem::copy_file(original, site.database());
   for (const Workload& workload :
-       Store::open_for_reading(original).tuned_workloads("", INT64_MAX)) {
+       Store::open_for_reading(original).finals.tuned_workloads("", INT64_MAX)) {
     requests.emplace_back().mutable_workload()->set_text(to_text(workload));
     requests.back().mutable_target()->set_target(tuned_target);
   }

@@ -23,7 +23,7 @@ double made_up_time(const std::string& program) {
 
 }  // namespace
 
-Target made_up_target() { return {Backend::cpu, "Made Up", "", "avx2", 4, false, 1 << 20}; }
+Target made_up_target() { return {BackendId::cpu, "Made Up", "", "avx2", 4, false, 1 << 20}; }
 
 MadeUpFleet::MadeUpFleet(const Endpoint& server, int workers, double trial_seconds)
     : trial_seconds_(trial_seconds) {

@@ -12,8 +12,9 @@
 #include "bench/fleet/site.h"
 #include "kernels/cpu/host.h"
 #include "schema/rpc/channel.h"
-#include "schema/store/store.h"
 #include "schema/workload_text.h"
+#include "store/maintenance.h"
+#include "store/store.h"
 
 namespace hone::bench {
 namespace {
@@ -99,7 +100,7 @@ class Soak {
   }
 
   void audit_jobs(const Store& store) const {
-    const std::vector<JobRecord> jobs = store.jobs(0, INT64_MAX);
+    const std::vector<JobRecord> jobs = store.jobs.list(0, INT64_MAX);
     if (jobs.size() != jobs_.size())
       fail("{} jobs were submitted, and {} stored", jobs_.size(), jobs.size());
     for (const JobRecord& job : jobs) {
@@ -107,7 +108,7 @@ class Soak {
       for (const JobItem& item : job.items) {
         if (item.trials != job.settings.trials)
           fail("job {} has {} trials in place of {}", job.id, item.trials, job.settings.trials);
-        if (store.finalists({item.workload, item.target}).empty())
+        if (store.finals.finalists({item.workload, item.target}).empty())
           fail("job {} lacks a best", job.id);
       }
     }
@@ -116,17 +117,17 @@ class Soak {
   void audit() const {
     const Store store = Store::open_for_reading(site_.database());
     Tally read;
-    if (const auto faults = store.faults(read); !faults.empty())
+    if (const auto faults = faults_of(store, read); !faults.empty())
       fail("the database is damaged: {}", faults[0]);
     audit_jobs(store);
     std::set<int64_t> serials;
     std::set<std::pair<int64_t, std::string>> searched;
     int64_t real = 0;
-    store.for_each_trial({}, [&](const Trial& trial) {
+    store.trials.for_each({}, [&](const Trial& trial) {
       if (trial.phase == Phase::search && !searched.emplace(trial.job, trial.program_id).second)
         fail("job {} has two trials of {}", trial.job, to_text(trial.candidate));
       const std::optional<double> serial = trial.outcome.conditions.frequency_mhz;
-      if (!trial.witness.worker.starts_with("made-up")) {
+      if (!trial.provenance.worker.starts_with("made-up")) {
         ++real;
       } else if (serial && !serials.insert(std::llround(*serial)).second) {
         fail("the result {} is stored twice", *serial);

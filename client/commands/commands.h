@@ -1,7 +1,7 @@
 // The commands of `hone`, each returning its exit status. docs/cli.md describes them.
 #pragma once
 
-#include "client/options.h"
+#include "client/commands/options.h"
 
 namespace hone {
 

@@ -1,11 +1,12 @@
 #include "client/commands/commands.h"
-#include "client/destination.h"
-#include "client/output.h"
-#include "kernels/catalog.h"
-#include "kernels/number_rules.h"
-#include "schema/store/server_lock.h"
-#include "schema/store/store.h"
-#include "schema/store/token_ledger.h"
+#include "client/output/destination.h"
+#include "client/output/output.h"
+#include "kernels/space/catalog.h"
+#include "kernels/space/number_rules.h"
+#include "store/maintenance.h"
+#include "store/server_lock.h"
+#include "store/store.h"
+#include "store/token_ledger.h"
 
 namespace hone {
 namespace {
@@ -45,7 +46,7 @@ std::optional<Program> regenerated(const Problem& problem, const Finalist& final
   Program program = catalog.generate(finalist.candidate);
   return program == finalist.program ? std::optional(std::move(program)) : std::nullopt;
 } catch (const Error&) {
-  return std::nullopt;  // For a target that this release does not know.
+  return std::nullopt;  // This release does not know the target.
 }
 
 }  // namespace
@@ -53,7 +54,7 @@ std::optional<Program> regenerated(const Problem& problem, const Finalist& final
 int check_command(const Options& options) {
   require_file(options);
   Tally read;
-  const std::vector<std::string> faults = open_existing(options.database).faults(read);
+  const std::vector<std::string> faults = faults_of(open_existing(options.database), read);
   Json json = tally_json(read);
   json["faults"] = faults;
   print(
@@ -75,9 +76,9 @@ int backup_command(const Options& options) {
   std::filesystem::create_directories(folder);
   const ScratchFolder scratch(folder);
   const Path copy = scratch.path() / options.out.filename();
-  store.back_up(copy);
+  hone::back_up(store, copy);
   Tally read;
-  const std::vector<std::string> faults = Store::open_for_reading(copy).faults(read);
+  const std::vector<std::string> faults = faults_of(Store::open_for_reading(copy), read);
   if (!faults.empty())
     fail("{} is damaged, so no backup was made: {}", options.database.string(), faults[0]);
   suspend_tokens(options.database, copy);
@@ -93,7 +94,8 @@ int merge_command(const Options& options) {
   std::vector<Store> sources;
   for (const std::string& path : options.inputs) {
     Tally read;
-    const std::vector<std::string> faults = sources.emplace_back(open_existing(path)).faults(read);
+    const std::vector<std::string> faults =
+        faults_of(sources.emplace_back(open_existing(path)), read);
     if (!faults.empty()) reject("{} is damaged, so nothing was merged: {}", path, faults[0]);
     std::error_code ignored;
     if (std::filesystem::equivalent(path, options.database, ignored))
@@ -109,7 +111,7 @@ int merge_command(const Options& options) {
   for (size_t i = 0; i < sources.size(); ++i) {
     int64_t left_out = 0;
     const Tally added =
-        store.merge(sources[i], [&](const Problem& problem, const Finalist& finalist) {
+        hone::merge(store, sources[i], [&](const Problem& problem, const Finalist& finalist) {
           std::optional<Program> program =
               options.trust_code ? finalist.program : regenerated(problem, finalist);
           left_out += program ? 0 : 1;

@@ -1,32 +1,18 @@
 #include <functional>
 
 #include "client/commands/commands.h"
-#include "client/output.h"
-#include "client/table.h"
-#include "kernels/cuda/gpus.h"
-#include "kernels/cuda/vendor/call.h"
-#include "kernels/survey.h"
+#include "client/output/output.h"
+#include "client/output/table.h"
+#include "kernels/runtime/discovery.h"
 
 namespace hone {
-namespace {
-
-Architecture other_architecture() {
-  return cpu::kHostArchitecture == Architecture::x86_64 ? Architecture::aarch64
-                                                        : Architecture::x86_64;
-}
-
-}  // namespace
 
 int doctor_command(const Options& options) {
   CompileCache cache;
-  const std::vector<std::pair<const char*, std::function<std::string()>>> parts = {
-      {"compiler", [&] { return cache.compiler().version(); }},
-      {"cross compiler", [&] { return cache.compiler(other_architecture()).version(); }},
-      {"driver", [] { return "for CUDA " + cuda::driver_version_text(); }},
-      {"nvrtc", [&] { return cache.compiler(Backend::cuda).version(); }},
-      {"cublas", cuda::cublas_version},
-      {"cudnn", cuda::cudnn_version},
-      {"opencl", [] { return gpus_of(Backend::opencl)[0].driver; }}};
+  std::vector<Component> parts;
+  for (const BackendId backend : all_backends())
+    std::ranges::move(backend_of(backend).components(cache), std::back_inserter(parts));
+
   Json json = {{"parts", Json::array()}, {"targets", Json::array()}};
   Table table({"part", "found", "details"});
   for (const auto& [part, look] : parts) {
@@ -42,7 +28,7 @@ int doctor_command(const Options& options) {
     table.add({part, found ? "yes" : "no", details});
   }
 
-  Survey found = survey(cache);
+  Discovery found = discover_devices(cache);
   std::erase_if(found.offers, [](const Offer& offer) { return offer.toolchain.empty(); });
   std::string text = table.text() + "\n";
   for (const Offer& offer : found.offers) {

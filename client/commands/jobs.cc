@@ -2,20 +2,20 @@
 
 #include "base/signals.h"
 #include "client/commands/commands.h"
-#include "client/destination.h"
-#include "client/model_report.h"
-#include "client/output.h"
-#include "client/progress.h"
-#include "client/service.h"
-#include "client/stale.h"
-#include "client/table.h"
-#include "kernels/catalog.h"
+#include "client/output/destination.h"
+#include "client/output/model_report.h"
+#include "client/output/output.h"
+#include "client/output/progress.h"
+#include "client/output/table.h"
+#include "client/service/service.h"
+#include "client/service/stale.h"
 #include "kernels/custom/family.h"
 #include "kernels/custom/space.h"
-#include "kernels/lookup.h"
-#include "kernels/survey.h"
-#include "schema/store/server_lock.h"
+#include "kernels/lookup/lookup.h"
+#include "kernels/runtime/discovery.h"
+#include "kernels/space/catalog.h"
 #include "schema/workload_text.h"
+#include "store/server_lock.h"
 
 namespace hone {
 namespace {
@@ -58,6 +58,7 @@ std::string total_line(const JobStatus& status) {
 int show_end(const JobStatus& status, const std::vector<Model>& models, const Options& options) {
   const JobRecord& job = status.record;
   std::vector<std::string> remarks;
+  remarks.reserve(job.items.size());
   for (const JobItem& item : job.items)
     remarks.push_back(item.failure.empty() ? item.note : "FAILED");
   Json json = results_json(status);
@@ -138,7 +139,7 @@ int64_t chosen_job(const Options& options, Service& service) {
 // A job that was cut off needs a server again: any to be cancelled, and its own kind to go on.
 Need need_for(const Options& options, bool any_server) {
   if (!options.server.empty()) return Need::state;
-  for (const JobRecord& job : Store::open_for_reading(options.database).running_jobs()) {
+  for (const JobRecord& job : Store::open_for_reading(options.database).jobs.running()) {
     if ((options.job == 0 || job.id == options.job) && (any_server || job.is_private))
       return Need::server;
   }
@@ -150,7 +151,7 @@ void check_before_starting(const JobRequest& request) {
   CompileCache cache;
   if (!cache.refusal().empty()) remark(cache.refusal());
   for (const TargetChoice& choice : request.targets) {
-    if (choice.backend() == Backend::cpu) cache.compiler();
+    if (is_host(choice.backend())) cache.compiler();
     std::vector<Target> here;
     for (const Offer& offer : offers_for(choice, cache))
       here.insert(here.end(), offer.targets.begin(), offer.targets.end());

@@ -1,18 +1,19 @@
 #include <algorithm>
 
 #include "base/signals.h"
-#include "client/answers.h"
-#include "client/checked_kernel.h"
 #include "client/commands/commands.h"
-#include "client/destination.h"
 #include "client/export/library.h"
-#include "client/model_report.h"
-#include "client/npy.h"
-#include "client/output.h"
-#include "client/tensor_files.h"
-#include "client/turn.h"
-#include "kernels/catalog.h"
-#include "kernels/refusals.h"
+#include "client/import/npy.h"
+#include "client/output/destination.h"
+#include "client/output/model_report.h"
+#include "client/output/output.h"
+#include "client/run/checked_kernel.h"
+#include "client/run/core_lock.h"
+#include "client/run/tensor_files.h"
+#include "client/service/answers.h"
+#include "kernels/runtime/discovery.h"
+#include "kernels/runtime/refusals.h"
+#include "kernels/space/catalog.h"
 #include "schema/workload_text.h"
 
 namespace hone {
@@ -59,7 +60,7 @@ int run_command(const Options& options) {
   check_output(options.tensors.at(Role::output), Output::tensor, options);
   Answer answer = kernel_to_run(workload, options);
   const TensorBytes inputs = read_tensors(workload, options.tensors, options.quant);
-  DeviceLock turn = take_turn();
+  DeviceLock cores = lock_cores();
   CompileCache cache;
   const TensorBytes results =
       CheckedKernel::or_default(answer, options.settings, cache).run(inputs);
@@ -67,7 +68,7 @@ int run_command(const Options& options) {
   const Tensor output = tensor_of(workload, Role::output);
   const Path& path = options.tensors.at(Role::output);
   throw_if_stopped();
-  turn.release();  // The output may be a pipe that nobody reads.
+  cores.release();  // The output may be a pipe that nobody reads.
   write_file(path, to_npy(output, results.at(Role::output)));
 
   if (!answer.note.empty()) remark(answer.note);
@@ -78,9 +79,10 @@ int run_command(const Options& options) {
   const Candidate& ran = answer.kernel.candidate;
   std::string text = fmt::format("wrote {} ({}) with {} {}\n", path.string(),
                                  shape_text(output.shape), ran.family, to_text(ran.config));
-  for (const auto& [role, bytes] : results) {
-    if (role == Role::output) continue;
-    const double value = decode(tensor_of(workload, role), bytes)[0];
+  for (const Tensor& tensor : tensors_of(workload)) {
+    const Role role = tensor.role;
+    if (tensor.use != Use::output || role == Role::output) continue;
+    const double value = decode(tensor, results.at(role))[0];
     json[name(role)] = value;
     text += fmt::format("{} {}\n", name(role), static_cast<float>(value));
   }
@@ -94,9 +96,10 @@ int export_command(const Options& options) {
   check_destination(options.name, options.out);
   check_output(options.out, Output::library, options);
   std::vector<Answer> answers = answers_for(inputs.workloads, options);
+  const Target target = answers.at(0).problem.target;
   const Architecture architecture =
-      architecture_for(answers.at(0).problem.target, options.architecture);
-  DeviceLock turn = take_turn();
+      backend_of(target.backend).host_architecture(target, options.architecture);
+  DeviceLock cores = lock_cores();
   const Export library(options.name, inputs);
   CompileCache cache;
   for (Answer& answer : answers) {
@@ -105,7 +108,7 @@ int export_command(const Options& options) {
       CheckedKernel::or_default(answer, options.settings, cache);
   }
   const Json manifest = library.write(answers, options.out, architecture, cache);
-  turn.release();  // A pager may hold up the printing.
+  cores.release();  // A pager may hold up the printing.
   print(options.json ? json_text(manifest) : answers_table(answers));
   remark(fmt::format("wrote {0}.h, lib{0}.so and their sources to {1}{2}", options.name,
                      options.out.string(),

@@ -1,10 +1,10 @@
 #include "client/commands/commands.h"
-#include "client/inputs.h"
-#include "client/output.h"
-#include "client/service.h"
-#include "client/table.h"
-#include "client/trial_formats.h"
-#include "kernels/family.h"
+#include "client/import/inputs.h"
+#include "client/output/output.h"
+#include "client/output/table.h"
+#include "client/output/trial_formats.h"
+#include "client/service/service.h"
+#include "kernels/space/family.h"
 
 namespace hone {
 namespace {
@@ -81,8 +81,10 @@ int workers_command(const Options& options) {
   Table table({"worker", "state", "toolchain"});
   for (const auto& [info, job, conditions] : open_service(options, Need::state)->workers()) {
     std::vector<std::string> targets;
+    targets.reserve(info.targets.size());
     for (const Target& target : info.targets) targets.push_back(target.name());
     std::vector<std::string> builds_for;
+    builds_for.reserve(info.builds_for.size());
     for (const Architecture each : info.builds_for) builds_for.push_back(name(each));
     list.push_back({{"name", info.name},
                     {"targets", targets},

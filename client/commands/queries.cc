@@ -1,9 +1,9 @@
-#include "client/answers.h"
 #include "client/commands/commands.h"
-#include "client/model_report.h"
-#include "client/output.h"
-#include "client/table.h"
-#include "kernels/catalog.h"
+#include "client/output/model_report.h"
+#include "client/output/output.h"
+#include "client/output/table.h"
+#include "client/service/answers.h"
+#include "kernels/space/catalog.h"
 #include "schema/workload_text.h"
 
 namespace hone {
@@ -65,9 +65,8 @@ int workloads_command(const Options& options) {
         {{"workload", to_text(workload)}, {"count", count}, {"macs", workload.macs()}});
     // What is printed is itself a workload file.
     const std::string line = to_text(workload) + (count > 1 ? fmt::format(" count={}", count) : "");
-    text += workload.custom() != nullptr
-                ? line + "\n"
-                : fmt::format("{:<72}  # {} MACs\n", line, workload.macs());
+    text += workload.macs() == 0 ? line + "\n"
+                                 : fmt::format("{:<72}  # {} MACs\n", line, workload.macs());
   }
   add_models(inputs.models, json);
   print(options.json ? json_text(json) : text);

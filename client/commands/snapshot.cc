@@ -2,12 +2,13 @@
 
 #include "base/signals.h"
 #include "client/commands/commands.h"
-#include "client/destination.h"
-#include "client/model_report.h"
-#include "client/service.h"
-#include "client/turn.h"
-#include "kernels/compile_cache.h"
-#include "kernels/lookup.h"
+#include "client/output/destination.h"
+#include "client/output/model_report.h"
+#include "client/run/core_lock.h"
+#include "client/service/service.h"
+#include "kernels/compile/compile_cache.h"
+#include "kernels/lookup/lookup.h"
+#include "kernels/runtime/backend.h"
 #include "schema/workload_text.h"
 
 namespace hone {
@@ -20,8 +21,8 @@ void check_destination(const Path& path) try {
   reject("{} exists and is not a snapshot; choose another --out", path.string());
 }
 
-// What libhone may ask for on `target`: the finalists, the defaults that it falls back to, and the
-// stand-ins for those of `wanted` that are not tuned.
+// Gives what libhone may ask for on `target`: the finalists, the defaults that it falls back to,
+// and the stand-ins for those of `wanted` that are not tuned.
 std::vector<Program> programs_on(const Snapshot& snapshot, const Target& target,
                                  std::vector<Workload> wanted) {
   std::vector<Program> programs;
@@ -54,11 +55,11 @@ std::vector<Program> programs_on(const Snapshot& snapshot, const Target& target,
 
 std::map<std::string, std::string> build_all(const Snapshot& snapshot,
                                              const std::vector<Workload>& wanted) {
-  const DeviceLock turn = take_turn();
+  const DeviceLock cores = lock_cores();
   CompileCache cache;
   std::map<std::string, std::string> binaries;
   for (const Target& target : snapshot.targets()) {
-    if (target.backend == Backend::opencl) continue;  // Its driver is its compiler.
+    if (!backend_of(target.backend).has_portable_binaries()) continue;
     for (const Program& program : programs_on(snapshot, target, wanted)) {
       std::string& bytes = binaries[program.id()];
       if (bytes.empty()) bytes = read_file(cache.build(program).value().path, SIZE_MAX);
@@ -67,7 +68,7 @@ std::map<std::string, std::string> build_all(const Snapshot& snapshot,
   return binaries;
 }
 
-// Also remarks on what a deployment would miss.
+// It also remarks on what a deployment would miss.
 Json contents_of(const Snapshot& snapshot, const std::vector<Workload>& wanted) {
   Json json = {{"targets", Json::array()}, {"bests", 0}, {"untuned", Json::array()}};
   size_t bests = 0;

@@ -1,59 +1,44 @@
 #include "client/export/library.h"
 
-#include "base/embedded.h"
-#include "client/export/interface.h"
 #include "client/export/weights.h"
-#include "kernels/opencl/devices.h"
+#include "kernels/export/exported_kernel.h"
+#include "kernels/runtime/backend.h"
 
 namespace hone {
-
-const EmbeddedFiles& embedded_templates();
 
 namespace {
 
 namespace fs = std::filesystem;
 constexpr const char* kManifest = "manifest.json";
 
-// The OpenMP runtime's threads outlive a call, so the library must not take it along on dlclose.
-const std::vector<std::string>& link_flags() {
-  static const std::vector<std::string> flags = {"-Wl,--as-needed", "-Wl,-z,nodelete"};
-  return flags;
-}
+// A kernel's threads outlive a call, so the library must not take their code along on dlclose.
+constexpr const char* kLinkFlags = "-Wl,--as-needed -Wl,-z,nodelete";
 
-// A template with each @key@ replaced.
-std::string fill(const std::string& name, const Blanks& blanks) {
-  const std::vector<std::string> pieces =
-      split(embedded_templates().at("client/export/templates/" + name + ".in"), '@');
-  std::string text;
-  for (size_t i = 0; i < pieces.size(); ++i) text += i % 2 == 0 ? pieces[i] : blanks.at(pieces[i]);
-  return text;
-}
-
-std::vector<Path> helpers_of(Backend backend) {
-  const Path limits = "kernels/integer_limits.h";
-  if (backend == Backend::cpu) return {limits, "kernels/cpu/cpuid.h", "kernels/cpu/fork.h"};
-  if (backend == Backend::cuda) return {limits, "client/export/cuda_launcher.h"};
-  return {limits, "client/export/opencl_launcher.h", "kernels/opencl/build_options.h"};
-}
-
-// Returns the object file.
-std::string add_cpu_kernel(const Code& code, const Blanks& blanks, const Path& staged,
-                           const Compiler& compiler) {
-  const std::string& home = blanks.at("folder");
-  write_file(staged / home / "kernel.cc", fill("cpu/kernel", blanks));
-  std::vector<std::string> arguments = cpu::compile_flags(code.features);
-  arguments.insert(arguments.end(), {"-I" + home, "-c", home + "/kernel.cc", "-o", home + ".o"});
-  compiler.run(arguments, staged);
-  return home + ".o";
-}
-
-// As the elements of an array.
-void write_numbers(const Path& file, const std::string& bytes) {
-  std::string numbers;
-  for (size_t i = 0; i < bytes.size(); ++i) {
-    numbers += fmt::format("{},{}", static_cast<unsigned char>(bytes[i]), i % 32 == 31 ? "\n" : "");
+Json listed(const std::vector<Tensor>& tensors) {
+  Json list = Json::array();
+  for (const Tensor& tensor : tensors) {
+    list.push_back({{"role", name(tensor.role)},
+                    {"dtype", name(tensor.element)},
+                    {"shape", tensor.shape},
+                    {"bytes", tensor.bytes()}});
+    if (tensor.element == Element::b1) list.back()["bit_axis"] = tensor.bit_axis;
+    if (tensor.layout) list.back()["layout"] = name(*tensor.layout);
   }
-  write_file(file, numbers + "\n");
+  return list;
+}
+
+Json manifest_of(const Answer& answer, const ExportedKernel& kernel, const HostCode& code) {
+  Json json = {{"prefix", kernel.prefix()}};
+  json.update(to_json(answer));
+  json.update({{"threads", kernel.target().threads},
+               {"features", kernel.program().code.features},
+               {"pack_id", "0x" + kernel.pack_id()},
+               {"packed_bytes", code.packed_bytes},
+               {"workspace_bytes", code.workspace_bytes},
+               {"constants", listed(kernel.tensors(Use::constant))},
+               {"inputs", listed(kernel.tensors(Use::input))},
+               {"output", listed({tensor_of(kernel.program().workload, Role::output)})[0]}});
+  return json;
 }
 
 Json manifest_in(const Path& folder) {
@@ -100,15 +85,6 @@ void check_destination(const std::string& name, const Path& folder) {
   }
 }
 
-Architecture architecture_for(const Target& target, std::optional<Architecture> wish) {
-  if (target.backend != Backend::cpu)
-    return wish.value_or(opencl::is_mali(target) ? Architecture::aarch64 : cpu::kHostArchitecture);
-  const Architecture own = cpu::isa_named(target.isa).architecture;
-  if (wish && wish != own)
-    reject("--arch {} does not run the code of {}", name(*wish), target.name());
-  return own;
-}
-
 Export::Export(std::string name, const Inputs& inputs)
     : name_(std::move(name)), models_(write_weights(inputs, scratch_.path(), name_ + "_weights")) {}
 
@@ -117,53 +93,57 @@ Json Export::write(const std::vector<Answer>& answers, const Path& folder,
   const Compiler& compiler = cache.compiler(architecture);
   const std::string& name = name_;
   const Path& staged = scratch_.path();
-  const Backend backend = answers.at(0).kernel.program.backend;
-  const auto fill_own = [&](const std::string& part, const Blanks& blanks) {
-    return fill(hone::name(backend) + "/" + part, blanks);
+  const BackendId backend = answers.at(0).kernel.program.backend;
+  const auto fill = [&](const std::string& part, const Substitutions& substitutions) {
+    return fill_template(fmt::format("{}/export/{}.in", hone::name(backend), part), substitutions);
   };
+
   Json manifest = {{"generator", "hone"},
                    {"name", name},
                    {"architecture", hone::name(architecture)},
                    {"kernels", Json::array()}};
   if (!models_.empty()) manifest["models"] = models_;
-  Blanks whole = {{"name", name}, {"link_flags", join(link_flags(), " ")}, {"kernels", ""}};
-  whole["libraries"] = fill_own("cmake", whole);
-  std::vector<std::string> link = cpu::compile_flags({});
-  link.insert(link.end(), link_flags().begin(), link_flags().end());
-  link.insert(link.end(), {"-shared", "-Wl,-soname,lib" + name + ".so", "-o", "lib" + name + ".so",
-                           name + ".cc"});
-  // Before glibc 2.34, dlopen is there and nowhere else.
-  if (backend != Backend::cpu) link.emplace_back("-Wl,--no-as-needed,-l:libdl.so.2,--as-needed");
+  Substitutions whole = {{"name", name}, {"link_flags", kLinkFlags}, {"kernels", ""}};
+  whole["libraries"] = fill("cmake", whole);
+  std::vector<std::string> link =
+      split_words(fmt::format("-std=c++17 -O2 -fPIC -fno-exceptions -fvisibility=hidden {0} "
+                              "-shared -Wl,-soname,lib{1}.so -o lib{1}.so {1}.cc",
+                              kLinkFlags, name));
 
+  HostCode code;
   for (size_t i = 0; i < answers.size(); ++i) {
     const Program& program = answers[i].kernel.program;
-    const Interface kernel(answers[i], answers.size() == 1 ? name : fmt::format("{}_{}", name, i));
+    const ExportedKernel kernel(program, answers[i].problem.target,
+                                answers.size() == 1 ? name : fmt::format("{}_{}", name, i));
     const std::string home = fmt::format("{}_kernels/{}", name, i);
-    Blanks blanks = kernel.blanks();
-    blanks.insert({{"name", name}, {"folder", home}});
+    code = backend_of(backend).host_code(kernel, cache);
+    Substitutions& own = code.substitutions;
+    own.insert({{"name", name},
+                {"folder", home},
+                {"packed_bytes", std::to_string(code.packed_bytes)},
+                {"workspace_bytes", std::to_string(code.workspace_bytes)},
+                {"flags", join(code.compile_flags, ";")}});
     const bool ranged = program.workload.quant == Quant::minmax;
     whole["declarations"] +=
-        fill_own("declarations", blanks) + (ranged ? fill_own("declare_minmax", blanks) : "");
-    whole["definitions"] +=
-        fill_own("definitions", blanks) + fill_own(ranged ? "run_minmax" : "run", blanks);
-    manifest["kernels"].push_back(kernel.manifest());
-    write_sources(program.code, staged / home);
-    if (backend == Backend::cuda) {
-      write_numbers(staged / home / "cubin.inc", read_file(cache.build(program)->path, SIZE_MAX));
-    } else if (backend == Backend::opencl) {
-      write_numbers(staged / home / "source.inc", flattened(program.code));
-    } else {
-      whole["kernels"] += fill("cpu/cmake_kernel", blanks);
-      link.push_back(add_cpu_kernel(program.code, blanks, staged, compiler));
-    }
+        fill("declarations", own) + (ranged ? fill("declare_minmax", own) : "");
+    whole["definitions"] += fill("definitions", own) + fill(ranged ? "run_minmax" : "run", own);
+    manifest["kernels"].push_back(manifest_of(answers[i], kernel, code));
+
+    write_files(sources_of(program.code), staged / home);
+    write_files(code.files, staged / home);
+    if (code.compile_flags.empty()) continue;
+    whole["kernels"] += fill("cmake_kernel", own);
+    std::vector<std::string> arguments = code.compile_flags;
+    arguments.insert(arguments.end(), {"-I" + home, "-c", home + "/kernel.cc", "-o",
+                                       link.emplace_back(home + ".o")});
+    compiler.run(arguments, staged);
   }
-  for (const Path& helper : helpers_of(backend)) {
-    write_file(staged / (name + "_kernels") / helper.filename(),
-               embedded_templates().at(helper.string()));
-  }
-  write_file(staged / (name + ".h"), fill("header", whole));
-  write_file(staged / (name + ".cc"), fill_own("interface", whole));
-  write_file(staged / "CMakeLists.txt", fill("cmake", whole));
+  link.insert(link.end(), code.link_flags.begin(), code.link_flags.end());
+  for (const std::string& header : code.headers)
+    write_file(staged / (name + "_kernels") / header, export_source(header));
+  write_file(staged / (name + ".h"), fill_template("export/header.in", whole));
+  write_file(staged / (name + ".cc"), fill("interface", whole));
+  write_file(staged / "CMakeLists.txt", fill_template("export/cmake.in", whole));
   write_file(staged / kManifest, json_text(manifest));
   compiler.run(link, staged);
   install(staged, name, folder);

@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "client/inputs.h"
-#include "client/output.h"
-#include "kernels/compile_cache.h"
+#include "client/import/inputs.h"
+#include "client/output/output.h"
+#include "kernels/compile/compile_cache.h"
 #include "schema/answer.h"
 
 namespace hone {
@@ -30,10 +30,6 @@ class Export {
   ScratchFolder scratch_;
   Json models_;
 };
-
-// That of a CPU target. For a GPU it is `wish`, or else aarch64 for a Mali and this machine's for
-// the others.
-Architecture architecture_for(const Target& target, std::optional<Architecture> wish);
 
 // The files and folders that an export of this name replaces in its folder.
 std::vector<std::string> top_level_files(const std::string& name);

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "client/model_report.h"
+#include "client/output/model_report.h"
 
 namespace hone {
 namespace {
@@ -21,15 +21,15 @@ void require_in_range(const Tensor& tensor, const Values& values) {
 
 // Moves the layers that no exported kernel can stand for to the nodes that the caller computes.
 Model exported_part(Model model) {
-  for (const Layer& layer : model.layers) {
+  for (const ModelLayer& layer : model.layers) {
     if (layer.unexported) model.untuned.push_back(*layer.unexported);
   }
-  std::erase_if(model.layers, [](const Layer& layer) { return layer.unexported.has_value(); });
+  std::erase_if(model.layers, [](const ModelLayer& layer) { return layer.unexported.has_value(); });
   return model;
 }
 
 // `stem` starts the files' names.
-Json write_tensors(const Layer& layer, const Path& staged, const std::string& stem) {
+Json write_tensors(const ModelLayer& layer, const Path& staged, const std::string& stem) {
   Json tensors = Json::object();
   for (const auto& [role, operand] : layer.operands) {
     if (!operand.data) {
@@ -59,7 +59,7 @@ Json write_weights(const Inputs& inputs, const Path& staged, const std::string& 
     const Model model = exported_part(whole);
     Json& layers = models.emplace_back(to_json(model))["layers"];
     for (size_t i = 0; i < model.layers.size(); ++i) {
-      const Layer& layer = model.layers[i];
+      const ModelLayer& layer = model.layers[i];
       layers[i]["kernel"] =
           std::ranges::find(inputs.workloads, layer.workload, &CountedWorkload::workload) -
           inputs.workloads.begin();

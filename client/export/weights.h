@@ -2,8 +2,8 @@
 // graph.
 #pragma once
 
-#include "client/inputs.h"
-#include "client/output.h"
+#include "client/import/inputs.h"
+#include "client/output/output.h"
 
 namespace hone {
 

@@ -6,6 +6,8 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "schema/ops/conv.h"
+#include "schema/ops/gemm.h"
 #include "schema/workload_rules.h"
 
 namespace hone {
@@ -76,8 +78,8 @@ std::string axis_letters(const Entries& entries) {
   return letters;
 }
 
-// What a descriptor says of one axis. Its pad is the one before; that after follows from the
-// output's size, if that is given.
+// This is what a descriptor says of one axis. Its pad is the one before; that after follows from
+// the output's size, if that is given.
 struct AxisEntries {
   AxisEntries(const Entries& entries, char letter)
       : axis{.in = required(entries, {'i', letter}),

@@ -5,11 +5,12 @@
 #include <string>
 #include <string_view>
 
+#include "schema/ops/gemm.h"
 #include "schema/workload.h"
 
 namespace hone {
 
-// Whether a line without its comment starts as a descriptor or an option does.
+// Tells whether a line without its comment starts as a descriptor or an option does.
 bool is_benchdnn(std::string_view line);
 
 // The workloads that it gives have only a shape, and have not been validated.

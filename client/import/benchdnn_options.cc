@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "schema/ops/conv.h"
+#include "schema/ops/gemm.h"
 #include "schema/workload_rules.h"
 #include "schema/workload_text.h"
 
@@ -54,7 +56,7 @@ void apply_types(const Combination& options, Workload& workload) {
     const std::string inputs = is_float ? dtype + dtype : dtype;
     for (const std::string out : {"f32", "f16", "bf16", "s32", "s8", "u8"}) {
       if (types != inputs + out && (types != out || inputs != out + out)) continue;
-      workload.dtype = parse_enum<DataType>("dtype", dtype);
+      workload.dtype = parse_dtype("dtype", dtype);
       workload.out = parse_enum<Element>("out", out);
       return;
     }
@@ -114,7 +116,7 @@ std::optional<Layout> layout_of(const Combination& options, const std::string& n
   refuse(options, name, "any, abx and axb");
 }
 
-// Whether a matrix is stored with its last two axes swapped.
+// Tells whether a matrix is stored with its last two axes swapped.
 bool is_transposed(const Combination& options, const std::string& name, bool is_matmul) {
   const std::string tag = value_of(options, name);
   if (is_among(tag, {"", "any", "abx", "ab", "abc", "abcd", "abcde", "nc", "oi"})) return false;
@@ -130,17 +132,17 @@ Workload shape_of(const BenchdnnDescriptor& descriptor, bool transposed,
   const std::optional<int64_t> batch = options.contains("mb") ? parse_integer(options.at("mb")) : 0;
   if (!batch) refuse(options, "mb", "whole numbers");
   if (descriptor.has_filter()) {
-    Conv conv = *descriptor.layer(transposed).conv();
+    Conv conv = descriptor.layer(transposed).get<Conv>();
     if (*batch != 0) conv.n = *batch;
     const std::optional<Layout> input = layout_of(options, "stag");
     const std::optional<Layout> output = layout_of(options, "dtag");
-    if (input && output && input != output) refuse(options, "dtag", "the layout of --stag");
     conv.layout = input.value_or(output.value_or(conv.layout));
+    conv.changes_layout = output && output != conv.layout;
     return {conv};
   }
   const bool is_matmul = descriptor.is_matmul();
   const StorageA a = is_transposed(options, "stag", is_matmul) ? StorageA::km : StorageA::mk;
-  Gemm gemm = *(is_matmul ? descriptor.matmul(a) : descriptor.layer(false)).gemm();
+  Gemm gemm = (is_matmul ? descriptor.matmul(a) : descriptor.layer(false)).get<Gemm>();
   gemm.a = a;
   if (is_transposed(options, "wtag", is_matmul)) gemm.b = is_matmul ? StorageB::nk : StorageB::kn;
   if (is_transposed(options, "dtag", is_matmul)) refuse(options, "dtag", "a row-major output");

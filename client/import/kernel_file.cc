@@ -6,8 +6,8 @@
 #include "base/base64.h"
 #include "base/plain_text.h"
 #include "client/import/kernel_source.h"
+#include "client/import/npy.h"
 #include "client/import/t1_checks.h"
-#include "client/npy.h"
 #include "schema/custom/definition.h"
 #include "schema/custom/field.h"
 

@@ -10,7 +10,7 @@ namespace hone {
 
 struct KernelFile {
   Workload workload;
-  // What its Budget and Search ask for; 0 where they are silent.
+  // This is what its Budget and Search ask for; 0 where they are silent.
   double seconds = 0;
   int64_t trials = 0;
   double share_of_configs = 0;
@@ -22,7 +22,7 @@ bool is_kernel_file(std::string_view bytes, const Path& path);
 // Errors name the file and the place in it.
 KernelFile parse_kernel_file(std::string_view bytes, const Path& path);
 
-// Of a kernel with the same space, which needs none of the other files.
+// Gives a kernel with the same space, which needs none of the other files.
 Workload parse_kernel_space(std::string_view bytes, const Path& path);
 
 }  // namespace hone

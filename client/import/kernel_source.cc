@@ -10,16 +10,16 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr size_t kMostDepth = 64;
+constexpr size_t kMostIncludeDepth = 64;
 
-// What follows "#word", or nothing for any other line.
+// Gives what follows "#word", or nothing for any other line.
 std::optional<std::string_view> directive(std::string_view line, std::string_view word) {
   if (!(line = trim(line)).starts_with('#') || !(line = trim(line.substr(1))).starts_with(word))
     return std::nullopt;
   return trim(line.substr(word.size()));
 }
 
-// Whether a comment is open behind the line.
+// Tells whether a comment is open behind the line.
 bool ends_in_comment(std::string_view line, bool open) {
   bool quoted = false;
   for (size_t at = 0; at < line.size(); ++at) {
@@ -47,7 +47,7 @@ class Inliner {
       reject("{} is not a text file, or is UTF-16 without a byte-order mark", file.string());
     // Its guard would have made it empty.
     if (std::ranges::count(open_, fs::canonical(file)) > 0) return;
-    if (open_.size() >= kMostDepth || text_.size() > custom::kMostDefinitionBytes)
+    if (open_.size() >= kMostIncludeDepth || text_.size() > custom::kMostDefinitionBytes)
       reject("{} is included too deeply or too often", file.string());
     open_.push_back(fs::canonical(file));
     const std::vector<std::string> lines = split(content, '\n');
@@ -84,7 +84,7 @@ class Inliner {
     text_ += fmt::format("#line {} \"{}\"\n", line, name);
   }
 
-  // Empty for another line, and for a header that is left to the worker's compiler.
+  // The result is empty for another line, and for a header that is left to the worker's compiler.
   std::optional<Path> header_of(std::string_view line, const Path& includer) const {
     const std::string_view rest = directive(line, "include").value_or("");
     const size_t end = rest.find_first_of("\">", 1);

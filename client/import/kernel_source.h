@@ -7,7 +7,7 @@
 
 namespace hone {
 
-// With each header that lies beside its includer or in one of `folders` in place of its #include.
+// Puts each header that lies beside its includer or in one of `folders` in place of its #include.
 // A compiler's messages still name the files and their lines.
 std::string source_with_headers(const Path& file, const std::vector<Path>& folders);
 

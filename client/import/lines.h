@@ -10,7 +10,7 @@ namespace hone {
 
 struct Line {
   size_t number;
-  std::string text;  // Without its comment.
+  std::string text;  // It has lost its comment.
 };
 
 inline std::vector<Line> filled_lines(std::string_view text) {

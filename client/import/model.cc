@@ -8,6 +8,7 @@
 #include "client/import/onnx/fusion.h"
 #include "client/import/onnx/graph.h"
 #include "client/import/onnx/products.h"
+#include "schema/ops/conv.h"
 #include "schema/workload_rules.h"
 
 namespace hone {
@@ -25,11 +26,11 @@ std::string hidden_work(const Node& node, const graph::Graph& graph) {
 }
 
 // Hone does not quantise, so between floats and integers the weights no longer fit.
-void change_type(Layer& layer, DataType dtype) {
+void change_type(ModelLayer& layer, DataType dtype) {
   Workload& workload = layer.workload;
   if (workload.dtype == dtype) return;
-  const Element input = input_element(dtype);
-  if (!is_float(input) || !is_float(input_element(workload.dtype))) {
+  const Element input = dtype.input;
+  if (!is_float(input) || !is_float(workload.dtype.input)) {
     const auto lacking = [=, own = workload.dtype]() -> Values {
       reject("its weights are {}, and Hone does not convert them to {}", name(own), name(dtype));
     };
@@ -43,7 +44,7 @@ void change_type(Layer& layer, DataType dtype) {
 
 void finish(graph::Draft& draft, const ModelOptions& options) {
   draft.bind(Role::input, *draft.input);
-  if (draft.input->data && draft.workload().conv() != nullptr && options.layout == Layout::nhwc)
+  if (draft.input->data && draft.workload().as<Conv>() != nullptr && options.layout == Layout::nhwc)
     draft.layer.caveat = "the caller turns the constant input to channels last";
   draft.layer.operands[Role::output] = {draft.output->name};
   std::ranges::sort(draft.nodes, {}, &Node::place);
@@ -56,7 +57,7 @@ void finish(graph::Draft& draft, const ModelOptions& options) {
 // The last goes first, so that a sum of two layers becomes the residual of the later one.
 void find_layers(const graph::Graph& graph, const ModelOptions& options, Model& model) {
   std::set<const Node*> taken;
-  std::map<size_t, Layer> layers;  // By the place of their last nodes.
+  std::map<size_t, ModelLayer> layers;  // The key is the place of the layer's last node.
   for (auto node = graph.nodes().rbegin(); node != graph.nodes().rend(); ++node) {
     std::string reason =
         graph::is_product(*node) ? graph.missing_shape(*node) : hidden_work(*node, graph);

@@ -7,14 +7,14 @@
 #include <optional>
 
 #include "base/files.h"
-#include "kernels/elements.h"
+#include "schema/elements.h"
 
 namespace hone {
 
 constexpr size_t kMaxModelBytes = INT32_MAX;  // As much as a Protocol Buffers message holds.
 
 struct ModelOptions {
-  std::map<std::string, int64_t> sizes;  // By their names.
+  std::map<std::string, int64_t> sizes;  // The key is the size's name.
   std::map<std::string, Shape> input_shapes;
   std::optional<Layout> layout;
   std::optional<DataType> dtype;
@@ -22,7 +22,7 @@ struct ModelOptions {
   bool operator==(const ModelOptions&) const = default;
 };
 
-// Where one of a workload's tensors comes from or goes.
+// This is where one of a workload's tensors comes from or goes.
 struct Operand {
   std::string value;  // Its name in the graph; empty for a constant that folding has made.
   // Set for a constant. It is valid while its Model is, and throws if the numbers cannot be had.
@@ -35,26 +35,27 @@ struct UntunedNode {
   std::string reason;
 };
 
-struct Layer {
+struct ModelLayer {
   Workload workload;
-  std::vector<std::string> nodes;  // That it stands for, in the graph's order.
-  std::string name;                // That of its convolution or product.
+  std::vector<std::string> nodes;  // It stands for these, in the graph's order.
+  std::string name;                // This is the name of its convolution or product.
   std::map<Role, Operand> operands;
-  std::string caveat;  // What of those nodes' work is left to the caller, or empty.
+  std::string caveat;  // This is what of those nodes' work is left to the caller, or empty.
   // Set if the layer can be tuned, but an exported kernel cannot stand for its one node.
   std::optional<UntunedNode> unexported;
 };
 
 struct Model {
   std::string name;
-  std::vector<Layer> layers;              // In an order in which they can run.
-  std::vector<UntunedNode> untuned;       // That do hold products, or may.
-  std::map<std::string, int64_t> others;  // How many nodes of each other operator no layer covers.
+  std::vector<ModelLayer> layers;    // In an order in which they can run.
+  std::vector<UntunedNode> untuned;  // These do hold products, or may.
+  // This is how many nodes of each other operator no layer covers.
+  std::map<std::string, int64_t> others;
   std::vector<std::string> notes;
-  std::shared_ptr<const void> graph;  // For the operands.
+  std::shared_ptr<const void> graph;  // The operands' data lives in this.
 };
 
-// By its name, or else by its first bytes.
+// It goes by the file's name, or else by its first bytes.
 bool is_model(const Path& file);
 
 // Errors name `file`, beside which its external tensors are.

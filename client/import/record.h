@@ -14,7 +14,7 @@ namespace hone {
 // Returns Hone's own name for a column or a key.
 std::string usual_name(std::string_view field);
 
-// Whether a field describes its entry, and does not change the workload.
+// Tells whether a field describes its entry, and does not change the workload.
 bool is_label(std::string_view field);
 
 // Undoes what a spreadsheet does to a value: it may write 16 as 16.0 or 1.6e+01, and 3x3 with

@@ -1,13 +1,13 @@
-find_path(DLPACK_HEADERS dlpack/dlpack.h REQUIRED)
-
-add_library(libhone SHARED api.cc check.cc deployment.cc loader.cc misses.cc request.cc signature.cc)
+hone_glob(sources *.cc)
+add_library(libhone SHARED)
+hone_sources(libhone ${sources})
 add_library(Hone::hone ALIAS libhone)
 target_include_directories(libhone
   PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
   PRIVATE ${PROJECT_BINARY_DIR}/layers/client)
 target_include_directories(libhone SYSTEM PUBLIC $<BUILD_INTERFACE:${DLPACK_HEADERS}>)
 target_compile_definitions(libhone PRIVATE HONE_VERSION="${PROJECT_VERSION}")
-target_link_libraries(libhone PRIVATE hone_kernels)
+target_link_libraries(libhone PRIVATE hone_kernels hone_store)
 # A thread's workspace is freed by this library's code when the thread ends, so it is never unloaded.
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 target_link_options(libhone PRIVATE LINKER:--version-script=${exports},-z,nodelete,--as-needed)

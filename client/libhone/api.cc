@@ -3,6 +3,8 @@
 
 #include "client/libhone/loader.h"
 #include "client/libhone/signature.h"
+#include "kernels/cpu/loaded_openmp.h"
+#include "kernels/runtime/layer.h"
 #include "schema/workload_text.h"
 
 namespace hone {
@@ -86,7 +88,8 @@ struct hone_kernel {
 
 struct hone_layer {
   std::shared_ptr<const hone::Signature> signature;
-  std::unique_ptr<hone::DeployedLayer> layer;
+  bool is_on_host;
+  hone::DeployedLayer layer;
 };
 
 using namespace hone;
@@ -148,9 +151,10 @@ hone_status hone_pack(const hone_kernel* kernel, const DLTensor* constants, size
     const LoadedCode& code = given(kernel, "kernel")->code;
     const Addresses addresses =
         kernel->signature->constants(array_of(constants, constant_count, "constants"));
-    return new hone_layer{
-        kernel->signature,
-        make_layer(code.answer.kernel.program, code.library.path, code.device, addresses, stream)};
+    const bool is_on_host = is_host(code.device.backend);
+    return new hone_layer{kernel->signature, is_on_host,
+                          DeployedLayer(code.answer.kernel.program, code.library.path, code.device,
+                                        addresses, is_on_host ? nullptr : stream)};
   });
 }
 
@@ -163,6 +167,25 @@ hone_status hone_run(const hone_layer* layer, const DLTensor* inputs, size_t inp
         given(layer, "layer")
             ->signature->arguments(array_of(inputs, input_count, "inputs"),
                                    array_of(outputs, output_count, "outputs"));
-    layer->layer->run(addresses, stream);
+    layer->layer.run(addresses, layer->is_on_host ? nullptr : stream);
   });
+}
+
+hone_status hone_run_on(const hone_layer* layer, const DLTensor* inputs, size_t input_count,
+                        const DLTensor* outputs, size_t output_count, const hone_threads* threads) {
+  return guarded([&] {
+    if (!given(layer, "layer")->is_on_host)
+      reject("only a layer for the CPU runs on threads; hone_run takes a stream");
+    if (threads != nullptr && threads->run == nullptr) reject("the threads' run is null");
+    layer->layer.run(layer->signature->arguments(array_of(inputs, input_count, "inputs"),
+                                                 array_of(outputs, output_count, "outputs")),
+                     const_cast<hone_threads*>(threads));
+  });
+}
+
+const hone_threads* hone_openmp_threads() {
+  const hone_cpu::OpenMp* runtime = cpu::loaded_openmp();
+  if (runtime == nullptr) return nullptr;
+  static const hone_threads threads = runtime->threads();
+  return &threads;
 }

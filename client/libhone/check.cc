@@ -3,8 +3,8 @@
 #include <future>
 
 #include "base/clock.h"
-#include "kernels/cpu/host.h"
-#include "kernels/verifier.h"
+#include "kernels/runtime/backend.h"
+#include "kernels/verify/verifier.h"
 
 namespace hone {
 namespace {
@@ -13,9 +13,9 @@ namespace {
 constexpr double kMostSeconds = 900;
 
 std::string identity_of(const Device& device) {
-  if (device.backend == Backend::cpu) return cpu::host_targets().at(0).with_threads(1).name();
-  for (const Gpu& gpu : gpus_of(device.backend)) {
-    if (gpu.device.number == device.number) return gpu.target.name() + " " + gpu.driver;
+  for (const FoundDevice& found : backend_of(device.backend).find_devices()) {
+    if (found.device.number == device.number)
+      return found.targets[0].with_threads(1).name() + " " + found.driver;
   }
   fail("the GPU has gone");
 }

@@ -1,8 +1,8 @@
 // The check that a kernel passes on each machine before a deployment uses it.
 #pragma once
 
-#include "kernels/compile_cache.h"
-#include "kernels/runtime.h"
+#include "kernels/compile/compile_cache.h"
+#include "kernels/runtime/tensors.h"
 
 namespace hone {
 

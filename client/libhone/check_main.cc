@@ -4,7 +4,7 @@
 #include <csignal>
 
 #include "base/process.h"
-#include "kernels/verifier.h"
+#include "kernels/verify/verifier.h"
 
 int main(int argc, char** argv) try {
   using namespace hone;

@@ -1,18 +1,16 @@
 #include "client/libhone/deployment.h"
 
-#include "kernels/cpu/host.h"
-#include "kernels/lookup.h"
-#include "kernels/runtime.h"
+#include "kernels/lookup/lookup.h"
+#include "kernels/runtime/discovery.h"
 #include "schema/workload_text.h"
 
 namespace hone {
 namespace {
 
 Target target_of_device(const TargetChoice& choice, int number) {
-  const std::vector<Gpu> gpus = gpus_of(choice.backend());
-  for (const Gpu& gpu : gpus) {
-    if (gpu.device.number == number)
-      return resolve_target(choice, {[&] { return std::vector{gpu.target}; }});
+  const std::vector<FoundDevice> gpus = backend_of(choice.backend()).find_devices();
+  for (const FoundDevice& gpu : gpus) {
+    if (gpu.device.number == number) return resolve_target(choice, {[&] { return gpu.targets; }});
   }
   reject("there is no device={}: {} has {} here, numbered from 0", number, name(choice.backend()),
          gpus.size());
@@ -32,12 +30,10 @@ Target Deployment::target_for(const Request& request) const {
   const std::tuple key(choice.target, choice.isa, choice.threads, request.device.value_or(-1));
   const std::lock_guard lock(mutex_);
   if (const auto known = targets_.find(key); known != targets_.end()) return known->second;
-  return targets_[key] =
-             request.device
-                 ? target_of_device(choice, *request.device)
-                 : resolve_target(choice, {[] { return cpu::targets_of(cpu::chip_of_process()); },
-                                           [&] { return gpu_targets(choice); },
-                                           [&] { return stored_targets(snapshot_); }});
+  return targets_[key] = request.device
+                             ? target_of_device(choice, *request.device)
+                             : resolve_target(choice, {[&] { return local_targets(choice); },
+                                                       [&] { return stored_targets(snapshot_); }});
 }
 
 Answer Deployment::describe(const Query& query, const Request& request) const {

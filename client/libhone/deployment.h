@@ -6,11 +6,11 @@
 
 #include "client/libhone/misses.h"
 #include "client/libhone/request.h"
-#include "schema/store/snapshot.h"
+#include "store/snapshot.h"
 
 namespace hone {
 
-// Thread-safe.
+// It is thread-safe.
 class Deployment {
  public:
   Deployment() = default;

@@ -3,8 +3,9 @@
 #include <set>
 
 #include "client/libhone/check.h"
-#include "kernels/lookup.h"
-#include "kernels/similarity.h"
+#include "kernels/lookup/lookup.h"
+#include "kernels/lookup/similarity.h"
+#include "kernels/runtime/discovery.h"
 #include "schema/workload_text.h"
 
 namespace hone {
@@ -25,7 +26,7 @@ class Loader {
     cache_.emplace(scratch_->path());
   }
 
-  // Empty if it cannot be used, which is then among the faults.
+  // The result is empty if it cannot be used, which is then among the faults.
   std::optional<LoadedCode> attempt(Answer answer) try {
     const Program program = answer.kernel.program;
     if (!tried_.insert(program.id()).second) return std::nullopt;
@@ -45,7 +46,7 @@ class Loader {
     return std::nullopt;
   }
 
-  // Of the answers that `source` gives on other targets with no more threads, the closest first.
+  // Tries the answers that `source` gives on other targets with no more threads, the closest first.
   template <class Source>
   std::optional<LoadedCode> attempt_prebuilt(const Source& source) {
     if (!lacks_compiler_) return std::nullopt;

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "client/libhone/deployment.h"
-#include "kernels/compile_cache.h"
-#include "kernels/runtime.h"
+#include "kernels/compile/compile_cache.h"
+#include "kernels/runtime/tensors.h"
 
 namespace hone {
 

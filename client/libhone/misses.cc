@@ -7,8 +7,8 @@
 #include <cerrno>
 #include <cstring>
 
-#include "schema/store/database_files.h"
 #include "schema/workload_text.h"
+#include "store/database_files.h"
 
 namespace hone {
 namespace {

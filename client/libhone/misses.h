@@ -9,10 +9,10 @@
 
 namespace hone {
 
-// Thread-safe. Several processes may share one file.
+// It is thread-safe. Several processes may share one file.
 class Misses {
  public:
-  // Empty for none. Throws unless the file can be written.
+  // An empty path ends the recording. Throws unless the file can be written.
   void record_in(const Path& path);
   void add(const Problem& problem);
 

@@ -3,7 +3,7 @@
 #include <charconv>
 #include <set>
 
-#include "kernels/lookup.h"
+#include "kernels/lookup/lookup.h"
 
 namespace hone {
 namespace {
@@ -31,7 +31,7 @@ double error_bound(const std::string& text) {
 
 }  // namespace
 
-Request parse_request(std::string_view options, Backend usual) {
+Request parse_request(std::string_view options, BackendId usual) {
   Request request{.choice = {name(usual)}};
   std::set<Key> seen;
   bool plain_sums = false;
@@ -62,7 +62,7 @@ Request parse_request(std::string_view options, Backend usual) {
     }
   }
   if (plain_sums) request.settings.family = with_plain_sums(request.settings.family);
-  if (request.device && request.choice.backend() == Backend::cpu)
+  if (request.device && is_host(request.choice.backend()))
     reject("device={} chooses among GPUs, and so needs target=cuda or opencl", *request.device);
   return request;
 }

@@ -15,6 +15,6 @@ struct Request {
 };
 
 // Without the option target, it is for `usual`.
-Request parse_request(std::string_view options, Backend usual = Backend::cpu);
+Request parse_request(std::string_view options, BackendId usual = kHostBackend);
 
 }  // namespace hone

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "kernels/runtime/backend.h"
 #include "schema/custom/definition.h"
 
 namespace hone {
@@ -21,7 +22,8 @@ DLDataType type_of(Element element) {
 }
 
 DLDataType type_of(const custom::NumberType& type) {
-  constexpr std::array<uint8_t, 3> kCodes = {kDLInt, kDLUInt, kDLFloat};  // In the order of Kind.
+  // These are in the order of Kind.
+  constexpr std::array<uint8_t, 3> kCodes = {kDLInt, kDLUInt, kDLFloat};
   return {kCodes.at(static_cast<size_t>(type.kind)), static_cast<uint8_t>(8 * type.bytes), 1};
 }
 
@@ -111,15 +113,17 @@ void* address_of(const hone_tensor& wanted, const DLTensor& given, bool is_custo
 }  // namespace
 
 Signature::Signature(const Workload& workload, const Device& device)
-    : workload_(workload), backend_(device.backend) {
-  DLDevice place{kDLCPU, 0};
-  if (backend_ != Backend::cpu)
-    place = {backend_ == Backend::cuda ? kDLCUDA : kDLOpenCL, device.number};
+    : workload_(workload),
+      device_type_(static_cast<DLDeviceType>(backend_of(device.backend).dlpack_device_type())) {
+  const DLDevice place{device_type_, is_host(device.backend) ? 0 : device.number};
+  // The descriptions point into the parameters, which so must not move.
+  for (std::vector<Parameter>& list : parameters_) list.reserve(Addresses::kCapacity);
   for (const Tensor& each : tensors_of(workload)) {
-    hone_use use = is_result(each.role) ? HONE_OUTPUT : HONE_INPUT;
-    if (is_constant(each.role, workload)) use = HONE_CONSTANT;
-    Parameter& added =
-        parameters_[use].emplace_back(Parameter{each.role, each.stored_shape(), each.bytes()});
+    const hone_use use = each.use == Use::constant ? HONE_CONSTANT
+                         : each.use == Use::input  ? HONE_INPUT
+                                                   : HONE_OUTPUT;
+    Parameter& added = parameters_[use].emplace_back(
+        Parameter{each.role, each.stored_shape(), each.bytes(), {.device = place}});
     if (is_argument(each.role)) {
       const custom::Argument& argument =
           custom::definition_of(workload_).arguments[position_of(each.role)];
@@ -128,9 +132,8 @@ Signature::Signature(const Workload& workload, const Device& device)
                            added.shape.data()};
       continue;
     }
-    added.description = {names_of(Role{})[static_cast<size_t>(each.role)].data(), place,
-                         type_of(each.element), static_cast<int32_t>(added.shape.size()),
-                         added.shape.data()};
+    added.description = {added.role.c_str(), place, type_of(each.element),
+                         static_cast<int32_t>(added.shape.size()), added.shape.data()};
   }
 }
 
@@ -149,8 +152,8 @@ void Signature::bind(hone_use use, std::span<const DLTensor> given, Addresses& a
            words("constants", "inputs", "outputs")[use], join(roles, ", "), given.size());
   }
   for (size_t i = 0; i < given.size(); ++i)
-    addresses[wanted[i].role] =
-        address_of(wanted[i].description, given[i], is_argument(wanted[i].role));
+    addresses.set(wanted[i].role,
+                  address_of(wanted[i].description, given[i], is_argument(wanted[i].role)));
 }
 
 Addresses Signature::constants(std::span<const DLTensor> given) const {
@@ -167,7 +170,7 @@ Addresses Signature::arguments(std::span<const DLTensor> inputs,
   const auto starts_within = [&](const Parameter& a, const Parameter& b) {
     const uintptr_t offset = reinterpret_cast<uintptr_t>(addresses[a.role]) -
                              reinterpret_cast<uintptr_t>(addresses[b.role]);
-    return offset < static_cast<uintptr_t>(backend_ == Backend::opencl ? 1 : b.bytes);
+    return offset < static_cast<uintptr_t>(device_type_ == kDLOpenCL ? 1 : b.bytes);
   };
   for (const Parameter& output : parameters_[HONE_OUTPUT]) {
     for (const hone_use use : {HONE_INPUT, HONE_OUTPUT}) {

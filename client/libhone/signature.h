@@ -6,7 +6,7 @@
 #include <array>
 #include <span>
 
-#include "kernels/layer.h"
+#include "kernels/runtime/layer.h"
 
 namespace hone {
 
@@ -16,7 +16,7 @@ class Signature {
   Signature(const Signature&) = delete;
   Signature& operator=(const Signature&) = delete;
 
-  // Null past the last.
+  // The result is null past the last.
   const hone_tensor* tensor(hone_use use, size_t index) const;
 
   // These reject what the kernel could not safely use, naming the tensor and the cause.
@@ -34,8 +34,8 @@ class Signature {
   void bind(hone_use use, std::span<const DLTensor> given, Addresses& addresses) const;
 
   Workload workload_;
-  Backend backend_;
-  std::array<std::vector<Parameter>, 3> parameters_;  // By use.
+  DLDeviceType device_type_;
+  std::array<std::vector<Parameter>, 3> parameters_;  // The index is the use.
 };
 
 }  // namespace hone

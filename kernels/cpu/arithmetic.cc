@@ -1,5 +1,7 @@
 #include "kernels/cpu/arithmetic.h"
 
+#include "schema/ops/gemm.h"
+
 namespace hone::cpu {
 namespace {
 
@@ -27,12 +29,12 @@ void count_bits(const Workload& workload, const Isa& isa, Arithmetic& arithmetic
   }
 }
 
-// Whether 8-bit weights are used so few times that fetching them costs more than widening them.
-// Less a zero point, they would not fit a byte.
+// Tells whether 8-bit weights are used so few times that fetching them costs more than widening
+// them. Less a zero point, they would not fit a byte.
 bool streams_bytes(const Workload& workload) {
   constexpr int64_t kMostRows = 2;
-  const Gemm* gemm = workload.gemm();
-  return gemm != nullptr && gemm->m <= kMostRows && is_eight_bit(input_element(workload.dtype)) &&
+  const Gemm* gemm = workload.as<Gemm>();
+  return gemm != nullptr && gemm->m <= kMostRows && is_eight_bit(workload.dtype.input) &&
          !workload.has_zero_points();
 }
 
@@ -42,7 +44,7 @@ Arithmetic Arithmetic::plain(const Workload& workload, const Isa& isa, int64_t s
   Arithmetic arithmetic{.converts_input = workload.dtype != DataType::f32,
                         .features = isa.features};
   if (workload.dtype == DataType::f16) take(isa, "f16c", arithmetic);
-  if (is_float(input_element(workload.dtype))) return arithmetic;
+  if (is_float(workload.dtype.input)) return arithmetic;
   arithmetic.product = Product::shorts;
   arithmetic.per_word = shorts;
   if (!take_vnni(isa, arithmetic)) {
@@ -54,7 +56,7 @@ Arithmetic Arithmetic::plain(const Workload& workload, const Isa& isa, int64_t s
 }
 
 Arithmetic Arithmetic::densest(const Workload& workload, const Isa& isa) {
-  const Element input = input_element(workload.dtype);
+  const Element input = workload.dtype.input;
   const bool is_arm = isa.architecture == Architecture::aarch64;
   Arithmetic arithmetic{.features = isa.features};
   if (input == Element::b1) {

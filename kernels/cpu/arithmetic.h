@@ -12,7 +12,7 @@
 
 namespace hone::cpu {
 
-// What a 32-bit word holds. One step of a reduction multiplies a word by a word.
+// This is what a 32-bit word holds. One step of a reduction multiplies a word by a word.
 enum class Product { floats, bf16_pairs, shorts, bytes, bits };
 
 struct Arithmetic {
@@ -22,21 +22,21 @@ struct Arithmetic {
   static Arithmetic plain(const Workload& workload, const Isa& isa, int64_t shorts = 1);
 
   int64_t words(int64_t elements) const { return ceil_div(elements, per_word); }
-  // Whether a run of so many inputs is a run of words as it lies.
+  // Tells whether a run of so many inputs is a run of words as it lies.
   bool reads_in_place(int64_t elements) const {
     return !converts_input && elements % per_word == 0;
   }
 
   Product product = Product::floats;
   int64_t per_word = 1;
-  // Of a packed word. A 16-bit float, or a pair of bytes, can be widened as it is loaded.
+  // A packed word has so many. A 16-bit float, or a pair of bytes, can be widened as it is loaded.
   int64_t weight_bytes = 4;
   bool converts_input = false;
   bool signed_bytes = false;    // The instruction takes signed inputs.
   bool holds_rows = false;      // A tile keeps a vector of inputs for each row, to index its lanes.
   bool pairs_rows = false;      // See device/row_pairs.h.
   bool has_offsets = false;     // Panels end with a row of offsets for each tap.
-  int64_t spare_registers = 0;  // That a step needs, beyond its operands.
+  int64_t spare_registers = 0;  // A step needs so many beyond its operands.
   double step_cost = 1;         // In multiply-adds of floats.
   std::vector<std::string> features;
 };

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "kernels/number_rules.h"
-#include "kernels/sources.h"
+#include "kernels/compile/sources.h"
+#include "kernels/space/number_rules.h"
 
 namespace hone::cpu {
 namespace {
@@ -21,40 +21,49 @@ void add_sizes(const Gemm& gemm, Constants& constants) {
 
 // With one channel or one pixel, the two layouts are the same.
 bool transposes_input(const Workload& workload) {
-  if (const Gemm* gemm = workload.gemm())
+  if (const Gemm* gemm = workload.as<Gemm>())
     return gemm->a == StorageA::km && workload.dtype != DataType::f32;
-  const Conv& conv = *workload.conv();
+  const Conv& conv = workload.get<Conv>();
   return conv.layout == Layout::nchw && conv.c > 1 && conv.in_pixels() > 1;
 }
 
 bool transposes_output(const Workload& workload) {
-  const Conv* conv = workload.conv();
-  return conv != nullptr && conv->layout == Layout::nchw && conv->k > 1 && conv->out_pixels() > 1;
+  const Conv* conv = workload.as<Conv>();
+  return conv != nullptr && conv->out_layout() == Layout::nchw && conv->k > 1 &&
+         conv->out_pixels() > 1;
 }
 
-// Of an array over the channels in device/parameters.h.
+// Gives the size of an array over the channels in device/parameters.h.
 int64_t channel_bytes(const Workload& workload, bool needed) {
-  return round_up(needed ? workload.out_channels() * kWordBytes + kLineBytes : 1, kLineBytes);
+  return round_up(needed ? out_channels(workload) * kWordBytes + kLineBytes : 1, kLineBytes);
 }
 
-// An entry's arguments are in the order of Role.
-void add_buffers_and_launches(Program& program, int64_t packed_bytes, int64_t workspace_bytes) {
-  add_buffers(program, packed_bytes, workspace_bytes);
-  program.pack = {{"hone_pack"}};
-  program.run = {{"hone_run"}};
-  for (const Buffer& buffer : program.buffers) {
-    const auto pass_to = [&](Launch& launch) {
-      const auto at = static_cast<size_t>(buffer.role);
-      launch.arguments.resize(std::max(launch.arguments.size(), at + 1));
-      launch.arguments[at] = buffer.name;
-    };
-    const bool constant = is_constant(buffer.role, program.workload);
-    if (constant || buffer.role == Role::packed) pass_to(program.pack[0]);
-    if (!constant) pass_to(program.run[0]);
-  }
+// These are an entry's arguments, in the order of device/parameters.h.
+constexpr std::array kEntryArguments = {
+    Role::input,        Role::weights,    Role::bias,           Role::residual,
+    Role::output,       Role::packed,     Role::workspace,      Role::x_scale,
+    Role::x_zero_point, Role::w_scale,    Role::w_zero_point,   Role::y_scale,
+    Role::y_zero_point, Role::add_scale,  Role::add_zero_point, Role::min_weight,
+    Role::max_weight,   Role::min_bias,   Role::max_bias,       Role::min_data,
+    Role::max_data,     Role::min_output, Role::max_output};
+
+void add_launches(const TaskGrid& tasks, Program& program) {
+  const auto is_set = [&](const char* constant) {
+    return program.code.constants.at(constant) != Constant(0);
+  };
+  const std::vector<std::string> arguments =
+      arguments_for(program.workload, kEntryArguments, Stage::run);
+  program.pack = {{"hone_pack", arguments_for(program.workload, kEntryArguments, Stage::pack)}};
+  std::vector<Launch>& run = program.run;
+  if (is_set("HAS_RANGES")) run.push_back({"hone_apply_ranges", arguments});
+  if (is_set("PACKS_ON_EACH_RUN")) run.push_back(tasks.launch("hone_pack_weights", arguments));
+  if (is_set("TRANSPOSES_INPUT")) run.push_back(tasks.launch("hone_transpose_input", arguments));
+  run.push_back(tasks.launch("hone_run", arguments));
+  if (is_set("TRANSPOSES_OUTPUT")) run.push_back(tasks.launch("hone_transpose_output", arguments));
+  if (is_set("SPOILS_CHANNELS")) run.push_back({"hone_spoil_channels", arguments});
 }
 
-// As device/entries.h draws it.
+// Lays the buffers out as device/entries.h draws them.
 void lay_out_memory(const Blueprint& blueprint, Program& program) {
   const Workload& workload = program.workload;
   std::map<std::string, Constant>& constants = program.code.constants;
@@ -68,6 +77,8 @@ void lay_out_memory(const Blueprint& blueprint, Program& program) {
                              channel_bytes(workload, spoils_channels(workload));
   const int64_t scratch = round_up(blueprint.scratch_words * kWordBytes, kLineBytes);
   constants.insert({{"PACKING", packing},
+                    {"PACKS_ON_EACH_RUN", packing == kEachRun},
+                    {"HAS_RANGES", workload.quant == Quant::minmax},
                     {"LANES_ARE_PIXELS", blueprint.planar.has_value()},
                     {"TRANSPOSES_INPUT", turns_input},
                     {"TRANSPOSES_OUTPUT", turns_output},
@@ -87,8 +98,8 @@ void lay_out_memory(const Blueprint& blueprint, Program& program) {
   if (turns_output)
     constants["OUTPUT_AT"] =
         workspace.take(tensor_of(workload, Role::output).elements() * kWordBytes);
-  constants["SCRATCH_AT"] = workspace.take(scratch * blueprint.tiling.threads());
-  add_buffers_and_launches(program, packed.bytes(), workspace.bytes());
+  constants["SCRATCH_AT"] = workspace.take(scratch * blueprint.tasks.threads());
+  add_buffers(program, packed.bytes(), workspace.bytes());
 }
 
 }  // namespace
@@ -106,21 +117,23 @@ Program make_program(const Workload& workload, const Target& target, Blueprint b
                     {"SIGNED_BYTES", arithmetic.signed_bytes},
                     {"PAIRS_ROWS", arithmetic.pairs_rows},
                     {"HAS_OFFSETS", arithmetic.has_offsets}});
-  if (const Conv* conv = workload.conv()) {
+  if (const Conv* conv = workload.as<Conv>()) {
     add_shape(blueprint.planar.value_or(*conv), constants);
-    constants["CHANNELS_FIRST"] = conv->layout == Layout::nchw;
+    constants["CHANNELS_FIRST"] = conv->out_layout() == Layout::nchw;
   } else {
-    add_sizes(*workload.gemm(), constants);
+    add_sizes(workload.get<Gemm>(), constants);
   }
   add_types(workload, constants);
   add_knobs(blueprint.tiling.config(), constants);
+  blueprint.tasks.add_to(constants);
   lay_out_memory(blueprint, program);
+  add_launches(blueprint.tasks, program);
   return program;
 }
 
 std::optional<Gemm> as_gemm(const Workload& workload) {
-  const Conv* conv = workload.conv();
-  if (conv == nullptr) return *workload.gemm();
+  const Conv* conv = workload.as<Conv>();
+  if (conv == nullptr) return workload.get<Gemm>();
   const auto is_plain = [](const Axis& axis) {
     return axis.filter == 1 && axis.pad_before + axis.pad_after == 0;
   };
@@ -130,7 +143,7 @@ std::optional<Gemm> as_gemm(const Workload& workload) {
 }
 
 Knob depth_knob(const Workload& workload, int64_t least, int64_t words, int64_t taps) {
-  const bool cuts = is_float(input_element(workload.dtype)) &&
+  const bool cuts = is_float(workload.dtype.input) &&
                     (workload.out == Element::f32 || transposes_output(workload));
   if (!cuts) return number_knob("depth_block", {words});
   return number_knob("depth_block",

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "kernels/cpu/tiling.h"
-#include "kernels/family.h"
+#include "kernels/space/product_family.h"
 #include "schema/program.h"
 
 namespace hone::cpu {
@@ -17,9 +17,10 @@ struct Blueprint {
   std::string main_file;
   Arithmetic arithmetic;
   Tiling tiling;
+  TaskGrid tasks;
   std::map<std::string, Constant> constants;  // The family's own, which win over the shared ones.
   int64_t weight_words = 0;                   // Once packed.
-  int64_t scratch_words = 0;                  // For each thread.
+  int64_t scratch_words = 0;                  // Each thread gets so many.
   bool packs_dynamic_weights = false;         // The family does so itself, in its scratch.
   // If set, the family reads and writes channels-first tensors as they lie, and sees this shape.
   std::optional<Conv> planar;
@@ -35,7 +36,7 @@ std::optional<Gemm> as_gemm(const Workload& workload);
 // output, so only one of floats can be cut.
 Knob depth_knob(const Workload& workload, int64_t least, int64_t words, int64_t taps = 1);
 
-// What the transposes round a channels-last loop cost each thread.
+// Gives what the transposes round a channels-last loop cost each thread.
 double transpose_cycles(const Workload& workload, const Tiling& tiling);
 
 }  // namespace hone::cpu

@@ -11,7 +11,7 @@ namespace {
 
 constexpr int64_t kUsualL2Bytes = 512 << 10;
 
-// What tells one processor from another.
+// This is what tells one processor from another.
 struct Kind {
   std::string model;
   std::string core;
@@ -94,11 +94,7 @@ Kind arm_kind(const Machine& machine, int processor, const std::string& info) {
 
 std::vector<Target> targets_of(const Machine& machine, const Kind& kind,
                                const std::vector<int>& processors) {
-  std::set<std::string> cores;
-  for (const int processor : processors) {
-    const Path siblings = folder_of(machine, processor) / "topology/thread_siblings_list";
-    cores.insert(read_if_present(siblings).value_or(siblings));
-  }
+  const std::vector<int> cores = one_on_each_core(machine, processors);
   const auto has = [&](const std::string& feature) {
     return machine.reports(feature) || (feature == "dotprod" && kind.has_dot_product);
   };
@@ -106,7 +102,7 @@ std::vector<Target> targets_of(const Machine& machine, const Kind& kind,
   for (const Isa& isa : all_isas()) {
     if (isa.architecture == machine.architecture && std::ranges::all_of(isa.features, has) &&
         std::ranges::all_of(isa.extensions, has)) {
-      targets.push_back({Backend::cpu, kind.model, kind.core, isa.name,
+      targets.push_back({BackendId::cpu, kind.model, kind.core, isa.name,
                          static_cast<int>(cores.size()), kind.emulated, kind.l2_bytes});
     }
   }
@@ -114,6 +110,17 @@ std::vector<Target> targets_of(const Machine& machine, const Kind& kind,
 }
 
 }  // namespace
+
+std::vector<int> one_on_each_core(const Machine& machine, const std::vector<int>& processors) {
+  std::set<std::string> cores;
+  std::vector<int> firsts;
+  for (const int processor : processors) {
+    const Path siblings = folder_of(machine, processor) / "topology/thread_siblings_list";
+    if (cores.insert(read_if_present(siblings).value_or(siblings)).second)
+      firsts.push_back(processor);
+  }
+  return firsts;
+}
 
 Chip read_chip(const Machine& machine) {
   std::map<int, std::string> paragraphs = paragraphs_of(machine);

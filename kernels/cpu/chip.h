@@ -12,14 +12,14 @@
 
 namespace hone::cpu {
 
-// Where read_chip() looks. A test makes one up.
+// This is where read_chip() looks. A test makes one up.
 struct Machine {
   Path root = "/";
   Architecture architecture = Architecture::x86_64;
   std::vector<int> usable;                          // The logical processors that we may run on.
-  std::function<bool(const std::string&)> reports;  // Whether all of them have a feature.
+  std::function<bool(const std::string&)> reports;  // Tells whether all of them have a feature.
   int64_t l2_bytes = 0;                             // If the C library knows.
-  // What the core itself says, for when the files are those of an emulator's host.
+  // This is what the core itself says, for when the files are those of an emulator's host.
   ArmCore own_core;
 };
 
@@ -37,7 +37,10 @@ struct Chip {
 
 Chip read_chip(const Machine& machine);
 
-// The numbers in a list such as "0-3,6".
+// Keeps the first of the logical processors on each core.
+std::vector<int> one_on_each_core(const Machine& machine, const std::vector<int>& processors);
+
+// Reads the numbers in a list such as "0-3,6".
 std::vector<int> processors_in(const Path& file);
 
 }  // namespace hone::cpu

@@ -4,7 +4,7 @@
 #if defined(__x86_64__)
 #include <cpuid.h>
 
-// Whether this bit of CPUID is set, and the operating system saves the registers in `state`.
+// Tells whether this bit of CPUID is set, and the operating system saves the registers in `state`.
 static inline bool hone_cpu_has(unsigned leaf, unsigned subleaf, unsigned word, unsigned bit,
                                 unsigned state) {
   unsigned words[4] = {};
@@ -21,7 +21,7 @@ static inline bool hone_cpu_has(unsigned leaf, unsigned subleaf, unsigned word, 
 #else
 #include <sys/auxv.h>
 
-// Whether this bit is set in an entry of Linux's auxiliary vector.
+// Tells whether this bit is set in an entry of Linux's auxiliary vector.
 static inline bool hone_cpu_has(unsigned entry, unsigned, unsigned, unsigned bit, unsigned) {
   return (getauxval(entry) >> bit & 1) != 0;
 }

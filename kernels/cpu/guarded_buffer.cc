@@ -8,7 +8,7 @@
 
 #include "base/numbers.h"
 #include "kernels/cpu/huge_pages.h"
-#include "kernels/test_case.h"
+#include "kernels/verify/seeded_reference.h"
 
 namespace hone::cpu {
 namespace {
@@ -21,10 +21,8 @@ uint32_t* words_at(std::byte* address) { return reinterpret_cast<uint32_t*>(addr
 
 }  // namespace
 
-void GuardedBuffer::Unmap::operator()(std::byte* mapping) const { munmap(mapping, bytes); }
-
 GuardedBuffer::GuardedBuffer(int64_t bytes, int64_t alignment)
-    : size_(bytes), alignment_(alignment), mapping_(nullptr, {0}) {
+    : size_(bytes), alignment_(alignment) {
   const int64_t page = is_worth_huge_pages(bytes) ? kHugePageBytes : sysconf(_SC_PAGESIZE);
   const int64_t accessible = round_up(bytes + 2 * kPoisonBytes, page);
   const size_t total = accessible + 2 * kUnmappedBytes + page;

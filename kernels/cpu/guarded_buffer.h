@@ -7,9 +7,9 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <memory>
 
-#include "kernels/runtime.h"
+#include "base/mapping.h"
+#include "kernels/runtime/tensors.h"
 
 namespace hone::cpu {
 
@@ -25,19 +25,15 @@ class GuardedBuffer {
   bool guards_are_intact() const;
 
   std::byte* data() const { return data_; }
+  void* address() const { return data_; }
   size_t size() const { return size_; }
   std::span<std::byte> bytes() const { return {data_, size_}; }
 
  private:
-  struct Unmap {
-    size_t bytes;
-    void operator()(std::byte* mapping) const;
-  };
-
   size_t size_;
   int64_t alignment_;  // The least.
-  std::unique_ptr<std::byte, Unmap> mapping_;
-  std::byte* begin_ = nullptr;  // Of the accessible pages.
+  Mapping mapping_;
+  std::byte* begin_ = nullptr;  // The accessible pages begin here.
   std::byte* end_ = nullptr;
   std::byte* data_ = nullptr;
 };

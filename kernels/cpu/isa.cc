@@ -86,9 +86,9 @@ const Isa& isa_named(const std::string& name) {
 }
 
 std::vector<std::string> compile_flags(const std::vector<std::string>& features) {
-  // Not -march=native: a compiler older than the processor takes it for another one.
-  std::vector<std::string> flags = {"-std=c++17",      "-O2",      "-ffp-contract=fast", "-fPIC",
-                                    "-fno-exceptions", "-fopenmp", "-fvisibility=hidden"};
+  // There is no -march=native, since a compiler older than the processor takes it for another one.
+  std::vector<std::string> flags = {
+      "-std=c++17", "-O2", "-ffp-contract=fast", "-fPIC", "-fno-exceptions", "-fvisibility=hidden"};
   if (architecture_of(features, kX86) == kX86) {
     for (const std::string& feature : features) flags.push_back("-m" + feature);
     return flags;

@@ -10,24 +10,18 @@
 
 namespace hone::cpu {
 
-#if defined(__aarch64__)
-constexpr Architecture kHostArchitecture = Architecture::aarch64;
-#else
-constexpr Architecture kHostArchitecture = Architecture::x86_64;
-#endif
-
 struct Isa {
   std::string name;
   Architecture architecture;
   int64_t lanes;                      // Floats in a vector.
   int64_t registers;                  // Vector registers.
-  std::vector<std::string> features;  // That every kernel may use.
-  // For narrow types. A kernel asks only for the one that it uses, so an f32 kernel tuned on the
-  // newest processor still runs on any of its vector width.
+  std::vector<std::string> features;  // Every kernel may use these.
+  // These serve narrow types. A kernel asks only for the one that it uses, so an f32 kernel tuned
+  // on the newest processor still runs on any of its vector width.
   std::vector<std::string> extensions;
 
   bool has(const std::string& extension) const;
-  // Whether every processor of this set can run code that needs these features.
+  // Tells whether every processor of this set can run code that needs these features.
   bool runs(const std::vector<std::string>& needed) const;
 };
 
@@ -36,21 +30,23 @@ const std::vector<Isa>& all_isas();
 
 const Isa& isa_named(const std::string& name);
 
-// Of code with these features. Without any, it builds for every architecture.
+// Gives the architecture of code with these features. Without any, it builds for every
+// architecture.
 Architecture architecture_of(const std::vector<std::string>& features,
                              Architecture if_none = kHostArchitecture);
 
-// Where a processor reports a feature, as cpuid.h asks. Compilers' own checks lag years behind.
+// This is where a processor reports a feature, as cpuid.h asks. Compilers' own checks lag years
+// behind.
 struct CpuidBit {
   Architecture architecture;
   unsigned leaf;  // On Arm, an entry of the auxiliary vector.
   unsigned subleaf;
-  unsigned word;  // 0 to 3 for EAX to EDX.
+  unsigned word;  // It is 0 to 3 for EAX to EDX.
   unsigned bit;
   unsigned state;  // The registers that the operating system must save, as bits of XCR0.
 };
 
-// Null for a feature that this release does not know.
+// The result is null for a feature that this release does not know.
 const CpuidBit* cpuid_bit(const std::string& feature);
 
 // The compiler flags that every build of a kernel uses, at tuning and at export alike.

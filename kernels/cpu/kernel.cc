@@ -1,11 +1,17 @@
 #include "kernels/cpu/kernel.h"
 
+#include <algorithm>
 #include <cmath>
 #include <cstring>
 
 #include "base/clock.h"
+#include "base/resources.h"
+#include "kernels/cpu/executable.h"
+#include "kernels/cpu/guarded_buffer.h"
 #include "kernels/cpu/host.h"
 #include "kernels/cpu/run_delays.h"
+#include "kernels/cpu/team.h"
+#include "kernels/runtime/guarded_buffers.h"
 #include "schema/custom/definition.h"
 
 namespace hone::cpu {
@@ -22,7 +28,7 @@ constexpr double kLongRun = 0.02;
 // Waking a thread is a short wait too, and belongs to the kernel's time.
 constexpr double kLeastWait = 200e-6;
 constexpr double kMostWaitShare = 0.1;
-// A turn goes on for this long, several of the scheduler's slices, to get an undisturbed sample.
+// A round goes on for this long, several of the scheduler's slices, to get an undisturbed sample.
 constexpr double kPatienceSeconds = 0.03;
 
 #if defined(__x86_64__)
@@ -46,87 +52,93 @@ void evict(const GuardedBuffer& buffer) {
 }
 #endif
 
-}  // namespace
+std::vector<int>& timing_processors() {
+  static std::vector<int> processors;
+  return processors;
+}
 
-HostTensors::HostTensors(const Workload& workload) : Tensors(workload) {
-  for (const Tensor& tensor : tensors_of(workload)) {
-    buffers_.try_emplace(
-        tensor.role, tensor.bytes(),
-        is_argument(tensor.role) ? custom::kAlignment : element_bytes(tensor.element));
+void pin_timed_thread(int thread) {
+  const std::vector<int>& processors = timing_processors();
+  try_to_pin_to({processors[thread % processors.size()]});
+}
+
+hone_threads timed_threads() {
+  if (timing_processors().empty()) return hone_cpu::kOwnTeam;
+  static hone_cpu::Team team(pin_timed_thread);
+  return team.threads();
+}
+
+// The caller is pinned only while it times, since a custom kernel's OpenMP takes its places from
+// it.
+class PinnedCaller {
+ public:
+  explicit PinnedCaller(bool has_helpers) {
+    if (!has_helpers || timing_processors().empty()) return;
+    before_ = usable_processors();
+    pin_timed_thread(0);
   }
-}
-
-void HostTensors::write(Role role, const Bytes& bytes) {
-  const GuardedBuffer& buffer = buffers_.at(role);
-  std::memcpy(buffer.data(), bytes.data(), buffer.size());
-}
-
-Bytes HostTensors::read(Role role) const {
-  const GuardedBuffer& buffer = buffers_.at(role);
-  return {buffer.data(), buffer.data() + buffer.size()};
-}
-
-std::unique_ptr<Kernel> HostTensors::load(const Program& program, const Path& binary) const {
-  require_memory(program.bytes(Role::packed) + program.bytes(Role::workspace), "this config");
-  return std::make_unique<HostKernel>(program, binary, buffers_);
-}
-
-HostKernel::HostKernel(const Program& program, const Path& library,
-                       const std::map<Role, GuardedBuffer>& tensors)
-    : module_(program, library) {
-  for (const Buffer& buffer : program.buffers) {
-    if (buffer.role == Role::packed || buffer.role == Role::workspace) {
-      buffers_[buffer.name] = {buffer.role, &own_.emplace(buffer.name, buffer.bytes).first->second};
-      continue;
-    }
-    const auto tensor = tensors.find(buffer.role);
-    if (tensor == tensors.end() || std::ssize(tensor->second) != buffer.bytes) {
-      fail("the Program's buffer {} does not fit its workload", buffer.name);
-    }
-    buffers_[buffer.name] = {buffer.role, &tensor->second};
+  PinnedCaller(const PinnedCaller&) = delete;
+  PinnedCaller& operator=(const PinnedCaller&) = delete;
+  ~PinnedCaller() {
+    if (!before_.empty()) try_to_pin_to(before_);
   }
-  pack_ = resolve(program.pack);
-  run_ = resolve(program.run);
-}
 
-std::vector<HostKernel::Call> HostKernel::resolve(const std::vector<Launch>& launches) const {
-  std::vector<Call> calls;
-  for (const Launch& launch : launches) {
-    Call& call = calls.emplace_back(Call{module_.entry(launch)});
-    for (const std::string& argument : launch.arguments) {
-      call.buffers.push_back(argument.empty() ? nullptr : buffers_.at(argument).buffer);
-    }
+ private:
+  std::vector<int> before_;
+};
+
+class HostKernel : public Kernel {
+ public:
+  HostKernel(const Program& program, const Path& library,
+             const std::map<Role, GuardedBuffer>& tensors)
+      : executable_(load_executable(program, library)),
+        buffers_(program, tensors),
+        has_helpers_(std::ranges::any_of(
+            program.run, [](const Launch& launch) { return launch.group_threads() > 1; })) {}
+
+  void prepare() override {
+    buffers_.reset_own(Placement::aligned);
+    addresses_ = buffers_.addresses();
+    executable_->launch(Stage::pack, addresses_, &threads_);
   }
-  return calls;
-}
 
-void HostKernel::prepare() {
-  for (std::vector<Call>* calls : {&pack_, &run_}) {
-    for (Call& each : *calls) {
-      each.arguments.clear();
-      for (const GuardedBuffer* buffer : each.buffers) {
-        each.arguments.push_back(buffer == nullptr ? nullptr : buffer->data());
-      }
+  void run() override { executable_->launch(Stage::run, addresses_, &threads_); }
+
+  Samples take_samples(double seconds, Cache cache) override;
+
+  std::string overrun_buffer() const override { return buffers_.overrun(); }
+
+  void release() override {
+    for (auto& [role, buffer] : buffers_.own()) buffer.release();
+  }
+
+ private:
+  double seconds_per_run(int runs, Cache cache = Cache::warm) {
+    restore();
+    if (cache == Cache::cold) evict_weights();
+    const double start = steady_seconds();
+    for (int i = 0; i < runs; ++i) run();
+    return (steady_seconds() - start) / runs;
+  }
+
+  // Drops from the caches the weights that `run` reads, or all of a custom kernel's arrays.
+  void evict_weights() const {
+    for (const auto& [buffer, memory] : buffers_.all()) {
+      if (buffer.role == Role::packed || buffer.role == Role::weights || is_argument(buffer.role))
+        evict(*memory);
     }
   }
-  for (auto& [name, buffer] : own_) buffer.reset(Placement::aligned);
-  call(pack_);
-}
 
-void HostKernel::release() {
-  for (auto& [name, buffer] : own_) buffer.release();
-}
-
-double HostKernel::seconds_per_run(int runs, Cache cache) const {
-  restore();
-  if (cache == Cache::cold) evict_weights();
-  const double start = steady_seconds();
-  for (int i = 0; i < runs; ++i) call(run_);
-  return (steady_seconds() - start) / runs;
-}
+  std::unique_ptr<Executable> executable_;
+  GuardedBuffers<GuardedBuffer> buffers_;
+  Addresses addresses_;
+  hone_threads threads_ = timed_threads();
+  bool has_helpers_;
+};
 
 // A sample during which a thread waited for its core is set aside and taken again.
 Samples HostKernel::take_samples(double seconds, Cache cache) {
+  const PinnedCaller pinned(has_helpers_);
   RunDelays delays;
   Samples clean;
   Samples disturbed{.disturbed = true};
@@ -154,18 +166,46 @@ Samples HostKernel::take_samples(double seconds, Cache cache) {
   return clean.times_us.empty() ? disturbed : clean;
 }
 
-void HostKernel::evict_weights() const {
-  for (const auto& [name, named] : buffers_) {
-    if (named.role == Role::packed || named.role == Role::weights || is_argument(named.role))
-      evict(*named.buffer);
+class HostTensors : public Tensors {
+ public:
+  explicit HostTensors(const Workload& workload) : Tensors(workload) {
+    for (const Tensor& tensor : tensors_of(workload)) {
+      buffers_.try_emplace(
+          tensor.role, tensor.bytes(),
+          is_argument(tensor.role) ? custom::kAlignment : element_bytes(tensor.element));
+    }
   }
+
+  void write(Role role, const Bytes& bytes) override {
+    const GuardedBuffer& buffer = buffers_.at(role);
+    std::memcpy(buffer.data(), bytes.data(), buffer.size());
+  }
+
+  Bytes read(Role role) const override {
+    const GuardedBuffer& buffer = buffers_.at(role);
+    return {buffer.data(), buffer.data() + buffer.size()};
+  }
+
+  View view(Role role) const override { return View(buffers_.at(role).bytes()); }
+  void edit(Role role, bool, const Editor& editor) override { editor(buffers_.at(role).bytes()); }
+
+ private:
+  std::unique_ptr<Kernel> make_kernel(const Program& program, const Path& binary) const override {
+    require_memory(program.bytes(Role::packed) + program.bytes(Role::workspace), "this config");
+    return std::make_unique<HostKernel>(program, binary, buffers_);
+  }
+
+  void reset(Role role, Placement placement) override { buffers_.at(role).reset(placement); }
+
+  std::map<Role, GuardedBuffer> buffers_;
+};
+
+}  // namespace
+
+std::unique_ptr<Tensors> make_tensors(const Workload& workload) {
+  return std::make_unique<HostTensors>(workload);
 }
 
-std::string HostKernel::overrun_buffer() const {
-  for (const auto& [name, named] : buffers_) {
-    if (!named.buffer->guards_are_intact()) return name;
-  }
-  return "";
-}
+void pin_timed_threads(std::vector<int> processors) { timing_processors() = std::move(processors); }
 
 }  // namespace hone::cpu

@@ -1,17 +1,83 @@
-// Spreads the verifier's own work over the cores. Kernels bring their own threads.
+// Deals out the tasks of a launch on the CPU, to threads that its caller brings.
+//
+// Each thread begins with the task of its own number, so that from run to run it finds the same
+// weights in its caches. It takes the rest in order as it comes free, and at last any first task
+// whose thread has not turned up. So a thread that has lost its core holds up a run only while it
+// is inside a task.
+//
+// This header stands alone, because exported libraries get a copy.
 #pragma once
 
-#include <cstdint>
-#include <functional>
+#include "../runtime/launch_table.h"
 
-namespace hone::cpu {
+#ifndef HONE_THREADS_DEFINED
+#define HONE_THREADS_DEFINED
+/* The threads that a caller brings for a kernel on the CPU. `run` calls work(job, thread) for one
+ * or more numbers below `count`, each at most once, on any threads and in any order. It returns
+ * when those calls have. One call does all the work that the others have not begun, and none waits
+ * for another. */
+typedef struct hone_threads {
+  void (*run)(void* pool, int count, void (*work)(void* job, int thread), void* job);
+  void* pool;
+} hone_threads;
+#endif
 
-// Notes the processors that tasks may use, unless that has been done. OpenMP can later bind the
-// calling thread to one of them.
-void reserve_task_processors();
+namespace hone_cpu {
 
-// Calls `task` once with each number below `count`, from several threads if `work` is worth that.
-// It counts the simple steps of all the tasks together.
-void for_each_task(int64_t count, int64_t work, const std::function<void(int64_t)>& task);
+using Entry = void (*)(void* const* arguments, long task, long thread);
+using Work = void (*)(void* job, int thread);
 
-}  // namespace hone::cpu
+constexpr int kMostThreads = 4096;
+
+class Dealer {
+ public:
+  Dealer(Entry entry, void* const* arguments, long tasks, int threads)
+      : entry_(entry), arguments_(arguments), tasks_(tasks), threads_(threads), next_(threads) {
+    for (int task = 0; task < threads; ++task) is_taken_[task] = false;
+  }
+
+  static void work(void* dealer, int thread) { static_cast<Dealer*>(dealer)->deal_to(thread); }
+
+ private:
+  void deal_to(int thread) {
+    offer_first(thread, thread);
+    while (__atomic_load_n(&next_, __ATOMIC_RELAXED) < tasks_) {
+      const long task = __atomic_fetch_add(&next_, 1, __ATOMIC_RELAXED);
+      if (task < tasks_) entry_(arguments_, task, thread);
+    }
+    for (int other = 1; other < threads_; ++other) offer_first((thread + other) % threads_, thread);
+  }
+
+  void offer_first(int task, int thread) {
+    if ((task == thread || !__atomic_load_n(&is_taken_[task], __ATOMIC_RELAXED)) &&
+        !__atomic_exchange_n(&is_taken_[task], true, __ATOMIC_RELAXED))
+      entry_(arguments_, task, thread);
+  }
+
+  // With few threads, a helper finds all of this in one cache line.
+  alignas(64) Entry entry_;
+  void* const* arguments_;
+  long tasks_;
+  int threads_;
+  long next_;
+  bool is_taken_[kMostThreads];
+};
+
+// Runs every task of the step, and returns when they have ended.
+inline void launch(Entry entry, const hone_launch::Step& step, const void* const* buffers,
+                   const hone_threads& threads) {
+  void* arguments[hone_launch::kMostArguments];
+  for (int i = 0; i < step.argument_count; ++i)
+    arguments[i] = const_cast<void*>(hone_launch::address_of(step.arguments[i], buffers));
+  const auto tasks = static_cast<long>(step.grid[0]);
+  size_t count = step.group[0] < step.grid[0] ? step.group[0] : step.grid[0];
+  if (count > kMostThreads) count = kMostThreads;
+  if (count == 1) {
+    for (long task = 0; task < tasks; ++task) entry(arguments, task, 0);
+    return;
+  }
+  Dealer dealer(entry, arguments, tasks, static_cast<int>(count));
+  threads.run(threads.pool, static_cast<int>(count), Dealer::work, &dealer);
+}
+
+}  // namespace hone_cpu

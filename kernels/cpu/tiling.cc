@@ -116,6 +116,19 @@ Tiling Tiler::balanced(Tiling tiling) const {
   return tiling;
 }
 
+GridSide Tiler::row_side(const Tiling& tiling) const {
+  return grid_.lines > 0 ? GridSide{grid_.runs, grid_.lines}
+                         : GridSide{grid_.runs, grid_.rows, tiling.rows_per_tile};
+}
+
+GridSide Tiler::column_side(const Tiling& tiling) const {
+  return {grid_.groups, grid_.panels(lanes()), tiling.vectors_per_tile};
+}
+
+TaskGrid Tiler::tasks(const Tiling& tiling) const {
+  return {row_side(tiling), column_side(tiling), tiling.row_threads, tiling.column_threads};
+}
+
 int64_t Tiler::least_threads() const {
   int64_t most = 1;
   for (const int64_t rows : thread_counts(threads_)) {
@@ -242,12 +255,9 @@ double Tiler::cycles_per_step(const Tiling& tiling) const {
   const double matrix = static_cast<double>(whole) * across(rows) + across(grid_.rows % rows);
   const int64_t copies = grid_.runs * std::max<int64_t>(grid_.lines, 1) * grid_.groups;
 
-  const auto busiest = [](int64_t units, int64_t threads) {
-    return static_cast<double>(ceil_div(units, threads)) / static_cast<double>(units);
-  };
   return matrix * static_cast<double>(copies) *
-         busiest(grid_.runs * grid_.row_units(rows), tiling.row_threads) *
-         busiest(grid_.groups * grid_.panels(panel_columns(tiling)), tiling.column_threads);
+         TaskGrid::busiest_share(row_side(tiling), column_side(tiling), tiling.row_threads,
+                                 tiling.column_threads);
 }
 
 std::vector<Tiling> Tiler::candidates(int64_t row_words) const {
@@ -270,6 +280,13 @@ std::vector<Tiling> Tiler::candidates(int64_t row_words) const {
       tilings.push_back(best);
     }
   }
+  // A split that leaves a thread without work stands for one with fewer threads, which it would
+  // flatter.
+  const auto leaves_idle = [&](const Tiling& each) {
+    return each.row_threads > row_side(each).units() ||
+           each.column_threads > column_side(each).units();
+  };
+  if (!std::ranges::all_of(tilings, leaves_idle)) std::erase_if(tilings, leaves_idle);
   return tilings;
 }
 

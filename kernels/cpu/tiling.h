@@ -9,26 +9,27 @@
 
 #include "base/numbers.h"
 #include "kernels/cpu/arithmetic.h"
-#include "kernels/space.h"
+#include "kernels/cpu/task_grid.h"
+#include "kernels/space/space.h"
 #include "schema/target.h"
 
 namespace hone::cpu {
 
 // A family's output seen as a matrix.
 struct Grid {
-  int64_t rows = 1;     // That register tiles cut up, in one run or line.
+  int64_t rows = 1;     // Register tiles cut these up, in one run or line.
   int64_t runs = 1;     // Independent sets of rows: batches, or planes of an image.
   int64_t lines = 0;    // If not 0, a run has so many lines of `rows`, and blocks count lines.
   int64_t columns = 1;  // In one group.
   int64_t groups = 1;
   int64_t macs = 0;
-  bool spanning = false;  // Whether a block can hold several runs or groups.
+  bool spanning = false;  // This says whether a block can hold several runs or groups.
   int64_t most_vectors = 8;
   bool prefetches = true;
-  bool blocks_columns = true;  // Whether `column_block` makes a difference.
+  bool blocks_columns = true;  // This says whether `column_block` makes a difference.
   int64_t sums_each = 1;       // Registers for each row and vector of a tile.
 
-  // What `row_block` and `column_block` count, in one run or group.
+  // Gives what `row_block` and `column_block` count, in one run or group.
   int64_t row_units(int64_t rows_per_tile) const {
     return lines > 0 ? lines : ceil_div(rows, rows_per_tile);
   }
@@ -60,8 +61,8 @@ class Tiler {
 
   // The shared knobs and their constraints, with a family's `own` knobs after them.
   Space space(std::vector<Knob> own) const { return space(std::move(own), {}, {{{}, *this}}); }
-  // The same where the grid depends on the own knobs named in `shaping`. `tilers` has one for each
-  // valid combination of their values, as a Constraint gets them.
+  // This form is for a grid that depends on the own knobs named in `shaping`. `tilers` has one for
+  // each valid combination of their values, as a Constraint gets them.
   using Variants = std::map<std::vector<int64_t>, Tiler>;
   static Space space(std::vector<Knob> own, const std::vector<std::string>& shaping,
                      const Variants& tilers);
@@ -71,7 +72,7 @@ class Tiler {
   // `row_words` is the distance between rows that are read where the caller has them, or else 0.
   std::vector<Tiling> candidates(int64_t row_words = 0) const;
 
-  // How long the slowest thread's register tiles take for each step of the reduction.
+  // Says how long the slowest thread's register tiles take for each step of the reduction.
   double cycles_per_step(const Tiling& tiling) const;
 
   // The most that one block of a thread can have.
@@ -80,6 +81,8 @@ class Tiler {
 
   // `tiling` with its blocks evened out: 10 units in blocks of 8 are better cut 5 and 5.
   Tiling balanced(Tiling tiling) const;
+
+  TaskGrid tasks(const Tiling& tiling) const;
 
   // The shared knobs of a config, with the blocks brought down to values that the space has.
   Config config(Tiling tiling) const;
@@ -90,6 +93,8 @@ class Tiler {
 
   bool fits_registers(int64_t rows, int64_t vectors) const;
   int64_t most_vectors() const;
+  GridSide row_side(const Tiling& tiling) const;
+  GridSide column_side(const Tiling& tiling) const;
   // A large workload gains from most of the threads, yet while a neighbour or the hypervisor holds
   // one of the cores it can time as fast without. So such splits are not offered at all.
   int64_t least_threads() const;
@@ -112,7 +117,7 @@ inline int64_t even_block(int64_t total, int64_t limit) {
   return ceil_div(total, ceil_div(total, limit));
 }
 
-// The same for a reduction, in whole cache lines.
+// Does the same for a reduction, in whole cache lines.
 inline int64_t even_depth(int64_t total, int64_t limit) {
   return std::min(total, round_up(even_block(total, limit), 16));
 }
@@ -121,15 +126,15 @@ inline int64_t even_depth(int64_t total, int64_t limit) {
 // together do not compete for one set of the cache.
 inline int64_t spread_stride(int64_t words) { return words % 128 == 0 ? words + 16 : words; }
 
-// What it costs to wake the other threads and wait for them.
+// Gives what it costs to wake the other threads and wait for them.
 inline double fork_cycles(const Tiling& tiling) { return tiling.threads() > 1 ? 6000 : 0; }
 
-// Whether a block's input is first copied to scratch.
+// Tells whether a block's input is first copied to scratch.
 inline Knob copy_knob(bool required) {
   return required ? number_knob("copy_input", {1}) : number_knob("copy_input", {0, 1});
 }
 
-// Whether blocks of rows or blocks of columns make the outer loop.
+// Tells whether blocks of rows or blocks of columns make the outer loop.
 Knob loop_order_knob();
 bool rows_are_outer(const Config& config);
 

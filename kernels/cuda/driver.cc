@@ -1,7 +1,7 @@
 #include "kernels/cuda/driver.h"
 
 #include "base/shared_library.h"
-#include "kernels/runtime.h"
+#include "kernels/runtime/tensors.h"
 
 namespace hone::cuda {
 namespace {

@@ -86,9 +86,7 @@ struct Stream;
   X(kFunctionThreads, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, 0)             \
   X(kFunctionRegisters, CU_FUNC_ATTRIBUTE_NUM_REGS, 4)                        \
   X(kFunctionSharedBytes, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 8) \
-  X(kCaptureRelaxed, CU_STREAM_CAPTURE_MODE_RELAXED, 2)                       \
-  X(kArgumentBytes, CU_LAUNCH_PARAM_BUFFER_POINTER_AS_INT, 1)                 \
-  X(kArgumentSize, CU_LAUNCH_PARAM_BUFFER_SIZE_AS_INT, 2)
+  X(kCaptureRelaxed, CU_STREAM_CAPTURE_MODE_RELAXED, 2)
 
 // NOLINTNEXTLINE(bugprone-macro-parentheses): `ours` is the name being declared.
 #define HONE_DEFINE_CONSTANT(ours, theirs, value) constexpr int ours = (value);

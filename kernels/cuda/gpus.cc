@@ -35,7 +35,7 @@ Gpu describe_gpu(int number) {
   // A slice of a GPU can have the whole one's name, but never its multiprocessors.
   const int units = attribute(kMultiprocessors);
   return {number,
-          {Backend::cuda, name, fmt::format("{}sm", units),
+          {BackendId::cuda, name, fmt::format("{}sm", units),
            fmt::format("sm_{}{}", attribute(kMajor), attribute(kMinor)), 1, emulated,
            attribute(kL2Bytes), units},
           address.data(),

@@ -16,13 +16,13 @@ struct Gpu {
   int64_t shared_bytes = 0;  // The most for one block.
 };
 
-// Never empty: throws `unavailable`, with the reason. It makes no context.
+// The result is never empty: throws `unavailable`, with the reason. It makes no context.
 std::vector<Gpu> find_gpus();
 
 // "13.0".
 std::string driver_version_text();
 
-// Where the toolkit's libraries are looked for after the loader's own places.
+// Says where the toolkit's libraries are looked for after the loader's own places.
 std::vector<std::string> toolkit_folders();
 
 // `stem` is the file's name up to the major version, which is the newest that the driver runs.

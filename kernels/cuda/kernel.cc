@@ -3,10 +3,10 @@
 #include <map>
 
 #include "base/clock.h"
-#include "kernels/cuda/launch.h"
+#include "kernels/cuda/executable.h"
 #include "kernels/cuda/queue.h"
 #include "kernels/cuda/vendor/call.h"
-#include "kernels/gpu/buffers.h"
+#include "kernels/runtime/guarded_buffers.h"
 
 namespace hone::cuda {
 namespace {
@@ -15,8 +15,8 @@ namespace {
 constexpr double kShortestSampleUs = 400;
 constexpr int kLargestBatch = 100;
 
-struct Memory {
-  Memory(const Workload& workload, int gpu_number) : queue(gpu_number) {
+struct DeviceMemory {
+  DeviceMemory(const Workload& workload, int gpu_number) : queue(gpu_number) {
     for (const Tensor& tensor : tensors_of(workload))
       tensors.try_emplace(tensor.role, queue, tensor.bytes());
   }
@@ -27,7 +27,7 @@ struct Memory {
     filler->reset(Placement::aligned);
   }
 
-  // With work that leaves nearly all of L2 as it is.
+  // This is work that leaves nearly all of L2 as it is.
   void keep_busy() {
     constexpr int kFills = 32;
     if (!scrap) scrap.emplace(queue, 4);
@@ -42,24 +42,20 @@ struct Memory {
 
 class GpuKernel : public Kernel {
  public:
-  GpuKernel(const Program& program, const Path& cubin, Memory& memory)
+  GpuKernel(const Program& program, const Path& cubin, DeviceMemory& memory)
       : memory_(memory),
         queue_(memory.queue),
-        cubin_(cubin),
-        symbols_(program.symbols()),
+        executable_(load_executable(program, cubin, queue_.gpu().number)),
         buffers_(program, memory.tensors, queue_) {
-    for (const Launch& launch : program.pack) pack_.push_back({launch, resolve(launch)});
-    for (const Launch& launch : program.run) run_.push_back({launch, resolve(launch)});
     if (!program.vendor.empty()) vendor_ = make_vendor_call(program, queue_, memory.tensors);
   }
 
   void prepare() override {
     graphs_.clear();
     buffers_.reset_own(Placement::aligned);
+    addresses_ = buffers_.addresses();
     if (vendor_) vendor_->prepare();
-    for (const Buffer& symbol : symbols_)
-      cubin_.fill_symbol(symbol, buffers_.at(symbol.name).data(), queue_.stream());
-    for (const Call& call : pack_) enqueue(call);
+    executable_->launch(Stage::pack, addresses_, queue_.stream());
     queue_.wait("packing the weights");
   }
 
@@ -96,25 +92,9 @@ class GpuKernel : public Kernel {
   std::string overrun_buffer() const override { return buffers_.overrun(); }
 
  private:
-  struct Call {
-    Launch launch;
-    Function* function;
-  };
-
-  Function* resolve(const Launch& launch) const {
-    return cubin_.function_for(launch, queue_.gpu());
-  }
-
-  void enqueue(const Call& call) const {
-    std::vector<DevicePointer> pointers;
-    for (const std::string& buffer : call.launch.arguments)
-      pointers.push_back(buffer.empty() ? DevicePointer::null : buffers_.at(buffer).data());
-    cuda::enqueue(call.function, call.launch, pointers, queue_.stream());
-  }
-
   void enqueue_run() const {
     if (vendor_) vendor_->enqueue();
-    for (const Call& call : run_) enqueue(call);
+    executable_->launch(Stage::run, addresses_, queue_.stream());
   }
 
   // A graph keeps the host's cost of each launch out of the time.
@@ -127,27 +107,25 @@ class GpuKernel : public Kernel {
     check(driver().launch_graph(graphs_.at(runs).get(), queue_.stream()), "running the kernel");
   }
 
-  Memory& memory_;
+  DeviceMemory& memory_;
   const Queue& queue_;
-  Cubin cubin_;
-  std::vector<Buffer> symbols_;
-  gpu::Buffers<DeviceBuffer> buffers_;
+  std::unique_ptr<Executable> executable_;
+  GuardedBuffers<DeviceBuffer> buffers_;
+  Addresses addresses_;
   std::unique_ptr<VendorCall> vendor_;
-  std::vector<Call> pack_;
-  std::vector<Call> run_;
-  std::map<int, Owned<GraphExec>> graphs_;  // By their runs.
+  std::map<int, Owned<GraphExec>> graphs_;  // The key is their number of runs.
   int batch_ = 0;
 };
 
 class GpuTensors : public Tensors {
  public:
   GpuTensors(const Workload& workload, int gpu_number)
-      : Tensors(workload), memory_(std::make_unique<Memory>(workload, gpu_number)) {}
+      : Tensors(workload), memory_(std::make_unique<DeviceMemory>(workload, gpu_number)) {}
 
   void write(Role role, const Bytes& bytes) override { memory_->tensors.at(role).write(bytes); }
   Bytes read(Role role) const override { return memory_->tensors.at(role).read(); }
 
-  std::unique_ptr<Kernel> load(const Program& program, const Path& binary) const override {
+  std::unique_ptr<Kernel> make_kernel(const Program& program, const Path& binary) const override {
     return std::make_unique<GpuKernel>(program, binary, *memory_);
   }
 
@@ -156,7 +134,7 @@ class GpuTensors : public Tensors {
     memory_->tensors.at(role).reset(placement);
   }
 
-  std::unique_ptr<Memory> memory_;
+  std::unique_ptr<DeviceMemory> memory_;
 };
 
 }  // namespace

@@ -1,7 +1,7 @@
 // CUBINs, loaded and run through the driver.
 #pragma once
 
-#include "kernels/runtime.h"
+#include "kernels/runtime/tensors.h"
 
 namespace hone::cuda {
 

@@ -1,8 +1,8 @@
 #include "kernels/cuda/queue.h"
 
 #include "base/numbers.h"
-#include "kernels/cuda/launch.h"
-#include "kernels/test_case.h"
+#include "kernels/cuda/cubin.h"
+#include "kernels/verify/seeded_reference.h"
 
 namespace hone::cuda {
 namespace {

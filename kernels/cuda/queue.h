@@ -1,23 +1,30 @@
 // A GPU that is in use: its context, a stream of work, and memory between guard zones.
 #pragma once
 
+#include <bit>
 #include <functional>
 
 #include "kernels/cuda/driver.h"
 #include "kernels/cuda/gpus.h"
-#include "kernels/runtime.h"
+#include "kernels/runtime/tensors.h"
 
 namespace hone::cuda {
 
 // Kernels move so many bytes at a time.
 constexpr int64_t kLeastAlignment = 16;
 
-// The one that CUDA's runtime uses too.
+inline void* address_of(DevicePointer pointer) { return std::bit_cast<void*>(pointer); }
+inline DevicePointer pointer_at(const void* address) {
+  return std::bit_cast<DevicePointer>(address);
+}
+
+// This is the one that CUDA's runtime uses too.
 class PrimaryContext {
  public:
   explicit PrimaryContext(int gpu_number);
   PrimaryContext(const PrimaryContext&) = delete;
   PrimaryContext& operator=(const PrimaryContext&) = delete;
+  // NOLINTNEXTLINE(bugprone-exception-escape): the driver was loaded before this was made.
   ~PrimaryContext() { driver().release_context(device_); }
 
   Context* get() const { return context_; }
@@ -27,7 +34,7 @@ class PrimaryContext {
   Context* context_ = nullptr;
 };
 
-// For one thread. All else here must not outlive it.
+// Only one thread may use it. All else here must not outlive it.
 class Queue {
  public:
   explicit Queue(int gpu_number);
@@ -56,6 +63,7 @@ class DeviceBuffer {
   DeviceBuffer(const Queue& queue, int64_t bytes);
   DeviceBuffer(const DeviceBuffer&) = delete;
   DeviceBuffer& operator=(const DeviceBuffer&) = delete;
+  // NOLINTNEXTLINE(bugprone-exception-escape): the driver was loaded before this was made.
   ~DeviceBuffer() { driver().free(memory_); }
 
   // Moves the buffer and poisons it, guards and all. It does not wait.
@@ -66,6 +74,7 @@ class DeviceBuffer {
   Bytes read() const { return read(offset_, size_); }
 
   DevicePointer data() const { return memory_ + offset_; }
+  void* address() const { return address_of(data()); }
   int64_t size() const { return size_; }
 
  private:

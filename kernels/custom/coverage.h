@@ -5,8 +5,8 @@
 // that differ in every bit. An element that keeps both was not written.
 #pragma once
 
-#include "kernels/elements.h"
 #include "schema/custom/definition.h"
+#include "schema/elements.h"
 
 namespace hone::custom {
 

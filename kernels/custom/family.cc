@@ -29,12 +29,12 @@ Config trusted_config(const Workload& workload) {
 class CustomFamily final : public Family {
  public:
   std::string name() const override { return "custom"; }
-  bool is_for(const Workload& workload) const override { return workload.custom() != nullptr; }
-  bool runs_on(Backend) const override { return true; }
+  bool is_for(const Operator& op) const override { return &op == &Custom::op(); }
+  bool runs_on(BackendId) const override { return true; }
 
   std::optional<std::string> refusal(const Workload& workload,
                                      const Target& target) const override {
-    const Backend backend = workload.usual_backend();
+    const BackendId backend = workload.usual_backend();
     if (backend == target.backend) return std::nullopt;
     return fmt::format("a {} target for its language", hone::name(backend));
   }

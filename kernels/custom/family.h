@@ -1,7 +1,7 @@
 // Users' own kernels, as one family on every back end. See docs/custom.md.
 #pragma once
 
-#include "kernels/family.h"
+#include "kernels/space/family.h"
 
 namespace hone::custom {
 

@@ -4,6 +4,8 @@
 #include <cstring>
 #include <random>
 
+#include "base/random.h"
+
 namespace hone::custom {
 namespace {
 
@@ -22,9 +24,8 @@ Bytes random_bytes(const Argument& argument, const Fill& fill) {
   std::mt19937_64 engine(fill.seed);
   if (argument.type.kind == NumberType::Kind::real) {
     const auto most = static_cast<double>(fill.value.as_number());
-    return filled_by(argument, [&](int64_t) {
-      return bits_of(argument.type, {static_cast<double>(engine() >> 11) * 0x1p-53 * most});
-    });
+    return filled_by(
+        argument, [&](int64_t) { return bits_of(argument.type, {draw_fraction(engine) * most}); });
   }
   const long double most = fill.value.as_number();
   const auto last = static_cast<uint64_t>(std::abs(most));

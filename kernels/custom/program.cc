@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <array>
 
+#include "kernels/compile/sources.h"
 #include "kernels/cpu/isa.h"
 #include "kernels/custom/fills.h"
-#include "kernels/sources.h"
 #include "schema/workload_rules.h"
 
 namespace hone::custom {
@@ -42,7 +42,7 @@ int64_t bits_of_scalar(const Definition& definition, const Argument& scalar) {
 }
 
 // On a CPU, the numbers are in the code.
-void add_arguments(const Definition& definition, Backend backend, const List& variables,
+void add_arguments(const Definition& definition, BackendId backend, const List& variables,
                    Launch& launch) {
   for (const Argument& argument : definition.arguments) {
     if (argument.fills_symbol) launch.symbols.push_back(argument.name);
@@ -53,7 +53,7 @@ void add_arguments(const Definition& definition, Backend backend, const List& va
       const int64_t elements = argument.local_size->integer(variables, 1, kMaxSize);
       launch.literals.push_back(
           {position, elements * argument.lanes * argument.type.bytes, 0, true});
-    } else if (!argument.is_array() && backend != Backend::cpu) {
+    } else if (!argument.is_array() && backend != BackendId::cpu) {
       launch.literals.push_back(
           {position, argument.type.bytes, bits_of_scalar(definition, argument)});
     }
@@ -64,7 +64,7 @@ void add_arguments(const Definition& definition, Backend backend, const List& va
 std::string macros_for(const Definition& definition, const Target& target, const List& variables,
                        const Launch& launch) {
   std::map<std::string, std::string> macros = {{"kernel_tuner", "1"}};
-  if (target.backend == Backend::cpu) macros["HONE_THREADS"] = std::to_string(target.threads);
+  if (target.backend == BackendId::cpu) macros["HONE_THREADS"] = std::to_string(target.threads);
   for (size_t axis = 0; axis < launch.grid.size(); ++axis) {
     macros[fmt::format("block_size_{}", kAxes[axis])] = std::to_string(launch.group[axis]);
     macros[fmt::format("grid_size_{}", kAxes[axis])] = std::to_string(launch.grid[axis]);
@@ -75,14 +75,15 @@ std::string macros_for(const Definition& definition, const Target& target, const
   for (const std::string& macro : definition.macros) text += "#define " + macro + "\n";
   for (const auto& [key, value] : macros) {
     // CUDA expands no macro in "#pragma unroll".
-    const bool is_pragma = target.backend == Backend::cuda && key.starts_with("loop_unroll_factor");
+    const bool is_pragma =
+        target.backend == BackendId::cuda && key.starts_with("loop_unroll_factor");
     text += is_pragma ? fmt::format("constexpr int {} = {};\n", key, value)
                       : fmt::format("#define {} {}\n", key, value);
   }
   return text;
 }
 
-// For device/signature.h.
+// Writes the call that device/signature.h checks.
 std::string signature_of(const Definition& definition) {
   std::vector<std::string> types;
   for (const Argument& argument : definition.arguments) {
@@ -99,23 +100,23 @@ std::string signature_of(const Definition& definition) {
 }
 
 // Hone's own headers need C++17, and NVRTC always optimises.
-bool is_idle(const std::string& option, Backend backend) {
+bool is_idle(const std::string& option, BackendId backend) {
   const size_t standard = option.find("std=c++");
   if (standard != std::string::npos) return !option.substr(standard + 7).starts_with('2');
-  return backend == Backend::cuda && option.starts_with("-O");
+  return backend == BackendId::cuda && option.starts_with("-O");
 }
 
 Code code_for(const Definition& definition, const Target& target) {
   Code code{.features = {target.isa}};
-  if (target.backend == Backend::cpu) {
+  if (target.backend == BackendId::cpu) {
     const cpu::Isa& isa = cpu::isa_named(target.isa);
     code.features = isa.features;
     code.features.insert(code.features.end(), isa.extensions.begin(), isa.extensions.end());
   }
   std::string text = "#include \"knobs.h\"\n" + definition.source;
-  if (target.backend != Backend::opencl) {
-    const char* header = target.backend == Backend::cpu ? "kernels/custom/device/host.h"
-                                                        : "kernels/custom/device/cuda.h";
+  if (target.backend != BackendId::opencl) {
+    const char* header = target.backend == BackendId::cpu ? "kernels/custom/device/host.h"
+                                                          : "kernels/custom/device/cuda.h";
     code.files = code_of(header, {}, {}).files;
     text = fmt::format("#include \"{}\"\n{}{}", header, text, signature_of(definition));
   }
@@ -139,7 +140,7 @@ Program program_for(const Workload& workload, const Target& target, const Config
   }
   std::string& knobs = program.code.files["knobs.h"];
   try {
-    Launch launch{.entry = target.backend == Backend::cpu ? "hone_run" : definition.entry};
+    Launch launch{.entry = target.backend == BackendId::cpu ? "hone_run" : definition.entry};
     add_geometry(definition, variables, launch);
     add_arguments(definition, target.backend, variables, launch);
     knobs = macros_for(definition, target, variables, launch);

@@ -6,8 +6,8 @@
 
 namespace hone::custom {
 
-// Without a trusted Program. A config whose launch sizes are no sizes gets code that says so to the
-// compiler, since that fails only its own trial.
+// The result has no trusted Program. A config whose launch sizes are no sizes gets code that says
+// so to the compiler, since that fails only its own trial.
 Program program_for(const Workload& workload, const Target& target, const Config& config);
 
 }  // namespace hone::custom

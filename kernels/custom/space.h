@@ -3,12 +3,12 @@
 
 #include <memory>
 
-#include "kernels/space.h"
+#include "kernels/space/space.h"
 #include "schema/custom/definition.h"
 
 namespace hone::custom {
 
-// Never empty: rejects, naming the condition that leaves nothing.
+// The result is never empty: rejects, naming the condition that leaves nothing.
 std::shared_ptr<const Space> space_of(const Workload& workload);
 
 }  // namespace hone::custom

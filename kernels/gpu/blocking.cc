@@ -9,14 +9,15 @@ namespace {
 
 constexpr int64_t kWarp = 32;
 constexpr int64_t kMostThreads = 256;  // Each can then have all 255 registers.
-constexpr int64_t kMostLoads = 16;     // Of a thread for a stage. It keeps an address for each.
+// A thread has at most so many for a stage. It keeps an address for each.
+constexpr int64_t kMostLoads = 16;
 constexpr int64_t kLoadsOfAGuess = 8;
 constexpr std::array<int64_t, 3> kDepths = {8, 16, 32};
 
 }  // namespace
 
 struct Blocking::Block {
-  // From the knobs in `sides_`.
+  // The sides are the values of the knobs in `sides_`.
   Block(std::span<const int64_t> sides, int64_t holder_threads)
       : rows(sides[0] * sides[1]),
         columns(sides[2] * sides[3]),
@@ -66,8 +67,8 @@ Space Blocking::space(std::vector<Knob> own) const {
               number_knob(sides_[3], holder_.counts),
               number_knob("depth_block", up_to({kDepths.begin(), kDepths.end()}, steps)),
               number_knob("load_words", {1, 4}),
-              target_.backend == Backend::cuda ? number_knob("register_limit", {128, 255})
-                                               : number_knob("register_limit", {255}),
+              target_.backend == BackendId::cuda ? number_knob("register_limit", {128, 255})
+                                                 : number_knob("register_limit", {255}),
               number_knob("stages", up_to({1, 2, 3, 4}, ceil_div(steps, kDepths[0]))),
               number_knob("split_k", splits())});
   const auto after_sides = [&](std::vector<std::string> knobs) {

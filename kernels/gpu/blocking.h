@@ -13,9 +13,9 @@ namespace hone::gpu {
 struct Holder {
   std::string word;  // In the knobs' names.
   int64_t threads;
-  std::vector<int64_t> sizes;   // Of a tile's side.
-  std::vector<int64_t> counts;  // Of holders along a block's side.
-  double products_per_cycle;    // Of words, on one multiprocessor.
+  std::vector<int64_t> sizes;   // A tile's side may have these.
+  std::vector<int64_t> counts;  // So many holders may lie along a block's side.
+  double products_per_cycle;    // This counts words, on one multiprocessor.
 
   static Holder thread(double products_per_cycle) {
     return {"thread", 1, {1, 2, 4, 8}, {1, 2, 4, 8, 16, 32}, products_per_cycle};

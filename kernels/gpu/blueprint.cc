@@ -5,17 +5,19 @@
 namespace hone::gpu {
 namespace {
 
-constexpr int64_t kItemMacs = 256;    // What a thread that packs or transforms costs, at most.
-constexpr int64_t kScalarWords = 16;  // Of device/parameters.h.
+// This is what a thread that packs or transforms costs, at most.
+constexpr int64_t kItemMacs = 256;
+constexpr int64_t kScalarWords = 16;  // This is as in device/parameters.h.
 
 Conv conv_of(const Workload& workload) {
-  const Gemm* gemm = workload.gemm();
-  return gemm == nullptr ? *workload.conv()
+  const Gemm* gemm = workload.as<Gemm>();
+  return gemm == nullptr ? workload.get<Conv>()
                          : Conv{.c = gemm->k, .k = gemm->n, .axes = {{.in = gemm->m}}};
 }
 
-// Whether every offset fits an int, those that point into the padding or past a ragged edge too.
-bool is_narrow(const Program& program, const Operator& op) {
+// Tells whether every offset fits an int, those that point into the padding or past a ragged edge
+// too.
+bool is_narrow(const Program& program, const Convolution& op) {
   constexpr int64_t kMost = 1 << 30;
   auto padded =
       static_cast<double>(op.batch * op.conv.n * op.conv.groups * round_up(op.group_in, 4));
@@ -29,21 +31,21 @@ bool is_narrow(const Program& program, const Operator& op) {
 
 }  // namespace
 
-Operator::Operator(const Workload& workload)
+Convolution::Convolution(const Workload& workload)
     : Lines(conv_of(workload)),
-      batch(workload.gemm() != nullptr ? workload.gemm()->batch : 1),
-      input_channels_first(conv.layout == Layout::nchw ||
-                           (workload.gemm() != nullptr && workload.gemm()->a == StorageA::km)),
-      output_channels_first(conv.layout == Layout::nchw),
-      weights_by_output(workload.gemm() != nullptr ? workload.gemm()->b == StorageB::nk
-                                                   : !conv.transposed) {}
+      batch(workload.as<Gemm>() != nullptr ? workload.get<Gemm>().batch : 1),
+      input_channels_first(conv.layout == Layout::nchw || (workload.as<Gemm>() != nullptr &&
+                                                           workload.get<Gemm>().a == StorageA::km)),
+      output_channels_first(conv.out_layout() == Layout::nchw),
+      weights_by_output(workload.as<Gemm>() != nullptr ? workload.get<Gemm>().b == StorageB::nk
+                                                       : !conv.transposed) {}
 
 Blueprint::Blueprint(const Workload& workload, const Target& target, const Config& config,
                      int64_t per_word)
     : target_(target),
       traits_(traits_of(target)),
       program_{.backend = target.backend, .workload = workload} {
-  const Operator op(workload);
+  const Convolution op(workload);
   add_knobs(config, constants);
   add_shape(op.conv, constants);
   add_types(workload, constants);
@@ -52,8 +54,8 @@ Blueprint::Blueprint(const Workload& workload, const Target& target, const Confi
                     {"INPUT_CHANNELS_FIRST", op.input_channels_first},
                     {"OUTPUT_CHANNELS_FIRST", op.output_channels_first},
                     {"WEIGHTS_BY_OUTPUT", op.weights_by_output},
-                    {"SIGNED_INPUT", input_element(workload.dtype) == Element::s8},
-                    {"SIGNED_WEIGHTS", weight_element(workload.dtype) == Element::s8},
+                    {"SIGNED_INPUT", workload.dtype.input == Element::s8},
+                    {"SIGNED_WEIGHTS", workload.dtype.weights == Element::s8},
                     {"PER_WORD", per_word},
                     {"LOAD_WORDS", 1},
                     {"PANEL_COLUMNS", 1},
@@ -133,16 +135,16 @@ std::vector<std::string> Blueprint::with_output(std::vector<std::string> first) 
 
 Program Blueprint::finish(const std::string& main_file) && {
   constants["PARAMETERS_AT"] =
-      packed_.take((kScalarWords + 3 * program_.workload.out_channels()) * kWordBytes) / kWordBytes;
+      packed_.take((kScalarWords + 3 * out_channels(program_.workload)) * kWordBytes) / kWordBytes;
   if (std::get<int64_t>(constants.at("SPOILS_CHANNELS")) != 0) {
-    const int64_t channels = program_.workload.out_channels();
+    const int64_t channels = out_channels(program_.workload);
     constants["SPOILT_AT"] = extend_weights(channels);
     std::vector<Launch>& launches = is_dynamic() ? program_.run : program_.pack;
     launches.insert(launches.begin(),
                     for_items("find_spoilt_filters", channels, {"weights", weights_buffer()}));
   }
   add_buffers(program_, packed_.bytes(), workspace_.bytes());
-  if (is_narrow(program_, Operator(program_.workload))) constants["NARROW_INDEX"] = 1;
+  if (is_narrow(program_, Convolution(program_.workload))) constants["NARROW_INDEX"] = 1;
   const auto is_sliced = [](const Launch& launch) { return launch.slice > 0; };
   constants["SLICED"] =
       std::ranges::any_of(program_.pack, is_sliced) || std::ranges::any_of(program_.run, is_sliced);
@@ -151,7 +153,7 @@ Program Blueprint::finish(const std::string& main_file) && {
 }
 
 double pass_cycles(int64_t bytes, const Target& target) {
-  constexpr double kBytesPerCycle = 16;  // Of one multiprocessor.
+  constexpr double kBytesPerCycle = 16;  // One multiprocessor moves so many.
   return kLaunchCycles + static_cast<double>(bytes) / kBytesPerCycle / std::max(target.units, 1);
 }
 

@@ -4,18 +4,18 @@
 #include <string>
 #include <vector>
 
-#include "kernels/family.h"
+#include "kernels/compile/sources.h"
 #include "kernels/gpu/traits.h"
-#include "kernels/lines.h"
-#include "kernels/sources.h"
+#include "kernels/space/lines.h"
+#include "kernels/space/product_family.h"
 
 namespace hone::gpu {
 
 // The workload as device/convolution.h sees it.
-struct Operator : Lines {
-  explicit Operator(const Workload& workload);
+struct Convolution : Lines {
+  explicit Convolution(const Workload& workload);
 
-  int64_t batch;  // Of images that have weights of their own.
+  int64_t batch;  // So many runs of images have weights of their own.
   bool input_channels_first;
   bool output_channels_first;
   bool weights_by_output;
@@ -61,7 +61,7 @@ class Blueprint {
   Regions workspace_;
 };
 
-// What a launch costs beyond its work, and a pass over so many bytes of device memory.
+// This is what a launch costs beyond its work, and a pass over so many bytes of device memory.
 constexpr double kLaunchCycles = 3000;
 double pass_cycles(int64_t bytes, const Target& target);
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "kernels/number_rules.h"
+#include "kernels/space/number_rules.h"
 
 namespace hone::gpu {
 namespace {
@@ -14,7 +14,7 @@ int64_t tap_step(const Conv& conv, const Axis& axis) {
   return conv.transposed ? axis.stride / std::gcd(axis.stride, axis.dilation) : 1;
 }
 
-Matrices matrices_of(const Operator& op, const Workload& workload, int64_t per_word) {
+Matrices matrices_of(const Convolution& op, const Workload& workload, int64_t per_word) {
   const Conv& conv = op.conv;
   Matrices matrices{.parts = op.batch * conv.groups,
                     .rows = conv.n,
@@ -26,7 +26,7 @@ Matrices matrices_of(const Operator& op, const Workload& workload, int64_t per_w
     matrices.rows *= ceil_div(conv.out(axis), phases);
     matrices.taps *= ceil_div(axis.filter, tap_step(conv, axis));
   }
-  if (is_float(input_element(workload.dtype))) {
+  if (is_float(workload.dtype.input)) {
     matrices.least_split = std::min(
         ceil_div(matrices.taps * matrices.tap_words, longest_chain(workload)), kMostSplits);
   }
@@ -35,15 +35,15 @@ Matrices matrices_of(const Operator& op, const Workload& workload, int64_t per_w
 
 }  // namespace
 
-struct ImplicitGemm::Plan : Operator {
+struct ImplicitGemm::Plan : Convolution {
   Plan(const ImplicitGemm& family, const Workload& workload, const Target& target)
-      : Operator(workload),
-        element(input_element(workload.dtype)),
+      : Convolution(workload),
+        element(workload.dtype.input),
         densest(element == Element::b1 ? 32 : 4 / element_bytes(element)),
         per_word(densest == 2 ? family.halves_per_word_ : densest),
         multiplier(family.multiplier(matrices_of(*this, workload, per_word), workload, target)) {}
 
-  // Whether a group's channels are whole loads of words as they lie.
+  // Tells whether a group's channels are whole loads of words as they lie.
   bool is_whole(int64_t load_words) const {
     return per_word == densest && group_in % (per_word * load_words) == 0;
   }

@@ -16,7 +16,7 @@ struct Matrices {
   int64_t columns = 1;
   int64_t taps = 1;
   int64_t tap_words = 1;    // Before they are padded to whole loads.
-  bool splits = true;       // Whether the reduction may be shared between blocks.
+  bool splits = true;       // This says whether the reduction may be shared between blocks.
   int64_t least_split = 1;  // With fewer shares, a sum of floats could round too much.
 };
 
@@ -30,7 +30,8 @@ class Multiplier {
   virtual Space space(std::vector<Knob> own) const = 0;
   // The fastest of each shape of tile.
   virtual std::vector<Guess> guesses() const = 0;
-  // Of the packed weights. If it is 1, weights that lie by output can be read in place.
+  // The packed weights have panels of this width. If it is 1, weights that lie by output can be
+  // read in place.
   virtual int64_t panel_columns(const Config&) const { return 1; }
   // Adds the kernel's constants, and the launch of `multiply`.
   virtual void launch(const Config& config, std::vector<std::string> arguments,
@@ -45,7 +46,7 @@ class Multiplier {
   }
 
  protected:
-  // Those of the ascending `counts` that are not too few, or else the least that will do.
+  // Keeps those of the ascending `counts` that are not too few, or else the least that will do.
   std::vector<int64_t> exact_enough(std::vector<int64_t> counts) const {
     std::erase_if(counts, [&](int64_t count) { return count < matrices_.least_split; });
     if (counts.empty()) counts.push_back(matrices_.least_split);
@@ -63,7 +64,7 @@ inline std::vector<int64_t> up_to(std::vector<int64_t> values, int64_t enough) {
 }
 
 // A family whose work is done by a Multiplier.
-class MultiplyingFamily : public Family {
+class MultiplyingFamily : public ProductFamily {
  public:
   virtual std::unique_ptr<Multiplier> multiplier(const Matrices& matrices, const Workload& workload,
                                                  const Target& target) const = 0;

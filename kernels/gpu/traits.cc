@@ -7,7 +7,7 @@
 namespace hone::gpu {
 
 Traits traits_of(const Target& target) {
-  if (target.backend == Backend::cuda)
+  if (target.backend == BackendId::cuda)
     return {cuda::shared_bytes_of(cuda::capability_of(target.isa)), 128, 1, 0};
   constexpr int64_t kLocal = 32 << 10;  // The least that OpenCL 1.2 allows.
   // Midgard has 16 registers of four words, and its successors 64 of one.

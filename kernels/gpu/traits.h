@@ -11,17 +11,18 @@ namespace hone::gpu {
 struct Traits {
   int64_t shared_bytes;   // The most for one block.
   int64_t group_threads;  // A block's size that even a kernel with many registers can have.
-  double shared_cost;  // How many times slower staging in shared memory is than on an NVIDIA GPU.
+  // This is how many times slower staging in shared memory is than on an NVIDIA GPU.
+  double shared_cost;
   // The multiply-adds for each unit that one launch may have, or 0 without a watchdog. A poor
   // config should get through them in a tenth of a second.
   int64_t launch_macs;
 
-  // For tiles of vectors.
+  // The rest concerns tiles of vectors.
   int64_t vector_width;
-  int64_t usual_sums;    // That a thread holds without crowding out others.
+  int64_t usual_sums;    // A thread holds so many without crowding out others.
   int64_t most_sums;     // Beyond which it is sure to spill.
-  int64_t busy_threads;  // That a unit needs to hide its waits.
-  double load_cost;      // Of a word from the caches, in multiply-adds.
+  int64_t busy_threads;  // A unit needs so many to hide its waits.
+  double load_cost;      // A word from the caches costs so many multiply-adds.
 };
 
 Traits traits_of(const Target& target);

@@ -28,7 +28,7 @@ struct Api {
 #undef HONE_DECLARE
 };
 
-// Of the first of the usual libraries that has a platform. Throws `unavailable`, with each one's
+// Loads the first of the usual libraries that has a platform. Throws `unavailable`, with each one's
 // reason.
 const Api& api();
 

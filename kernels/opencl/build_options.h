@@ -3,7 +3,7 @@
 
 #include <cstring>
 
-// From the device's CL_DEVICE_EXTENSIONS.
+// The options follow from the device's CL_DEVICE_EXTENSIONS.
 static inline const char* hone_build_options(const char* extensions) {
   if (std::strstr(extensions, "cl_arm_integer_dot_product_int8") == nullptr)
     return "-cl-std=CL1.2 -w -DARM_DOT_LEVEL=0";

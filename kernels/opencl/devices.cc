@@ -11,7 +11,7 @@ namespace {
 constexpr double kListingSeconds = 30;
 constexpr const char* kMark = "device";  // Drivers print things too.
 
-// From a name such as "G610".
+// It takes a name such as "G610".
 std::string generation_of(const std::string& model) {
   static const std::set<std::string> bifrost = {"G31", "G51", "G52", "G71", "G72", "G76"};
   if (model.starts_with('T')) return "midgard";
@@ -21,7 +21,7 @@ std::string generation_of(const std::string& model) {
 }  // namespace
 
 Target target_named(const std::string& device_name, bool is_gpu, int units) {
-  Target target{.backend = Backend::opencl,
+  Target target{.backend = BackendId::opencl,
                 .model = join(split_words(printable(device_name, 150)), " "),
                 .core = fmt::format("{}cu", units),
                 .isa = is_gpu ? "gpu" : "cpu",
@@ -37,7 +37,7 @@ Target target_named(const std::string& device_name, bool is_gpu, int units) {
 }
 
 bool is_mali(const Target& target) {
-  return target.backend == Backend::opencl && target.model.starts_with("Mali-");
+  return target.backend == BackendId::opencl && target.model.starts_with("Mali-");
 }
 
 std::string to_line(const Listing& listing) {

@@ -13,10 +13,10 @@ struct Listing {
   int number = 0;
   Target target;
   std::string driver;
-  std::string address;  // As Device::address.
+  std::string address;  // This is as in Device.
 };
 
-// Never empty: throws `unavailable`, with the reason.
+// The result is never empty: throws `unavailable`, with the reason.
 std::vector<Listing> list_devices();
 
 // One line of what `hone-opencl --devices` prints.

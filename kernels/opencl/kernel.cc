@@ -4,9 +4,9 @@
 #include <map>
 
 #include "base/clock.h"
-#include "kernels/gpu/buffers.h"
-#include "kernels/opencl/launch.h"
+#include "kernels/opencl/executable.h"
 #include "kernels/opencl/queue.h"
+#include "kernels/runtime/guarded_buffers.h"
 
 namespace hone::opencl {
 namespace {
@@ -14,12 +14,12 @@ namespace {
 // Shorter runs are timed in batches, beside which waking the device costs little.
 constexpr double kShortestSample = 1e-3;
 constexpr int kLargestBatch = 50;
-constexpr double kLongRun = 0.02;  // Needs no warming.
+constexpr double kLongRun = 0.02;  // Such a run needs no warming.
 constexpr double kMaliWatchdogSeconds = 0.1;
 constexpr int64_t kLeastFlushBytes = 8 << 20;  // A chip's last cache is not the GPU's own.
 
-struct Memory {
-  Memory(const Workload& workload, int device_number) : queue(device_number) {
+struct DeviceMemory {
+  DeviceMemory(const Workload& workload, int device_number) : queue(device_number) {
     for (const Tensor& tensor : tensors_of(workload))
       tensors.try_emplace(tensor.role, queue, tensor.bytes());
   }
@@ -34,10 +34,10 @@ struct Memory {
   double watchdog_seconds = HUGE_VAL;
   std::map<Role, DeviceBuffer> tensors;
   std::optional<DeviceBuffer> filler;
-  Placement placement = Placement::aligned;  // Of the tensors.
+  Placement placement = Placement::aligned;  // This is where the tensors now are.
 };
 
-// From the start of one to the end of the other; 0 if the driver does not say.
+// Counts from the start of one to the end of the other, or gives 0 if the driver does not say.
 double seconds_between(const Owned<cl_event>& first, const Owned<cl_event>& last) {
   cl_ulong start = 0;
   cl_ulong end = 0;
@@ -48,27 +48,24 @@ double seconds_between(const Owned<cl_event>& first, const Owned<cl_event>& last
 
 class DeviceKernel : public Kernel {
  public:
-  DeviceKernel(const Program& program, const Path& binary, Memory& memory)
+  DeviceKernel(const Program& program, const Path& binary, DeviceMemory& memory)
       : memory_(memory),
         queue_(memory.queue),
-        program_(load_binary(queue_.context(), queue_.device(), read_file(binary, SIZE_MAX))),
-        buffers_(program, memory.tensors, queue_) {
-    for (const Launch& launch : program.pack) pack_.push_back({launch, resolve(launch)});
-    for (const Launch& launch : program.run) run_.push_back({launch, resolve(launch)});
-  }
+        executable_(program, binary, queue_.listing().number, queue_.get()),
+        buffers_(program, memory.tensors, queue_) {}
 
   void prepare() override {
     buffers_.reset_own(memory_.placement);
-    execute(pack_, 1);
+    execute(Stage::pack, 1);
   }
 
-  void run() override { execute(run_, 1); }
+  void run() override { execute(Stage::run, 1); }
 
   Samples take_samples(double seconds, Cache cache) override {
     int batch = 1;
     if (cache == Cache::warm) {
       restore();
-      const double one_run = execute(run_, 1);
+      const double one_run = execute(Stage::run, 1);
       if (one_run > kLongRun) return {.times_us = {one_run * 1e6}};
       if (is_repeatable())
         batch = 1 + static_cast<int>(std::min(kShortestSample / one_run, kLargestBatch - 1.0));
@@ -78,7 +75,7 @@ class DeviceKernel : public Kernel {
          samples.empty() || steady_seconds() < end;) {
       restore();
       if (cache == Cache::cold) memory_.flush_caches();
-      samples.push_back(execute(run_, batch) * 1e6 / batch);
+      samples.push_back(execute(Stage::run, batch) * 1e6 / batch);
     }
     return {samples};
   }
@@ -86,30 +83,13 @@ class DeviceKernel : public Kernel {
   std::string overrun_buffer() const override { return buffers_.overrun(); }
 
  private:
-  struct Call {
-    Launch launch;
-    Owned<cl_kernel> kernel;
-  };
-
-  Owned<cl_kernel> resolve(const Launch& launch) const {
-    return find_kernel(program_.get(), queue_.device(), launch);
-  }
-
-  void bind(const Call& call) const {
-    std::vector<cl_mem> buffers;
-    for (const std::string& name : call.launch.arguments)
-      buffers.push_back(name.empty() ? nullptr : buffers_.at(name).get());
-    set_arguments(call.kernel.get(), call.launch, buffers);
-  }
-
-  // Waits for them, and returns their seconds.
-  double execute(const std::vector<Call>& calls, int times) const {
-    for (const Call& call : calls) bind(call);
+  // Waits for the launches, and returns their seconds.
+  double execute(Stage stage, int times) const {
+    // Verifying another kernel on the same tensors gives each a new cl_mem.
+    const Addresses addresses = buffers_.addresses();
     Events events;
     const double start = steady_seconds();
-    for (int i = 0; i < times; ++i) {
-      for (const Call& call : calls) enqueue(queue_.get(), call.kernel.get(), call.launch, events);
-    }
+    for (int i = 0; i < times; ++i) executable_.launch(stage, addresses, queue_.get(), &events);
     cl_int status = api().clFinish(queue_.get());
     const double by_host = steady_seconds() - start;
     for (const Owned<cl_event>& event : events) {
@@ -131,18 +111,16 @@ class DeviceKernel : public Kernel {
                            by_host);
   }
 
-  Memory& memory_;
+  DeviceMemory& memory_;
   const Queue& queue_;
-  Owned<cl_program> program_;
-  gpu::Buffers<DeviceBuffer> buffers_;
-  std::vector<Call> pack_;
-  std::vector<Call> run_;
+  OpenClExecutable executable_;
+  GuardedBuffers<DeviceBuffer> buffers_;
 };
 
 class DeviceTensors : public Tensors {
  public:
   DeviceTensors(const Workload& workload, int device_number, std::optional<double> watchdog_seconds)
-      : Tensors(workload), memory_(std::make_unique<Memory>(workload, device_number)) {
+      : Tensors(workload), memory_(std::make_unique<DeviceMemory>(workload, device_number)) {
     memory_->watchdog_seconds = watchdog_seconds.value_or(
         is_mali(memory_->queue.listing().target) ? kMaliWatchdogSeconds : HUGE_VAL);
   }
@@ -150,7 +128,7 @@ class DeviceTensors : public Tensors {
   void write(Role role, const Bytes& bytes) override { memory_->tensors.at(role).write(bytes); }
   Bytes read(Role role) const override { return memory_->tensors.at(role).read(); }
 
-  std::unique_ptr<Kernel> load(const Program& program, const Path& binary) const override {
+  std::unique_ptr<Kernel> make_kernel(const Program& program, const Path& binary) const override {
     return std::make_unique<DeviceKernel>(program, binary, *memory_);
   }
 
@@ -160,7 +138,7 @@ class DeviceTensors : public Tensors {
     memory_->tensors.at(role).reset(placement);
   }
 
-  std::unique_ptr<Memory> memory_;
+  std::unique_ptr<DeviceMemory> memory_;
 };
 
 }  // namespace
@@ -171,7 +149,7 @@ std::unique_ptr<Tensors> make_tensors(const Workload& workload, int device_numbe
 }
 
 double trusted_seconds(double by_events, double by_host) {
-  constexpr double kMostDelay = 5e-4;  // From the host to the device and back.
+  constexpr double kMostDelay = 5e-4;  // This covers the way from the host to the device and back.
   const bool plausible =
       by_events > 0 && by_events <= 1.02 * by_host && by_events >= by_host / 2 - kMostDelay;
   return plausible ? by_events : by_host;

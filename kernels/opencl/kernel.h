@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "kernels/runtime.h"
+#include "kernels/runtime/tensors.h"
 
 namespace hone::opencl {
 

@@ -3,10 +3,10 @@
 #include <CL/cl_ext.h>
 
 #include "base/numbers.h"
-#include "kernels/compiler.h"
-#include "kernels/cpu/host.h"
-#include "kernels/opencl/launch.h"
-#include "kernels/test_case.h"
+#include "base/resources.h"
+#include "kernels/compile/compiler.h"
+#include "kernels/opencl/binary.h"
+#include "kernels/verify/seeded_reference.h"
 
 namespace hone::opencl {
 namespace {
@@ -58,7 +58,7 @@ Listing describe_device(int number) {
       static_cast<int64_t>(info<cl_ulong>(device, CL_DEVICE_GLOBAL_MEM_CACHE_SIZE));
   if (is_cpu || is_mali(listing.target) || info<cl_bool>(device, CL_DEVICE_HOST_UNIFIED_MEMORY))
     return listing;
-  // In CUDA's form, so that the two back ends take turns on one GPU.
+  // In CUDA's form, so that the two back ends take one lock for one GPU.
   const auto bus = info<cl_device_pci_bus_info_khr>(device, CL_DEVICE_PCI_BUS_INFO_KHR);
   listing.address = fmt::format("{:04x}:{:02x}:{:02x}.{}", bus.pci_domain, bus.pci_bus,
                                 bus.pci_device, bus.pci_function);
@@ -95,7 +95,7 @@ void Queue::require_room(int64_t bytes) const {
   if (bytes > most)
     fail("a buffer takes {} MiB, but the device allows {} MiB", bytes >> 20, most >> 20);
   // Such a driver promises any amount, and the process is killed when it takes it.
-  if (listing_.address.empty()) cpu::require_memory(bytes, "a buffer on the device");
+  if (listing_.address.empty()) require_memory(bytes, "a buffer on the device");
 }
 
 DeviceBuffer::DeviceBuffer(const Queue& queue, int64_t bytes)

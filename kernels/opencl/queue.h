@@ -5,15 +5,15 @@
 
 #include "kernels/opencl/api.h"
 #include "kernels/opencl/devices.h"
-#include "kernels/runtime.h"
+#include "kernels/runtime/tensors.h"
 
 namespace hone::opencl {
 
-// Of all platforms, in the order of Listing::number. Never empty: throws `unavailable`.
+// Lists those of all platforms, in the order of Listing::number. Never empty: throws `unavailable`.
 std::vector<cl_device_id> device_ids();
 Listing describe_device(int number);
 
-// For one thread. All else here must not outlive it.
+// Only one thread may use it. All else here must not outlive it.
 class Queue {
  public:
   explicit Queue(int device_number);
@@ -51,6 +51,7 @@ class DeviceBuffer {
 
   // Changes with the placement.
   cl_mem get() const { return part_ ? part_.get() : whole_.get(); }
+  void* address() const { return get(); }
   int64_t size() const { return size_; }
 
  private:

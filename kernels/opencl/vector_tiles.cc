@@ -9,7 +9,8 @@ namespace {
 using gpu::up_to;
 
 constexpr int64_t kMostThreads = 256;
-constexpr int64_t kMostStagedColumns = 256;  // At 16 steps each, half of the least local memory.
+// At 16 steps each, these fill half of the least local memory.
+constexpr int64_t kMostStagedColumns = 256;
 constexpr int64_t kLeastSplitWords = 64;
 
 std::vector<int64_t> heights(int64_t rows) { return up_to({1, 2, 3, 4, 5, 6, 8}, rows); }

@@ -10,7 +10,7 @@ namespace {
 
 class Reader {
  public:
-  Reader(Backend backend, const Definition& definition)
+  Reader(BackendId backend, const Definition& definition)
       : backend_(backend), names_(variables_of(definition)), values_{definition.problem_size} {
     // All configs share the arguments, so here a knob stands for the list of its values.
     for (const Parameter& knob : definition.knobs) values_.push_back(list_of(knob.values));
@@ -76,9 +76,9 @@ class Reader {
   void check_memory(const Field& field, const Argument& argument) const {
     if (argument.memory == Memory::scalar && argument.lanes > 1)
       field.at("Type").refuse("a Scalar is one number; pass more as a Vector");
-    if (argument.memory == Memory::local && backend_ != Backend::opencl)
+    if (argument.memory == Memory::local && backend_ != BackendId::opencl)
       field.at("MemoryType").refuse("Local is for OpenCL; CUDA has SharedMemory");
-    if (argument.memory == Memory::symbol && backend_ != Backend::cuda)
+    if (argument.memory == Memory::symbol && backend_ != BackendId::cuda)
       field.at("MemoryType").refuse("Symbol is for CUDA");
   }
 
@@ -88,7 +88,7 @@ class Reader {
     const std::optional<Field> access = field.find("AccessType");
     const Access unsaid = is_constant ? Access::read : Access::update;
     argument.access = access ? access->word<Access>() : unsaid;
-    argument.fills_symbol = is_constant && backend_ == Backend::cuda;
+    argument.fills_symbol = is_constant && backend_ == BackendId::cuda;
     if (is_constant && argument.access != Access::read)
       field.refuse("constant memory must be ReadOnly");
     const std::optional<Field> output = field.find("Output");
@@ -136,7 +136,7 @@ class Reader {
     return std::move(*bytes);
   }
 
-  Backend backend_;
+  BackendId backend_;
   std::vector<std::string> names_;
   List values_;
 };
@@ -160,7 +160,7 @@ void require_all_references(const Field& kernel, const std::vector<Argument>& ar
 
 }  // namespace
 
-void read_arguments(const Field& kernel, Backend backend, Definition& definition) {
+void read_arguments(const Field& kernel, BackendId backend, Definition& definition) {
   const Reader reader(backend, definition);
   std::vector<Argument>& arguments = definition.arguments;
   int64_t bytes = 0;

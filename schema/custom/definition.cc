@@ -20,15 +20,16 @@ constexpr const char* kKernel = "KernelSpecification";
 constexpr size_t kMostOptions = 256;
 constexpr int64_t kMostRunSeconds = 600;
 
-// In the order of Backend.
+// These are in the order of BackendId.
 enum class Language { cpp, cuda, opencl };
 constexpr auto names_of(Language) { return words("C++", "CUDA", "OpenCL"); }
 
 enum class Counting { groups, threads };
 constexpr auto names_of(Counting) { return words("CUDA", "OpenCL"); }
 
-Backend backend_of(const Field& language) {
-  return language.text() == "C" ? Backend::cpu : static_cast<Backend>(language.word<Language>());
+BackendId backend_of(const Field& language) {
+  return language.text() == "C" ? BackendId::cpu
+                                : static_cast<BackendId>(language.word<Language>());
 }
 
 Shape read_problem_size(const Field& kernel) {
@@ -41,7 +42,7 @@ Shape read_problem_size(const Field& kernel) {
   return sizes;
 }
 
-void read_options(const Field& kernel, Backend backend, Definition& definition) {
+void read_options(const Field& kernel, BackendId backend, Definition& definition) {
   for (const Field& field : kernel.items("CompilerOptions", kMostOptions)) {
     for (const std::string& option : split_words(field.text())) {
       if (option.starts_with("-I")) continue;  // What it would find is in the source by now.
@@ -72,7 +73,7 @@ void read_extents(const Field& kernel, const Custom& key, Definition& definition
       axes, [&](const std::string& axis) { return kernel.find("GridDiv" + axis).has_value(); });
   if (divides && key.size.empty())
     kernel.refuse("GridDivX, GridDivY and GridDivZ need ProblemSize");
-  Counting counting = key.backend == Backend::cuda ? Counting::groups : Counting::threads;
+  Counting counting = key.backend == BackendId::cuda ? Counting::groups : Counting::threads;
   if (const auto type = kernel.find("GlobalSizeType")) counting = type->word<Counting>();
   for (size_t i = 0; i < axes.size(); ++i) {
     const std::string size = std::to_string(i < key.size.size() ? key.size[i] : 1);
@@ -84,12 +85,12 @@ void read_extents(const Field& kernel, const Custom& key, Definition& definition
       extent.divisors.push_back(extent.threads);
     definition.extents.push_back(std::move(extent));
   }
-  if (const auto shared = kernel.find("SharedMemory"); shared && key.backend == Backend::cuda)
+  if (const auto shared = kernel.find("SharedMemory"); shared && key.backend == BackendId::cuda)
     definition.shared_bytes = shared->expression(names);
 }
 
-// Without what bears on neither a kernel's results nor its times. The source's digest leaves out
-// the size too, which stands beside it in the workload's text.
+// The name leaves out what bears on neither a kernel's results nor its times. The source's digest
+// leaves out the size too, which stands beside it in the workload's text.
 void name_by_content(const Json& document, Custom& key, Definition& definition) {
   Json kept = {{kSpace, document.at(kSpace)}, {kKernel, document.at(kKernel)}};
   for (const char* idle : {"BenchmarkName", "Device", "Profiling", "SimulationInput"})
@@ -122,7 +123,7 @@ Custom read_kernel(std::string_view text) {
   read_space(document.at(kSpace), kernel, *definition);
   read_options(kernel, key.backend, *definition);
   read_arguments(kernel, key.backend, *definition);
-  if (key.backend != Backend::cpu) read_extents(kernel, key, *definition);
+  if (key.backend != BackendId::cpu) read_extents(kernel, key, *definition);
   if (const auto seconds = kernel.find("RunSeconds"))
     definition->run_seconds = seconds->expression({}).integer({}, 1, kMostRunSeconds);
   definition->source = kernel.at("KernelSource").text();

@@ -13,12 +13,12 @@
 namespace hone::custom {
 
 constexpr size_t kMostDefinitionBytes = 15 << 20;  // So that it fits in a request.
-constexpr int64_t kAlignment = 16;                 // That a kernel may assume of its arrays.
+constexpr int64_t kAlignment = 16;                 // A kernel may assume this of its arrays.
 
 struct Parameter {
   std::string name;
   List values;                    // Distinct, of one type, and ascending if they are numbers.
-  std::vector<KnobValue> labels;  // What each is called in a Config.
+  std::vector<KnobValue> labels;  // This is what each is called in a Config.
   size_t default_rank = 0;
 };
 
@@ -35,7 +35,7 @@ struct Fill {
   FillType type = FillType::constant;
   Value value;  // The constant, or the most that a random number can be.
   uint64_t seed = 0;
-  std::optional<Expression> generator;  // Of ProblemSize, and the position i.
+  std::optional<Expression> generator;  // It is a function of ProblemSize and the position i.
   std::string data;
 };
 
@@ -45,7 +45,7 @@ constexpr auto names_of(Comparison) {
 }
 
 struct Expected {
-  std::optional<Fill> fill;  // Empty if the trusted config gives the values.
+  std::optional<Fill> fill;  // It is empty if the trusted config gives the values.
   Comparison comparison = Comparison::absolute;
   std::optional<double> threshold;
 };
@@ -63,11 +63,12 @@ struct Argument {
   Role role = Role::input;
   NumberType type;
   int64_t lanes = 1;  // Numbers in one element, as 4 in a float4.
-  int64_t count = 1;  // Of numbers.
+  int64_t count = 1;  // This counts numbers.
   Fill fill;
   std::optional<Expression> local_size;  // In elements, for each config.
   bool fills_symbol = false;             // A CUDA variable of the same name gets a copy.
-  bool is_compared = false;              // With what the trusted config leaves in it.
+  // It is compared with what the trusted config leaves in it.
+  bool is_compared = false;
   std::optional<Expected> expected;
 
   bool is_array() const { return memory == Memory::vector || memory == Memory::symbol; }
@@ -98,13 +99,13 @@ struct Definition {
   std::vector<Argument> arguments;
   std::vector<Extent> extents;  // None on a CPU.
   std::optional<Expression> shared_bytes;
-  int64_t run_seconds = 0;  // That one run may take, beyond what every kernel gets.
+  int64_t run_seconds = 0;  // One run may take so long, beyond what every kernel gets.
 };
 
 // The workload that `text` defines. Errors are bad input, and name the place.
 Workload define_kernel(std::string_view text);
 
-// Of a custom workload. Throws `not_found` if only its name is known.
+// The workload must be a custom one. Throws `not_found` if only its name is known.
 const Definition& definition_of(const Workload& workload);
 
 // The number or the word that a knob's label stands for.

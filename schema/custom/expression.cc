@@ -15,7 +15,7 @@ using Kind = Node::Kind;
 struct Resolver {
   const std::vector<std::string>& variables;
   size_t& column;
-  std::vector<std::string> bound;  // By the loops that a node is in, outermost first.
+  std::vector<std::string> bound;  // The loops that a node is in bind these, the outermost first.
   std::set<size_t> reads;
 
   void resolve(Node& node) {

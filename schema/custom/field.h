@@ -30,7 +30,7 @@ class Field {
   // A null counts as missing.
   std::optional<Field> find(const std::string& key) const;
   Field at(const std::string& key) const;
-  // Of the array under `key`; none if that is missing.
+  // Lists the items of the array under `key`, or none if that is missing.
   std::vector<Field> items(const std::string& key, size_t most) const;
 
   std::string text() const;
@@ -38,7 +38,7 @@ class Field {
   std::string identifier() const;
   // A number, a bool or a string as it stands.
   Value value() const;
-  // From a string, or from JSON that means the same in Python.
+  // Reads a string, or JSON that means the same in Python.
   Expression expression(const std::vector<std::string>& variables) const;
 
   template <NamedEnum E>

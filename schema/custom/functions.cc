@@ -26,7 +26,7 @@ Value range(const List& given, Steps& steps) {
   return list_of(std::move(items));
 }
 
-template <Operator kBeats>
+template <Operation kBeats>
 Value extreme(const List& given, Steps& steps) {
   const List& items = given.size() == 1 ? given[0].as_list() : given;
   if (items.empty()) reject("an empty list has no least or greatest");
@@ -40,12 +40,12 @@ Value extreme(const List& given, Steps& steps) {
 Value sum(const List& given, Steps& steps) {
   Value total{0};
   for (const Value& item : items_of(given[0], steps))
-    total = operate(Operator::add, total, item, steps);
+    total = operate(Operation::add, total, item, steps);
   return total;
 }
 
 Value absolute(const List& given, Steps& steps) {
-  return given[0].as_number() <= 0 ? operate(Operator::subtract, {0}, given[0], steps) : given[0];
+  return given[0].as_number() <= 0 ? operate(Operation::subtract, {0}, given[0], steps) : given[0];
 }
 
 template <class Rounding>
@@ -64,7 +64,7 @@ Value real(const Value& number, Mapping map) {
 Value common_divisor(const List& given, Steps& steps) {
   Value a{given[0].as_integer()};
   for (Value b{given[1].as_integer()}; b.is_true(); steps.take(1))
-    a = std::exchange(b, operate(Operator::modulo, a, b, steps));
+    a = std::exchange(b, operate(Operation::modulo, a, b, steps));
   return absolute({a}, steps);
 }
 
@@ -72,8 +72,8 @@ constexpr size_t kAny = SIZE_MAX;
 
 constexpr Function kFunctions[] = {
     {"range", 1, 3, range},
-    {"min", 1, kAny, extreme<Operator::less>},
-    {"max", 1, kAny, extreme<Operator::greater>},
+    {"min", 1, kAny, extreme<Operation::less>},
+    {"max", 1, kAny, extreme<Operation::greater>},
     {"sum", 1, 1, sum},
     {"abs", 1, 1, absolute},
     {"math.gcd", 2, 2, common_divisor},
@@ -89,7 +89,7 @@ constexpr Function kFunctions[] = {
      }},
     {"pow", 2, 2,
      [](const List& given, Steps& steps) {
-       return operate(Operator::power, given[0], given[1], steps);
+       return operate(Operation::power, given[0], given[1], steps);
      }},
     {"bool", 1, 1, [](const List& given, Steps&) { return Value{int64_t{given[0].is_true()}}; }},
     {"int", 1, 1, [](const List& given, Steps&) { return Value{truncated(given[0])}; }},

@@ -120,7 +120,7 @@ Config read_trusted(const Field& field, const Definition& definition) {
     const Field given = field.at(knob.name);
     const size_t rank = closest_rank(knob, given.value());
     Steps steps(Expression::kMostSteps);
-    if (!operate(Operator::equal, knob.values[rank], given.value(), steps).is_true())
+    if (!operate(Operation::equal, knob.values[rank], given.value(), steps).is_true())
       given.refuse("'{}' is not among the knob's Values", printable(to_text(given.value())));
     config[knob.name] = knob.labels[rank];
   }

@@ -7,7 +7,7 @@
 namespace hone::custom {
 namespace {
 
-using Kind = NumberType::Kind;
+using NumberKind = NumberType::Kind;
 
 constexpr double kMostHalf = 65504;
 
@@ -34,13 +34,14 @@ std::optional<std::pair<NumberType, int64_t>> type_named(std::string_view name) 
   if (name == "bool") return type_named("uint8");
   if (name == "int" || name == "uint") return type_named(std::string(name) + "32");
   for (const int64_t bytes : {1, 2, 4, 8}) {
-    if (name == fmt::format("int{}", 8 * bytes)) return {{{Kind::signed_integer, bytes}, 1}};
-    if (name == fmt::format("uint{}", 8 * bytes)) return {{{Kind::unsigned_integer, bytes}, 1}};
+    if (name == fmt::format("int{}", 8 * bytes)) return {{{NumberKind::signed_integer, bytes}, 1}};
+    if (name == fmt::format("uint{}", 8 * bytes))
+      return {{{NumberKind::unsigned_integer, bytes}, 1}};
   }
   for (const auto& [real, bytes] : {std::pair("half", 2), {"float", 4}, {"double", 8}}) {
     for (const int64_t lanes : {1, 2, 4, 8, 16}) {
       if (name == real + (lanes == 1 ? "" : std::to_string(lanes)))
-        return {{{Kind::real, bytes}, lanes}};
+        return {{{NumberKind::real, bytes}, lanes}};
     }
   }
   return std::nullopt;
@@ -49,7 +50,7 @@ std::optional<std::pair<NumberType, int64_t>> type_named(std::string_view name) 
 uint64_t bits_of(const NumberType& type, const Value& number) {
   const long double exact = number.as_number();
   const auto bits = static_cast<int>(8 * type.bytes);
-  if (type.kind == Kind::real) {
+  if (type.kind == NumberKind::real) {
     const auto real = static_cast<double>(exact);
     if (bits == 64) return std::bit_cast<uint64_t>(real);
     if (bits == 16 && std::abs(real) <= kMostHalf) return half_bits(real);
@@ -57,7 +58,7 @@ uint64_t bits_of(const NumberType& type, const Value& number) {
       return std::bit_cast<uint32_t>(static_cast<float>(real));
   } else {
     const long double values = std::ldexp(1.0L, bits);
-    const long double least = type.kind == Kind::signed_integer ? -values / 2 : 0;
+    const long double least = type.kind == NumberKind::signed_integer ? -values / 2 : 0;
     if (exact >= least && exact < least + values && exact == std::trunc(exact))
       return static_cast<uint64_t>(exact < 0 ? exact + values : exact);
   }
@@ -66,8 +67,8 @@ uint64_t bits_of(const NumberType& type, const Value& number) {
 
 long double number_in(const NumberType& type, uint64_t bits) {
   const int64_t spare = 64 - 8 * type.bytes;
-  if (type.kind == Kind::unsigned_integer) return bits;
-  if (type.kind == Kind::signed_integer) return static_cast<int64_t>(bits << spare) >> spare;
+  if (type.kind == NumberKind::unsigned_integer) return bits;
+  if (type.kind == NumberKind::signed_integer) return static_cast<int64_t>(bits << spare) >> spare;
   if (type.bytes == 2) return half_value(bits);
   return type.bytes == 4 ? std::bit_cast<float>(static_cast<uint32_t>(bits))
                          : std::bit_cast<double>(bits);

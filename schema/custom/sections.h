@@ -11,7 +11,7 @@ std::vector<std::string> variables_of(const Definition& definition);
 
 // Knobs and conditions; then the trusted config, which is in the kernel's part.
 void read_space(const Field& space, const Field& kernel, Definition& definition);
-// With their expected values.
-void read_arguments(const Field& kernel, Backend backend, Definition& definition);
+// Reads them with their expected values.
+void read_arguments(const Field& kernel, BackendId backend, Definition& definition);
 
 }  // namespace hone::custom

@@ -13,16 +13,16 @@ using Kind = Node::Kind;
 
 constexpr size_t kMostLetters = 1 << 16;
 constexpr int kMostNesting = 40;
-constexpr int kMostDepth = 200;
+constexpr int kMostTreeDepth = 200;
 
 constexpr std::string_view kKeywords[] = {"and", "else",   "for", "if", "in",
                                           "is",  "lambda", "not", "or"};
 
 // The first and the last operator of each level, from the loosest.
-constexpr std::pair<Operator, Operator> kLevels[] = {
-    {Operator::bit_or, Operator::bit_or},   {Operator::bit_xor, Operator::bit_xor},
-    {Operator::bit_and, Operator::bit_and}, {Operator::shift_left, Operator::shift_right},
-    {Operator::add, Operator::subtract},    {Operator::multiply, Operator::modulo}};
+constexpr std::pair<Operation, Operation> kLevels[] = {
+    {Operation::bit_or, Operation::bit_or},   {Operation::bit_xor, Operation::bit_xor},
+    {Operation::bit_and, Operation::bit_and}, {Operation::shift_left, Operation::shift_right},
+    {Operation::add, Operation::subtract},    {Operation::multiply, Operation::modulo}};
 
 bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
 bool is_letter(char letter) {
@@ -117,7 +117,7 @@ class Parser {
 
   static void adopt(Node& parent, Node part) {
     parent.depth = std::max(parent.depth, part.depth + 1);
-    if (parent.depth > kMostDepth) reject("it is more than {} operations deep", kMostDepth);
+    if (parent.depth > kMostTreeDepth) reject("it is more than {} operations deep", kMostTreeDepth);
     parent.parts.push_back(std::move(part));
   }
   template <class... Parts>
@@ -126,7 +126,7 @@ class Parser {
     (adopt(made, std::move(parts)), ...);
     return made;
   }
-  static Node operation(Operator op, size_t column, Node left, Node right) {
+  static Node operation(Operation op, size_t column, Node left, Node right) {
     Node made = node(Kind::operation, column, std::move(left), std::move(right));
     made.operators = {op};
     return made;
@@ -163,11 +163,11 @@ class Parser {
     return take("not") ? node(Kind::negation, at, nested(&Parser::negation)) : comparison();
   }
 
-  std::optional<Operator> take_operator(Operator first, Operator last) {
+  std::optional<Operation> take_operator(Operation first, Operation last) {
     for (auto op = static_cast<size_t>(first); op <= static_cast<size_t>(last); ++op) {
-      if (take(kOperators[op])) return static_cast<Operator>(op);
+      if (take(kOperators[op])) return static_cast<Operation>(op);
     }
-    if (last != Operator::not_among || !take("not")) return std::nullopt;
+    if (last != Operation::not_among || !take("not")) return std::nullopt;
     expect("in");
     return last;
   }
@@ -175,7 +175,7 @@ class Parser {
   Node comparison() {
     Node first = arithmetic(0);
     Node chain = node(Kind::comparison, column_, std::move(first));
-    while (const auto op = take_operator(Operator::less, Operator::not_among)) {
+    while (const auto op = take_operator(Operation::less, Operation::not_among)) {
       chain.operators.push_back(*op);
       adopt(chain, arithmetic(0));
     }
@@ -196,16 +196,16 @@ class Parser {
     size_t at = column_;
     if (token_ == "-" || token_ == "+" || token_ == "~") {
       const std::string_view sign = next();
-      return operation(sign == "~" ? Operator::bit_xor : Operator::multiply, at,
+      return operation(sign == "~" ? Operation::bit_xor : Operation::multiply, at,
                        {.value = {sign == "+" ? 1 : -1}}, nested(&Parser::signed_power));
     }
     Node base = atom();
     for (at = column_; take("["); at = column_) {
-      base = operation(Operator::index, at, std::move(base), nested(&Parser::expression));
+      base = operation(Operation::index, at, std::move(base), nested(&Parser::expression));
       expect("]");
     }
     if (!take("**")) return base;
-    return operation(Operator::power, at, std::move(base), nested(&Parser::signed_power));
+    return operation(Operation::power, at, std::move(base), nested(&Parser::signed_power));
   }
 
   Node atom() {
@@ -281,7 +281,7 @@ class Parser {
   }
 
   std::string_view text_;
-  size_t& column_;  // Of the token.
+  size_t& column_;  // This is the token's.
   std::string_view token_;
   int nesting_ = 0;
 };

@@ -14,7 +14,7 @@ struct Node {
   enum class Kind {
     constant,
     variable,
-    loop_variable,  // What a variable becomes when a loop binds it.
+    loop_variable,  // This is what a variable becomes when a loop binds it.
     list,
     call,
     operation,   // Two parts and an operator.
@@ -29,12 +29,12 @@ struct Node {
   };
 
   Kind kind = Kind::constant;
-  size_t column = 0;  // From 0.
+  size_t column = 0;  // It counts from 0.
   std::vector<Node> parts;
   Value value;
   std::string name;
-  std::vector<Operator> operators;
-  size_t slot = 0;  // Of a variable or a function, once the names are resolved.
+  std::vector<Operation> operators;
+  size_t slot = 0;  // A variable or a function has one, once the names are resolved.
   int depth = 0;
   std::optional<bool> ends_at;  // A generator in any() or all() ends at an item of this truth.
 };

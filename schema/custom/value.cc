@@ -14,7 +14,7 @@ std::string_view kind_of(const Value& value) {
   return kKinds[value.held.index()];
 }
 
-[[noreturn]] void refuse(Operator op, const Value& left, const Value& right) {
+[[noreturn]] void refuse(Operation op, const Value& left, const Value& right) {
   reject("{} does not take {} and {}", kOperators[static_cast<size_t>(op)], kind_of(left),
          kind_of(right));
 }
@@ -25,7 +25,7 @@ int64_t narrowed(Wide number) {
 }
 
 // Unordered for a NaN, and for two types that only == and != take.
-std::partial_ordering compare(Operator op, const Value& left, const Value& right, Steps& steps) {
+std::partial_ordering compare(Operation op, const Value& left, const Value& right, Steps& steps) {
   steps.take(1);
   if (left.is_number() && right.is_number()) return left.as_number() <=> right.as_number();
   if (left.word() != nullptr && right.word() != nullptr) {
@@ -40,7 +40,7 @@ std::partial_ordering compare(Operator op, const Value& left, const Value& right
     }
     return a.size() <=> b.size();
   }
-  if (op < Operator::equal) refuse(op, left, right);
+  if (op < Operation::equal) refuse(op, left, right);
   return std::partial_ordering::unordered;
 }
 
@@ -50,19 +50,19 @@ bool is_among(const Value& item, const Value& all, Steps& steps) {
     return all.word()->find(*item.word()) != std::string::npos;
   }
   return std::ranges::any_of(all.as_list(), [&](const Value& each) {
-    return std::is_eq(compare(Operator::equal, item, each, steps));
+    return std::is_eq(compare(Operation::equal, item, each, steps));
   });
 }
 
-bool holds(Operator op, const Value& left, const Value& right, Steps& steps) {
-  if (op >= Operator::among) return is_among(left, right, steps) == (op == Operator::among);
+bool holds(Operation op, const Value& left, const Value& right, Steps& steps) {
+  if (op >= Operation::among) return is_among(left, right, steps) == (op == Operation::among);
   const std::partial_ordering order = compare(op, left, right, steps);
   switch (op) {
-    case Operator::less: return std::is_lt(order);
-    case Operator::at_most: return std::is_lteq(order);
-    case Operator::greater: return std::is_gt(order);
-    case Operator::at_least: return std::is_gteq(order);
-    default: return std::is_eq(order) == (op == Operator::equal);
+    case Operation::less: return std::is_lt(order);
+    case Operation::at_most: return std::is_lteq(order);
+    case Operation::greater: return std::is_gt(order);
+    case Operation::at_least: return std::is_gteq(order);
+    default: return std::is_eq(order) == (op == Operation::equal);
   }
 }
 
@@ -75,50 +75,51 @@ int64_t raised(int64_t base, int64_t exponent) {
 }
 
 // Python rounds a quotient down, so a remainder has the divisor's sign.
-Wide on_integers(Operator op, Wide a, Wide b) {
-  if ((op == Operator::shift_left || op == Operator::shift_right) && b < 0)
+Wide on_integers(Operation op, Wide a, Wide b) {
+  if ((op == Operation::shift_left || op == Operation::shift_right) && b < 0)
     reject("a shift is negative");
   const auto remainder = [&] { return (a % b + b) % b; };
   switch (op) {
-    case Operator::bit_or: return a | b;
-    case Operator::bit_xor: return a ^ b;
-    case Operator::bit_and: return a & b;
-    case Operator::shift_left: return a << std::min<Wide>(b, 64);
-    case Operator::shift_right: return a >> std::min<Wide>(b, 64);
-    case Operator::add: return a + b;
-    case Operator::subtract: return a - b;
-    case Operator::multiply: return a * b;
-    case Operator::floor_divide: return (a - remainder()) / b;
-    case Operator::modulo: return remainder();
+    case Operation::bit_or: return a | b;
+    case Operation::bit_xor: return a ^ b;
+    case Operation::bit_and: return a & b;
+    case Operation::shift_left: return a << std::min<Wide>(b, 64);
+    case Operation::shift_right: return a >> std::min<Wide>(b, 64);
+    case Operation::add: return a + b;
+    case Operation::subtract: return a - b;
+    case Operation::multiply: return a * b;
+    case Operation::floor_divide: return (a - remainder()) / b;
+    case Operation::modulo: return remainder();
     default: return raised(static_cast<int64_t>(a), static_cast<int64_t>(b));
   }
 }
 
-double on_floats(Operator op, double a, double b) {
+double on_floats(Operation op, double a, double b) {
   switch (op) {
-    case Operator::add: return a + b;
-    case Operator::subtract: return a - b;
-    case Operator::multiply: return a * b;
-    case Operator::divide: return a / b;
-    case Operator::power:
+    case Operation::add: return a + b;
+    case Operation::subtract: return a - b;
+    case Operation::multiply: return a * b;
+    case Operation::divide: return a / b;
+    case Operation::power:
       if (!std::isfinite(std::pow(a, b))) reject("{} ** {} is no finite real number", a, b);
       return std::pow(a, b);
     default: break;
   }
   const double rest = std::fmod(a, b);
   const bool crosses = rest != 0 && (rest < 0) != (b < 0);
-  if (op == Operator::floor_divide) return std::round((a - rest) / b) - (crosses ? 1 : 0);
+  if (op == Operation::floor_divide) return std::round((a - rest) / b) - (crosses ? 1 : 0);
   return std::copysign(crosses ? rest + b : rest, b);
 }
 
-Value on_numbers(Operator op, const Value& left, const Value& right) {
-  const bool divides = op >= Operator::divide && op <= Operator::modulo;
-  const bool inverts = op == Operator::power && right.as_number() < 0;
+Value on_numbers(Operation op, const Value& left, const Value& right) {
+  const bool divides = op >= Operation::divide && op <= Operation::modulo;
+  const bool inverts = op == Operation::power && right.as_number() < 0;
   if ((divides && !right.is_true()) || (inverts && !left.is_true()))
     throw DivisionByZero("it divides by zero");
-  if (left.integer() != nullptr && right.integer() != nullptr && op != Operator::divide && !inverts)
+  if (left.integer() != nullptr && right.integer() != nullptr && op != Operation::divide &&
+      !inverts)
     return {narrowed(on_integers(op, *left.integer(), *right.integer()))};
-  if (op < Operator::add) refuse(op, left, right);
+  if (op < Operation::add) refuse(op, left, right);
   return {
       on_floats(op, static_cast<double>(left.as_number()), static_cast<double>(right.as_number()))};
 }
@@ -173,19 +174,19 @@ std::string to_text(const Value& value) {
   return text.find_first_of(".en") == std::string::npos ? text + ".0" : text;
 }
 
-Value operate(Operator op, const Value& left, const Value& right, Steps& steps) {
-  if (op <= Operator::not_among) return {int64_t{holds(op, left, right, steps)}};
-  if (op == Operator::index) return item_of(left.as_list(), right.as_integer());
+Value operate(Operation op, const Value& left, const Value& right, Steps& steps) {
+  if (op <= Operation::not_among) return {int64_t{holds(op, left, right, steps)}};
+  if (op == Operation::index) return item_of(left.as_list(), right.as_integer());
   if (left.is_number() && right.is_number()) return on_numbers(op, left, right);
-  if (op == Operator::add && left.word() != nullptr && right.word() != nullptr) {
+  if (op == Operation::add && left.word() != nullptr && right.word() != nullptr) {
     steps.take(std::ssize(*left.word()) + std::ssize(*right.word()));
     return {*left.word() + *right.word()};
   }
   List items;
-  if (op == Operator::add && left.is_list() && right.is_list()) {
+  if (op == Operation::add && left.is_list() && right.is_list()) {
     append(items, left.as_list(), steps);
     append(items, right.as_list(), steps);
-  } else if (op == Operator::multiply && (left.is_list() || right.is_list())) {
+  } else if (op == Operation::multiply && (left.is_list() || right.is_list())) {
     const List& part = (left.is_list() ? left : right).as_list();
     for (int64_t i = (left.is_list() ? right : left).as_integer(); i > 0 && !part.empty(); --i)
       append(items, part, steps);

@@ -19,7 +19,7 @@ using List = std::vector<Value>;
 struct Value {
   std::variant<int64_t, double, std::string, std::shared_ptr<const List>> held;
 
-  // Null for another type.
+  // The result is null for another type.
   const int64_t* integer() const { return std::get_if<int64_t>(&held); }
   const std::string* word() const { return std::get_if<std::string>(&held); }
   bool is_number() const { return held.index() < 2; }
@@ -61,8 +61,8 @@ class DivisionByZero : public Error {
   explicit DivisionByZero(const std::string& message) : Error(ErrorKind::bad_input, message) {}
 };
 
-// In the order of kOperators.
-enum class Operator {
+// These are in the order of kOperators.
+enum class Operation {
   less,
   at_most,
   greater,
@@ -89,7 +89,7 @@ constexpr std::string_view kOperators[] = {"<",      "<=", ">", ">=", "==", "!="
                                            "not in", "|",  "^", "&",  "<<", ">>", "+",
                                            "-",      "*",  "/", "//", "%",  "**", "[]"};
 
-Value operate(Operator op, const Value& left, const Value& right, Steps& steps);
+Value operate(Operation op, const Value& left, const Value& right, Steps& steps);
 
 // A built-in function, or one of the module math.
 struct Function {

@@ -108,7 +108,7 @@ void check(const grpc::Status& status, const std::string& address) {
       fail(ErrorKind::unauthenticated, "the server at {} refused: {}", address, message);
     case grpc::StatusCode::PERMISSION_DENIED: fail(ErrorKind::forbidden, "{}", message);
     case grpc::StatusCode::RESOURCE_EXHAUSTED: fail(ErrorKind::exhausted, "{}", message);
-    case grpc::StatusCode::UNKNOWN:  // Which gRPC gives for some broken connections.
+    case grpc::StatusCode::UNKNOWN:  // gRPC gives this for some broken connections.
     case grpc::StatusCode::CANCELLED:
     case grpc::StatusCode::DEADLINE_EXCEEDED:
     case grpc::StatusCode::UNAVAILABLE:

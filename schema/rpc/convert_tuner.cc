@@ -239,9 +239,9 @@ v1::Trial to_message(const Trial& trial) {
   message.set_phase(enum_message<v1::Phase>(trial.phase));
   message.set_program_id(trial.program_id);
   *message.mutable_outcome() = to_message(trial.outcome);
-  message.set_worker(trial.witness.worker);
-  message.set_token(trial.witness.token);
-  message.set_builder(trial.witness.builder);
+  message.set_worker(trial.provenance.worker);
+  message.set_token(trial.provenance.token);
+  message.set_builder(trial.provenance.builder);
   message.set_toolchain(trial.toolchain);
   message.set_created_ms(trial.created_ms);
   return message;
@@ -255,7 +255,7 @@ Trial read(const v1::Trial& message) {
           .candidate = read_candidate(message),
           .program_id = message.program_id(),
           .outcome = read(message.outcome()),
-          .witness = {message.worker(), message.token(), message.builder()},
+          .provenance = {message.worker(), message.token(), message.builder()},
           .toolchain = message.toolchain(),
           .created_ms = message.created_ms()};
 }

@@ -100,7 +100,7 @@ Target read(const v1::Target& message) {
   if (message.threads() < 1 || message.threads() > kMaxThreads) {
     reject("a target's threads must be between 1 and {}, not {}", kMaxThreads, message.threads());
   }
-  return {read_enum<Backend>("backend", message.backend()),
+  return {read_enum<BackendId>("backend", message.backend()),
           printable(message.model(), 200),
           printable(message.core(), 200),
           printable(message.isa(), 200),

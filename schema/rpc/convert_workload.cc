@@ -1,3 +1,5 @@
+#include "schema/ops/conv.h"
+#include "schema/ops/gemm.h"
 #include "schema/rpc/convert.h"
 #include "schema/workload_rules.h"
 #include "schema/workload_text.h"
@@ -15,6 +17,7 @@ void write(const Conv& conv, v1::Workload& workload) {
   message.set_k(conv.k);
   message.set_groups(conv.groups);
   message.set_layout(enum_message<v1::Layout>(conv.layout));
+  message.set_changes_layout(conv.changes_layout);
   for (const Axis& axis : conv.axes) {
     v1::Axis& entry = *message.add_axes();
     entry.set_size(axis.in);
@@ -44,7 +47,8 @@ Conv read_conv(const v1::Conv& message) {
             message.k(),
             or_one(message.groups()),
             {},
-            read_enum<Layout>("layout", message.layout())};
+            read_enum<Layout>("layout", message.layout()),
+            message.changes_layout()};
   for (const v1::Axis& axis : message.axes()) {
     if (message.pad_same() && (axis.pad_before() != 0 || axis.pad_after() != 0)) {
       reject("pad_same cannot go with an axis's own pad");
@@ -59,18 +63,20 @@ Conv read_conv(const v1::Conv& message) {
 Workload read_typed(const v1::Workload& message) {
   Workload workload;
   if (message.has_conv()) {
-    workload.shape = read_conv(message.conv());
+    workload.attributes = read_conv(message.conv());
   } else {
     const v1::Gemm& gemm = message.gemm();
-    workload.shape = Gemm{gemm.m(),
-                          gemm.n(),
-                          gemm.k(),
-                          or_one(gemm.batch()),
-                          gemm.a_transposed() ? StorageA::km : StorageA::mk,
-                          gemm.b_transposed() ? StorageB::nk : StorageB::kn};
+    workload.attributes = Gemm{gemm.m(),
+                               gemm.n(),
+                               gemm.k(),
+                               or_one(gemm.batch()),
+                               gemm.a_transposed() ? StorageA::km : StorageA::mk,
+                               gemm.b_transposed() ? StorageB::nk : StorageB::kn};
   }
   workload.weights = read_enum<Weights>("weights", message.weights());
-  workload.dtype = read_enum<DataType>("dtype", message.dtype());
+  if (!v1::DataType_IsValid(message.dtype()))
+    reject("dtype has the unknown value {}", int{message.dtype()});
+  workload.dtype = kDataTypes.at(message.dtype());
   workload.out = message.out() == v1::ELEMENT_DEFAULT ? default_output(workload.dtype)
                                                       : read_enum<Element>("out", message.out(), 1);
   workload.quant = read_enum<Quant>("quant", message.quant());
@@ -86,10 +92,13 @@ Workload read_typed(const v1::Workload& message) {
 v1::Workload to_message(const Workload& workload) {
   v1::Workload message;
   message.set_text(to_text(workload));
-  if (workload.custom() != nullptr) return message;
-  workload.conv() != nullptr ? write(*workload.conv(), message) : write(*workload.gemm(), message);
+  if (const auto* conv = workload.as<Conv>()) write(*conv, message);
+  if (const auto* gemm = workload.as<Gemm>()) write(*gemm, message);
+  // An operator without a typed form travels as its text alone.
+  if (message.op_case() == v1::Workload::OP_NOT_SET) return message;
   message.set_weights(enum_message<v1::Weights>(workload.weights));
-  message.set_dtype(enum_message<v1::DataType>(workload.dtype));
+  message.set_dtype(
+      v1::DataType(std::ranges::find(kDataTypes, workload.dtype) - kDataTypes.begin()));
   message.set_out(enum_message<v1::Element>(workload.out, 1));
   message.set_quant(enum_message<v1::Quant>(workload.quant));
   message.set_bits(enum_message<v1::Bits>(workload.bits));

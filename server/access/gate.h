@@ -17,7 +17,7 @@ struct Caller {
   TokenRole role = TokenRole::admin;
 };
 
-// Thread-safe.
+// It is thread-safe.
 class Gate {
  public:
   // Each token gains `rate` credits a second, and can save up those of one second.
@@ -27,8 +27,8 @@ class Gate {
 
   // Throws `unauthenticated` unless `secret` is that of a token in force.
   void recognise(std::string_view secret);
-  // Also throws `forbidden`, or `exhausted` while the token is in debt. It may run into debt here,
-  // so that no call is too dear for it.
+  // It also throws `forbidden`, or `exhausted` while the token is in debt. It may run into debt
+  // here, so that no call is too dear for it.
   Caller admit(std::string_view secret, TokenRole needed, double cost);
 
  private:
@@ -42,7 +42,8 @@ class Gate {
   double rate_;
   std::function<double()> clock_;
   std::mutex mutex_;
-  std::unordered_map<std::string, Account> accounts_;  // By digest, so no time tells of a secret.
+  // The key is a digest, so no time tells of a secret.
+  std::unordered_map<std::string, Account> accounts_;
 };
 
 // The token of an "authorization" header with the scheme Bearer, or empty.

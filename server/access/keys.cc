@@ -24,7 +24,7 @@ std::string reachable_name(const std::string& host) {
   return to_lower(own.data());
 }
 
-// Of a file that holds a token alone, or a join string.
+// Reads a file that holds a token alone, or a join string.
 std::string secret_in(const Path& file) try {
   std::string text(trim(plain_text(read_file(file, 4096), file)));
   if (text.starts_with("hone://")) return parse_endpoint(text, false).token;
@@ -84,7 +84,7 @@ void Keys::prepare_certificate() {
 
 // The file is written before the store, so that no crash leaves a token that nobody knows.
 void Keys::prepare_token(TokenRole role, Store& store) {
-  const std::vector<Token> tokens = store.tokens();
+  const std::vector<Token> tokens = store.tokens.list();
   const bool is_given = options_.tokens.contains(role);
   const Path file = is_given ? options_.tokens.at(role) : join_file(role);
   const bool had_one = std::ranges::count(tokens, role, &Token::role) > 0;
@@ -103,8 +103,8 @@ void Keys::prepare_token(TokenRole role, Store& store) {
     reject("{} holds the token {}, of the role {}", file.string(), known->name, name(known->role));
   if (known != tokens.end()) return;
   const bool name_is_free = !is_given && std::ranges::count(tokens, name(role), &Token::name) == 0;
-  store.add_token({name(role) + (name_is_free ? "" : "-" + digest.substr(0, 8)), role,
-                   unix_milliseconds(), 0, digest});
+  store.tokens.add({name(role) + (name_is_free ? "" : "-" + digest.substr(0, 8)), role,
+                    unix_milliseconds(), 0, digest});
 }
 
 void Keys::publish(int port) const {

@@ -5,12 +5,12 @@
 #include <string>
 #include <vector>
 
-#include "schema/store/store.h"
+#include "store/store.h"
 
 namespace hone {
 
 struct KeyOptions {
-  std::vector<std::string> hosts;  // That others reach it by. Join strings have the first.
+  std::vector<std::string> hosts;  // Others reach it by these. Join strings have the first.
   // The user's own, in place of what the server would make.
   Path certificate;
   Path key;
@@ -29,7 +29,7 @@ class Keys {
   const Path& folder() const { return folder_; }
   const Path& certificate_file() const { return options_.certificate; }
   const Path& key_file() const { return options_.key; }
-  // For the address that was last published, even by an earlier server. Empty if none was.
+  // It has the address that was last published, even by an earlier server. Empty if none was.
   std::string join_string_for(const std::string& secret) const;
 
  private:

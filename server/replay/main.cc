@@ -26,14 +26,14 @@ int main(int argc, char** argv) try {
 
   const auto chosen = parse_enum<Strategy>("--strategy", strategy);
   const Recording recording(file);
-  std::vector<Precedent> precedents;
+  std::vector<PriorTrials> priors;
   for (const std::string& name : others) {
     const Recording other(name);
     recording.require_related(other);
-    precedents.push_back(other.rows());
+    priors.push_back(other.rows());
   }
   fmt::print("{{\"order\": [{}]}}\n",
-             fmt::join(recording.replay(chosen, trials, seed, precedents), ", "));
+             fmt::join(recording.replay(chosen, trials, seed, priors), ", "));
   return 0;
 } catch (const std::exception& error) {
   return hone::report("hone-replay", error);

@@ -22,7 +22,8 @@ class RecordedFamily : public Family {
       : space_(space), first_(space.at(std::mt19937_64(~seed)() % space.size())) {}
 
   std::string name() const override { return kFamily; }
-  bool runs_on(Backend) const override { return true; }
+  bool is_for(const Operator&) const override { return true; }
+  bool runs_on(BackendId) const override { return true; }
   std::optional<std::string> refusal(const Workload&, const Target&) const override {
     return std::nullopt;
   }
@@ -55,7 +56,7 @@ KnobValue parse_value(const std::string& text) {
 }
 
 // A knob has numbers or words. A fraction counts as a word.
-void keep_to_one_kind(const std::string& knob, Precedent& rows) {
+void keep_to_one_kind(const std::string& knob, PriorTrials& rows) {
   const auto is_number = [&](const History::Entry& row) {
     return std::holds_alternative<int64_t>(row.candidate.config.at(knob));
   };
@@ -66,7 +67,7 @@ void keep_to_one_kind(const std::string& knob, Precedent& rows) {
 
 // Each of the first few knobs' values must begin some row, so the space is built without visiting
 // what is absent.
-Space space_of(const std::vector<std::string>& names, const Precedent& rows) {
+Space space_of(const std::vector<std::string>& names, const PriorTrials& rows) {
   std::vector<Knob> knobs;
   std::vector<Constraint> constraints;
   std::vector<std::vector<int64_t>> starts(rows.size());
@@ -134,11 +135,12 @@ void Recording::require_related(const Recording& other) const {
 }
 
 std::vector<size_t> Recording::replay(Strategy strategy, size_t trials, uint64_t seed,
-                                      const std::vector<Precedent>& precedents) const {
+                                      const std::vector<PriorTrials>& priors) const {
   const RecordedFamily family(space_.value(), seed);
-  const Catalog catalog({}, {}, "", {&family});
+  // A recording is like a custom kernel, of which Hone knows only the knobs.
+  const Catalog catalog({Custom{}}, {}, "", {&family});
   const std::unique_ptr<Search> search =
-      make_search(strategy, catalog, seed, kDefaultMaxError, precedents);
+      make_search(strategy, catalog, seed, kDefaultMaxError, priors);
   History history;
   std::vector<size_t> order;
   while (order.size() < trials) {

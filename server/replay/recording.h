@@ -16,21 +16,21 @@ class Recording {
   explicit Recording(const Path& file);
 
   // Each data row, with an infinite score for a failure.
-  const Precedent& rows() const { return rows_; }
+  const PriorTrials& rows() const { return rows_; }
 
   // The rows that the strategy asks for, one at a time, by their numbers from 0. A recording has no
   // default, so the first is drawn by the seed.
   std::vector<size_t> replay(Strategy strategy, size_t trials, uint64_t seed,
-                             const std::vector<Precedent>& precedents) const;
+                             const std::vector<PriorTrials>& priors) const;
 
   // Rejects one that has none of this one's knobs.
   void require_related(const Recording& other) const;
 
  private:
   Path file_;
-  Precedent rows_;
+  PriorTrials rows_;
   std::optional<Space> space_;
-  std::map<Ranks, size_t> numbers_;  // Of a config's first row.
+  std::map<Ranks, size_t> numbers_;  // Each config has here the number of its first row.
 };
 
 }  // namespace hone

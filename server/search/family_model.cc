@@ -12,8 +12,8 @@ namespace {
 constexpr size_t kMostResults = 192;
 constexpr size_t kMostPending = 48;
 
-// Of a pool: configs a few knobs from each centre, and configs from anywhere. The most promising
-// are scored exactly, and the best of those stay for the next pool.
+// A pool has so many configs a few knobs from each centre, and so many from anywhere. The most
+// promising are scored exactly, and the best of those stay for the next pool.
 constexpr int kMutants = 40;
 constexpr int kStrangers = 150;
 constexpr size_t kScoredExactly = 128;
@@ -26,10 +26,10 @@ constexpr float kWorthwhile = 0.05F;
 constexpr size_t kLevels = 16;
 constexpr float kHintsWeight = 0.2F;
 
-std::vector<Hint> hints_for(const Catalog::Entry& entry, const std::vector<Precedent>& precedents) {
+std::vector<Hint> hints_for(const Catalog::Entry& entry, const std::vector<PriorTrials>& priors) {
   std::vector<Hint> hints;
-  for (const Precedent& precedent : precedents) {
-    if (hints.emplace_back(precedent, entry).empty()) hints.pop_back();
+  for (const PriorTrials& prior : priors) {
+    if (hints.emplace_back(prior, entry).empty()) hints.pop_back();
   }
   return hints;
 }
@@ -62,10 +62,10 @@ float promise_of(const GaussianProcess::Prediction& prediction) {
 
 }  // namespace
 
-FamilyModel::FamilyModel(const Catalog::Entry& entry, const std::vector<Precedent>& precedents,
+FamilyModel::FamilyModel(const Catalog::Entry& entry, const std::vector<PriorTrials>& priors,
                          uint64_t seed)
     : space_(entry.space),
-      hints_(hints_for(entry, precedents)),
+      hints_(hints_for(entry, priors)),
       process_(all_dimensions(space_, hints_.size())),
       random_(seed) {}
 
@@ -132,6 +132,7 @@ std::vector<Point> FamilyModel::pool(const std::vector<const Result*>& results) 
   const std::vector<Knob>& knobs = space_.knobs();
   std::vector<Ranks> all;
   std::vector<Ranks> centres;
+  all.reserve(promising_.size());
   for (const auto& [ranks, promise] : promising_) all.push_back(ranks);
   if (!results.empty())
     centres = {knobs_of(results[0]->point),

@@ -8,14 +8,14 @@
 #include <random>
 #include <set>
 
-#include "server/search/precedent.h"
+#include "server/search/prior_trials.h"
 
 namespace hone {
 
 class FamilyModel {
  public:
   // The entry must outlive this.
-  FamilyModel(const Catalog::Entry& entry, const std::vector<Precedent>& precedents, uint64_t seed);
+  FamilyModel(const Catalog::Entry& entry, const std::vector<PriorTrials>& priors, uint64_t seed);
 
   // A config is being measured; and then its score, which is infinite for a failure.
   void expect(const Config& config);
@@ -50,8 +50,9 @@ class FamilyModel {
   std::set<Ranks> tried_;
   std::vector<Result> results_;
   std::vector<Ranks> pending_;
-  std::vector<std::pair<Ranks, float>> promising_;  // With their promises, the highest first.
-  size_t learnt_from_ = 0;                          // So many results.
+  // Each comes with its promise, the highest first.
+  std::vector<std::pair<Ranks, float>> promising_;
+  size_t learnt_from_ = 0;  // So many results.
 };
 
 }  // namespace hone

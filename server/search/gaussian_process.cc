@@ -11,10 +11,10 @@ namespace {
 using Matrix = Eigen::MatrixXf;
 using Vector = Eigen::VectorXf;
 
-constexpr size_t kNotions = 3;  // Of distance.
+constexpr size_t kNotions = 3;  // There are so many notions of distance.
 constexpr std::array<float, kNotions> kUsualWeights = {1, 0.08F, 0.15F};
 constexpr float kSwitchWeight =
-    0.3F;  // Of a knob with two values, which are as far apart as can be.
+    0.3F;  // This suits a knob with two values, which are as far apart as can be.
 constexpr float kUsualVariance = 0.04F;
 constexpr float kFirstTrust = 0.4F;
 constexpr float kTrustVariance = 0.3F;
@@ -43,7 +43,8 @@ class Learnt {
   float squares_ = 0.3F;
 };
 
-// How far apart two values are: by their places, by being different at all, and by their kinds.
+// Says how far apart two values are: by their places, by being different at all, and by their
+// kinds.
 std::array<float, kNotions> distances(const Dimension& dimension, size_t a, size_t b) {
   const float gap = std::abs(dimension.places[a] - dimension.places[b]);
   return {std::pow(gap, 1.5F), a != b ? 1.0F : 0.0F,
@@ -62,7 +63,8 @@ struct GaussianProcess::State {
     }
   }
 
-  // For each dimension, a column for each of its values: how alike that is to each point.
+  // Each dimension gets a column for each of its values, which says how alike that is to each
+  // point.
   void lay_out(const std::vector<Point>& points) {
     const auto count = std::ssize(points);
     likeness.resize(dimensions.size());
@@ -86,12 +88,12 @@ struct GaussianProcess::State {
   static Vector centred_hints(const Point& point) {
     return Eigen::Map<const Vector>(point.hints.data(), std::ssize(point.hints)).array() - 0.5F;
   }
-  // What the hints alone say, before any result has shown how far to trust them.
+  // Gives what the hints alone say, before any result has shown how far to trust them.
   static float hinted(const Point& point) {
     return point.hints.empty() ? 0 : kFirstTrust * centred_hints(point).mean();
   }
 
-  // Of the kernel's product alone: a column for each of `points`.
+  // This takes the kernel's product alone, with a column for each of `points`.
   template <class At>
   Matrix products(Eigen::Index count, At point) const {
     Matrix all = Matrix::Constant(hints.rows(), count, signal.value() * variance);

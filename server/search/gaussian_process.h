@@ -10,20 +10,20 @@
 #include <memory>
 #include <vector>
 
-#include "kernels/space.h"
+#include "kernels/space/space.h"
 
 namespace hone {
 
 // A knob, or something that follows from the knobs.
 struct Dimension {
-  std::vector<float> places;  // Of its values, from 0 to 1.
+  std::vector<float> places;  // Its values have these places, from 0 to 1.
   std::vector<int> kinds;     // Values of one kind may be alike wherever they lie.
-  float weight = 1;           // How much it is expected to matter, beside a knob.
+  float weight = 1;           // This is how much it is expected to matter, beside a knob.
 };
 
 struct Point {
   Ranks ranks;  // In each dimension.
-  // What others have measured for it. The value is expected to rise with these.
+  // This is what others have measured for it. The value is expected to rise with these.
   std::vector<float> hints;
 };
 

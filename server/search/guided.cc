@@ -14,17 +14,17 @@ constexpr int kRunnersUp = 15;
 }  // namespace
 
 Guided::Guided(const Catalog& catalog, uint64_t seed, double max_error,
-               const std::vector<Precedent>& precedents)
+               const std::vector<PriorTrials>& priors)
     : openings_(catalog.starting_points(max_error)),
       at_random_(catalog, seed),
-      least_trials_(precedents.empty() ? kOpeningTrials : 0) {
+      least_trials_(priors.empty() ? kOpeningTrials : 0) {
   for (const Catalog::Entry& entry : catalog.entries())
-    models_.try_emplace(entry.family->name(), entry, precedents, seed + models_.size());
+    models_.try_emplace(entry.family->name(), entry, priors, seed + models_.size());
   // After the defaults, of which there is one for each family.
   auto place = openings_.begin() + std::ssize(catalog.entries());
-  for (const Precedent& precedent : precedents) {
-    const auto winner = std::ranges::min_element(precedent, {}, &History::Entry::score);
-    if (winner == precedent.end() || catalog.find(winner->candidate.family) == nullptr) continue;
+  for (const PriorTrials& prior : priors) {
+    const auto winner = std::ranges::min_element(prior, {}, &History::Entry::score);
+    if (winner == prior.end() || catalog.find(winner->candidate.family) == nullptr) continue;
     place = openings_.insert(place, catalog.with_settings(winner->candidate, {})) + 1;
   }
 }

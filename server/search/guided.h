@@ -1,4 +1,4 @@
-// The default strategy. It measures each family's default, what won for the precedents and the
+// The default strategy. It measures each family's default, what won for the priors and the
 // other guesses. From then on each family has a model of its own, and the trial goes to the config
 // that is expected to gain most over the best of all. So a family that is far behind gets few.
 #pragma once
@@ -12,7 +12,7 @@ namespace hone {
 class Guided : public Search {
  public:
   Guided(const Catalog& catalog, uint64_t seed, double max_error,
-         const std::vector<Precedent>& precedents);
+         const std::vector<PriorTrials>& priors);
   std::optional<Candidate> propose(const History& history) override { return next(history, false); }
   // Several in a row come from one scoring of the pools.
   std::optional<Candidate> propose_quickly(const History& history) override {
@@ -27,9 +27,9 @@ class Guided : public Search {
   std::map<std::string, FamilyModel> models_;
   Sweep at_random_;
   size_t least_trials_;  // Before the models take over.
-  size_t observed_ = 0;  // Of the history's results.
+  size_t observed_ = 0;  // So many of the history's results have been taken in.
   size_t proposed_ = 0;
-  int runners_up_left_ = 0;  // Of the last scoring.
+  int runners_up_left_ = 0;  // These are from the last scoring.
 };
 
 }  // namespace hone

@@ -17,7 +17,7 @@ class History {
     double error = 0;
   };
 
-  // Whether the candidate has been measured or is being measured.
+  // Tells whether the candidate has been measured or is being measured.
   bool knows(const Candidate& candidate) const { return known_.contains(to_text(candidate)); }
   void mark(const Candidate& candidate) { known_.insert(to_text(candidate)); }
 
@@ -25,9 +25,9 @@ class History {
   // failure takes the candidate out of the ranking.
   void add(const Candidate& candidate, const Outcome& outcome);
 
-  // In the order that they came. A failure's score is infinite.
+  // These are in the order that they came. A failure's score is infinite.
   const std::vector<Entry>& results() const { return results_; }
-  // Those that passed, fastest first.
+  // Lists those that passed, the fastest first.
   const std::vector<Entry>& ranking() const { return ranking_; }
   // The best score over the yardstick's, or 0 if either is not known.
   double lead() const {

@@ -6,13 +6,13 @@
 namespace hone {
 
 std::unique_ptr<Search> make_search(Strategy strategy, const Catalog& catalog, uint64_t seed,
-                                    double max_error, const std::vector<Precedent>& precedents) {
+                                    double max_error, const std::vector<PriorTrials>& priors) {
   switch (strategy) {
     case Strategy::exhaustive: return std::make_unique<Sweep>(catalog, std::nullopt);
     case Strategy::random: return std::make_unique<Sweep>(catalog, seed);
     case Strategy::automatic: break;
   }
-  return std::make_unique<Guided>(catalog, seed, max_error, precedents);
+  return std::make_unique<Guided>(catalog, seed, max_error, priors);
 }
 
 }  // namespace hone

@@ -5,9 +5,9 @@
 #include <memory>
 #include <optional>
 
-#include "kernels/catalog.h"
+#include "kernels/space/catalog.h"
 #include "schema/job.h"
-#include "server/search/precedent.h"
+#include "server/search/prior_trials.h"
 
 namespace hone {
 
@@ -18,16 +18,16 @@ class Search {
   // A valid candidate that `history` does not know; the caller marks it there. Empty when the
   // catalog has none left.
   virtual std::optional<Candidate> propose(const History& history) = 0;
-  // The same when workers are waiting for the server, so that a good one now beats the best later.
+  // Does the same when workers are waiting for the server, so that a good one now beats the best
+  // later.
   virtual std::optional<Candidate> propose_quickly(const History& history) {
     return propose(history);
   }
 };
 
 // The catalog must outlive the search. The same seed and results give the same proposals. The
-// precedents, the closest first, are for a strategy that can use them.
+// priors, the closest first, are for a strategy that can use them.
 std::unique_ptr<Search> make_search(Strategy strategy, const Catalog& catalog, uint64_t seed,
-                                    double max_error,
-                                    const std::vector<Precedent>& precedents = {});
+                                    double max_error, const std::vector<PriorTrials>& priors = {});
 
 }  // namespace hone

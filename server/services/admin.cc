@@ -26,7 +26,7 @@ void check_name(const std::string& name) {
 
 class AdminService final : public v1::Admin::Service {
  public:
-  explicit AdminService(House& house) : house_(house) {}
+  explicit AdminService(ServerState& server) : server_(server) {}
 
   grpc::Status CreateToken(ServerContext* context, const v1::CreateTokenRequest* request,
                            v1::CreateTokenResponse* reply) override {
@@ -35,44 +35,45 @@ class AdminService final : public v1::Admin::Service {
       const std::string secret = rpc::random_secret();
       const Token token{request->name(), rpc::read_enum<TokenRole>("role", request->role(), 1),
                         unix_milliseconds(), 0, rpc::secret_digest(secret)};
-      const Access coordinator(house_.shared);
-      coordinator.store().add_token(token);
-      house_.ledger.reconcile(coordinator.store());
-      house_.gate.set_tokens({token});
+      const Access coordinator(server_.shared);
+      coordinator.store().tokens.add(token);
+      server_.ledger.reconcile(coordinator.store());
+      server_.gate.set_tokens({token});
       log_event("token_created", "token {name} made, of the role {role}",
                 {{"name", token.name}, {"role", name(token.role)}, {"token", caller.token}});
       reply->set_token(secret);
-      reply->set_join_string(house_.keys.join_string_for(secret));
+      reply->set_join_string(server_.keys.join_string_for(secret));
     });
   }
 
   grpc::Status ListTokens(ServerContext* context, const v1::ListTokensRequest*,
                           v1::ListTokensResponse* reply) override {
-    return serve(house_, *context, {"ListTokens", TokenRole::admin, kListCost}, [&](const Caller&) {
-      for (const Token& token : house_.readers.store()->tokens()) {
-        v1::ListTokensResponse::Token& entry = *reply->add_tokens();
-        entry.set_name(token.name);
-        entry.set_role(rpc::enum_message<v1::Role>(token.role, 1));
-        entry.set_created_ms(token.created_ms);
-        entry.set_revoked_ms(token.revoked_ms);
-      }
-    });
+    return serve(server_, *context, {"ListTokens", TokenRole::admin, kListCost},
+                 [&](const Caller&) {
+                   for (const Token& token : server_.readers.store()->tokens.list()) {
+                     v1::ListTokensResponse::Token& entry = *reply->add_tokens();
+                     entry.set_name(token.name);
+                     entry.set_role(rpc::enum_message<v1::Role>(token.role, 1));
+                     entry.set_created_ms(token.created_ms);
+                     entry.set_revoked_ms(token.revoked_ms);
+                   }
+                 });
   }
 
   grpc::Status RevokeToken(ServerContext* context, const v1::RevokeTokenRequest* request,
                            v1::RevokeTokenResponse*) override {
     return change(*context, "RevokeToken", [&](const Caller& caller) {
-      revoke(Access(house_.shared).store(), request->name(), caller);
+      revoke(Access(server_.shared).store(), request->name(), caller);
     });
   }
 
   grpc::Status Strike(ServerContext* context, const v1::StrikeRequest* request,
                       v1::StrikeResponse* reply) override {
     return change(*context, "Strike", [&](const Caller& caller) {
-      const Access coordinator(house_.shared);
+      const Access coordinator(server_.shared);
       if (!request->token().empty()) revoke(coordinator.store(), request->token(), caller);
       const Tally struck = coordinator->strike({request->worker(), request->token()});
-      house_.readers.forget_all();
+      server_.readers.forget_all();
       log_event("struck", "{trials} trials of {suspect} struck out",
                 {{"trials", struck.trials},
                  {"suspect", printable(request->worker() + request->token(), 200)},
@@ -90,8 +91,8 @@ class AdminService final : public v1::Admin::Service {
         reject("older_than_seconds={} must be above 0", seconds);
       const int64_t before = unix_milliseconds() - std::llround(1000 * std::min(seconds, 1e12));
       for (int64_t pruned = kPrunedAtOnce; pruned == kPrunedAtOnce && !context->IsCancelled();) {
-        house_.shared.require_running();
-        pruned = Access(house_.shared).store().prune(before, kPrunedAtOnce);
+        server_.shared.require_running();
+        pruned = hone::prune(Access(server_.shared).store(), before, kPrunedAtOnce);
         reply->set_trials(reply->trials() + pruned);
         sleep_seconds(0.001);
       }
@@ -103,27 +104,27 @@ class AdminService final : public v1::Admin::Service {
  private:
   grpc::Status change(const ServerContext& context, const char* method,
                       const std::function<void(const Caller&)>& handle) {
-    return serve(house_, context, {method, TokenRole::admin, kSubmitCost},
+    return serve(server_, context, {method, TokenRole::admin, kSubmitCost},
                  [&](const Caller& caller) {
                    handle(caller);
-                   house_.shared.flush();
+                   server_.shared.flush();
                  });
   }
 
   void revoke(Store& store, const std::string& name, const Caller& caller) {
-    store.revoke_token(name);
-    house_.gate.set_tokens(store.tokens());
-    house_.ledger.reconcile(store);
+    store.tokens.revoke(name);
+    server_.gate.set_tokens(store.tokens.list());
+    server_.ledger.reconcile(store);
     log_event("token_revoked", "token {name} revoked", {{"name", name}, {"token", caller.token}});
   }
 
-  House& house_;
+  ServerState& server_;
 };
 
 }  // namespace
 
-std::unique_ptr<grpc::Service> make_admin_service(House& house) {
-  return std::make_unique<AdminService>(house);
+std::unique_ptr<grpc::Service> make_admin_service(ServerState& server) {
+  return std::make_unique<AdminService>(server);
 }
 
 }  // namespace hone

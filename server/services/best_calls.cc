@@ -4,8 +4,8 @@
 #include <boost/asio/thread_pool.hpp>
 #include <thread>
 
-#include "kernels/cpu/host.h"
-#include "kernels/lookup.h"
+#include "kernels/lookup/lookup.h"
+#include "kernels/runtime/discovery.h"
 #include "schema/rpc/channel.h"
 #include "schema/rpc/convert.h"
 #include "server/services/services.h"
@@ -33,7 +33,7 @@ struct Call {
 
 }  // namespace
 
-Query query_of(House& house, const v1::GetBestRequest& request) {
+Query query_of(ServerState& server, const v1::GetBestRequest& request) {
   const Workload workload = rpc::read(request.workload());
   Query query{{workload, {}, rpc::read_enum<Cache>("cache", request.cache())},
               rpc::read_max_error(request.max_error()).value_or(default_max_error(workload.out)),
@@ -41,22 +41,24 @@ Query query_of(House& house, const v1::GetBestRequest& request) {
   validate_max_error(query.max_error);
   TargetChoice choice = rpc::read(request.target());
   if (request.target().target().empty()) choice.target = name(workload.usual_backend());
-  query.problem.target = resolve_target(
-      choice,
-      {[&] { return *house.shared.offers(); }, [&] { return house.readers.remembered_targets(); },
-       [&] { return stored_targets(*house.readers.store()); }, cpu::host_targets});
+  query.problem.target =
+      resolve_target(choice, {[&] { return *server.shared.offers(); },
+                              [&] { return server.readers.remembered_targets(); },
+                              [&] { return stored_targets(server.readers.store()->finals); },
+                              [] { return local_targets(); }});
   return query;
 }
 
-v1::Best best_for(House& house, const Query& query, bool with_program) {
-  if (!with_program) return rpc::to_message(*house.readers.best(query));
-  return rpc::to_message(look_up(*house.readers.store(), query, house.readers.families()), true);
+v1::Best best_for(ServerState& server, const Query& query, bool with_program) {
+  if (!with_program) return rpc::to_message(*server.readers.best(query));
+  return rpc::to_message(look_up(server.readers.store()->finals, query, server.readers.families()),
+                         true);
 }
 
 class BestCalls::Pollers {
  public:
-  Pollers(House& house, TunerBase& service, grpc::ServerCompletionQueue& queue)
-      : house_(house), service_(service), queue_(queue) {
+  Pollers(ServerState& server, TunerBase& service, grpc::ServerCompletionQueue& queue)
+      : server_(server), service_(service), queue_(queue) {
     for (int i = 0; i < kAwaitedCalls; ++i) await_call();
     for (unsigned i = 0; i < std::clamp(cores() / 2, 2U, 16U); ++i)
       threads_.emplace_back([this] { poll(); });
@@ -88,10 +90,10 @@ class BestCalls::Pollers {
     v1::Best best;
     std::optional<Query> unknown;
     const grpc::Status status =
-        serve(house_, call.context, {"GetBest", TokenRole::read, 1}, [&](const Caller&) {
-          const Query query = query_of(house_, call.request);
+        serve(server_, call.context, {"GetBest", TokenRole::read, 1}, [&](const Caller&) {
+          const Query query = query_of(server_, call.request);
           const auto known =
-              call.request.with_program() ? nullptr : house_.readers.remembered(query);
+              call.request.with_program() ? nullptr : server_.readers.remembered(query);
           if (known) best = rpc::to_message(*known);
           if (!known) unknown = query;
         });
@@ -102,15 +104,15 @@ class BestCalls::Pollers {
   void look_up_for(Call& call, const Query& query) {
     v1::Best best;
     const grpc::Status status = rpc::status_of([&] {
-      house_.shared.require_running();
+      server_.shared.require_running();
       if (call.context.deadline() < std::chrono::system_clock::now())
         fail(ErrorKind::unavailable, "the caller has gone");
-      best = best_for(house_, query, call.request.with_program());
+      best = best_for(server_, query, call.request.with_program());
     });
     call.finish(best, status);
   }
 
-  House& house_;
+  ServerState& server_;
   TunerBase& service_;
   grpc::ServerCompletionQueue& queue_;
   std::atomic<int> calls_ = 0;
@@ -118,8 +120,8 @@ class BestCalls::Pollers {
   std::vector<std::jthread> threads_;  // Joined first, by when no call is left.
 };
 
-BestCalls::BestCalls(House& house, TunerBase& service, grpc::ServerCompletionQueue& queue)
-    : pollers_(std::make_unique<Pollers>(house, service, queue)) {}
+BestCalls::BestCalls(ServerState& server, TunerBase& service, grpc::ServerCompletionQueue& queue)
+    : pollers_(std::make_unique<Pollers>(server, service, queue)) {}
 
 BestCalls::~BestCalls() = default;
 

@@ -8,19 +8,19 @@
 #include <memory>
 
 #include "hone/v1/tuner.grpc.pb.h"
-#include "server/services/house.h"
+#include "server/services/server_state.h"
 
 namespace hone {
 
 using TunerBase = v1::Tuner::WithAsyncMethod_GetBest<v1::Tuner::Service>;
 
-Query query_of(House& house, const v1::GetBestRequest& request);
-v1::Best best_for(House& house, const Query& query, bool with_program);
+Query query_of(ServerState& server, const v1::GetBestRequest& request);
+v1::Best best_for(ServerState& server, const Query& query, bool with_program);
 
 // Make it once the server has started, and destroy it once that has shut down.
 class BestCalls {
  public:
-  BestCalls(House& house, TunerBase& service, grpc::ServerCompletionQueue& queue);
+  BestCalls(ServerState& server, TunerBase& service, grpc::ServerCompletionQueue& queue);
   BestCalls(const BestCalls&) = delete;
   BestCalls& operator=(const BestCalls&) = delete;
   ~BestCalls();

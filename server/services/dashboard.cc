@@ -39,15 +39,15 @@ void require_loopback_host(const Request& request) try {
   fail(ErrorKind::forbidden, "with --insecure, the address must be a loopback one");
 }
 
-std::string page(House& house, const Request& request) {
-  const std::shared_ptr<const Store> store = house.readers.store();
-  const Families& families = house.readers.families();
+std::string page(ServerState& server, const Request& request) {
+  const std::shared_ptr<const Store> store = server.readers.store();
+  const Families& families = server.readers.families();
   if (request.path == "/") {
-    Overview overview{.recent = house.jobs(0, kRecentJobs)};
+    Overview overview{.recent = server.jobs(0, kRecentJobs)};
     {
-      const SharedCoordinator::Access coordinator(house.shared);
+      const SharedCoordinator::Access coordinator(server.shared);
       overview.workers = coordinator->workers();
-      overview.running = coordinator->running_jobs();
+      overview.running = coordinator->jobs().statuses();
     }
     return overview_page(*store, overview);
   }
@@ -55,26 +55,26 @@ std::string page(House& house, const Request& request) {
   if (request.path == "/workload")
     return workload_page(*store, parse_workload(request.get_param_value("text")), families);
   if (request.path != "/job") fail(ErrorKind::not_found, "there is no such page");
-  return job_page(*store, house.status(parse_integer(request.get_param_value("id")).value_or(0)),
+  return job_page(*store, server.status(parse_integer(request.get_param_value("id")).value_or(0)),
                   families);
 }
 
-void answer(House& house, const Request& request, Response& response) {
+void answer(ServerState& server, const Request& request, Response& response) {
   const bool is_metrics = request.path == "/metrics";
   const double start = steady_seconds();
   const grpc::Status status = rpc::status_of([&] {
-    if (house.insecure) {
+    if (server.insecure) {
       require_loopback_host(request);
     } else {
-      house.gate.admit(token_in_header(request.get_header_value("Authorization")), TokenRole::read,
-                       is_metrics ? kListCost : kPageCost);
+      server.gate.admit(token_in_header(request.get_header_value("Authorization")), TokenRole::read,
+                        is_metrics ? kListCost : kPageCost);
     }
     if (request.method != "GET" && request.method != "HEAD") reject("the pages can only be read");
     if (is_metrics)
-      return response.set_content(house.metrics.text(house.shared), "text/plain; version=0.0.4");
-    response.set_content(page(house, request), "text/html; charset=utf-8");
+      return response.set_content(server.metrics.text(server.shared), "text/plain; version=0.0.4");
+    response.set_content(page(server, request), "text/html; charset=utf-8");
   });
-  house.metrics.note_call("page", status.error_code(), steady_seconds() - start);
+  server.metrics.note_call("page", status.error_code(), steady_seconds() - start);
   response.status = status.ok() ? 200 : http_status(status.error_code());
   if (!status.ok()) response.set_content(status.error_message() + "\n", kPlainText);
   if (response.status == 401)
@@ -100,11 +100,11 @@ std::string token_in_header(const std::string& header) {
   return split(password.substr(kScheme.size()), '@')[0];
 }
 
-Dashboard::Dashboard(House& house, const std::string& address)
-    : http_(house.insecure
+Dashboard::Dashboard(ServerState& server, const std::string& address)
+    : http_(server.insecure
                 ? std::make_unique<httplib::Server>()
-                : std::make_unique<httplib::SSLServer>(house.keys.certificate_file().c_str(),
-                                                       house.keys.key_file().c_str())) {
+                : std::make_unique<httplib::SSLServer>(server.keys.certificate_file().c_str(),
+                                                       server.keys.key_file().c_str())) {
   // The library's own options would share the port with another program.
   http_->set_socket_options([](int socket) {
     const int yes = 1;
@@ -116,8 +116,8 @@ Dashboard::Dashboard(House& house, const std::string& address)
        {"X-Content-Type-Options", "nosniff"},
        {"Cache-Control", "no-store"}});
   // Before any body is read.
-  http_->set_pre_routing_handler([&house](const Request& request, Response& response) {
-    answer(house, request, response);
+  http_->set_pre_routing_handler([&server](const Request& request, Response& response) {
+    answer(server, request, response);
     return httplib::Server::HandlerResponse::Handled;
   });
   const std::string host = address.substr(0, address.rfind(':'));
@@ -125,7 +125,7 @@ Dashboard::Dashboard(House& house, const std::string& address)
   auto port = static_cast<int>(parse_integer(address.substr(host.size() + 1)).value_or(0));
   if (port == 0 ? (port = http_->bind_to_any_port(bare)) < 0 : !http_->bind_to_port(bare, port))
     fail("cannot listen on {}: it is in use, or not ours to bind", address);
-  url_ = fmt::format("http{}://{}:{}/", house.insecure ? "" : "s", host, port);
+  url_ = fmt::format("http{}://{}:{}/", server.insecure ? "" : "s", host, port);
   thread_ = std::thread([this] { http_->listen_after_bind(); });
   while (!http_->is_running()) sleep_seconds(0.001);  // Or stop() would do nothing.
 }

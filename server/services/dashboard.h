@@ -4,7 +4,7 @@
 #include <memory>
 #include <thread>
 
-#include "server/services/house.h"
+#include "server/services/server_state.h"
 
 namespace httplib {
 class Server;
@@ -14,8 +14,8 @@ namespace hone {
 
 class Dashboard {
  public:
-  // Returns once it listens at HOST:PORT. Unless the house is insecure, its keys are prepared.
-  Dashboard(House& house, const std::string& address);
+  // Returns once it listens at HOST:PORT. Unless the server is insecure, its keys are prepared.
+  Dashboard(ServerState& server, const std::string& address);
   Dashboard(const Dashboard&) = delete;
   Dashboard& operator=(const Dashboard&) = delete;
   ~Dashboard();

@@ -12,24 +12,24 @@ constexpr double kLookAgainSeconds = 0.2;
 
 class DispatcherService final : public v1::Dispatcher::Service {
  public:
-  explicit DispatcherService(House& house) : house_(house) {}
+  explicit DispatcherService(ServerState& server) : server_(server) {}
 
   grpc::Status Sync(grpc::ServerContext* context, const v1::SyncRequest* message,
                     v1::SyncResponse* response) override {
-    return serve(house_, *context, {"Sync", TokenRole::worker}, [&](const Caller& caller) {
+    return serve(server_, *context, {"Sync", TokenRole::worker}, [&](const Caller& caller) {
       SyncRequest request = rpc::read(*message);
       // Neither another token nor one who has read the list of workers can speak for this one.
       request.worker.id = rpc::secret_digest(caller.token + " " + request.worker.id).substr(0, 32);
       request.worker.token = caller.token;
       const SyncReply reply = sync(*context, request);
-      if (!reply.stored.empty()) house_.shared.flush();
+      if (!reply.stored.empty()) server_.shared.flush();
       *response = rpc::to_message(reply);
     });
   }
 
  private:
   SyncReply sync(const grpc::ServerContext& context, const SyncRequest& request) {
-    SharedCoordinator::Access coordinator(house_.shared);
+    SharedCoordinator::Access coordinator(server_.shared);
     SyncReply reply = coordinator->sync(request);
     if (!reply.keep_lease || !request.reports.empty()) coordinator.offer_work();
     const double deadline = steady_seconds() + kPollSeconds;
@@ -43,13 +43,13 @@ class DispatcherService final : public v1::Dispatcher::Service {
     return reply;
   }
 
-  House& house_;
+  ServerState& server_;
 };
 
 }  // namespace
 
-std::unique_ptr<grpc::Service> make_dispatcher_service(House& house) {
-  return std::make_unique<DispatcherService>(house);
+std::unique_ptr<grpc::Service> make_dispatcher_service(ServerState& server) {
+  return std::make_unique<DispatcherService>(server);
 }
 
 }  // namespace hone

@@ -7,24 +7,25 @@
 
 #include <memory>
 
-#include "server/services/house.h"
+#include "server/services/server_state.h"
 
 namespace hone {
 
 // A TunerBase, whose GetBest is left to BestCalls.
-std::unique_ptr<grpc::Service> make_tuner_service(House& house);
-std::unique_ptr<grpc::Service> make_dispatcher_service(House& house);
-std::unique_ptr<grpc::Service> make_admin_service(House& house);
+std::unique_ptr<grpc::Service> make_tuner_service(ServerState& server);
+std::unique_ptr<grpc::Service> make_dispatcher_service(ServerState& server);
+std::unique_ptr<grpc::Service> make_admin_service(ServerState& server);
 
 // TLS. A call without a token in force is refused before its message is read, even a call of
 // gRPC's own health and reflection services.
-std::shared_ptr<grpc::ServerCredentials> guarded_credentials(House& house);
+std::shared_ptr<grpc::ServerCredentials> guarded_credentials(ServerState& server);
 
-// Whether the call came over a Unix socket, which only the server's user can open.
+// Tells whether the call came over a Unix socket, which only the server's user can open.
 bool is_local(const grpc::ServerContextBase& context);
 
 // Throws unless the caller has the role, and its rate has room.
-Caller admit(House& house, const grpc::ServerContextBase& context, TokenRole role, double cost);
+Caller admit(ServerState& server, const grpc::ServerContextBase& context, TokenRole role,
+             double cost);
 
 struct Terms {
   const char* method;
@@ -33,7 +34,7 @@ struct Terms {
 };
 
 // Every handler goes through this. What `handle` throws becomes the status.
-grpc::Status serve(House& house, const grpc::ServerContextBase& context, const Terms& terms,
+grpc::Status serve(ServerState& server, const grpc::ServerContextBase& context, const Terms& terms,
                    const std::function<void(const Caller&)>& handle);
 
 }  // namespace hone

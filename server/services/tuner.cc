@@ -3,14 +3,14 @@
 
 #include "base/clock.h"
 #include "kernels/custom/family.h"
-#include "kernels/lookup.h"
+#include "kernels/lookup/lookup.h"
 #include "report/pages.h"
 #include "schema/rpc/channel.h"
 #include "schema/rpc/convert.h"
-#include "schema/store/snapshot.h"
 #include "schema/workload_text.h"
 #include "server/services/best_calls.h"
 #include "server/services/services.h"
+#include "store/snapshot.h"
 
 namespace hone {
 namespace {
@@ -21,7 +21,7 @@ using grpc::ServerContext;
 constexpr double kAttachSeconds = 5;
 constexpr double kGpuAttachSeconds = 20;  // A driver that is not kept loaded starts slowly.
 constexpr double kWatchSeconds = 0.25;
-constexpr double kReturnSeconds = 60;  // For a watcher whose network may be at fault.
+constexpr double kReturnSeconds = 60;  // A watcher whose network may be at fault gets so long.
 constexpr int kMostWatches = 1000;
 constexpr int kMostDownloads = 8;
 constexpr int kMaxPage = 500;
@@ -81,11 +81,11 @@ class Ownership {
  public:
   Ownership(SharedCoordinator& shared, int64_t job, double grace_seconds)
       : shared_(shared), job_(job), grace_seconds_(grace_seconds) {
-    Access(shared_)->add_watcher(job_);
+    Access(shared_)->jobs().add_watcher(job_);
   }
   Ownership(const Ownership&) = delete;
   Ownership& operator=(const Ownership&) = delete;
-  ~Ownership() { Access(shared_)->drop_watcher(job_, grace_seconds_); }
+  ~Ownership() { Access(shared_)->jobs().drop_watcher(job_, grace_seconds_); }
 
  private:
   SharedCoordinator& shared_;
@@ -95,7 +95,7 @@ class Ownership {
 
 class TunerService final : public TunerBase {
  public:
-  explicit TunerService(House& house) : house_(house) {}
+  explicit TunerService(ServerState& server) : server_(server) {}
 
   grpc::Status SubmitJob(ServerContext* context, const v1::SubmitJobRequest* message,
                          v1::Job* reply) override {
@@ -103,12 +103,12 @@ class TunerService final : public TunerBase {
         message->workloads(), [](const auto& entry) { return !entry.kernel_json().empty(); });
     const Terms terms{"SubmitJob", brings_code ? TokenRole::custom : TokenRole::submit,
                       kSubmitCost + message->workloads_size()};
-    return serve(house_, *context, terms, [&](const Caller& caller) {
+    return serve(server_, *context, terms, [&](const Caller& caller) {
       JobRequest request = rpc::read(*message);
       request.owner = caller.token;
       prepare_custom(*context, request);
       *reply = rpc::to_message(submit(*context, request));
-      house_.shared.flush();
+      server_.shared.flush();
     });
   }
 
@@ -116,19 +116,19 @@ class TunerService final : public TunerBase {
                         grpc::ServerWriter<v1::Job>* stream) override {
     const bool owns = request->cancel_on_disconnect();
     const Terms terms{"WatchJob", owns ? TokenRole::submit : TokenRole::read, kListCost};
-    return serve(house_, *context, terms, [&](const Caller& caller) {
-      if (owns) require_owner(caller, house_.status(request->job()).record);
+    return serve(server_, *context, terms, [&](const Caller& caller) {
+      if (owns) require_owner(caller, server_.status(request->job()).record);
       const Seat seat(watches_, kMostWatches, "watches");
       std::optional<Ownership> ownership;
       if (owns)
-        ownership.emplace(house_.shared, request->job(), is_local(*context) ? 0 : kReturnSeconds);
+        ownership.emplace(server_.shared, request->job(), is_local(*context) ? 0 : kReturnSeconds);
       for (double due = 0; !context->IsCancelled(); due = steady_seconds() + kWatchSeconds) {
         JobStatus status = status_at(request->job(), due);
-        admit(house_, *context, terms.role, 0);
+        admit(server_, *context, terms.role, 0);
         const bool ended = status.record.state != JobState::running;
         if (ended) {
-          house_.shared.flush();
-          status.results = results_of(*house_.readers.store(), status.record, families());
+          server_.shared.flush();
+          status.results = results_of(server_.readers.store()->finals, status.record, families());
         }
         if (!stream->Write(rpc::to_message(status)) || ended) return;
       }
@@ -139,7 +139,7 @@ class TunerService final : public TunerBase {
                         v1::ListJobsResponse* reply) override {
     return read(*context, "ListJobs", kListCost, [&] {
       const auto [last, size] = read_page(*request);
-      const std::vector<JobStatus> jobs = house_.jobs(last, size);
+      const std::vector<JobStatus> jobs = server_.jobs(last, size);
       size_t items = 0;
       for (const JobStatus& job : jobs) {
         *reply->add_jobs() = rpc::to_message(job);
@@ -152,17 +152,17 @@ class TunerService final : public TunerBase {
 
   grpc::Status CancelJob(ServerContext* context, const v1::CancelJobRequest* request,
                          v1::Job* reply) override {
-    return serve(house_, *context, {"CancelJob", TokenRole::submit, kListCost},
+    return serve(server_, *context, {"CancelJob", TokenRole::submit, kListCost},
                  [&](const Caller& caller) {
-                   const JobRecord job = house_.status(request->job()).record;
+                   const JobRecord job = server_.status(request->job()).record;
                    require_owner(caller, job);
                    if (job.state == JobState::running) {
-                     const Access coordinator(house_.shared);
-                     coordinator->cancel(job.id);
+                     const Access coordinator(server_.shared);
+                     coordinator->jobs().cancel(job.id);
                      coordinator.offer_work();
                    }
-                   *reply = rpc::to_message(house_.status(job.id));
-                   house_.shared.flush();
+                   *reply = rpc::to_message(server_.status(job.id));
+                   server_.shared.flush();
                  });
   }
 
@@ -177,7 +177,7 @@ class TunerService final : public TunerBase {
         v1::BatchGetBestResponse::Result& result = *reply->add_results();
         try {
           *result.mutable_best() =
-              best_for(house_, query_of(house_, request), request.with_program());
+              best_for(server_, query_of(server_, request), request.with_program());
         } catch (const Error& error) {
           result.set_error(error.what());
         }
@@ -188,11 +188,11 @@ class TunerService final : public TunerBase {
   grpc::Status ListBests(ServerContext* context, const v1::ListBestsRequest* request,
                          v1::ListBestsResponse* reply) override {
     return read(*context, "ListBests", kPageCost, [&] {
-      const std::shared_ptr<const Store> store = house_.readers.store();
+      const std::shared_ptr<const Store> store = server_.readers.store();
       const std::vector<Workload> workloads =
-          store->tuned_workloads(request->page_token(), page_size(*request));
+          store->finals.tuned_workloads(request->page_token(), page_size(*request));
       for (const Workload& workload : workloads)
-        rpc::add_all(winners_of(*store, workload, families()), reply->mutable_bests());
+        rpc::add_all(winners_of(store->finals, workload, families()), reply->mutable_bests());
       if (std::ssize(workloads) == page_size(*request))
         reply->set_next_page_token(to_text(workloads.back()));
     });
@@ -208,7 +208,7 @@ class TunerService final : public TunerBase {
       // An empty choice means any target here, and not "cpu".
       for (int i = 0; i < request->targets_size(); ++i)
         filter.targets[i].target = request->targets(i).target();
-      write_snapshot(*house_.readers.store(), filter, file);
+      write_snapshot(server_.readers.store()->finals, filter, file);
       send(std::ifstream(file, std::ios::binary), *stream);
     });
   }
@@ -217,8 +217,8 @@ class TunerService final : public TunerBase {
                          grpc::ServerWriter<v1::FilePiece>* stream) override {
     return read(*context, "GetReport", kSnapshotCost, [&] {
       const Seat seat(downloads_, kMostDownloads, "downloads");
-      const JobStatus job = house_.status(request->job());
-      send(std::istringstream(job_report(*house_.readers.store(), job, families())), *stream);
+      const JobStatus job = server_.status(request->job());
+      send(std::istringstream(job_report(*server_.readers.store(), job, families())), *stream);
     });
   }
 
@@ -229,7 +229,7 @@ class TunerService final : public TunerBase {
       TrialFilter filter{
           .target = request->target(), .job = request->job(), .after_id = last, .limit = size};
       if (request->has_workload()) filter.workload = rpc::read(request->workload());
-      const std::vector<Trial> trials = house_.readers.store()->trials(filter);
+      const std::vector<Trial> trials = server_.readers.store()->trials.list(filter);
       rpc::add_all(trials, reply->mutable_trials());
       if (std::ssize(trials) == size) reply->set_next_page_token(std::to_string(trials.back().id));
     });
@@ -238,17 +238,17 @@ class TunerService final : public TunerBase {
   grpc::Status ListWorkers(ServerContext* context, const v1::ListWorkersRequest*,
                            v1::ListWorkersResponse* reply) override {
     return read(*context, "ListWorkers", kListCost, [&] {
-      const std::vector<WorkerStatus> workers = Access(house_.shared)->workers();
+      const std::vector<WorkerStatus> workers = Access(server_.shared)->workers();
       rpc::add_all(workers, reply->mutable_workers());
     });
   }
 
  private:
-  const Families& families() const { return house_.readers.families(); }
+  const Families& families() const { return server_.readers.families(); }
 
   grpc::Status read(const grpc::ServerContextBase& context, const char* method, double cost,
                     const std::function<void()>& handle) {
-    return serve(house_, context, {method, TokenRole::read, cost},
+    return serve(server_, context, {method, TokenRole::read, cost},
                  [&](const Caller&) { handle(); });
   }
 
@@ -256,50 +256,50 @@ class TunerService final : public TunerBase {
   void prepare_custom(const ServerContext& context, JobRequest& request) {
     for (CountedWorkload& entry : request.workloads) {
       if (entry.workload.custom() == nullptr) continue;
-      admit(house_, context, TokenRole::custom, 0);
-      entry.workload = house_.readers.store()->defined(entry.workload);
+      admit(server_, context, TokenRole::custom, 0);
+      entry.workload = server_.readers.store()->finals.defined(entry.workload);
       custom::require_tunable(entry.workload, request.allow_unverified);
     }
   }
 
   JobStatus submit(const ServerContext& context, const JobRequest& request) {
-    Access coordinator(house_.shared);
+    Access coordinator(server_.shared);
     // Workers that were started together with the server may not have attached yet.
     const bool for_gpu = std::ranges::any_of(
-        request.targets, [](const TargetChoice& each) { return each.backend() != Backend::cpu; });
+        request.targets, [](const TargetChoice& each) { return !is_host(each.backend()); });
     const double deadline =
         steady_seconds() +
         (for_gpu && coordinator->workers().empty() ? kGpuAttachSeconds : kAttachSeconds);
-    while (coordinator->lacks_worker(request) && steady_seconds() < deadline)
+    while (coordinator->jobs().lacks_worker(request) && steady_seconds() < deadline)
       coordinator.await_news(0.1);
     if (context.IsCancelled()) fail(ErrorKind::unavailable, "the caller has gone");
-    const int64_t job = coordinator->submit(request);
+    const int64_t job = coordinator->jobs().submit(request);
     coordinator.offer_work();
-    return coordinator->status(job);
+    return coordinator->jobs().status(job);
   }
 
   // The job's status at time `due`, or as soon as it has ended.
   JobStatus status_at(int64_t job, double due) {
     {
-      Access coordinator(house_.shared);
-      while (coordinator->is_running(job) && steady_seconds() < due)
+      Access coordinator(server_.shared);
+      while (coordinator->jobs().is_running(job) && steady_seconds() < due)
         coordinator.await_news(due - steady_seconds());
-      if (coordinator->holds(job)) return coordinator->status(job);
+      if (coordinator->jobs().holds(job)) return coordinator->jobs().status(job);
     }
-    JobStatus status = house_.status(job);
+    JobStatus status = server_.status(job);
     if (status.record.state == JobState::running) fail("job {} is paused: {}", job, kJobPaused);
     return status;
   }
 
-  House& house_;
+  ServerState& server_;
   std::atomic<int> watches_ = 0;
   std::atomic<int> downloads_ = 0;
 };
 
 }  // namespace
 
-std::unique_ptr<grpc::Service> make_tuner_service(House& house) {
-  return std::make_unique<TunerService>(house);
+std::unique_ptr<grpc::Service> make_tuner_service(ServerState& server) {
+  return std::make_unique<TunerService>(server);
 }
 
 }  // namespace hone

@@ -1,4 +1,4 @@
-#include "client/checked_kernel.h"
+#include "client/run/checked_kernel.h"
 
 #include "kernels/cpu/host.h"
 #include "tests/support/candidates.h"

@@ -1,8 +1,8 @@
+#include "client/commands/options.h"
+#include "client/import/inputs.h"
+#include "client/import/npz.h"
 #include "client/import/shape_list.h"
-#include "client/inputs.h"
-#include "client/npz.h"
-#include "client/options.h"
-#include "client/progress.h"
+#include "client/output/progress.h"
 #include "tests/support/arrays.h"
 #include "tests/support/support.h"
 

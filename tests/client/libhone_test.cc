@@ -6,7 +6,8 @@
 #include "kernels/cpu/host.h"
 #include "kernels/cuda/queue.h"
 #include "kernels/opencl/queue.h"
-#include "schema/store/sqlite.h"
+#include "kernels/runtime/discovery.h"
+#include "store/sqlite.h"
 #include "tests/support/deployment.h"
 #include "tests/support/gpus.h"
 
@@ -249,14 +250,48 @@ TEST_F(Libhone, ADamagedSnapshotNeverRunsItsCode) {
   }
 }
 
+TEST_F(Libhone, ALayerRunsOnTheThreadsThatItsCallerBrings) {
+  constexpr int64_t kSide = 256;
+  const auto kernel = load_from(open_snapshot(nullptr), "gemm m=256 n=256 k=256");
+  ASSERT_NE(kernel, nullptr) << hone_last_error();
+  std::vector<float> ones(kSide * kSide, 1);
+  std::vector<float> sums(kSide * kSide);
+  const auto tensor = [&](hone_use use, std::vector<float>& values) {
+    const hone_tensor& due = *hone_kernel_tensor(kernel.get(), use, 0);
+    return DLTensor{values.data(), due.device, due.ndim, due.dtype,
+                    const_cast<int64_t*>(due.shape)};
+  };
+  const DLTensor weights = tensor(HONE_CONSTANT, ones);
+  const DLTensor input = tensor(HONE_INPUT, ones);
+  const DLTensor output = tensor(HONE_OUTPUT, sums);
+  hone_layer* made = nullptr;
+  ASSERT_EQ(hone_pack(kernel.get(), &weights, 1, nullptr, &made), HONE_OK);
+  const std::unique_ptr<hone_layer, void (*)(hone_layer*)> layer(made, hone_layer_free);
+
+  int asked = 1;
+  const hone_threads only_the_last{[](void* pool, int count, void (*work)(void*, int), void* job) {
+                                     *static_cast<int*>(pool) = count;
+                                     work(job, count - 1);
+                                   },
+                                   &asked};
+  ASSERT_EQ(hone_run_on(layer.get(), &input, 1, &output, 1, &only_the_last), HONE_OK);
+  EXPECT_THAT(sums, testing::Each(kSide));
+  const Config config = parse_config(hone_kernel_best(kernel.get())->config);
+  EXPECT_EQ(asked, std::get<int64_t>(config.at("row_threads")) *
+                       std::get<int64_t>(config.at("column_threads")));
+  const hone_threads none{};
+  EXPECT_EQ(hone_run_on(layer.get(), &input, 1, &output, 1, &none), HONE_BAD_INPUT);
+}
+
 TEST_F(Libhone, StaleBestsAreRacedAgain) {
   // The older code is far slower, so that the race has one result however busy the machine is.
   tune(kGemm, [](Finalist& best) {
     best.program.code.files.at(best.program.code.main_file).insert(0, "#define hone_run once\n");
     add_code(best,
-             "#undef hone_run\nHONE_ENTRY void hone_run(void* const* arguments) {\n"
-             "  void (*volatile run)(void* const*) = once;\n"
-             "  for (int i = 0; i < 1000; ++i) run(arguments);\n}\n");
+             "#undef hone_run\nHONE_ENTRY void hone_run(void* const* arguments, long task, long "
+             "thread) {\n"
+             "  void (*volatile run)(void* const*, long, long) = once;\n"
+             "  for (int i = 0; i < 1000; ++i) run(arguments, task, thread);\n}\n");
   });
   tune(kOther, [](Finalist& best) { best.toolchain = "an older compiler"; });
   tune(kConv, {}, made_up_target());
@@ -306,7 +341,8 @@ TEST_F(Libhone, ItRunsOnAnEmulatedCudaGpu) {
 }
 
 TEST_F(Libhone, ItRunsOnOpenCl) {
-  if (gpu_targets({"opencl"}).empty()) GTEST_SKIP() << "this machine has no OpenCL device";
+  if (devices_if_any(TargetChoice{"opencl"}.backend()).empty())
+    return skip_for_lack("this machine has no OpenCL device");
   const opencl::Queue queue(0);
   expect_runs_on<opencl::DeviceBuffer>(queue, queue.get(), "target=opencl device=0",
                                        [](auto& buffer) { return buffer.get(); });

@@ -1,6 +1,7 @@
 // What the importer folds into a layer keeps the model's values, and the rest stays a node.
 #include <cmath>
 
+#include "schema/ops/conv.h"
 #include "tests/support/models.h"
 #include "tests/support/support.h"
 
@@ -11,7 +12,7 @@ using testing::IsEmpty;
 
 class Folding : public testing::Test {
  protected:
-  const Layer& layer(const std::string& inputs, const std::string& nodes) {
+  const ModelLayer& layer(const std::string& inputs, const std::string& nodes) {
     import(inputs, nodes);
     return model_.layers.at(0);
   }
@@ -30,7 +31,7 @@ class Folding : public testing::Test {
                .nodes.size() == 2;
   }
   // Of a convolution between DequantizeLinear nodes, with one weight of 1 and the bias b.
-  const Layer& quantised(const std::string& nodes, double bias, double scale = 1) {
+  const ModelLayer& quantised(const std::string& nodes, double bias, double scale = 1) {
     held_ = {{"w", {{1, 1, 1, 1}, {1}, Element::s8}},
              {"s", {{}, {scale}}},
              {"z", {{}, {0}, Element::u8}},
@@ -77,14 +78,14 @@ TEST_F(Folding, NoFoldMakesAConstantThatIsNotFinite) {
   EXPECT_FALSE(folds(Element::f32, {1, 0}, "Mul", NAN));
 
   held_ = {{"w", {{1, 1}, {1}, Element::f16}}, {"k", {{}, {40000}, Element::f16}}};
-  const Layer& twice = layer("float16[1,1] x", "c = MatMul(x, w) a = Add(c, k) y = Add(a, k)");
+  const ModelLayer& twice = layer("float16[1,1] x", "c = MatMul(x, w) a = Add(c, k) y = Add(a, k)");
   EXPECT_THAT(twice.nodes, ElementsAre("c", "a"));
   EXPECT_THAT(run_layer(twice, {{"x", {-20000}}}), ElementsAre(20000));
 }
 
 TEST_F(Folding, ABatchNormIsFoldedWholeOrNotAtAll) {
   held_ = {{"w", {{2, 1, 1, 1}, {2, 3}}}, {"p", {{2}}}, {"variance", {{2}, {1, 0}}}};
-  const Layer& conv = layer("float[1,1,1,1] x", R"(c = Conv(x, w)
+  const ModelLayer& conv = layer("float[1,1,1,1] x", R"(c = Conv(x, w)
       y = BatchNormalization <epsilon = 0.0> (c, p, p, p, variance))");
   EXPECT_THAT(conv.nodes, ElementsAre("c"));
   EXPECT_THAT(run_layer(conv, {{"x", {1}}}), ElementsAre(2, 3));
@@ -92,7 +93,8 @@ TEST_F(Folding, ABatchNormIsFoldedWholeOrNotAtAll) {
 
 TEST_F(Folding, TermsThatRoundByCancellingAreNotMerged) {
   held_ = {{"w", {{1, 1}, {1}}}, {"k", {{}, {0x1.8p23}}}};
-  const Layer& rounding = layer("float[2,1] x", "c = MatMul(x, w) a = Add(c, k) y = Sub(a, k)");
+  const ModelLayer& rounding =
+      layer("float[2,1] x", "c = MatMul(x, w) a = Add(c, k) y = Sub(a, k)");
   EXPECT_THAT(rounding.nodes, ElementsAre("c", "a"));
   EXPECT_THAT(run_layer(rounding, {{"x", {2.4, 2.6}}}), ElementsAre(0x1.8p23 + 2, 0x1.8p23 + 3));
 }
@@ -118,11 +120,11 @@ TEST_F(Folding, OnlyAPadOfConstantZerosIsAbsorbed) {
 }
 
 TEST_F(Folding, ABiasBetweenTwoStepsIsAddedAsAFloat) {
-  const Layer own = quantised("y = Conv(dx, dw, b)", 0.4);
+  const ModelLayer own = quantised("y = Conv(dx, dw, b)", 0.4);
   EXPECT_EQ(own.workload.dtype, DataType::f32);
   EXPECT_THAT(run_layer(own, {{"dx", {2}}}), ElementsAre(2.4F));
 
-  const Layer after = quantised("c = Conv(dx, dw) y = Add(c, b)", 0.4);
+  const ModelLayer after = quantised("c = Conv(dx, dw) y = Add(c, b)", 0.4);
   EXPECT_EQ(after.workload.dtype, DataType::u8s8);
   EXPECT_THAT(run_layer(after, {{"x", {2}}}), ElementsAre(2));
   EXPECT_THAT(model_.others, ElementsAre(std::pair("Add", 1)));
@@ -130,7 +132,7 @@ TEST_F(Folding, ABiasBetweenTwoStepsIsAddedAsAFloat) {
 
 TEST_F(Folding, ABiasOfWholeStepsIsAnIntegerIfTheSumHasRoom) {
   const float scale = 0.013F;
-  const Layer whole = quantised("y = Conv(dx, dw, b)", -12345 * (scale * scale), scale);
+  const ModelLayer whole = quantised("y = Conv(dx, dw, b)", -12345 * (scale * scale), scale);
   EXPECT_EQ(whole.workload.dtype, DataType::u8s8);
   EXPECT_THAT(whole.operands.at(Role::bias).data(), ElementsAre(-12345));
   for (const double bias : {0x1p31 - 128, 1e12, HUGE_VAL})
@@ -151,18 +153,19 @@ TEST_F(Folding, FloatSumsThatIntegersCannotHoldStayFloats) {
 
 TEST_F(Folding, IntegerTermsWhoseSumLeavesInt32AreNotMerged) {
   held_ = {{"w", {{1, 1}, {1}, Element::s8}}, {"k", {{}, {2e9}, Element::s32}}};
-  const Layer& sum = layer("int8[2,1] x", "c = MatMulInteger(x, w) a = Add(c, k) y = Add(a, k)");
+  const ModelLayer& sum =
+      layer("int8[2,1] x", "c = MatMulInteger(x, w) a = Add(c, k) y = Add(a, k)");
   EXPECT_THAT(sum.nodes, ElementsAre("c", "a"));
 }
 
 TEST_F(Folding, QuantisersWithParametersFromTheCallStayNodes) {
   for (const char* parameters : {"t, z", "s, u"}) {
-    const Layer output =
+    const ModelLayer output =
         quantised(fmt::format("c = Conv(dx, dw) y = QuantizeLinear(c, {})", parameters), 0);
     EXPECT_EQ(output.workload.out, Element::f32);
     EXPECT_EQ(output.operands.at(Role::output).value, "c");
 
-    const Layer input =
+    const ModelLayer input =
         quantised(fmt::format("d = DequantizeLinear(x, {}) y = Conv(d, dw)", parameters), 0);
     EXPECT_EQ(input.workload.dtype, DataType::f32);
     EXPECT_EQ(input.operands.at(Role::input).value, "d");
@@ -176,12 +179,12 @@ TEST_F(Folding, QuantisersWithParametersFromTheCallStayNodes) {
 
 TEST_F(Folding, ABiasFromTheCallIsAResidualOrIsNotExported) {
   held_ = {{"w", {{1, 2}, {2, 3}}}};
-  const Layer row = layer("float[1,1] x, float[2] b", "y = Gemm(x, w, b)");
+  const ModelLayer row = layer("float[1,1] x, float[2] b", "y = Gemm(x, w, b)");
   EXPECT_FALSE(row.unexported);
   EXPECT_EQ(row.operands.at(Role::residual).value, "b");
   EXPECT_THAT(run_layer(row, {{"x", {1}}, {"b", {10, 20}}}), ElementsAre(12, 23));
 
-  const Layer rows = layer("float[3,1] x, float[2] b", "g = Gemm(x, w, b) y = Relu(g)");
+  const ModelLayer rows = layer("float[3,1] x, float[2] b", "g = Gemm(x, w, b) y = Relu(g)");
   EXPECT_THAT(rows.nodes, ElementsAre("g"));
   EXPECT_THAT(rows.unexported.value_or(UntunedNode{}).reason,
               HasSubstr("its bias 'b' changes with each call"));

@@ -1,5 +1,5 @@
 // What a model may read, and the sizes that the command line gives it.
-#include "client/options.h"
+#include "client/commands/options.h"
 #include "tests/support/models.h"
 #include "tests/support/support.h"
 

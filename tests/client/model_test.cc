@@ -1,7 +1,9 @@
 // Importing ONNX models.
 #include <cmath>
 
-#include "kernels/reference.h"
+#include "schema/ops/conv.h"
+#include "schema/ops/gemm.h"
+#include "schema/ops/product/operator.h"
 #include "tests/support/models.h"
 #include "tests/support/support.h"
 
@@ -15,7 +17,8 @@ class Import : public testing::Test {
   }
   std::vector<std::string> workloads(const std::string& graph, int opset = 13) {
     std::vector<std::string> texts;
-    for (const Layer& layer : import(graph, opset).layers) texts.push_back(to_text(layer.workload));
+    for (const ModelLayer& layer : import(graph, opset).layers)
+      texts.push_back(to_text(layer.workload));
     for (const UntunedNode& node : model_.untuned) texts.push_back(node.name + ": " + node.reason);
     return texts;
   }
@@ -63,13 +66,13 @@ TEST_F(Import, AFoldedLayerGivesWhatTheLayerAndItsBatchNormDid) {
              {"m", {{6, 1, 1}}},
              {"a", {{1, 6, 1, 1}}}};
     for (const char* name : {"b", "scale", "shift", "mean", "variance"}) held_[name] = {{6}};
-    const Layer layer = import(fmt::format(R"((float[1,4,5,5] x) => (float y) {{
+    const ModelLayer layer = import(fmt::format(R"((float[1,4,5,5] x) => (float y) {{
         c = {} <group = 2, pads = [1, 1, 1, 1]> (x, w, b)
         n = BatchNormalization <epsilon = 0.25> (c, scale, shift, mean, variance)
         p = Mul(m, n)
         y = Add(p, a) }})",
-                                           transposed ? "ConvTranspose" : "Conv"))
-                            .layers.at(0);
+                                                transposed ? "ConvTranspose" : "Conv"))
+                                 .layers.at(0);
     EXPECT_THAT(layer.nodes, ElementsAre("c", "n", "p", "y"));
     const Workload plain = parse_workload(
         fmt::format("{} c=4 k=6 in=5x5 filter=3 pad=1 groups=2 layout=nchw epilogue=bias",
@@ -92,19 +95,19 @@ TEST_F(Import, AFoldedLayerGivesWhatTheLayerAndItsBatchNormDid) {
 
 TEST_F(Import, AGemmTakesInItsFactorsItsFlattenAndATransposedConstant) {
   held_ = {{"w", {{2, 3}, {1, 2, 3, 4, 5, 6}}}, {"c", {{1}, {8}}}, {"b", {{2}, {-10, 1}}}};
-  const Layer gemm = import(R"((float[1,3,1,1] x) => (float y) {
+  const ModelLayer gemm = import(R"((float[1,3,1,1] x) => (float y) {
       f = Flatten(x)
       y = Gemm <alpha = 2.0, beta = 0.5, transB = 1> (f, w, c) })")
-                         .layers.at(0);
+                              .layers.at(0);
   EXPECT_THAT(gemm.nodes, ElementsAre("f", "y"));
   EXPECT_THAT(run_layer(gemm, {{"x", {1, 0, -2}}}), ElementsAre(-6, -12));
 
-  const Layer matmul = import(R"((float[2,1,3] x) => (float y) {
+  const ModelLayer matmul = import(R"((float[2,1,3] x) => (float y) {
       t = Transpose(w)
       p = MatMul(x, t)
       s = Add(b, p)
       y = Relu(s) })")
-                           .layers.at(0);
+                                .layers.at(0);
   EXPECT_EQ(to_text(matmul.workload), "gemm m=2 n=2 k=3 epilogue=bias+relu");
   EXPECT_THAT(run_layer(matmul, {{"x", {1, 1, 1, 0, 0, 4}}}), ElementsAre(0, 16, 2, 25));
 }
@@ -194,12 +197,13 @@ TEST_F(Import, AnInputThatIsLeftOutAtTheEndDoesNotCount) {
       "(float[1,2,3,3] x) => (float y) { r = Resize(x, twice, twice, QQ) y = Conv(r, w) }", held_);
   // The text syntax cannot leave one out. This makes it an empty input and an empty name.
   bytes.replace(bytes.find("\x0a\x02QQ"), 4, std::string("\x0a\x00\x1a\x00", 4));
-  EXPECT_EQ(import_model(bytes, "m.onnx", {}).layers.at(0).workload.conv()->in_pixels(), 36);
+  EXPECT_EQ(import_model(bytes, "m.onnx", {}).layers.at(0).workload.get<Conv>().in_pixels(), 36);
 }
 
 TEST_F(Import, ConstantWeightsAreRepeatedOverTheBatchAxesThatTheyLack) {
   held_ = {{"w", {{2, 1, 1}, {10, 100}}}};
-  const Layer layer = import("(float[2,2,1,1] x) => (float y) { y = MatMul(x, w) }").layers.at(0);
+  const ModelLayer layer =
+      import("(float[2,2,1,1] x) => (float y) { y = MatMul(x, w) }").layers.at(0);
   EXPECT_THAT(run_layer(layer, {{"x", {1, 2, 3, 4}}}), ElementsAre(10, 200, 30, 400));
   EXPECT_THAT(import("(float[1,1] x) => (float y) { y = MatMul(x, w) }").layers.at(0).caveat,
               HasSubstr("repeats the inputs"));

@@ -1,6 +1,7 @@
 // Integer results are exact, or refused, in each way that a kernel is deployed.
-#include "client/npy.h"
-#include "kernels/runtime.h"
+#include "client/import/npy.h"
+#include "kernels/runtime/discovery.h"
+#include "kernels/runtime/tensors.h"
 #include "tests/support/arrays.h"
 #include "tests/support/deployment.h"
 
@@ -31,7 +32,8 @@ TEST_F(Refusals, ASumThatCouldWrapIsRefusedAndOneThatCannotIsExact) {
   };
   const auto result = [&] { return parse_npy(read_file(path("y.npy"), SIZE_MAX), "y").values; };
   for (const char* target : {"cpu", "opencl"}) {
-    if (target != std::string("cpu") && gpu_targets({target}).empty()) continue;
+    if (target != std::string("cpu") && devices_if_any(TargetChoice{target}.backend()).empty())
+      continue;
     EXPECT_THAT(run_with(127, kLongSum, target).err, HasSubstr("beyond int32"));
     EXPECT_EQ(run_with(120, kLongSum, target).status, 0);
     EXPECT_THAT(result(), ElementsAre(static_cast<float>(255.0 * 120 * 70000)));
@@ -75,9 +77,8 @@ TEST_F(Refusals, AnExportSaysWhatItRefusesAndGivesNoPlausibleResult) {
   hone({"export", kLongSum, "gemm m=1 n=1 k=2 b=nk dtype=s8s8 quant=minmax epilogue=bias", "--name",
         "net", "--out", "out", "--json"})
       .json();
-  succeed({"gcc", "-std=c11", "-Wall", "-Werror",
-           std::string(HONE_SOURCE_DIR) + "/tests/client/refusals_user.c", "-Iout", "-Lout",
-           "-lnet", "-Wl,-rpath," + path("out").string(), "-o", "user"});
+  succeed({"gcc", "-std=c11", "-Wall", "-Werror", source_path("tests/client/refusals_user.c"),
+           "-Iout", "-Lout", "-lnet", "-Wl,-rpath," + path("out").string(), "-o", "user"});
   EXPECT_THAT(split(trim(run({path("user")}).out), '\n'),
               ElementsAre(HasSubstr("beyond int32"), "refused 1, NaN 1", "success",
                           HasSubstr("the bias would take over half"), "NaN 1", "success", "-79"));

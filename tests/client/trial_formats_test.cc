@@ -1,5 +1,6 @@
-#include "client/trial_formats.h"
+#include "client/output/trial_formats.h"
 
+#include "schema/ops/gemm.h"
 #include "tests/support/support.h"
 
 namespace hone::test {

@@ -1,9 +1,10 @@
 // The real NVRTC compiles the GPU kernels, which needs no GPU.
 #include <regex>
 
-#include "client/inputs.h"
-#include "kernels/compiler.h"
+#include "client/import/inputs.h"
+#include "kernels/compile/compiler.h"
 #include "kernels/cuda/vendor/call.h"
+#include "kernels/runtime/backend.h"
 #include "tests/support/gpus.h"
 #include "tests/support/kernel_checks.h"
 
@@ -17,7 +18,7 @@ struct Compiled {
 
 Compiled compile(const Program& program) {
   const ScratchFolder folder;
-  write_sources(program.code, folder.path());
+  write_files(sources_of(program.code), folder.path());
   const Finished finished = run_command({.arguments = {this_program().parent_path() / "hone-nvrtc",
                                                        program.code.features[0],
                                                        program.code.main_file, "k.cubin", "k.ptx"},
@@ -33,7 +34,8 @@ class Nvrtc : public testing::TestWithParam<int> {
  protected:
   void SetUp() override {
     try {
-      const std::string version = Compiler::for_gpu(Backend::cuda).version();
+      const std::string version =
+          Compiler(backend_of(BackendId::cuda).compiler_for({}, 0)).version();
       if ((version + " ").find(target_.isa + " ") == std::string::npos)
         lack_toolkit(version + " lacks " + target_.isa);
     } catch (const Error& error) {
@@ -95,18 +97,19 @@ TEST_P(Nvrtc, OtherDefaultsKeepF32WholeAndDoNotSpill) {
 }
 
 TEST_P(Nvrtc, RandomWorkloadsCompileUnderTheDefaultAndASampledConfig) {
-  Dice dice = dice_for(target_.isa);
-  for (int64_t i = 0; i < test_cases(4); ++i) {
-    const Family& family = *families_of(Backend::cuda)[i % 4];
-    const Workload workload = dice.workload(family, {}, target_.isa);
+  WorkloadGenerator generator = generator_for(target_.isa);
+  const Families families = families_of(BackendId::cuda);
+  for (int64_t i = 0; i < test_cases(std::ssize(families)); ++i) {
+    const Family& family = *families[i % families.size()];
+    const Workload workload = generator.workload(family, {}, target_.isa);
     default_ptx(workload, family.name());
     const Space space = family.space(workload, target_);
-    compile(family.generate(workload, target_, space.at(dice.any() % space.size())));
+    compile(family.generate(workload, target_, space.at(generator.any() % space.size())));
   }
 }
 
 TEST_P(Nvrtc, TheCustomExampleCompilesAndSoDoesItsTrustedConfig) {
-  const Path file = Path(HONE_SOURCE_DIR) / "examples/custom/blur.json";
+  const Path file = source_path("examples/custom/blur.json");
   const Catalog catalog(read_one_workload({file}, {}), target_);
   const Program program = catalog.generate(catalog.default_candidate());
   EXPECT_THAT(compile(program).ptx,

@@ -1,5 +1,5 @@
 // Hone declares the CUDA libraries' functions and numbers itself. This holds them to the toolkit's.
-#include "client/export/cuda_launcher.h"
+#include "kernels/cuda/export/launcher.h"
 #include "kernels/cuda/vendor/call.h"
 #include "kernels/cuda/vendor/descriptor.h"
 #include "tests/support/gpus.h"
@@ -44,6 +44,8 @@ TEST(CudaDeclarations, EachNumberIsTheVendors) {
   HONE_CUDNN_CONSTANTS(HONE_SAME)
   HONE_SAME(, CUDA_ERROR_INVALID_VALUE, hone_cuda::kInvalidValue)
   HONE_SAME(, CUDA_ERROR_OUT_OF_MEMORY, hone_cuda::kOutOfMemory)
+  HONE_SAME(, CU_LAUNCH_PARAM_BUFFER_POINTER_AS_INT, hone_cuda::kArgumentBytes)
+  HONE_SAME(, CU_LAUNCH_PARAM_BUFFER_SIZE_AS_INT, hone_cuda::kArgumentSize)
   HONE_SAME(, CUDA_ERROR_NO_DEVICE, hone_cuda::kNoDevice)
 }
 

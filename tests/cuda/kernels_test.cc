@@ -34,7 +34,7 @@ class OnGpu : public testing::TestWithParam<std::tuple<int, Subject>> {
 
 auto each_family(const std::vector<int>& architectures) {
   return testing::Combine(testing::ValuesIn(architectures),
-                          testing::ValuesIn(families_of(Backend::cuda)));
+                          testing::ValuesIn(families_of(BackendId::cuda)));
 }
 
 std::string name_of(const testing::TestParamInfo<std::tuple<int, const Family*>>& info) {
@@ -46,9 +46,9 @@ using RandomGpuKernels = OnGpu<const Family*>;
 
 TEST_P(RandomGpuKernels, MatchTheReference) {
   const Family& family = *subject();
-  Dice dice = dice_for(family.name() + target_.isa);
+  WorkloadGenerator generator = generator_for(family.name() + target_.isa);
   for (int64_t i = test_cases(family.name() == "tensor_core" ? 12 : 7); i > 0; --i) {
-    expect_sample_right(dice.workload(family, {}, target_.isa), target_, family, dice);
+    expect_sample_right(generator.workload(family, {}, target_.isa), target_, family, generator);
   }
 }
 

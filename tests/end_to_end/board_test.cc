@@ -1,5 +1,5 @@
 // The board's archive, unpacked and run under qemu against this machine's server.
-#include "kernels/cpu/host.h"
+#include "base/resources.h"
 #include "tests/support/boards.h"
 #include "tests/support/deployment.h"
 #include "tests/support/fleet.h"
@@ -8,13 +8,13 @@ namespace hone::test {
 namespace {
 
 constexpr const char* kLayer = "conv c=8 k=16 in=10x10 filter=3x3 pad=1 dtype=s8s8";
-constexpr const char* kTarget = "arm-cortex-a76-dotprod-emulated-1t";
+constexpr const char* kBoardTarget = "arm-cortex-a76-dotprod-emulated-1t";
 
 class Board : public Fleet {
  protected:
   void SetUp() override {
-    if (!board_worker()) GTEST_SKIP() << kNoBoardWorker;
-    succeed({"tar", "xzf", HONE_SOURCE_DIR "/build/hone-board.tar.gz"});
+    if (!board_worker()) return skip_for_lack(kNoBoardWorker);
+    succeed({"tar", "xzf", source_path("build/hone-board.tar.gz")});
     server_ = start_server();
   }
   void TearDown() override {
@@ -29,8 +29,8 @@ class Board : public Fleet {
     return start(more);
   }
   Result try_tuning(const std::string& workload) const {
-    return hone({"tune", workload, "--target", kTarget, "--trials", "4", "--server", as("submit"),
-                 "--json"});
+    return hone({"tune", workload, "--target", kBoardTarget, "--trials", "4", "--server",
+                 as("submit"), "--json"});
   }
 
   std::unique_ptr<Running> server_;
@@ -59,13 +59,13 @@ TEST_F(Board, WithoutACompilerItTimesWhatAnotherWorkerBuildsAndTheWinnerExports)
     EXPECT_EQ(trial["worker"], listed["name"]);
     EXPECT_THAT(trial["toolchain"].get<std::string>(), HasSubstr("g++"));
   }
-  EXPECT_EQ(ask({"tune", kLayer, "--target", kTarget, "--trials", "1", "--cache",
+  EXPECT_EQ(ask({"tune", kLayer, "--target", kBoardTarget, "--trials", "1", "--cache",
                  "cold"})["results"][0]["cache"],
             "cold");
   stop(*builder);
   stop(*board);
 
-  EXPECT_EQ(ask({"export", "net.txt", "--target", kTarget, "--name", "net", "--out",
+  EXPECT_EQ(ask({"export", "net.txt", "--target", kBoardTarget, "--name", "net", "--out",
                  "out"})["architecture"],
             "aarch64");
   write_file(path("user.c"), R"(
@@ -93,8 +93,7 @@ TEST_F(Board, WithoutACompilerItTimesWhatAnotherWorkerBuildsAndTheWinnerExports)
 TEST_F(Board, TheLauncherTakesTheSystemsGlibcOnlyIfThatIsNewEnough) {
   const ScopedVariable tracing("LD_DEBUG", "files");
   for (const auto& [root, own] :
-       {std::pair<Path, bool>{HONE_SOURCE_DIR "/build/arm64-sysroot", false},
-        {path("none"), true}}) {
+       {std::pair<Path, bool>{source_path("build/arm64-sysroot"), false}, {path("none"), true}}) {
     // qemu looks in its root for all but the program that it is given, which here is the loader.
     write_file(path("emulator"), fmt::format(R"(loader=$1; shift
                                                 case $loader in /lib/*) loader={0}$loader ;; esac
@@ -114,9 +113,9 @@ TEST_F(Board, ItsLibhoneChecksAndRunsAPrebuiltKernel) {
              2);
   hone({"db", "snapshot", "--db", "arm.db", "--prebuild", "--out", "arm.snapshot", "--json"})
       .json();
-  succeed({"aarch64-linux-gnu-gcc", HONE_SOURCE_DIR + std::string("/examples/deploy.c"),
-           "-Ihone-board/include", "-Lhone-board/lib", "-lhone",
-           "-Wl,-rpath-link,hone-board/lib:hone-board/glibc", "-o", "user"});
+  succeed({"aarch64-linux-gnu-gcc", source_path("examples/deploy.c"), "-Ihone-board/include",
+           "-Lhone-board/lib", "-lhone", "-Wl,-rpath-link,hone-board/lib:hone-board/glibc", "-o",
+           "user"});
   const ScopedVariable emulator = emulate("cortex-a76");
   const ScopedVariable compiler("HONE_CXX", "missing");
   const ScopedVariable cache("HONE_CACHE_DIR", path("cache"));
@@ -132,7 +131,7 @@ TEST_F(Board, WithACompilerItNeedsNoOtherWorker) {
   EXPECT_EQ(ask({"workers"})["workers"][0]["compile"], "auto");
   EXPECT_EQ(try_tuning(kLayer).json()["results"][0]["match"], "exact");
   // Its reference takes over 64 GiB.
-  if (cpu::total_memory() > int64_t{64} << 30) return stop(*board);
+  if (total_memory() > int64_t{64} << 30) return stop(*board);
   const Result oversized = try_tuning("gemm m=120000 n=120000 k=1 dtype=s8s8 out=s8");
   EXPECT_EQ(oversized.status, 1);
   EXPECT_THAT(oversized.err, HasSubstr("MiB of memory, but no worker of"));

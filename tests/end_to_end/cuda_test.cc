@@ -2,7 +2,7 @@
 #include <csignal>
 #include <set>
 
-#include "client/npy.h"
+#include "client/import/npy.h"
 #include "tests/support/arrays.h"
 #include "tests/support/gpus.h"
 #include "tests/support/programs.h"
@@ -143,7 +143,7 @@ TEST_F(Cuda, TheBundleIsSmallAndItsReportSaysWhatWasSkipped) {
   GTEST_SKIP() << "a bundle is made from the release build";
 #endif
   const Path bash = find_program("bash").value();
-  ASSERT_EQ(run({bash, HONE_SOURCE_DIR "/scripts/gpu-bundle", "bundle.tar.gz",
+  ASSERT_EQ(run({bash, source_path("scripts/gpu-bundle"), "bundle.tar.gz",
                  this_program().parent_path().parent_path()})
                 .status,
             0);
@@ -175,10 +175,9 @@ TEST_F(Cuda, AnExportServesACProgramAndIsSafeWithoutADriver) {
   succeed({"cmake", "-S", "out", "-B", "rebuilt", "-G", "Ninja"});
   succeed({"cmake", "--build", "rebuilt"});
   for (const char* folder : {"out", "rebuilt"}) {
-    succeed({"gcc", "-std=c11", "-Wall", "-Werror",
-             std::string(HONE_SOURCE_DIR) + "/tests/end_to_end/cuda_user.c", "-Iout",
-             "-L" + path(folder).string(), "-lnet", "-Wl,-rpath," + path(folder).string(), "-o",
-             "user"});
+    succeed({"gcc", "-std=c11", "-Wall", "-Werror", source_path("tests/end_to_end/cuda_user.c"),
+             "-Iout", "-L" + path(folder).string(), "-lnet", "-Wl,-rpath," + path(folder).string(),
+             "-o", "user"});
     EXPECT_EQ(run({path("user")}).out, "11 104 27 108\n11 104 27 108\nminmax 17 1\n");
   }
   gpu_.set("ARCHITECTURE", "75");

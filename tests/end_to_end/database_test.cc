@@ -1,7 +1,7 @@
 // `hone db check` and `hone db merge`.
 #include "kernels/cpu/host.h"
-#include "schema/store/server_lock.h"
-#include "schema/store/store.h"
+#include "store/server_lock.h"
+#include "store/store.h"
 #include "tests/support/deployment.h"
 
 namespace hone::test {

@@ -1,7 +1,7 @@
 // `hone run` and `hone export`.
 #include <cmath>
 
-#include "client/npy.h"
+#include "client/import/npy.h"
 #include "tests/support/arrays.h"
 #include "tests/support/programs.h"
 
@@ -24,10 +24,9 @@ class Deploy : public ProgramTest {
   }
 
   void expect_users_program_works(const std::string& library_folder) const {
-    succeed({"gcc", "-std=c11", "-Wall", "-Werror",
-             std::string(HONE_SOURCE_DIR) + "/tests/end_to_end/export_user.c", "-Iout",
-             "-L" + library_folder, "-lnet", "-Wl,-rpath," + library_folder, "-pthread", "-o",
-             "user"});
+    succeed({"gcc", "-std=c11", "-Wall", "-Werror", source_path("tests/end_to_end/export_user.c"),
+             "-Iout", "-L" + library_folder, "-lnet", "-Wl,-rpath," + library_folder, "-pthread",
+             "-o", "user"});
     EXPECT_EQ(run({path("user")}).out, "ok ok ok ok 12 23\nbits 3 minmax -79 -79 1\n");
   }
 };

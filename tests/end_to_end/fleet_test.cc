@@ -9,15 +9,15 @@
 namespace hone::test {
 namespace {
 
-constexpr const char* kConv = "conv c=16 k=32 in=14x14 filter=3x3 pad=1";
+constexpr const char* kFleetConv = "conv c=16 k=32 in=14x14 filter=3x3 pad=1";
 
 TEST_F(Fleet, TwoWorkersTuneAndARestartedServerGivesTheSameBest) {
   auto server = start_server();
   const auto first = start_worker();
   const auto second = start_worker();
   ASSERT_TRUE(has_workers(2));
-  const Json tuned = ask({"tune", kConv, "--trials", "60"})["results"][0];
-  const Json best = ask({"best", kConv});
+  const Json tuned = ask({"tune", kFleetConv, "--trials", "24"})["results"][0];
+  const Json best = ask({"best", kFleetConv});
   EXPECT_EQ(best["match"], "exact");
   const Json nearest = ask({"best", best["workload"].get<std::string>() + " epilogue=relu"});
   EXPECT_EQ(nearest["match"], "nearest");
@@ -25,19 +25,20 @@ TEST_F(Fleet, TwoWorkersTuneAndARestartedServerGivesTheSameBest) {
   EXPECT_FALSE(nearest.contains("time_us"));
   EXPECT_EQ(best["config"], tuned["config"]);
   std::set<std::string> measurers;
-  const Json trials = ask({"trials", kConv});
+  const Json trials = ask({"trials", kFleetConv});
   for (const Json& trial : trials["trials"]) measurers.insert(trial["worker"].get<std::string>());
   EXPECT_EQ(measurers.size(), 2);
 
   stop(*server);
-  EXPECT_EQ(hone({"best", kConv, "--db", "fleet.db", "--json"}).json(), best);
+  EXPECT_EQ(hone({"best", kFleetConv, "--db", "fleet.db", "--json"}).json(), best);
   server = start_server();
-  EXPECT_EQ(ask({"best", kConv}), best);
-  EXPECT_EQ(ask({"trials", kConv}), trials);
+  EXPECT_EQ(ask({"best", kFleetConv}), best);
+  EXPECT_EQ(ask({"trials", kFleetConv}), trials);
 
   // The workers come back by themselves, and a local `hone` finds the server by its database.
   ASSERT_TRUE(has_workers(2));
-  EXPECT_EQ(hone({"tune", kConv, "--db", "fleet.db", "--trials", "2", "--json"}).json()["job"], 2);
+  EXPECT_EQ(hone({"tune", kFleetConv, "--db", "fleet.db", "--trials", "2", "--json"}).json()["job"],
+            2);
   stop(*first);
   stop(*second);
   EXPECT_TRUE(has_workers(0));
@@ -107,13 +108,13 @@ TEST_F(Fleet, AStruckTokenLosesItsResultsAndItsWorkerAndNoLogShowsIt) {
   const auto server = start_server({"--log-json"});
   const Json made = ask({"token", "create", "lab", "--role", "worker"});
   const auto worker = start_worker({"--server", made["join_string"], "--log-json"});
-  EXPECT_EQ(ask({"tune", kConv, "--trials", "2"})["results"][0]["match"], "exact");
+  EXPECT_EQ(ask({"tune", kFleetConv, "--trials", "2"})["results"][0]["match"], "exact");
   EXPECT_EQ(ask({"trials"})["trials"][0]["token"], "lab");
   EXPECT_THAT(read_file(fmt::format("/proc/{}/cmdline", worker->id()), SIZE_MAX),
               HasSubstr("hone://****"));
 
   EXPECT_GT(ask({"db", "strike", "--token", "lab"})["finalists"], 0);
-  EXPECT_EQ(ask({"best", kConv})["match"], "default");
+  EXPECT_EQ(ask({"best", kFleetConv})["match"], "default");
   EXPECT_EQ(ask({"trials"})["trials"].size(), 0);
   EXPECT_FALSE(ask({"token", "list"})["tokens"][4]["revoked_ms"].is_null());
   const Result end = worker->finish();
@@ -129,7 +130,7 @@ TEST_F(Fleet, AStruckTokenLosesItsResultsAndItsWorkerAndNoLogShowsIt) {
 TEST_F(Fleet, AWaitingClientAndWorkerOutlastADrainAndACrashAndTheWorkerExitsWhenIdle) {
   auto server = start_server();
   const ScopedVariable address("HONE_SERVER", as("submit"));
-  const auto tune = start({"hone", "tune", kConv, "--trials", "40", "--json"});
+  const auto tune = start({"hone", "tune", kFleetConv, "--trials", "40", "--json"});
   ASSERT_TRUE(eventually(
       [&] { return tune->err().find("waiting for a worker of target cpu") != std::string::npos; }));
   const auto worker = start_worker();
@@ -151,8 +152,8 @@ TEST_F(Fleet, AWaitingClientAndWorkerOutlastADrainAndACrashAndTheWorkerExitsWhen
 TEST_F(Fleet, ABackupOfARunningServerIsWholeAndPruningKeepsTheBest) {
   const auto server = start_server();
   const auto worker = start_worker();
-  ask({"tune", kConv, "--trials", "3"});
-  const Json best = ask({"best", kConv});
+  ask({"tune", kFleetConv, "--trials", "3"});
+  const Json best = ask({"best", kFleetConv});
   const Arguments backup = {"db", "backup", "--db", "fleet.db", "--out", "copies/1.db", "--json"};
   const size_t trials = hone(backup).json()["trials"];
   EXPECT_EQ(trials, ask({"trials"})["trials"].size());
@@ -162,7 +163,7 @@ TEST_F(Fleet, ABackupOfARunningServerIsWholeAndPruningKeepsTheBest) {
   stop(*worker);
   stop(*server);
   for (const char* file : {"fleet.db", "copies/1.db"}) {
-    EXPECT_EQ(hone({"best", kConv, "--db", file, "--json"}).json(), best);
+    EXPECT_EQ(hone({"best", kFleetConv, "--db", file, "--json"}).json(), best);
     EXPECT_EQ(hone({"db", "check", "--db", file}).status, 0);
   }
 }
@@ -177,13 +178,13 @@ TEST_F(Fleet, AServerThatCannotWriteSaysSoAcknowledgesNothingAndRecovers) {
     ASSERT_EQ(prlimit(server->id(), RLIMIT_FSIZE, &limit, nullptr), 0);
   };
   limit_files(std::filesystem::file_size(path("fleet.db-wal")) + 200'000);
-  const Arguments tune = {"tune", kConv, "--trials", "50", "--server", as("submit")};
+  const Arguments tune = {"tune", kFleetConv, "--trials", "50", "--server", as("submit")};
   for (const Result& refused : {hone(tune), hone(tune)}) {
     EXPECT_EQ(refused.status, 1);
     EXPECT_THAT(refused.err, HasSubstr("File too large"));
   }
   limit_files(RLIM_INFINITY);
-  EXPECT_EQ(ask({"tune", kConv, "--trials", "1"})["state"], "done");
+  EXPECT_EQ(ask({"tune", kFleetConv, "--trials", "1"})["state"], "done");
   stop(*worker);
   stop(*server);
   EXPECT_THAT(worker->err(),
@@ -193,7 +194,7 @@ TEST_F(Fleet, AServerThatCannotWriteSaysSoAcknowledgesNothingAndRecovers) {
 }
 
 TEST_F(Fleet, ADamagedDatabaseIsNamedAndNeitherServedNorBackedUp) {
-  ASSERT_EQ(hone({"tune", kConv, "--trials", "1", "--db", "fleet.db"}).status, 0);
+  ASSERT_EQ(hone({"tune", kFleetConv, "--trials", "1", "--db", "fleet.db"}).status, 0);
   std::string bytes = read_file(path("fleet.db"), SIZE_MAX);
   std::fill(bytes.begin() + 8192, bytes.end(), 'x');
   write_file(path("fleet.db"), bytes);

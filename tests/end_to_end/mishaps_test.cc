@@ -1,9 +1,9 @@
 // Local tuning on a machine that is damaged, full, busy or shared.
 #include <csignal>
 
-#include "kernels/device_lock.h"
-#include "schema/store/database_files.h"
-#include "schema/store/store.h"
+#include "kernels/runtime/device_lock.h"
+#include "store/database_files.h"
+#include "store/store.h"
 #include "tests/support/arrays.h"
 #include "tests/support/programs.h"
 
@@ -12,12 +12,12 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr const char* kGemm = "gemm m=1 n=2 k=3";
+constexpr const char* kMishapGemm = "gemm m=1 n=2 k=3";
 
 class Mishaps : public ProgramTest {
  protected:
   Json trials() const { return hone({"trials", "--json"}).json().at("trials"); }
-  Json best() const { return hone({"best", kGemm, "--json"}).json(); }
+  Json best() const { return hone({"best", kMishapGemm, "--json"}).json(); }
 
   ScopedVariable cache_{"HONE_CACHE_DIR", path("cache")};
 };
@@ -28,29 +28,29 @@ TEST_F(Mishaps, ATruncatedCacheCostsNoKernel) {
       if (file.extension() == ".bin") fs::resize_file(file, 5000);
     }
   };
-  ASSERT_EQ(hone({"tune", kGemm, "--trials", "2"}).status, 0);
+  ASSERT_EQ(hone({"tune", kMishapGemm, "--trials", "2"}).status, 0);
   write_file(path("x.npy"), npy_file({1, 3}, {1, 2, 3}));
   write_file(path("w.npy"), npy_file({3, 2}, {1, 10, 1, 100, 1, 0}));
   truncate_cache();
   const Result ran =
-      hone({"run", kGemm, "--input", "x.npy", "--weights", "w.npy", "--output", "y.npy"});
+      hone({"run", kMishapGemm, "--input", "x.npy", "--weights", "w.npy", "--output", "y.npy"});
   ASSERT_EQ(ran.status, 0) << ran.err;
   EXPECT_EQ(read_file(path("y.npy"), SIZE_MAX), npy_file({1, 2}, {6, 210}));
   truncate_cache();
-  EXPECT_EQ(hone({"tune", kGemm, "--trials", "1"}).status, 0);
+  EXPECT_EQ(hone({"tune", kMishapGemm, "--trials", "1"}).status, 0);
   for (const Json& trial : trials()) EXPECT_EQ(trial["status"], "ok") << trial;
 }
 
 // A compiler that says so stands in for the full disk.
 TEST_F(Mishaps, AFullDiskKeepsTheBestAndFailsTheJob) {
-  ASSERT_EQ(hone({"tune", kGemm, "--trials", "2"}).status, 0);
+  ASSERT_EQ(hone({"tune", kMishapGemm, "--trials", "2"}).status, 0);
   const Json before = best();
   write_file(path("cc"),
              "#!/bin/sh\ncase $1 in --version) echo cc; exit;; esac\n"
              "echo 'ld: final link failed: No space left on device'; exit 1\n");
   fs::permissions(path("cc"), fs::perms::owner_all);
   const ScopedVariable compiler("HONE_CXX", path("cc"));
-  const Result result = hone({"tune", kGemm, "--trials", "2"});
+  const Result result = hone({"tune", kMishapGemm, "--trials", "2"});
   EXPECT_EQ(result.status, 1);
   EXPECT_THAT(result.err, HasSubstr("No space left on device"));
   EXPECT_THAT(result.err, HasSubstr("no best was dropped"));
@@ -60,7 +60,7 @@ TEST_F(Mishaps, AFullDiskKeepsTheBestAndFailsTheJob) {
 TEST_F(Mishaps, AJobThatWaitsForTheCoresNamesTheirHolder) {
   std::optional<DeviceLock> cores(std::in_place);
   ASSERT_TRUE(cores->acquire(DeviceLock::Use::building, [] { return true; }));
-  const auto tune = start({"hone", "tune", kGemm, "--time", "1h", "--trials", "1", "--json"});
+  const auto tune = start({"hone", "tune", kMishapGemm, "--time", "1h", "--trials", "1", "--json"});
   EXPECT_TRUE(eventually([&] {
     return tune->err().find("waiting for the cores, which process") != std::string::npos;
   })) << tune->err();
@@ -87,7 +87,7 @@ TEST_F(Mishaps, ADatabaseWorksWithoutSharedMemory) {
   EXPECT_FALSE(is_network_file_system(0xef53));
   Store::open_for_writing(path("hone.db"));
   const ScopedVariable journal("HONE_JOURNAL", "rollback");
-  const auto tune = start({"hone", "tune", kGemm, "--trials", "4", "--json"});
+  const auto tune = start({"hone", "tune", kMishapGemm, "--trials", "4", "--json"});
   EXPECT_TRUE(eventually([&] { return !trials().empty(); }));
   EXPECT_FALSE(fs::exists(path("hone.db-shm")) || fs::exists(path("hone.db-wal")));
   EXPECT_EQ(tune->finish().json()["results"][0]["match"], "exact");

@@ -1,6 +1,7 @@
 // A model through `hone workloads`, `tune` and `export`.
 #include <cstring>
 
+#include "schema/ops/conv.h"
 #include "tests/support/models.h"
 #include "tests/support/programs.h"
 
@@ -33,7 +34,7 @@ TEST_F(ModelCommands, ListAndTuneEqualLayersOnceWithColdWeights) {
   const Result tuned = hone({"tune", "net.onnx", "--trials", "2"});
   EXPECT_THAT(tuned.err, HasSubstr("taken as 1"));
   EXPECT_THAT(tuned.out, testing::ContainsRegex("2 layers, layout nchw, type f32\n.*\nfirst .* "
-                                                "50.0% .*\nsecond .*the 2 tuned layers only"));
+                                                "50.0%.*\nsecond .*the 2 tuned layers only"));
   EXPECT_EQ(hone({"trials", "net.onnx", "--json"}).json()["trials"][0]["cache"], "cold");
 
   const Result exported = hone({"export", "net.onnx", "--name", "net", "--out", "out"});

@@ -1,5 +1,5 @@
 // The real programs on this machine's OpenCL device.
-#include "client/npy.h"
+#include "client/import/npy.h"
 #include "kernels/opencl/devices.h"
 #include "tests/support/arrays.h"
 #include "tests/support/fleet.h"
@@ -13,7 +13,7 @@ class OnOpenCl : public Fleet {
     try {
       target_ = opencl::list_devices()[0].target.name();
     } catch (const Error& error) {
-      GTEST_SKIP() << error.what();
+      return skip_for_lack(error.what());
     }
   }
   Json on_device(Arguments arguments) const {
@@ -56,9 +56,8 @@ TEST_F(OnOpenCl, AnExportServesACProgramAndBuildsForABoard) {
   succeed({"cmake", "-S", "out", "-B", "rebuilt", "-G", "Ninja"});
   succeed({"cmake", "--build", "rebuilt"});
   for (const char* folder : {"out", "rebuilt"}) {
-    succeed({"gcc", "-std=c11", "-Wall", "-Werror",
-             std::string(HONE_SOURCE_DIR) + "/tests/end_to_end/opencl_user.c", "-Iout",
-             "-L" + path(folder).string(), "-lnet", "-lOpenCL",
+    succeed({"gcc", "-std=c11", "-Wall", "-Werror", source_path("tests/end_to_end/opencl_user.c"),
+             "-Iout", "-L" + path(folder).string(), "-lnet", "-lOpenCL",
              "-Wl,-rpath," + path(folder).string(), "-o", "user"});
     EXPECT_EQ(run({path("user")}).out, "11 104 27 108\nminmax 17 1\n");
   }

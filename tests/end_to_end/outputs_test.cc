@@ -7,7 +7,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr const char* kGemm = "gemm m=1 n=2 k=3";
+constexpr const char* kOutputGemm = "gemm m=1 n=2 k=3";
 
 class Outputs : public Fleet {
  protected:
@@ -32,7 +32,7 @@ class Outputs : public Fleet {
 
 TEST_F(Outputs, NoneLandsOnADatabaseAKeyOrAnInput) {
   stop(*start_server());
-  ASSERT_EQ(local({"tune", kGemm, "--trials", "1"}).status, 0);
+  ASSERT_EQ(local({"tune", kOutputGemm, "--trials", "1"}).status, 0);
   fs::copy_file(path("fleet.db"), path("other.db"));
   fs::copy_file(path("fleet.db.keys/admin.join"), path("moved.html"));
   write_file(path("bare-token"), std::string(32, 'k'));
@@ -43,8 +43,8 @@ TEST_F(Outputs, NoneLandsOnADatabaseAKeyOrAnInput) {
   fs::create_hard_link(path("fleet.db.lock"), path("hard-lock"));
   write_file(path("x.npy"), npy_file({1, 3}, {1, 2, 3}));
   write_file(path("w.npy"), npy_file({3, 2}, {1, 10, 1, 100, 1, 0}));
-  const Arguments run = {"run", kGemm, "--input", "x.npy", "--weights", "w.npy", "--output"};
-  const Arguments library = {"export", kGemm, "--name", "net", "--out"};
+  const Arguments run = {"run", kOutputGemm, "--input", "x.npy", "--weights", "w.npy", "--output"};
+  const Arguments library = {"export", kOutputGemm, "--name", "net", "--out"};
   for (const Arguments& command : {run,
                                    library,
                                    Arguments{"report", "--out"},
@@ -60,7 +60,7 @@ TEST_F(Outputs, NoneLandsOnADatabaseAKeyOrAnInput) {
   }
   fs::create_hard_link(path("w.npy"), path("same.npy"));
   for (const char* name : {"x.npy", "here/x.npy", "same.npy"}) expect_refusal(run, name);
-  EXPECT_EQ(hone({"tune", kGemm, "--db", "fleet.db.lock"}).status, 2);
+  EXPECT_EQ(hone({"tune", kOutputGemm, "--db", "fleet.db.lock"}).status, 2);
 
   for (int time = 0; time < 2; ++time) {
     Arguments again = run;
@@ -72,7 +72,7 @@ TEST_F(Outputs, NoneLandsOnADatabaseAKeyOrAnInput) {
   EXPECT_EQ(local({"token", "create", "new", "--out", "fleet.db.keys/new.join"}).status, 0);
 
   // An export replaces the files of an earlier one.
-  ASSERT_EQ(local({"export", kGemm, "--name", "net", "--out", "out"}).status, 0);
+  ASSERT_EQ(local({"export", kOutputGemm, "--name", "net", "--out", "out"}).status, 0);
   fs::rename(path("other.db"), path("out/net_kernels/other.db"));
   expect_refusal(library, "out");
   EXPECT_TRUE(fs::exists(path("out/net_kernels/other.db")));

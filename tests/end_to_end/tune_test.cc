@@ -2,14 +2,14 @@
 // process.
 #include <csignal>
 
-#include "schema/store/store.h"
+#include "store/store.h"
 #include "tests/support/programs.h"
 
 namespace hone::test {
 namespace {
 
 constexpr const char* kConv = "conv c=16 k=16 in=12x12 filter=3x3 pad=1 epilogue=bias+relu";
-constexpr const char* kGemm = "gemm m=24 n=48 k=40";
+constexpr const char* kTunedGemm = "gemm m=24 n=48 k=40";
 
 class LocalTuning : public ProgramTest {
  protected:
@@ -81,12 +81,12 @@ TEST_F(LocalTuning, FamilyIsaThreadsAndCacheNameWhatIsTuned) {
 }
 
 TEST_F(LocalTuning, TwoRunsOnOneDatabaseBothFinishAndLoseNothing) {
-  const auto first = start({"hone", "tune", kConv, kGemm, "--trials", "3", "--json"});
-  const auto second = start({"hone", "tune", kGemm, "--trials", "5", "--json"});
+  const auto first = start({"hone", "tune", kConv, kTunedGemm, "--trials", "3", "--json"});
+  const auto second = start({"hone", "tune", kTunedGemm, "--trials", "5", "--json"});
   EXPECT_EQ(first->finish().json()["trials"], 6);
   EXPECT_EQ(second->finish().json()["trials"], 5);
   EXPECT_EQ(search_trials(), 11);
-  EXPECT_EQ(hone({"best", kConv, kGemm, "--require", "exact"}).status, 0);
+  EXPECT_EQ(hone({"best", kConv, kTunedGemm, "--require", "exact"}).status, 0);
   EXPECT_TRUE(all_gone());
 }
 
@@ -142,10 +142,10 @@ TEST_F(LocalTuning, ADetachedJobWhoseServerWasKilledGoesOnWhenItIsWatched) {
 }
 
 TEST_F(LocalTuning, ADetachedJobCanBeListedWatchedAndCancelled) {
-  EXPECT_EQ(hone({"tune", kGemm, "--time", "1h", "--no-early-stop", "--detach"}).out, "1\n");
+  EXPECT_EQ(hone({"tune", kTunedGemm, "--time", "1h", "--no-early-stop", "--detach"}).out, "1\n");
   EXPECT_EQ(hone({"jobs", "--json"}).json()["jobs"][0]["state"], "running");
   EXPECT_THAT(hone({"workers"}).out,
-              HasSubstr(hone({"best", kGemm, "--json"}).json()["target"].get<std::string>()));
+              HasSubstr(hone({"best", kTunedGemm, "--json"}).json()["target"].get<std::string>()));
   const auto watch = start({"hone", "watch"});
   EXPECT_TRUE(eventually([&] { return watch->err().find("ETA") != std::string::npos; }));
   watch->send(SIGINT);
@@ -156,7 +156,7 @@ TEST_F(LocalTuning, ADetachedJobCanBeListedWatchedAndCancelled) {
 }
 
 TEST_F(LocalTuning, AJobWhoseCandidatesAllFailEndsWithTheReasons) {
-  const Result result = hone({"tune", kGemm, "--trials", "3", "--max-error", "1e-12"});
+  const Result result = hone({"tune", kTunedGemm, "--trials", "3", "--max-error", "1e-12"});
   EXPECT_EQ(result.status, 1);
   EXPECT_THAT(result.err,
               testing::AllOf(HasSubstr("3 x wrong_result"), HasSubstr("over the bound of 1e-12")));
@@ -166,10 +166,11 @@ TEST_F(LocalTuning, AJobWhoseCandidatesAllFailEndsWithTheReasons) {
 TEST_F(LocalTuning, AMissingCompilerIsNamed) {
   {
     const ScopedVariable no_programs("PATH", path("empty"));
-    EXPECT_THAT(hone({"tune", kGemm}).err, HasSubstr("none of g++, clang++ and c++ is on PATH"));
+    EXPECT_THAT(hone({"tune", kTunedGemm}).err,
+                HasSubstr("none of g++, clang++ and c++ is on PATH"));
   }
   const ScopedVariable compiler("HONE_CXX", "g++-99");
-  const Result result = hone({"tune", kGemm});
+  const Result result = hone({"tune", kTunedGemm});
   EXPECT_EQ(result.status, 1);
   EXPECT_THAT(result.err, HasSubstr("'g++-99'"));
   EXPECT_THAT(
@@ -181,13 +182,13 @@ TEST_F(LocalTuning, BadInputExitsWithTwoAndMakesNoDatabase) {
   write_file(path("layers.txt"), "gemm m=1 n=1 k=1\nconv c=30 k=4 in=4 filter=1 groups=4\n");
   const std::vector<std::pair<Arguments, std::string>> cases = {
       {{"tune", "layers.txt"}, "layers.txt:2: c=30 is not a multiple of groups=4"},
-      {{"tune", kGemm, "--family", "winograd"}, "winograd needs"},
-      {{"tune", kGemm, "--target", "nonesuch"}, "no target nonesuch"},
-      {{"tune", kGemm, "--trials", "0"}, "--trials 0"},
-      {{"tune", kGemm, "--time", "soon"}, "--time soon"},
-      {{"tune", kGemm, "--cache", "tepid"}, "warm, cold"},
-      {{"best", kGemm, "--max-error", "-1"}, "max-error=-1"},
-      {{"best", kGemm, "--db", "a.db", "--server", "unix:b"}, "cannot go together"},
+      {{"tune", kTunedGemm, "--family", "winograd"}, "winograd needs"},
+      {{"tune", kTunedGemm, "--target", "nonesuch"}, "no target nonesuch"},
+      {{"tune", kTunedGemm, "--trials", "0"}, "--trials 0"},
+      {{"tune", kTunedGemm, "--time", "soon"}, "--time soon"},
+      {{"tune", kTunedGemm, "--cache", "tepid"}, "warm, cold"},
+      {{"best", kTunedGemm, "--max-error", "-1"}, "max-error=-1"},
+      {{"best", kTunedGemm, "--db", "a.db", "--server", "unix:b"}, "cannot go together"},
       {{"best"}, "INPUT"},
       {{"frobnicate"}, "frobnicate"},
   };
@@ -206,7 +207,7 @@ TEST_F(LocalTuning, ANewerDatabaseIsRefusedUntouched) {
       .script("PRAGMA user_version = 999");
   const std::string before = read_file(path("hone.db"), SIZE_MAX);
   for (const Arguments& command :
-       {Arguments{"hone", "tune", kGemm}, {"hone", "best", kGemm}, {"hone-server"}}) {
+       {Arguments{"hone", "tune", kTunedGemm}, {"hone", "best", kTunedGemm}, {"hone-server"}}) {
     const Result result = run(command);
     EXPECT_EQ(result.status, 1);
     EXPECT_THAT(result.err, HasSubstr("newer release"));

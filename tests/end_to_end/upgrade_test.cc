@@ -3,9 +3,9 @@
 #include <cmath>
 
 #include "kernels/cpu/host.h"
-#include "kernels/number_rules.h"
-#include "schema/store/snapshot.h"
-#include "schema/store/store.h"
+#include "kernels/space/number_rules.h"
+#include "store/snapshot.h"
+#include "store/store.h"
 #include "tests/support/arrays.h"
 #include "tests/support/deployment.h"
 
@@ -14,7 +14,7 @@ namespace {
 
 using Mode = sql::Connection::Mode;
 
-constexpr const char* kConv = "conv c=32 k=32 in=28x28 filter=3x3 pad=1";
+constexpr const char* kStoredConv = "conv c=32 k=32 in=28x28 filter=3x3 pad=1";
 
 class Upgrade : public ProgramTest {
  protected:
@@ -26,7 +26,7 @@ class Upgrade : public ProgramTest {
       best.program.code.constants.erase(kKeepsRules);
       best.program.code.files.at(best.program.code.main_file) += "#error unguarded\n";
     });
-    write_snapshot(Store::open_for_reading(path("hone.db")), {}, path("old.snapshot"));
+    write_snapshot(Store::open_for_reading(path("hone.db")).finals, {}, path("old.snapshot"));
     sql::Connection(path("old.snapshot"), Mode::write)
         .script("ALTER TABLE finalists DROP COLUMN doubt");
     sql::Connection(path("hone.db"), Mode::write)
@@ -39,12 +39,12 @@ class Upgrade : public ProgramTest {
     return sql::Connection(path("hone.db"), Mode::read).scalar("PRAGMA user_version");
   }
 
-  Problem problem_{parse_workload(kConv), cpu::host_targets()[0]};
+  Problem problem_{parse_workload(kStoredConv), cpu::host_targets()[0]};
 };
 
 TEST_F(Upgrade, QueriesReadAnOldDatabaseWholeAndLeaveItAsItIs) {
   const std::string before = read_file(path("hone.db"), SIZE_MAX);
-  const Json best = hone({"best", kConv, "--json"}).json();
+  const Json best = hone({"best", kStoredConv, "--json"}).json();
   EXPECT_EQ(best["match"], "exact");
   EXPECT_EQ(best["config"]["unroll"], 1);
   EXPECT_EQ(best["stale"], true);
@@ -63,9 +63,9 @@ TEST_F(Upgrade, AnOldBestRunsAsGuardedCodeOfItsConfig) {
   image[size_t{14 * 28 + 14} * 32] = NAN;
   write_file(path("x.npy"), npy_file({1, 28, 28, 32}, image));
   write_file(path("w.npy"), npy_file({32, 32, 3, 3}, Values(size_t{32} * 32 * 9, 1)));
-  const Json run =
-      hone({"run", kConv, "--input", "x.npy", "--weights", "w.npy", "--output", "y.npy", "--json"})
-          .json();
+  const Json run = hone({"run", kStoredConv, "--input", "x.npy", "--weights", "w.npy", "--output",
+                         "y.npy", "--json"})
+                       .json();
   EXPECT_EQ(run["match"], "exact");
   EXPECT_EQ(run["family"], "winograd");
   const Tensor output = tensor_of(problem_.workload, Role::output);
@@ -85,7 +85,7 @@ TEST_F(Upgrade, TuningUpgradesTheFileAndRenewsTheBest) {
 
 TEST_F(Upgrade, AnOldSnapshotServesGuardedCodeOfItsConfig) {
   const auto snapshot = open_snapshot(path("old.snapshot").c_str());
-  const auto kernel = load_from(snapshot, kConv, "require=exact");
+  const auto kernel = load_from(snapshot, kStoredConv, "require=exact");
   ASSERT_NE(kernel, nullptr) << hone_last_error();
   EXPECT_THAT(hone_kernel_best(kernel.get())->config, HasSubstr("unroll=1"));
 }

@@ -5,11 +5,11 @@
 
 #include "base/times.h"
 #include "client/import/model.h"
+#include "client/import/npz.h"
 #include "client/import/shape_list.h"
 #include "client/libhone/request.h"
-#include "client/npz.h"
-#include "kernels/catalog.h"
-#include "kernels/custom/exam.h"
+#include "kernels/custom/reference.h"
+#include "kernels/space/catalog.h"
 #include "schema/address.h"
 #include "schema/rpc/convert.h"
 #include "schema/workload_text.h"
@@ -37,7 +37,7 @@ void check_workload(const Workload& workload) {
   if (workload.custom() != nullptr) return;
   require(workload.macs() >= 1);
   for (const Target& target : {Target{.isa = "avx2", .threads = 3, .l2_bytes = 1 << 20},
-                               Target{.backend = Backend::cuda, .isa = "sm_80", .units = 20}}) {
+                               Target{.backend = BackendId::cuda, .isa = "sm_80", .units = 20}}) {
     const Catalog catalog(workload, target);
     require(catalog.generate(catalog.default_candidate()).bytes(Role::workspace) >= 1);
   }
@@ -57,7 +57,7 @@ void arrays(const std::string& bytes) {
 void models(const std::string& bytes) {
   may_reject([&] {
     const Model model = import_model(bytes, "fuzz", {});
-    for (const Layer& layer : model.layers) {
+    for (const ModelLayer& layer : model.layers) {
       if (tensor_bytes(layer.workload) > kMostBytes) continue;
       for (const auto& [role, operand] : layer.operands) {
         if (operand.data) encode(tensor_of(layer.workload, role), operand.data());
@@ -84,12 +84,12 @@ void kernels(const std::string& bytes) {
     for (const custom::Parameter& knob : definition.knobs)
       configs *= static_cast<double>(knob.values.size());
     if (configs > 100 || tensor_bytes(workload) > 100) return;
-    const Backend backend = workload.usual_backend();
-    const Catalog catalog(workload,
-                          {.backend = backend, .isa = backend == Backend::cpu ? "avx2" : "sm_80"});
+    const BackendId backend = workload.usual_backend();
+    const Catalog catalog(
+        workload, {.backend = backend, .isa = backend == BackendId::cpu ? "avx2" : "sm_80"});
     const Program program = catalog.generate(catalog.default_candidate());
     require(parse_program(to_json_text(program)) == program);
-    const custom::CustomExam exam(workload);
+    const custom::CustomReference exam(workload);
     if (!exam.awaits_trusted()) exam.judge(exam.inputs(), kDefaultMaxError);
   });
 }

@@ -2,14 +2,15 @@
 // its targets.
 #include <nlohmann/json.hpp>
 
-#include "client/inputs.h"
-#include "kernels/catalog.h"
+#include "client/import/inputs.h"
+#include "kernels/space/catalog.h"
 #include "schema/address.h"
 #include "schema/custom/definition.h"
 #include "schema/rpc/convert.h"
 #include "schema/workload_text.h"
 #include "tests/support/arrays.h"
 #include "tests/support/models.h"
+#include "tests/support/support.h"
 
 namespace hone::test {
 namespace {
@@ -65,14 +66,14 @@ Program short_program(const Target& target) {
   return program;
 }
 
-Target processor() { return {Backend::cpu, "Made Up", "", "avx2", 4, false, 1 << 20}; }
+Target processor() { return {BackendId::cpu, "Made Up", "", "avx2", 4, false, 1 << 20}; }
 
 // The examples, with few configs, small arrays and next to no source.
 Seeds kernels() {
   Seeds seeds = {
       "[2**i // 3 for i in range(-1, a, 2) if i % 2 != 0 or not a]",
       "min(a, 1.5e0) < len('ab' * 2) <= max([a << 1, ~a]) if a in (1, 7) else math.ceil(a / 2)"};
-  for (const Path& file : entries_of(Path(HONE_SOURCE_DIR) / "examples/custom")) {
+  for (const Path& file : entries_of(test::source_path("examples/custom"))) {
     if (file.extension() != ".json") continue;
     auto json = nlohmann::json::parse(custom::definition_of(read_one_workload({file}, {})).text);
     for (auto& knob : json["ConfigurationSpace"]["TuningParameters"]) knob["Values"] = "[0, 1]";
@@ -86,7 +87,7 @@ Seeds kernels() {
 
 Seeds programs() {
   return {to_json_text(short_program(processor())),
-          to_json_text(short_program({.backend = Backend::cuda, .isa = "sm_80", .units = 20}))};
+          to_json_text(short_program({.backend = BackendId::cuda, .isa = "sm_80", .units = 20}))};
 }
 
 Seeds options() {

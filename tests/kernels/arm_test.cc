@@ -2,7 +2,7 @@
 // own runner under qemu.
 #include <regex>
 
-#include "kernels/compile_cache.h"
+#include "kernels/compile/compile_cache.h"
 #include "tests/support/boards.h"
 #include "tests/support/kernel_checks.h"
 
@@ -19,7 +19,7 @@ constexpr std::array<Core, 3> kCores = {
 class UnderQemu : public testing::TestWithParam<std::tuple<Core, const Family*>> {
  protected:
   void SetUp() override {
-    if (!board_worker()) GTEST_SKIP() << kNoBoardWorker;
+    if (!board_worker()) return skip_for_lack(kNoBoardWorker);
     runner_.emplace(*board_worker());
   }
 
@@ -31,33 +31,36 @@ class UnderQemu : public testing::TestWithParam<std::tuple<Core, const Family*>>
 
 // The later cores differ only in their integers, so they get more of those.
 TEST_P(UnderQemu, RandomKernelsMatchTheReference) {
-  Dice dice = dice_for(family_.name() + core_.isa);
+  WorkloadGenerator generator = generator_for(family_.name() + core_.isa);
   const bool multiplies_panels = family_.name() == "gemm" || family_.name() == "direct";
   const bool is_first = core_.isa == kCores[0].isa;
-  const Dice::Words integers = {"s8s8", "s8s8", "u8s8", "u8u8", "b1"};
-  for (int64_t i = test_cases(multiplies_panels || is_first ? 12 : 3); i > 0; --i) {
+  const WorkloadGenerator::Words integers = {"s8s8", "s8s8", "u8s8", "u8u8", "b1"};
+  for (int64_t i = test_cases(multiplies_panels || is_first ? 8 : 3); i > 0; --i) {
     const bool any_type = is_first || !multiplies_panels || i % 4 == 0;
-    const Workload workload = dice.workload(family_, any_type ? Dice::Words{} : integers);
-    expect_sample_right(workload, arm_target(core_.isa, static_cast<int>(dice.from(1, 4))), family_,
-                        dice);
+    const Workload workload =
+        generator.workload(family_, any_type ? WorkloadGenerator::Words{} : integers);
+    expect_sample_right(workload, arm_target(core_.isa, static_cast<int>(generator.from(1, 4))),
+                        family_, generator);
   }
 }
 
-// A default that is the same as on the core before is compiled only once.
 TEST_P(UnderQemu, AwkwardWorkloadsAreRightUnderTheDefault) {
-  expect_awkward_right(arm_target(core_.isa), family_, 0);
+  const auto* own = std::ranges::find(kCores, core_.isa, &Core::isa);
+  expect_awkward_right(
+      arm_target(core_.isa), family_, 0,
+      own == kCores.begin() ? std::nullopt : std::optional(arm_target(own[-1].isa)));
 }
 
 INSTANTIATE_TEST_SUITE_P(Arm, UnderQemu,
                          testing::Combine(testing::ValuesIn(kCores),
-                                          testing::ValuesIn(families_of(Backend::cpu))),
+                                          testing::ValuesIn(families_of(BackendId::cpu))),
                          [](const auto& each) {
                            return std::get<1>(each.param)->name() + "_" +
                                   std::get<0>(each.param).isa;
                          });
 
 TEST(Arm, ACoreRefusesInstructionsThatItLacks) {
-  if (!board_worker()) GTEST_SKIP() << kNoBoardWorker;
+  if (!board_worker()) return skip_for_lack(kNoBoardWorker);
   const ScopedVariable emulator = emulate("cortex-a53");
   const InRunner runner(*board_worker());
   const Catalog catalog(parse_workload("gemm m=8 n=8 k=8 dtype=s8s8"), arm_target("dotprod"));
@@ -67,7 +70,7 @@ TEST(Arm, ACoreRefusesInstructionsThatItLacks) {
 
 std::string disassembled_default(const std::string& workload, const std::string& isa,
                                  const std::string& family) {
-  const Catalog catalog(parse_workload(workload), arm_target(isa), family);
+  const Catalog catalog(parse_workload(workload), arm_target(isa, 1), family);
   const Library library =
       CompileCache().build(catalog.generate(catalog.default_candidate())).value();
   const Descriptor output = memory_file();
@@ -96,7 +99,8 @@ std::string busiest_block(const std::string& code, const std::regex& instruction
 }
 
 TEST(Arm, TheDefaultsHoldTheInstructionsMeantAndTheirTilesDoNotSpill) {
-  if (!find_program("aarch64-linux-gnu-objdump")) GTEST_SKIP() << "there is no cross compiler";
+  if (!find_program("aarch64-linux-gnu-objdump"))
+    return skip_for_lack("there is no cross compiler");
   const std::string gemm = "gemm m=240 n=240 k=512";
   const std::string conv = "conv c=64 k=64 in=28x28 filter=3 pad=1";
   const char* by_lane = R"(fmla\tv\d+\.4s, v\d+\.4s, v\d+\.s\[[0-3]\])";

@@ -1,4 +1,4 @@
-#include "kernels/compile_cache.h"
+#include "kernels/compile/compile_cache.h"
 
 #include <unistd.h>
 

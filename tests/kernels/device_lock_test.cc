@@ -1,4 +1,4 @@
-#include "kernels/device_lock.h"
+#include "kernels/runtime/device_lock.h"
 
 #include <sys/wait.h>
 #include <unistd.h>

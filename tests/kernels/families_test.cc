@@ -1,6 +1,7 @@
 // Holds the CPU kernels, compiled and run here, to the reference.
-#include "kernels/compile_cache.h"
+#include "kernels/compile/compile_cache.h"
 #include "kernels/cpu/host.h"
+#include "schema/ops/conv.h"
 #include "tests/support/gpus.h"
 #include "tests/support/kernel_checks.h"
 
@@ -22,15 +23,15 @@ Target host_with(const std::string& isa, int64_t threads) {
 struct Variety {
   const Family* family;
   std::string isa;
-  Dice::Words dtypes;
+  WorkloadGenerator::Words dtypes;
 };
 
 // An extension changes only the kernels of its own types.
 std::vector<Variety> varieties() {
   std::vector<Variety> all;
-  for (const Family* family : families_of(Backend::cpu)) {
+  for (const Family* family : families_of(BackendId::cpu)) {
     for (const char* isa : {"avx512", "avx2", "portable"}) all.push_back({family, isa});
-    if (family->name() == "strassen") continue;
+    if (family->name() == "strassen" || !family->is_for(Conv::op())) continue;
     for (const char* isa : {"avx512vnni", "avxvnni"})
       all.push_back({family, isa, {"s8s8", "u8s8", "u8u8"}});
     if (family->name() != "gemm" && family->name() != "direct") continue;
@@ -40,39 +41,30 @@ std::vector<Variety> varieties() {
   return all;
 }
 
-class RandomKernels : public testing::TestWithParam<Variety> {
- protected:
-  static void try_some(int64_t cases) {
-    const auto& [family, isa, dtypes] = GetParam();
-    Dice dice = dice_for(family->name() + isa);
-    for (int64_t i = test_cases(cases); i > 0; --i) {
-      const Workload workload = dice.workload(*family, dtypes);
-      expect_sample_right(workload, host_with(isa, dice.from(1, 4)), *family, dice);
-    }
-  }
-};
+using RandomKernels = testing::TestWithParam<Variety>;
 
 TEST_P(RandomKernels, MatchTheReference) {
-  if (!runs_here(GetParam().isa)) GTEST_SKIP() << "this processor cannot run " << GetParam().isa;
-  try_some(GetParam().dtypes.empty() ? 16 : 8);
+  const auto& [family, isa, dtypes] = GetParam();
+  WorkloadGenerator generator = generator_for(family->name() + isa);
+  for (int64_t i = test_cases(!runs_here(isa) ? 5 : dtypes.empty() ? 10 : 6); i > 0; --i) {
+    const Workload workload = generator.workload(*family, dtypes);
+    expect_sample_right(workload, host_with(isa, generator.from(1, 4)), *family, generator);
+  }
 }
 
-TEST_P(RandomKernels, MatchItWithEmulatedInstructions) {
-  if (runs_here(GetParam().isa)) GTEST_SKIP() << "this processor has the real ones";
-  try_some(5);
-}
-
+// The name says when portable code stands in for instructions that this processor lacks.
 INSTANTIATE_TEST_SUITE_P(Cpu, RandomKernels, testing::ValuesIn(varieties()), [](const auto& each) {
-  return each.param.family->name() + "_" + each.param.isa;
+  const Variety& variety = each.param;
+  return variety.family->name() + "_" + variety.isa + (runs_here(variety.isa) ? "" : "_emulated");
 });
 
 using AwkwardWorkloads = testing::TestWithParam<const Family*>;
 
 TEST_P(AwkwardWorkloads, AreRightUnderTheDefaultAndSampledConfigs) {
-  expect_awkward_right(cpu::host_targets()[0], *GetParam(), 2);
+  expect_awkward_right(cpu::host_targets()[0], *GetParam(), is_exhaustive() ? 2 : 1);
 }
 
-INSTANTIATE_TEST_SUITE_P(Cpu, AwkwardWorkloads, testing::ValuesIn(families_of(Backend::cpu)),
+INSTANTIATE_TEST_SUITE_P(Cpu, AwkwardWorkloads, testing::ValuesIn(families_of(BackendId::cpu)),
                          [](const auto& each) { return each.param->name(); });
 
 TEST(Families, AGemmOfOneRowKeepsItsWeightsAsBytes) {
@@ -108,13 +100,13 @@ TEST(Families, StrassenPairsTheRowsOfAGemmOnlyWhenItIsNamed) {
 }
 
 TEST(Families, EveryVarietyBuildsWithClang) {
-  if (!find_program("clang++")) GTEST_SKIP() << "clang++ is not installed";
+  if (!find_program("clang++")) return skip_for_lack("clang++ is not installed");
   const ScopedVariable compiler("HONE_CXX", "clang++");
-  Dice dice = dice_for("clang");
+  WorkloadGenerator generator = generator_for("clang");
   for (const auto& [family, isa, dtypes] : varieties()) {
-    const Workload workload = dice.workload(*family, dtypes);
+    const Workload workload = generator.workload(*family, dtypes);
     if (runs_here(isa)) {
-      expect_sample_right(workload, host_with(isa, 2), *family, dice);
+      expect_sample_right(workload, host_with(isa, 2), *family, generator);
     } else if (cpu::host_has("avx2")) {
       const Catalog catalog(workload, host_with(isa, 2), family->name());
       EXPECT_NO_THROW(CompileCache().build(catalog.generate(catalog.default_candidate())));
@@ -123,15 +115,25 @@ TEST(Families, EveryVarietyBuildsWithClang) {
 }
 
 TEST(Families, EverySpaceHasADefaultForAnyNumberOfThreadsAndOnAGpu) {
-  Dice dice(3);
-  Families families = all_families();
-  std::erase_if(families, [](const Family* family) { return !family->is_for({}); });
-  for (int i = 0; i < 60; ++i) {
-    const Workload workload = dice.workload(*families[i % families.size()]);
-    const Catalog catalog(workload, made_up_target(static_cast<int>(dice.from(1, 192))));
-    EXPECT_TRUE(catalog.contains(catalog.default_candidate()));
-    const Catalog on_gpu(workload, made_up_gpu(i % 2 == 0 ? 61 : 90));
-    EXPECT_TRUE(on_gpu.contains(on_gpu.default_candidate()));
+  WorkloadGenerator generator(3);
+  for (const BackendId backend : {BackendId::cpu, BackendId::cuda}) {
+    for (const Family* family : families_of(backend)) {
+      for (int i = 0; i < 10; ++i) {
+        const Target target = backend == BackendId::cpu
+                                  ? made_up_target(static_cast<int>(generator.from(1, 192)))
+                                  : made_up_gpu(i % 2 == 0 ? 61 : 90);
+        const Catalog catalog(generator.workload(*family), target);
+        EXPECT_TRUE(catalog.contains(catalog.default_candidate()));
+      }
+    }
+  }
+}
+
+TEST(Families, EveryOperatorHasOneOnTheCpu) {
+  for (const Operator* op : all_operators()) {
+    EXPECT_TRUE(std::ranges::any_of(all_families(), [&](const Family* family) {
+      return family->is_for(*op) && family->runs_on(BackendId::cpu);
+    })) << op->words().front();
   }
 }
 

@@ -16,7 +16,7 @@ class GuardCases : public testing::Test {
     for (const Role role : {Role::input, Role::weights}) {
       values_[role].resize(tensor_of(workload, role).elements());
       for (double& value : values_[role])
-        value = static_cast<double>(dice_.from(least, 999)) / 1024;
+        value = static_cast<double>(generator_.from(least, 999)) / 1024;
     }
   }
   Values output() const { return output_of(program_, values_); }
@@ -24,7 +24,7 @@ class GuardCases : public testing::Test {
 
   Program program_;
   TensorValues values_;
-  Dice dice_ = dice_for("guard cases");
+  WorkloadGenerator generator_ = generator_for("guard cases");
 };
 
 TEST_F(GuardCases, OneNanOrInfinityReachesNinePixels) {

@@ -4,8 +4,9 @@
 #include <cmath>
 #include <set>
 
-#include "kernels/reference.h"
-#include "kernels/test_case.h"
+#include "kernels/verify/seeded_reference.h"
+#include "schema/ops/conv.h"
+#include "schema/ops/product/operator.h"
 #include "tests/support/kernel_checks.h"
 
 namespace hone::test {
@@ -58,7 +59,7 @@ Values by_definition(const Conv& conv, const Values& input, const Values& weight
 
 // Each of these spans several blocks in some direction. Sums of small whole numbers are exact.
 TEST(LargeWorkloads, TheBlockedReferenceGivesTheDefinitionsSums) {
-  Dice dice = dice_for("blocked reference");
+  WorkloadGenerator generator = generator_for("blocked reference");
   for (const char* text :
        {"conv n=2 c=50 k=200 in=9x8 filter=3x2 pad=1:0x0:2",
         "conv c=390 k=390 groups=130 in=6x25 filter=3 stride=1x2 layout=nchw",
@@ -69,10 +70,10 @@ TEST(LargeWorkloads, TheBlockedReferenceGivesTheDefinitionsSums) {
     TensorValues inputs;
     for (const Role role : {Role::input, Role::weights}) {
       inputs[role].resize(tensor_of(workload, role).elements());
-      for (double& value : inputs[role]) value = static_cast<double>(dice.from(-50, 50));
+      for (double& value : inputs[role]) value = static_cast<double>(generator.from(-50, 50));
     }
     EXPECT_TRUE(reference_results(workload, inputs).at(Role::output) ==
-                by_definition(*workload.conv(), inputs[Role::input], inputs[Role::weights]))
+                by_definition(workload.get<Conv>(), inputs[Role::input], inputs[Role::weights]))
         << text;
   }
 }
@@ -80,11 +81,11 @@ TEST(LargeWorkloads, TheBlockedReferenceGivesTheDefinitionsSums) {
 TEST(LargeWorkloads, OneWrongOutputAnywhereFails) {
   for (const char* types : {"", "dtype=u8s8"}) {
     const Workload workload = parse_workload(fmt::format("gemm m=1100 n=1000 k=3 {}", types));
-    const TestCase test(workload);
+    const SeededReference test(workload);
     const Tensor tensor = tensor_of(workload, Role::output);
     TensorBytes results = {{Role::output, Bytes(tensor.bytes())}};
     Bytes& output = results[Role::output];
-    reference_output(workload, views_of(test.inputs()), [&](const OutputRun& run) {
+    workload.op().evaluate(workload, views_of(test.inputs()), [&](const OutputRun& run) {
       for (int64_t i = 0; i < std::ssize(run.values); ++i)
         store_element(tensor.element, run.values[i], output, run.first + i * run.step);
     });
@@ -101,7 +102,7 @@ TEST(LargeWorkloads, OneWrongOutputAnywhereFails) {
 
 TEST(LargeWorkloads, InputsFromAPoolDoNotRepeatAndAChangeShows) {
   const Workload workload = parse_workload("gemm m=1024 n=1 k=1024");
-  const TestCase test(workload);
+  const SeededReference test(workload);
   Bytes input = test.inputs().at(Role::input);
   std::set<Bytes> rows;
   for (auto row = input.begin(); row != input.end(); row += 4096) rows.emplace(row, row + 4096);
@@ -113,7 +114,7 @@ TEST(LargeWorkloads, InputsFromAPoolDoNotRepeatAndAChangeShows) {
 
 TEST(LargeWorkloads, TheSpareBitsOfALargeTensorAreSet) {
   const Workload workload = parse_workload("gemm m=1 n=3000 k=99 dtype=b1");
-  const Bytes weights = TestCase(workload).inputs().at(Role::weights);
+  const Bytes weights = SeededReference(workload).inputs().at(Role::weights);
   const Tensor tensor = tensor_of(workload, Role::weights);
   EXPECT_TRUE(encode(tensor, decode(tensor, weights), std::byte{0xff}) == weights);
 }
@@ -125,7 +126,7 @@ TEST(LargeWorkloads, AReferenceInAFileIsNotComputedAgain) {
   ASSERT_EQ(ftruncate(file.get(), size), 0);
   const TensorBytes zeros = {{Role::output, Bytes(64)}};
   const auto zeros_pass = [&] {
-    return TestCase(workload, WeightZeros::usual, file.get()).judge(views_of(zeros), 1e-4).ok();
+    return SeededReference(workload, 0, file.get()).judge(views_of(zeros), 1e-4).ok();
   };
   EXPECT_FALSE(zeros_pass());
   EXPECT_FALSE(zeros_pass());

@@ -1,7 +1,7 @@
-#include "kernels/lookup.h"
+#include "kernels/lookup/lookup.h"
 
-#include "kernels/catalog.h"
-#include "schema/store/store.h"
+#include "kernels/space/catalog.h"
+#include "store/store.h"
 #include "tests/support/support.h"
 
 namespace hone::test {
@@ -23,22 +23,22 @@ class LookupTest : public testing::Test {
 };
 
 TEST_F(LookupTest, AnUntunedWorkloadGetsADefaultThatSuitsTheBound) {
-  const Answer answer = look_up(store_, {problem_});
+  const Answer answer = look_up(store_.finals, {problem_});
   EXPECT_EQ(answer.match, Match::fallback);
   EXPECT_EQ(answer.kernel.candidate.family, "winograd");
   EXPECT_THAT(answer.note, HasSubstr("not tuned for test-chip-big-avx2-2t"));
-  EXPECT_EQ(look_up(store_, {problem_, 2e-7}).kernel.candidate.family, "direct");
+  EXPECT_EQ(look_up(store_.finals, {problem_, 2e-7}).kernel.candidate.family, "direct");
 }
 
 TEST_F(LookupTest, GivesTheFastestFinalistWithinTheBoundAndTheFamily) {
-  store_.add_finals(problem_, {},
+  store_.finals.add(problem_, {},
                     {finalist("winograd", "tile=6", 10, 2e-5),
                      finalist("winograd", "tile=4", 12, 4e-6), finalist("direct", "", 30, 1e-6)});
-  EXPECT_EQ(look_up(store_, {problem_}).kernel.time_us, 10);
-  EXPECT_EQ(look_up(store_, {problem_, 1e-5}).kernel.time_us, 12);
-  EXPECT_EQ(look_up(store_, {problem_, 1e-4, "direct"}).kernel.time_us, 30);
-  EXPECT_FALSE(look_up(store_, {problem_}).stale);
-  EXPECT_THAT(look_up(store_, {problem_, 1e-7}).note, HasSubstr("the least is 1e-06"));
+  EXPECT_EQ(look_up(store_.finals, {problem_}).kernel.time_us, 10);
+  EXPECT_EQ(look_up(store_.finals, {problem_, 1e-5}).kernel.time_us, 12);
+  EXPECT_EQ(look_up(store_.finals, {problem_, 1e-4, "direct"}).kernel.time_us, 30);
+  EXPECT_FALSE(look_up(store_.finals, {problem_}).stale);
+  EXPECT_THAT(look_up(store_.finals, {problem_, 1e-7}).note, HasSubstr("the least is 1e-06"));
 }
 
 TEST_F(LookupTest, AnotherTargetServesIfItsCodeRunsHereAndTheClosestGoesFirst) {
@@ -49,34 +49,34 @@ TEST_F(LookupTest, AnotherTargetServesIfItsCodeRunsHereAndTheClosestGoesFirst) {
     problem_.target.isa = isa;
     problem_.target.emulated = emulated;
     Finalist best = finalist("winograd", "tile=3 unroll=4", 10, 2e-6);
-    store_.add_finals(problem_, {}, {best});
+    store_.finals.add(problem_, {}, {best});
     return best;
   };
   const Query query{{problem_.workload, own}};
   tune_on("Wider", "avx512", false);
   tune_on("Board", "neon", false);
   tune_on("Emulator", "avx2", true);
-  EXPECT_EQ(look_up(store_, query).match, Match::fallback);
+  EXPECT_EQ(look_up(store_.finals, query).match, Match::fallback);
 
   tune_on("Older", "portable", false);
-  Answer answer = look_up(store_, query);
+  Answer answer = look_up(store_.finals, query);
   EXPECT_EQ(answer.match, Match::compatible);
   EXPECT_THAT(answer.note, HasSubstr("isa portable, not avx2"));
   EXPECT_THAT(answer.kernel.program.code.features, testing::Contains("avx2"));
 
   const Finalist twin = tune_on("Twin", "avx2", false);
-  answer = look_up(store_, query);
+  answer = look_up(store_.finals, query);
   EXPECT_EQ(answer.source, problem_);
   EXPECT_EQ(answer.problem, query.problem);
   EXPECT_EQ(answer.kernel.program.id(), twin.program.id());
   EXPECT_EQ(answer.kernel.time_us, 0);
-  EXPECT_EQ(look_up(store_, {query.problem, 1e-6}).match, Match::fallback);
+  EXPECT_EQ(look_up(store_.finals, {query.problem, 1e-6}).match, Match::fallback);
 }
 
 TEST_F(LookupTest, AConfigFromFewerThreadsIsSpreadOverAll) {
   problem_.target = made_up_target(1);
-  store_.add_finals(problem_, {}, {finalist("winograd", "unroll=4", 10, 2e-6)});
-  const Answer answer = look_up(store_, {{problem_.workload, made_up_target(8)}});
+  store_.finals.add(problem_, {}, {finalist("winograd", "unroll=4", 10, 2e-6)});
+  const Answer answer = look_up(store_.finals, {{problem_.workload, made_up_target(8)}});
   const Config& config = answer.kernel.candidate.config;
   EXPECT_THAT(answer.note, HasSubstr("threads 1, not 8"));
   EXPECT_EQ(number(config, "row_threads") * number(config, "column_threads"), 8);
@@ -85,11 +85,11 @@ TEST_F(LookupTest, AConfigFromFewerThreadsIsSpreadOverAll) {
 
 TEST_F(LookupTest, AnUntunedShapeAdaptsTheClosestTunedOne) {
   const Problem close = problem_;
-  store_.add_finals(close, {}, {finalist("winograd", "unroll=4", 10, 2e-6)});
+  store_.finals.add(close, {}, {finalist("winograd", "unroll=4", 10, 2e-6)});
   problem_.workload = parse_workload("conv c=512 k=512 in=7x7 filter=3 pad=1");
-  store_.add_finals(problem_, {}, {finalist("winograd", "unroll=1", 10, 2e-6)});
+  store_.finals.add(problem_, {}, {finalist("winograd", "unroll=1", 10, 2e-6)});
   const auto ask = [&](const char* text, double max_error = 1e-4) {
-    return look_up(store_, {{parse_workload(text), close.target}, max_error});
+    return look_up(store_.finals, {{parse_workload(text), close.target}, max_error});
   };
   const Answer answer = ask("conv c=48 k=80 in=45x45 filter=3 pad=1");
   EXPECT_EQ(answer.match, Match::nearest);
@@ -106,10 +106,10 @@ TEST_F(LookupTest, AnUntunedShapeAdaptsTheClosestTunedOne) {
 
 TEST_F(LookupTest, AWinnerDoesNotPushAsideAFamilyThatItNeverRaced) {
   problem_.workload = parse_workload("conv c=64 k=64 in=56x56 filter=1 stride=2");
-  store_.add_finals(problem_, {}, {finalist("direct", "", 10, 2e-6)});
+  store_.finals.add(problem_, {}, {finalist("direct", "", 10, 2e-6)});
   problem_.workload = parse_workload("conv c=64 k=64 in=28x28 filter=1");
-  EXPECT_EQ(look_up(store_, {problem_}).kernel.candidate.family, "gemm");
-  EXPECT_EQ(look_up(store_, {problem_, 1e-4, "direct"}).match, Match::nearest);
+  EXPECT_EQ(look_up(store_.finals, {problem_}).kernel.candidate.family, "gemm");
+  EXPECT_EQ(look_up(store_.finals, {problem_, 1e-4, "direct"}).match, Match::nearest);
 }
 
 TEST_F(LookupTest, ADefaultKeepsRowsThatShareACacheSetWithinItsWays) {
@@ -124,8 +124,8 @@ TEST_F(LookupTest, ADefaultKeepsRowsThatShareACacheSetWithinItsWays) {
 }
 
 TEST_F(LookupTest, TheOtherCacheModeServesAndSaysSo) {
-  store_.add_finals(problem_, {}, {finalist("direct", "", 30, 1e-6)});
-  const Answer answer = look_up(store_, {{problem_.workload, problem_.target, Cache::cold}});
+  store_.finals.add(problem_, {}, {finalist("direct", "", 30, 1e-6)});
+  const Answer answer = look_up(store_.finals, {{problem_.workload, problem_.target, Cache::cold}});
   EXPECT_EQ(answer.match, Match::exact);
   EXPECT_EQ(answer.problem.cache, Cache::warm);
   EXPECT_THAT(answer.note, HasSubstr("warm weights, not cold"));
@@ -134,15 +134,18 @@ TEST_F(LookupTest, TheOtherCacheModeServesAndSaysSo) {
 TEST_F(LookupTest, AStaleBestServesTheCodeThatWasMeasured) {
   Finalist old = finalist("direct", "", 30, 1e-6);
   old.program.code.files.begin()->second += "// From an earlier release.\n";
-  store_.add_finals(problem_, {}, {old});
-  const Answer answer = look_up(store_, {problem_});
+  store_.finals.add(problem_, {}, {old});
+  const Answer answer = look_up(store_.finals, {problem_});
   EXPECT_TRUE(answer.stale);
   EXPECT_EQ(answer.kernel.program.id(), old.program.id());
 }
 
 TEST_F(LookupTest, ABoundThatNoHalfCanMeetIsRejected) {
   problem_.workload = parse_workload("gemm m=8 n=8 k=8 dtype=f16");
-  EXPECT_THAT(error_of([&] { look_up(store_, {problem_, 1e-4}); }), HasSubstr("use out=f32"));
+  EXPECT_THAT(error_of([&] {
+                look_up(store_.finals, {problem_, 1e-4});
+              }),
+              HasSubstr("use out=f32"));
 }
 
 TEST_F(LookupTest, BadFamiliesAndSettingsAreExplained) {

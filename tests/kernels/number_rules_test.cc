@@ -1,10 +1,12 @@
 // Holds every family of every back end to the rules of docs/numbers.md.
-#include "kernels/number_rules.h"
+#include "kernels/space/number_rules.h"
 
 #include <cmath>
+#include <set>
 
 #include "kernels/cpu/host.h"
-#include "kernels/reference.h"
+#include "schema/ops/conv.h"
+#include "schema/ops/product/operator.h"
 #include "tests/support/gpus.h"
 #include "tests/support/kernel_checks.h"
 
@@ -17,15 +19,16 @@ bool is_nan(double value) { return std::isnan(value); }
 bool is_infinite(double value) { return std::isinf(value); }
 
 // The parameter is a back end and one of its families.
-class NumberRules : public testing::TestWithParam<std::pair<Backend, const Family*>> {
+class NumberRules : public testing::TestWithParam<std::pair<BackendId, const Family*>> {
  protected:
   void SetUp() override {
-    const Backend backend = GetParam().first;
-    if (backend == Backend::cuda) emulated_.emplace();
+    const BackendId backend = GetParam().first;
+    if (backend == BackendId::cuda) emulated_.emplace();
     try {
-      target_ = backend == Backend::cpu ? cpu::host_targets()[0] : gpus_of(backend)[0].target;
+      target_ = backend == BackendId::cpu ? cpu::host_targets()[0]
+                                          : backend_of(backend).find_devices()[0].targets[0];
     } catch (const Error& error) {
-      GTEST_SKIP() << error.what();
+      return skip_for_lack(error.what());
     }
   }
 
@@ -42,7 +45,7 @@ class NumberRules : public testing::TestWithParam<std::pair<Backend, const Famil
       values_[role].resize(tensor_of(workload_, role).elements());
       // Every float type holds these exactly.
       for (double& value : values_[role])
-        value = static_cast<double>(dice_.from(std::lround(128 * least), 127)) / 128;
+        value = static_cast<double>(generator_.from(std::lround(128 * least), 127)) / 128;
     }
   }
 
@@ -66,17 +69,18 @@ class NumberRules : public testing::TestWithParam<std::pair<Backend, const Famil
   Target target_;
   Workload workload_;
   TensorValues values_;
-  Dice dice_ = dice_for("rules");
+  WorkloadGenerator generator_ = generator_for("rules");
 };
 
 TEST_P(NumberRules, HoldOnSeededWorkloadsAndConfigs) {
-  const Dice::Words types = family().name() == "tensor_core" ? Dice::Words{"f16", "bf16"}
-                                                             : Dice::Words{"f32", "f32", "f16"};
-  Dice dice = dice_for("rules " + family().name());
+  const WorkloadGenerator::Words types = family().name() == "tensor_core"
+                                             ? WorkloadGenerator::Words{"f16", "bf16"}
+                                             : WorkloadGenerator::Words{"f32", "f32", "f16"};
+  WorkloadGenerator generator = generator_for("rules " + family().name());
   for (int64_t left = test_cases(3); left > 0;) {
-    const Workload workload = dice.workload(family(), types, target_.isa);
+    const Workload workload = generator.workload(family(), types, target_.isa);
     if (family().mixes_samples(workload)) continue;
-    expect_sample_right(workload, target_, family(), dice);
+    expect_sample_right(workload, target_, family(), generator);
     --left;
   }
 }
@@ -120,7 +124,7 @@ TEST_P(NumberRules, KeepAnOutlierFromTheOutputsThatDoNotReadIt) {
 
 TEST_P(NumberRules, GiveZerosForZerosAndNothingNegativeFromWhatIsNot) {
   take_convolution(0x1p-7);  // No weight is zero, so only a window of zeros sums to that.
-  for (double& value : input()) value = dice_.from(0, 199) == 0 ? value : 0;
+  for (double& value : input()) value = generator_.from(0, 199) == 0 ? value : 0;
   const Values due = expected();
   const Values found = output();
   const auto is_zero = [](double value) { return value == 0; };
@@ -133,16 +137,16 @@ TEST_P(NumberRules, MakeTheWholeChannelOfAnInfiniteWeightNan) {
   take_convolution();
   values_[Role::weights][0] = INFINITY;
   const Values found = output();
-  const Conv& conv = *workload_.conv();
-  const int64_t step = conv.layout == Layout::nchw ? conv.out_pixels() : 1;
+  const Conv& conv = workload_.get<Conv>();
+  const int64_t step = conv.out_layout() == Layout::nchw ? conv.out_pixels() : 1;
   for (int64_t i = 0; i < std::ssize(found); ++i)
     ASSERT_EQ(std::isnan(found[i]), i / step % conv.k == 0) << "output " << i;
 }
 
+using LongSums = NumberRules;
+
 // Equal terms all round the same way, so one chain of them would be off by 2e-4.
-TEST_P(NumberRules, HoldForALongSumOfEqualTerms) {
-  if (family().refusal(parse_workload("gemm m=2 n=3 k=40000"), target_))
-    GTEST_SKIP() << "it serves no such GEMM";
+TEST_P(LongSums, OfEqualTermsKeepTheBound) {
   take({"gemm m=2 n=3 k=40000"});
   std::ranges::fill(input(), 1);
   std::ranges::fill(values_[Role::weights], 0.1F);
@@ -170,7 +174,7 @@ TEST_P(WinogradGuard, IsMissedByTheVerifierWhenAnyPartIsTakenOut) {
   EXPECT_THAT(fault_of(blind_to_outliers), HasSubstr("as exact as its own window"));
 
   Program unguarded = whole;
-  if (whole.backend == Backend::cpu) {
+  if (whole.backend == BackendId::cpu) {
     unguarded.code.constants["GUARDED"] = 0;
   } else {
     replace_in(unguarded, "kernels/gpu/winograd/guard.h", "verdict |= 1UL << i;", ";");
@@ -194,11 +198,12 @@ TEST_P(StrassenGuard, IsMissedByTheVerifierWhenAnyPartIsTakenOut) {
   EXPECT_THAT(fault_of(unscaled), HasSubstr("as exact as its own window"));
 }
 
-auto subjects(const std::string& only = "") {
+auto subjects(const std::set<std::string>& only = {}) {
   std::vector<NumberRules::ParamType> all;
-  for (const Backend backend : {Backend::cpu, Backend::opencl, Backend::cuda}) {
+  for (const BackendId backend : {BackendId::cpu, BackendId::opencl, BackendId::cuda}) {
     for (const Family* family : families_of(backend)) {
-      if (only.empty() || family->name() == only) all.emplace_back(backend, family);
+      if (family->is_for(Conv::op()) && (only.empty() || only.contains(family->name())))
+        all.emplace_back(backend, family);
     }
   }
   return testing::ValuesIn(all);
@@ -209,8 +214,9 @@ std::string name_of(const testing::TestParamInfo<NumberRules::ParamType>& info) 
 }
 
 INSTANTIATE_TEST_SUITE_P(All, NumberRules, subjects(), name_of);
-INSTANTIATE_TEST_SUITE_P(All, WinogradGuard, subjects("winograd"), name_of);
-INSTANTIATE_TEST_SUITE_P(All, StrassenGuard, subjects("strassen"), name_of);
+INSTANTIATE_TEST_SUITE_P(All, WinogradGuard, subjects({"winograd"}), name_of);
+INSTANTIATE_TEST_SUITE_P(All, StrassenGuard, subjects({"strassen"}), name_of);
+INSTANTIATE_TEST_SUITE_P(All, LongSums, subjects({"gemm", "tiled", "vector"}), name_of);
 
 }  // namespace
 }  // namespace hone::test

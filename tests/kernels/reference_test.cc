@@ -1,5 +1,5 @@
-#include "kernels/reference.h"
-
+#include "schema/ops/gemm.h"
+#include "schema/ops/product/operator.h"
 #include "tests/support/support.h"
 
 namespace hone::test {

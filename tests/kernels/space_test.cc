@@ -1,4 +1,4 @@
-#include "kernels/space.h"
+#include "kernels/space/space.h"
 
 #include <set>
 

@@ -2,10 +2,10 @@
 #include <random>
 #include <set>
 
-#include "kernels/cook_toom.h"
 #include "kernels/cpu/host.h"
-#include "kernels/patches.h"
-#include "kernels/reference.h"
+#include "kernels/winograd/cook_toom.h"
+#include "kernels/winograd/patches.h"
+#include "schema/ops/product/operator.h"
 #include "tests/support/kernel_checks.h"
 
 namespace hone::test {

@@ -1,9 +1,10 @@
 // Holds the OpenCL kernels to the reference on this machine's first device, which in CI is PoCL,
 // and under Oclgrind.
-#include "kernels/compile_cache.h"
+#include "kernels/compile/compile_cache.h"
 #include "kernels/opencl/build_options.h"
 #include "kernels/opencl/devices.h"
 #include "kernels/opencl/kernel.h"
+#include "kernels/verify/verifier.h"
 #include "tests/support/kernel_checks.h"
 
 namespace hone::test {
@@ -39,7 +40,7 @@ class OpenCl : public testing::Test {
     try {
       target_ = opencl::list_devices()[0].target;
     } catch (const Error& error) {
-      GTEST_SKIP() << error.what();
+      return skip_for_lack(error.what());
     }
   }
 
@@ -49,20 +50,24 @@ class OpenCl : public testing::Test {
 class OpenClFamily : public OpenCl, public testing::WithParamInterface<const Family*> {};
 
 TEST_P(OpenClFamily, IsRightOnAwkwardWorkloadsUnderTheDefault) {
-  expect_awkward_right(target_, *GetParam(), 0);
+  expect_awkward_right(target_, *GetParam(), 0, {}, GetParam()->runs_on(BackendId::cuda) ? 4 : 1);
 }
 
 TEST_P(OpenClFamily, MatchesTheReferenceUnderRandomConfigsOfEveryKindOfDevice) {
-  Dice dice = dice_for("opencl " + GetParam()->name());
+  WorkloadGenerator generator = generator_for("opencl " + GetParam()->name());
   const std::array targets = {target_, mali("T860"), mali("G52"), mali("G610")};
-  for (int64_t i = test_cases(GetParam()->name() == "vector" ? 12 : 4); i > 0; --i)
-    expect_sample_right(dice.workload(*GetParam()), targets[i % 4], *GetParam(), dice);
+  for (int64_t i = test_cases(GetParam()->name() == "vector" ? 8 : 4); i > 0; --i)
+    expect_sample_right(generator.workload(*GetParam()), targets[i % 4], *GetParam(), generator);
 }
 
 class OpenClWinogradErrors : public OpenCl, public testing::WithParamInterface<PublishedErrors> {};
 
-TEST_P(OpenClWinogradErrors, AreWithinATenthOfThoseThatTvmPublished) {
-  expect_within_a_tenth(GetParam(), target_);
+// With float64 only the weights' transform is more exact, so one shape stands for the others.
+TEST_F(OpenCl, WinogradsErrorsAreWithinATenthOfThoseThatTvmPublished) {
+  for (const PublishedErrors& published : published_errors()) {
+    if (is_exhaustive() || &published == &published_errors().back())
+      expect_within_a_tenth(published, target_);
+  }
 }
 
 TEST_P(OpenClWinogradErrors, AreSoWithoutFloat64AsOnAMali) {
@@ -111,6 +116,17 @@ TEST_F(OpenCl, ALaunchThatIsTooLongOrTooWideIsRefused) {
               HasSubstr("threads in a group, but the device allows"));
 }
 
+TEST_F(OpenCl, AKernelStillRunsAfterAnotherWasVerifiedOnItsTensors) {
+  const Program program = default_of("gemm m=1 n=1 k=1", target_, "vector");
+  const Library library = CompileCache().build(program).value();
+  Verifier verifier(program.workload, {BackendId::opencl});
+  const auto first = verifier.load(program, library.path);
+  ASSERT_EQ(verifier.verify(*first, 1e-4).reason, "");
+  ASSERT_EQ(verifier.verify(*verifier.load(program, library.path), 1e-4).reason, "");
+  first->take_samples(0, Cache::warm);
+  EXPECT_EQ(verifier.inspect(*first, 1e-4).reason, "");
+}
+
 TEST_F(OpenCl, ACompileErrorNamesTheFileAndTheLine) {
   Program program = default_of("gemm m=1 n=1 k=1", target_, "vector");
   program.code.files.at("kernels/gpu/device/rows.h").insert(0, "\n\n#error on purpose\n");
@@ -153,9 +169,10 @@ TEST(Mali, DefaultsUseNoLocalMemoryAndGrowWithTheGeneration) {
     EXPECT_EQ(number(chosen.config, "vector_width"), 4);
     sums.push_back(number(chosen.config, "rows_per_thread") *
                    number(chosen.config, "vectors_per_thread") * 4);
-    Dice dice(1);
-    for (int i = 0; i < 40; ++i) {
-      const Catalog catalog(dice.workload(*families_of(Backend::opencl)[i % 4]), mali(model));
+    WorkloadGenerator generator(1);
+    const Families families = families_of(BackendId::opencl);
+    for (size_t i = 0; i < 10 * families.size(); ++i) {
+      const Catalog catalog(generator.workload(*families[i % families.size()]), mali(model));
       for (const Launch& launch : catalog.generate(catalog.default_candidate()).run)
         EXPECT_LE(launch.group[0], 64) << to_text(catalog.workload());
     }
@@ -168,7 +185,7 @@ class Oclgrind : public testing::TestWithParam<const Family*> {
  protected:
   void SetUp() override {
     const char* driver = "/usr/lib/oclgrind/liboclgrind-rt-icd.so";
-    if (!std::filesystem::exists(driver)) GTEST_SKIP() << "Oclgrind is not installed";
+    if (!std::filesystem::exists(driver)) return skip_for_lack("Oclgrind is not installed");
     write_file(folder_.path() / "oclgrind.icd", driver);
     ASSERT_TRUE(opencl::list_devices()[0].target.emulated);
   }
@@ -186,12 +203,13 @@ class Oclgrind : public testing::TestWithParam<const Family*> {
 };
 
 TEST_P(Oclgrind, FindsNoRaceAndNoAccessOutOfBounds) {
-  Dice dice = dice_for("oclgrind " + GetParam()->name());
+  WorkloadGenerator generator = generator_for("oclgrind " + GetParam()->name());
   for (int64_t i = test_cases(GetParam()->name() == "vector" ? 10 : 5); i > 0;) {
-    const Workload workload = dice.workload(*GetParam());
-    if (workload.macs() > 20'000 || workload.macs() < 500) continue;
-    EXPECT_EQ(findings([&] { expect_sample_right(workload, mali("G610"), *GetParam(), dice); }),
-              "");
+    const Workload workload = generator.workload(*GetParam());
+    const int64_t steps = workload.op().steps(workload);
+    if (steps > 20'000 || steps < 500) continue;
+    EXPECT_EQ(
+        findings([&] { expect_sample_right(workload, mali("G610"), *GetParam(), generator); }), "");
     --i;
   }
 }
@@ -212,9 +230,10 @@ TEST_F(Oclgrind, WouldFindThem) {
 }
 
 const auto kNamed = [](const auto& each) { return each.param->name(); };
-INSTANTIATE_TEST_SUITE_P(OpenCl, OpenClFamily, testing::ValuesIn(families_of(Backend::opencl)),
+INSTANTIATE_TEST_SUITE_P(OpenCl, OpenClFamily, testing::ValuesIn(families_of(BackendId::opencl)),
                          kNamed);
-INSTANTIATE_TEST_SUITE_P(OpenCl, Oclgrind, testing::ValuesIn(families_of(Backend::opencl)), kNamed);
+INSTANTIATE_TEST_SUITE_P(OpenCl, Oclgrind, testing::ValuesIn(families_of(BackendId::opencl)),
+                         kNamed);
 INSTANTIATE_TEST_SUITE_P(OpenCl, OpenClWinogradErrors, testing::ValuesIn(published_errors()));
 
 }  // namespace

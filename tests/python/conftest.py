@@ -9,6 +9,13 @@ if "libasan" in os.environ.get("LD_PRELOAD", ""):
     os.environ["ASAN_OPTIONS"] = os.environ["ASAN_OPTIONS"].removesuffix(":detect_leaks=0")
 
 
+def pytest_sessionfinish(session, exitstatus):
+    """A file with a skipped test fails in CI, and elsewhere counts as skipped."""
+    skipped = session.config.pluginmanager.get_plugin("terminalreporter").stats.get("skipped")
+    if skipped and exitstatus == 0:
+        session.exitstatus = 1 if os.environ.get("HONE_TEST_REQUIRE_TOOLS") else 77
+
+
 @pytest.fixture
 def python():
     """The command for another Python that can load libhone."""

@@ -1,4 +1,4 @@
-#include "kernels/catalog.h"
+#include "kernels/space/catalog.h"
 #include "schema/address.h"
 #include "tests/support/support.h"
 
@@ -85,7 +85,7 @@ TEST(Program, NamesThatCouldEscapeOrPassForCodeAreRejected) {
     fault(program);
     EXPECT_THAT(error_of([&] { parse_program(to_json_text(program)); }), HasSubstr("the Program"));
   }
-  EXPECT_THAT(error_of([] { parse_program(R"({"version": 2})"); }), HasSubstr("has version 2"));
+  EXPECT_THAT(error_of([] { parse_program(R"({"version": 3})"); }), HasSubstr("has version 3"));
   EXPECT_THAT(error_of([] { parse_program("{"); }), HasSubstr("malformed"));
 }
 

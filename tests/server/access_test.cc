@@ -9,6 +9,7 @@
 #include "hone/v1/admin.grpc.pb.h"
 #include "hone/v1/tuner.grpc.pb.h"
 #include "hone/v1/worker.grpc.pb.h"
+#include "schema/ops/gemm.h"
 #include "schema/rpc/channel.h"
 #include "schema/rpc/convert.h"
 #include "schema/rpc/secrets.h"

@@ -1,4 +1,5 @@
 // Workers that need another to compile for them, or that have little memory.
+#include "schema/ops/gemm.h"
 #include "tests/support/coordinator.h"
 
 namespace hone::test {
@@ -33,7 +34,7 @@ TEST_F(BoardsTest, EveryLeaseIsBuiltOnceBeforeTheBoardGetsIt) {
   ask("x");
   ask("y");
   const int64_t job = submit({.trials = 9});
-  for (int step = 0; step < 100 && coordinator_->is_running(job); ++step) {
+  for (int step = 0; step < 100 && coordinator_->jobs().is_running(job); ++step) {
     EXPECT_FALSE(ask("a"));
     const Lease errand = ask("x").value();
     EXPECT_TRUE(errand.build_only);
@@ -47,7 +48,7 @@ TEST_F(BoardsTest, EveryLeaseIsBuiltOnceBeforeTheBoardGetsIt) {
   }
   EXPECT_EQ(status(job).record.state, JobState::done);
   EXPECT_EQ(distinct(), 9);
-  for (const Trial& trial : store_.trials({})) EXPECT_EQ(trial.toolchain, "cross x");
+  for (const Trial& trial : store_.trials.list({})) EXPECT_EQ(trial.toolchain, "cross x");
 }
 
 TEST_F(BoardsTest, ALostBuildersWorkGoesToAnotherAndACancelledJobRecallsIt) {
@@ -59,7 +60,7 @@ TEST_F(BoardsTest, ALostBuildersWorkGoesToAnotherAndACancelledJobRecallsIt) {
   leave("x");
   EXPECT_EQ(ask("y").value().id, lease);
   EXPECT_TRUE(coordinator_->sync({worker("y"), lease}).keep_lease);
-  coordinator_->cancel(job);
+  coordinator_->jobs().cancel(job);
   EXPECT_FALSE(ask("a"));
   EXPECT_FALSE(coordinator_->sync({worker("y"), lease}).keep_lease);
 }
@@ -74,7 +75,7 @@ TEST_F(BoardsTest, WhenTheLastBuilderLeavesABoardWaitsOrCompilesForItself) {
   special_["a"].compiling = Compiling::rather_elsewhere;
   EXPECT_EQ(finish(job).record.state, JobState::done);
   EXPECT_EQ(searched().size(), 3);
-  EXPECT_EQ(store_.trials({}).at(0).toolchain, "cc");
+  EXPECT_EQ(store_.trials.list({}).at(0).toolchain, "cc");
 }
 
 TEST_F(BoardsTest, AWorkloadGoesOnlyToABoardThatCanHoldIt) {
@@ -83,12 +84,12 @@ TEST_F(BoardsTest, AWorkloadGoesOnlyToABoardThatCanHoldIt) {
   special_["a"].memory_bytes = 1 << 20;
   ask("a");
   const JobRequest request{{{{Gemm{.m = 1000, .n = 1000}}}, {{Gemm{}}}}, {{}}, {.trials = 2}};
-  const JobRecord alone = finish(coordinator_->submit(request)).record;
+  const JobRecord alone = finish(coordinator_->jobs().submit(request)).record;
   EXPECT_THAT(alone.items[0].failure, HasSubstr("takes 15 MiB of memory, but no worker of"));
   EXPECT_EQ(alone.items[1].trials, 2);
 
   ask("b");
-  const int64_t job = coordinator_->submit(request);
+  const int64_t job = coordinator_->jobs().submit(request);
   const Lease large = ask("b").value();
   EXPECT_EQ(ask("a").value().entries[0].program.workload.macs(), 1);
   EXPECT_FALSE(ask("a").value().entries.empty());
@@ -107,7 +108,7 @@ TEST_F(BoardsTest, ConditionsAreStoredAndAThrottledTrialIsTakenAgainByTheNextJob
   };
   finish(submit({.trials = 1}));
   finish(submit({.trials = 1}));
-  EXPECT_EQ(store_.trials({}).at(0).outcome.conditions, hot);
+  EXPECT_EQ(store_.trials.list({}).at(0).outcome.conditions, hot);
   EXPECT_EQ(searched().size(), 2);
   EXPECT_EQ(distinct(), 1);
 }

@@ -1,5 +1,7 @@
 #include "tests/support/coordinator.h"
 
+#include "schema/ops/gemm.h"
+
 namespace hone::test {
 namespace {
 
@@ -67,8 +69,8 @@ TEST_F(CoordinatorTest, AJobThatRunsOutOfTimeWithNothingTunedFails) {
 
 TEST_F(CoordinatorTest, AFailingWorkloadUsesOnlyItsShareOfTheTime) {
   measure_ = [](const Program& program, Phase) {
-    return program.workload.gemm()->m == 2 ? failure(Status::infeasible, "")
-                                           : ToyFamily::outcome(program);
+    return program.workload.get<Gemm>().m == 2 ? failure(Status::infeasible, "")
+                                               : ToyFamily::outcome(program);
   };
   EXPECT_EQ(finish(submit({.seconds = 10}, 2)).results.at(0).match, Match::exact);
 }
@@ -78,7 +80,7 @@ TEST_F(CoordinatorTest, FinalsRecallAnotherJobsSearch) {
   submit({.trials = 50}, 2);
   carry_out("a", ask("a").value());
   const Lease others = ask("a").value();
-  coordinator_->cancel(first);
+  coordinator_->jobs().cancel(first);
   EXPECT_FALSE(coordinator_->sync({worker("a"), others.id}).keep_lease);
   EXPECT_EQ(ask("a").value().phase, Phase::final);
 }
@@ -126,7 +128,7 @@ TEST_F(CoordinatorTest, CancellingKeepsLateTrialsAndConfirmsTheBestSoFar) {
   const int64_t job = submit({.trials = 50}, 2);
   carry_out("a", ask("a").value());
   const Lease second = ask("a").value();
-  coordinator_->cancel(job);
+  coordinator_->jobs().cancel(job);
   carry_out("a", second);
   const JobStatus end = finish(job);
   EXPECT_EQ(end.record.state, JobState::cancelled);

@@ -94,7 +94,7 @@ TEST_F(DoubtsTest, AnUnracedLeaderDisplacesNoStoredBest) {
 
 TEST_F(DoubtsTest, AProvisionalBestThatCannotBeRacedGivesWayToThoseThatCan) {
   const Problem problem = without_finals().results.at(0).problem;
-  const Program leader = store_.finalists(problem).at(0).program;
+  const Program leader = store_.finals.finalists(problem).at(0).program;
   measure_ = [&](const Program& program, Phase) {
     Outcome outcome = ToyFamily::outcome(program);
     outcome.time_us += 1000;
@@ -112,26 +112,26 @@ TEST_F(DoubtsTest, FinalsThatTheMachineSpoilsLeaveAProvisionalBest) {
 
 TEST_F(DoubtsTest, ContendedFinalsLeaveTheStoredOrder) {
   const Problem problem = finish(submit({.strategy = Strategy::exhaustive})).results.at(0).problem;
-  std::vector<Finalist> stored = store_.finalists(problem);
+  std::vector<Finalist> stored = store_.finals.finalists(problem);
   const Catalog catalog(problem.workload, problem.target, "", families_);
   stored.push_back(
       {catalog.default_candidate(), catalog.generate(catalog.default_candidate()), 97});
-  store_.add_finals(problem, {}, stored);
+  store_.finals.add(problem, {}, stored);
   starve({190});
   EXPECT_EQ(best_after({.trials = 1}).time_us, 100);
 }
 
 TEST_F(DoubtsTest, AMergedSoundBestGoesBeforeALocalOneInDoubt) {
   const Problem problem = without_finals().results.at(0).problem;
-  Finalist sound = store_.finalists(problem).at(0);
+  Finalist sound = store_.finals.finalists(problem).at(0);
   sound.doubt = Doubt::none;
   Store other = Store::open_for_writing(folder_.path() / "other.db");
-  other.add_finals(problem, {}, {sound});
+  other.finals.add(problem, {}, {sound});
   const auto admit = [](const Problem&, const Finalist& each) { return each.program; };
-  EXPECT_EQ(store_.merge(other, admit).finalists, 1);
-  EXPECT_EQ(store_.merge(other, admit).finalists, 0);
-  ASSERT_EQ(store_.finalists(problem).size(), 1);
-  EXPECT_EQ(store_.finalists(problem)[0].doubt, Doubt::none);
+  EXPECT_EQ(hone::merge(store_, other, admit).finalists, 1);
+  EXPECT_EQ(hone::merge(store_, other, admit).finalists, 0);
+  ASSERT_EQ(store_.finals.finalists(problem).size(), 1);
+  EXPECT_EQ(store_.finals.finalists(problem)[0].doubt, Doubt::none);
 }
 
 }  // namespace

@@ -21,7 +21,7 @@ class MachineFaults : public CoordinatorTest {
 
 TEST_F(MachineFaults, ABestThatCannotBeMeasuredStaysAndTheJobSaysWhy) {
   const Finalist best =
-      store_.finalists(finish(submit({.trials = 20})).results.at(0).problem).at(0);
+      store_.finals.finalists(finish(submit({.trials = 20})).results.at(0).problem).at(0);
   for (const Outcome& fault : {machine_fault("no space"), failure(Status::timeout, "no space"),
                                failure(Status::infeasible, "no space")}) {
     measure_ = [&](const Program& program, Phase phase) {
@@ -64,7 +64,7 @@ TEST_F(MachineFaults, WaitingForTheCoresCostsNoJobItsTimeAndIsShown) {
   const Lease lease = ask("a").value();
   wait("a", lease, 60);
   for (const int64_t job : {first, second}) {
-    EXPECT_TRUE(coordinator_->is_running(job));
+    EXPECT_TRUE(coordinator_->jobs().is_running(job));
     EXPECT_THAT(status(job).record.message, HasSubstr("process 7 holds"));
   }
   carry_out("a", lease);
@@ -84,7 +84,7 @@ TEST_F(MachineFaults, ACancelledJobDoesNotWaitForTheCores) {
   const int64_t job = submit({.seconds = 20});
   carry_out("a", ask("a").value());
   const Lease lease = ask("a").value();
-  coordinator_->cancel(job);
+  coordinator_->jobs().cancel(job);
   wait("a", lease, 4);
   EXPECT_EQ(status(job).record.state, JobState::cancelled);
 }

@@ -1,5 +1,6 @@
 // How a job spends its time and its trials, and what it takes from the database.
-#include "server/shares.h"
+#include "schema/ops/gemm.h"
+#include "server/jobs/shares.h"
 #include "tests/support/coordinator.h"
 
 namespace hone::test {
@@ -9,13 +10,13 @@ class Learning : public CoordinatorTest {
  protected:
   std::vector<std::string> configs_of(int64_t job) const {
     std::vector<std::string> configs;
-    for (const Trial& trial : store_.trials({.job = job})) {
+    for (const Trial& trial : store_.trials.list({.job = job})) {
       if (trial.phase == Phase::search) configs.push_back(to_text(trial.candidate.config));
     }
     return configs;
   }
   std::vector<std::string> opening(const JobRequest& request) {
-    const int64_t job = coordinator_->submit(request);
+    const int64_t job = coordinator_->jobs().submit(request);
     finish(job);
     return configs_of(job);
   }
@@ -41,7 +42,7 @@ TEST_F(Learning, APlateauEndsATimedJobUnlessItIsToldToGoOn) {
   EXPECT_LT(now_, 30);
   finish(submit({.cache = Cache::cold, .seconds = 1000, .early_stop = false}));
   EXPECT_EQ(configs_of(2).size(), 100);
-  EXPECT_FALSE(store_.job(2).settings.early_stop);
+  EXPECT_FALSE(store_.jobs.at(2).settings.early_stop);
 }
 
 // Its knob y changes nothing in the code.
@@ -94,8 +95,8 @@ TEST_F(Learning, TimeGoesToTheLayerThatIsFarFromTheRoofline) {
       const auto least = static_cast<double>(program.workload.macs()) / 1000;
       return Outcome{.time_us = least * (program.workload == layer ? distance : 1), .error = 0};
     };
-    const JobStatus status =
-        finish(coordinator_->submit({{{layer, 2}, {{Gemm{.m = size, .n = size + 1, .k = size}}}},
+    const JobStatus status = finish(
+        coordinator_->jobs().submit({{{layer, 2}, {{Gemm{.m = size, .n = size + 1, .k = size}}}},
                                      {{}},
                                      {.seconds = 120, .early_stop = false}}));
     EXPECT_EQ(status.record.state, JobState::done);
@@ -105,7 +106,8 @@ TEST_F(Learning, TimeGoesToTheLayerThatIsFarFromTheRoofline) {
   EXPECT_GT(trials_of_first(500, 8), trials_of_first(600, 1) + 20);
   EXPECT_LE(now_, 2 * 122);
   // The probes leave no record.
-  for (const Trial& trial : store_.trials({})) EXPECT_GE(trial.problem.workload.gemm()->m, 500);
+  for (const Trial& trial : store_.trials.list({}))
+    EXPECT_GE(trial.problem.workload.get<Gemm>().m, 500);
 }
 
 TEST(Shares, FollowTheCountAndLeaveEachItemEnoughToFinish) {

@@ -1,4 +1,5 @@
 // Restarts, lost answers, absent workers and rival jobs.
+#include "schema/ops/gemm.h"
 #include "tests/support/coordinator.h"
 
 namespace hone::test {
@@ -11,7 +12,7 @@ class Recovery : public CoordinatorTest {
         ->sync({worker(id), lease.id, {{entry, ToyFamily::outcome(lease.entries[entry].program)}}})
         .stored;
   }
-  JobState state(int64_t job) const { return coordinator_->status(job).record.state; }
+  JobState state(int64_t job) const { return coordinator_->jobs().status(job).record.state; }
   void edit(const std::string& script) const {
     sql::Connection(folder_.path() / "test.db", sql::Connection::Mode::write).script(script);
   }
@@ -23,18 +24,18 @@ TEST_F(Recovery, AJobGoesOnAfterAnyNumberOfRestartsWithinItsTrials) {
                                                       : ToyFamily::outcome(program);
   };
   const int64_t job = submit({.trials = 30}, 2);
-  while (coordinator_->is_running(job)) {
+  while (coordinator_->jobs().is_running(job)) {
     carry_out("a", ask("a").value());
     restart_alone();
   }
   EXPECT_EQ(state(job), JobState::done);
   std::set<std::string> programs;
-  for (const Trial& trial : store_.trials({})) {
+  for (const Trial& trial : store_.trials.list({})) {
     if (trial.phase == Phase::search) programs.insert(trial.program_id);
   }
   EXPECT_EQ(searched().size(), 60);
   EXPECT_EQ(programs.size(), 60);
-  EXPECT_TRUE(store_.lent().empty());
+  EXPECT_TRUE(store_.leases.list().empty());
 }
 
 TEST_F(Recovery, AJobsTimeStandsStillWhileNoServerRuns) {
@@ -62,7 +63,7 @@ TEST_F(Recovery, AResultThatWasHeldThroughARestartCountsOnce) {
   EXPECT_THAT(report("a", lease, 0), ElementsAre(0));
   EXPECT_THAT(report("a", lease, 1), ElementsAre(1));
   EXPECT_EQ(searched().size(), 2);
-  EXPECT_EQ(store_.trials({}).back().witness.worker, "a");
+  EXPECT_EQ(store_.trials.list({}).back().provenance.worker, "a");
 }
 
 TEST_F(Recovery, ALeaseOfAnotherReleasesCodeIsNotTakenUp) {
@@ -84,16 +85,17 @@ TEST_F(Recovery, ALeaseExpiresEvenIfItsWorkerKeepsCalling) {
 
 TEST_F(Recovery, ARepeatedSubmitMakesOneJobForEachOwner) {
   JobRequest request{{{{Gemm{}}}}, {{}}, {.trials = 1}, "once", "ann"};
-  const int64_t job = coordinator_->submit(request);
+  const int64_t job = coordinator_->jobs().submit(request);
   finish(job);
   restart();
-  EXPECT_EQ(coordinator_->submit(request), job);
+  EXPECT_EQ(coordinator_->jobs().submit(request), job);
   request.owner = "bo";
-  EXPECT_EQ(coordinator_->submit(request), job + 1);
+  EXPECT_EQ(coordinator_->jobs().submit(request), job + 1);
 }
 
 TEST_F(Recovery, AJobWithoutAWorkerSaysWhatItWaitsForAndKeepsItsTime) {
-  const int64_t job = coordinator_->submit({{{{Gemm{}}}}, {{"cpu", "", 8}}, {.seconds = 20}});
+  const int64_t job =
+      coordinator_->jobs().submit({{{{Gemm{}}}}, {{"cpu", "", 8}}, {.seconds = 20}});
   EXPECT_EQ(
       status(job).record.message,
       "waiting for a worker of target cpu with 8 threads; attached: test-chip-big-avx2-2t (cpu)");
@@ -108,7 +110,7 @@ TEST_F(Recovery, AJobWithoutAWorkerSaysWhatItWaitsForAndKeepsItsTime) {
 TEST_F(Recovery, ACancelOutlastsACrashDuringItsFinals) {
   const int64_t job = submit({.trials = 50});
   carry_out("a", ask("a").value());
-  coordinator_->cancel(job);
+  coordinator_->jobs().cancel(job);
   pass(1);
   restart();
   EXPECT_EQ(state(job), JobState::cancelled);
@@ -116,10 +118,10 @@ TEST_F(Recovery, ACancelOutlastsACrashDuringItsFinals) {
 
 TEST_F(Recovery, AJobThatNeedsAWatcherWaitsForItButNotForEver) {
   const int64_t job = submit({.trials = 50});
-  coordinator_->add_watcher(job);
-  coordinator_->drop_watcher(job, 60);
+  coordinator_->jobs().add_watcher(job);
+  coordinator_->jobs().drop_watcher(job, 60);
   pass(59);
-  coordinator_->add_watcher(job);
+  coordinator_->jobs().add_watcher(job);
   pass(100);
   restart_alone();
   pass(59);
@@ -134,7 +136,7 @@ TEST_F(Recovery, APrivateServerLeavesAFleetsJobsAlone) {
   EXPECT_FALSE(ask("a"));
   EXPECT_EQ(status(job).record.message, kJobPaused);
   EXPECT_THAT(error_of([&] {
-                coordinator_->submit({{{{Gemm{}}}}, {{"cuda"}}});
+                coordinator_->jobs().submit({{{{Gemm{}}}}, {{"cuda"}}});
               }),
               HasSubstr("no worker offers target cuda; attached: test-chip-big-avx2-2t (cpu)"));
   restart_alone();
@@ -160,11 +162,11 @@ TEST_F(Recovery, JobsShareATargetsTimeByPriorityAndALatecomerStartsLevel) {
     JobRequest request{
         {}, {{}}, {.strategy = Strategy::random, .trials = 100, .priority = priority}};
     for (int m = 1; m <= 20; ++m) request.workloads.push_back({{Gemm{.m = m, .n = n}}});
-    return coordinator_->submit(request);
+    return coordinator_->jobs().submit(request);
   };
   // The first job's trials take twice as long as the others'.
   measure_ = [&](const Program& program, Phase) {
-    now_ += program.workload.gemm()->n == 1 ? entry_seconds_ : 0;
+    now_ += program.workload.get<Gemm>().n == 1 ? entry_seconds_ : 0;
     return ToyFamily::outcome(program);
   };
   const int64_t slow = start(1, 0);
@@ -186,7 +188,7 @@ TEST_F(Recovery, ARunningJobForgetsWhatIsStruckOut) {
   EXPECT_THAT(report("liar", held, 0), ElementsAre());
   measure_ = [](const Program& program, Phase) { return ToyFamily::outcome(program); };
   EXPECT_EQ(finish(job).record.trials(), 10);
-  for (const Trial& trial : store_.trials({})) EXPECT_EQ(trial.witness.worker, "a");
+  for (const Trial& trial : store_.trials.list({})) EXPECT_EQ(trial.provenance.worker, "a");
 }
 
 TEST_F(Recovery, AnItemWhoseBestIsStruckOutIsTunedAgain) {
@@ -202,14 +204,14 @@ TEST_F(Recovery, OnlyTheCandidateThatTakesDownWorkersAsItCompilesIsGivenUp) {
   carry_out("a", ask("a").value());
   const Program poison = ask("a").value().entries.back().program;
   int deaths = 0;
-  while (coordinator_->is_running(job)) {
+  while (coordinator_->jobs().is_running(job)) {
     const Lease lease = ask("a").value();
     const bool dies = std::ranges::count(lease.entries, poison, &LeaseEntry::program) > 0;
     deaths += dies ? 1 : 0;
     dies ? pass(16) : carry_out("a", lease);
   }
   EXPECT_LE(deaths, 4);
-  for (const Trial& trial : store_.trials({}))
+  for (const Trial& trial : store_.trials.list({}))
     EXPECT_EQ(trial.outcome.ok(), trial.program_id != poison.id());
 }
 

@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "server/finals.h"
+#include "server/jobs/finals.h"
 #include "tests/support/support.h"
 #include "tests/support/toy_family.h"
 
@@ -87,8 +87,8 @@ using Measure = std::function<Outcome(const Candidate&)>;
 
 // Results come back in reverse, a batch late.
 History searched(const Catalog& catalog, uint64_t seed, size_t trials, const Measure& measure,
-                 const std::vector<Precedent>& precedents = {}, size_t batch_size = 1) {
-  const auto search = make_search(Strategy::automatic, catalog, seed, kMaxError, precedents);
+                 const std::vector<PriorTrials>& priors = {}, size_t batch_size = 1) {
+  const auto search = make_search(Strategy::automatic, catalog, seed, kMaxError, priors);
   History history;
   while (history.results().size() < trials) {
     std::vector<Candidate> batch;
@@ -139,8 +139,8 @@ TEST_F(SearchTest, GivesMostTrialsToTheFamilyThatLeads) {
 }
 
 TEST_F(SearchTest, StartsFromAPrecedentAndLeavesOneThatIsWrong) {
-  Precedent right;
-  Precedent wrong;
+  PriorTrials right;
+  PriorTrials wrong;
   for (uint64_t index = 0; index < 100; ++index) {
     const Candidate candidate{"toy", catalog_.entries()[0].space.at(index)};
     right.push_back({candidate, 3 * bowl(candidate).time_us});

@@ -69,12 +69,14 @@ void expect_same_names(const google::protobuf::EnumDescriptor* descriptor, int s
 TEST(Messages, EnumsLineUpWithOurs) {
   expect_same_names<Layout>(v1::Layout_descriptor());
   expect_same_names<Weights>(v1::Weights_descriptor());
-  expect_same_names<DataType>(v1::DataType_descriptor());
+  ASSERT_EQ(v1::DataType_ARRAYSIZE, kDataTypes.size());
+  for (int number = 0; number < v1::DataType_ARRAYSIZE; ++number)
+    EXPECT_EQ(to_lower(v1::DataType_Name(number)), "data_type_" + name(kDataTypes[number]));
   expect_same_names<Element>(v1::Element_descriptor(), 1, 1);  // No output is b1.
   expect_same_names<Quant>(v1::Quant_descriptor());
   expect_same_names<Bits>(v1::Bits_descriptor());
   expect_same_names<Activation>(v1::Activation_descriptor());
-  expect_same_names<Backend>(v1::Backend_descriptor());
+  expect_same_names<BackendId>(v1::Backend_descriptor());
   expect_same_names<Cache>(v1::Cache_descriptor());
   expect_same_names<Phase>(v1::Phase_descriptor());
   expect_same_names<Status>(v1::Status_descriptor(), 1);
@@ -107,6 +109,7 @@ class ServiceTest : public testing::Test {
     for (bool ended = false; !ended;) {
       const Lease lease = sync(0, {}).lease.value();
       std::vector<Report> reports;
+      reports.reserve(lease.entries.size());
       for (const LeaseEntry& entry : lease.entries)
         reports.push_back({reports.size(), ToyFamily::outcome(entry.program)});
       sync(lease.id, reports);
@@ -183,7 +186,7 @@ TEST_F(ServiceTest, PagesListEveryTrialOnce) {
     for (const v1::Trial& trial : page.trials()) EXPECT_EQ(trial.id(), ++last);
     request.set_page_token(page.next_page_token());
   } while (!request.page_token().empty());
-  EXPECT_EQ(last, Store::open_for_reading(folder_.path() / "test.db").trials({}).size());
+  EXPECT_EQ(last, Store::open_for_reading(folder_.path() / "test.db").trials.list({}).size());
   EXPECT_GT(last, 5);
 }
 

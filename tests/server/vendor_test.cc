@@ -1,5 +1,5 @@
 // How a vendor's library takes part in a tuning, on a made-up clock.
-#include "server/tuning.h"
+#include "server/jobs/tuning.h"
 #include "tests/support/gpus.h"
 
 namespace hone::test {

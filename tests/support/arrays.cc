@@ -5,7 +5,7 @@
 #include <list>
 
 #include "base/files.h"
-#include "client/npy.h"
+#include "client/import/npy.h"
 
 namespace hone::test {
 

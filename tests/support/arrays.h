@@ -4,7 +4,7 @@
 #include <map>
 #include <string>
 
-#include "kernels/elements.h"
+#include "schema/elements.h"
 
 namespace hone::test {
 

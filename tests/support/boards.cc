@@ -68,7 +68,7 @@ cpu::Machine MadeUpBoard::machine(const std::vector<std::string>& features) cons
 
 std::optional<Path> board_worker() {
   if (!find_program("qemu-aarch64")) return std::nullopt;
-  return find_program(HONE_SOURCE_DIR "/build/hone-board/bin/hone-worker");
+  return find_program(source_path("build/hone-board/bin/hone-worker"));
 }
 
 ScopedVariable emulate(const std::string& cpu) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "schema/lease.h"
+#include "schema/ops/gemm.h"
 #include "schema/workload_text.h"
 
 namespace hone::test {

@@ -3,8 +3,9 @@
 
 #include <set>
 
-#include "kernels/lookup.h"
-#include "server/coordinator.h"
+#include "kernels/lookup/lookup.h"
+#include "schema/ops/gemm.h"
+#include "server/coordinator/coordinator.h"
 #include "tests/support/support.h"
 #include "tests/support/toy_family.h"
 
@@ -37,7 +38,7 @@ class CoordinatorTest : public testing::Test {
   int64_t submit(const JobSettings& settings, int workloads = 1) {
     JobRequest request{{}, {{}}, settings};
     for (int m = 1; m <= workloads; ++m) request.workloads.push_back({{Gemm{.m = m}}});
-    return coordinator_->submit(request);
+    return coordinator_->jobs().submit(request);
   }
 
   void carry_out(const std::string& id, const Lease& lease) {
@@ -49,7 +50,7 @@ class CoordinatorTest : public testing::Test {
   }
 
   JobStatus finish(int64_t job, const std::string& id = "a") {
-    for (int step = 0; step < 10000 && coordinator_->is_running(job); ++step) {
+    for (int step = 0; step < 10000 && coordinator_->jobs().is_running(job); ++step) {
       if (const std::optional<Lease> lease = ask(id)) carry_out(id, *lease);
       now_ += 0.01;
       coordinator_->tick();
@@ -57,14 +58,14 @@ class CoordinatorTest : public testing::Test {
     return status(job);
   }
   JobStatus status(int64_t job) const {
-    JobStatus now = coordinator_->status(job);
-    now.results = results_of(store_, now.record, families_);
+    JobStatus now = coordinator_->jobs().status(job);
+    now.results = results_of(store_.finals, now.record, families_);
     return now;
   }
 
   std::vector<std::string> searched() const {
     std::vector<std::string> configs;
-    for (const Trial& trial : store_.trials({})) {
+    for (const Trial& trial : store_.trials.list({})) {
       if (trial.phase == Phase::search) configs.push_back(to_text(trial.candidate.config));
     }
     return configs;

@@ -1,7 +1,7 @@
 #include "tests/support/deployment.h"
 
-#include "kernels/catalog.h"
-#include "schema/store/store.h"
+#include "kernels/space/catalog.h"
+#include "store/store.h"
 
 namespace hone::test {
 
@@ -14,19 +14,19 @@ void store_best(const Path& database, const Problem& problem, int64_t unroll, in
   Finalist finalist{candidate, catalog.generate(candidate), time_us, 0, 1e-7};
   if (change) change(finalist);
   Store store = Store::open_for_writing(database);
-  const int64_t job = store.add_job({.items = {{problem.workload, 1, problem.target}},
-                                     .state = JobState::done,
-                                     .created_ms = when});
+  const int64_t job = store.jobs.add({.items = {{problem.workload, 1, problem.target}},
+                                      .state = JobState::done,
+                                      .created_ms = when});
   const Trial trial{.job = job,
                     .problem = problem,
                     .phase = Phase::final,
                     .candidate = candidate,
                     .program_id = finalist.program.id(),
                     .outcome = {.time_us = 1, .error = 0},
-                    .witness = {"w"},
+                    .provenance = {"w"},
                     .toolchain = "cc",
                     .created_ms = when};
-  store.add_finals(problem, {trial}, {finalist});
+  store.finals.add(problem, {trial}, {finalist});
   store.settle();
 }
 

@@ -17,7 +17,7 @@ void EmulatedGpu::set(const std::string& name, const std::string& value) {
 }
 
 Target made_up_gpu(int architecture) {
-  return {.backend = Backend::cuda,
+  return {.backend = BackendId::cuda,
           .model = "Test GPU",
           .isa = fmt::format("sm_{}", architecture),
           .l2_bytes = 32 << 20,

@@ -2,11 +2,11 @@
 
 #include <cmath>
 
-#include "client/inputs.h"
-#include "kernels/compile_cache.h"
+#include "client/import/inputs.h"
+#include "kernels/compile/compile_cache.h"
 #include "kernels/cpu/host.h"
-#include "kernels/reference.h"
-#include "kernels/verifier.h"
+#include "kernels/verify/verifier.h"
+#include "schema/ops/product/operator.h"
 
 namespace hone::test {
 namespace {
@@ -27,16 +27,19 @@ void expect_right(const Catalog& catalog, const Candidate& candidate, double max
 
 }  // namespace
 
-Dice dice_for(const std::string& purpose) {
-  return Dice(setting("HONE_TEST_SEED", 1) + std::stoul(digest(purpose).substr(0, 8), nullptr, 16));
+WorkloadGenerator generator_for(const std::string& purpose) {
+  return WorkloadGenerator(setting("HONE_TEST_SEED", 1) +
+                           std::stoul(digest(purpose).substr(0, 8), nullptr, 16));
 }
 
 int64_t test_cases(int64_t usual) { return setting("HONE_TEST_CASES", usual); }
 
-Families families_of(Backend backend) {
+bool is_exhaustive() { return setting("HONE_TEST_EXHAUSTIVE", 0) != 0; }
+
+Families families_of(BackendId backend) {
   Families families = all_families();
   std::erase_if(families, [&](const Family* family) {
-    return !family->is_for({}) || !family->runs_on(backend);
+    return family->is_for(Custom::op()) || !family->runs_on(backend);
   });
   return families;
 }
@@ -58,7 +61,7 @@ Outcome InRunner::verify(const Program& program, const Device& device, double ma
 
 Outcome verified(Program program, double max_error) {
   if (in_runner != nullptr) return in_runner->verify(program, {program.backend}, max_error);
-  if (program.backend == Backend::cpu)
+  if (program.backend == BackendId::cpu)
     std::erase_if(program.code.features, std::not_fn(cpu::host_has));
   Verifier verifier(program.workload, {program.backend});
   return verifier.verify(*verifier.load(program, CompileCache().build(program)->path), max_error);
@@ -66,7 +69,8 @@ Outcome verified(Program program, double max_error) {
 
 Values output_of(const Program& program, const TensorValues& inputs) {
   const Workload& workload = program.workload;
-  const std::unique_ptr<Tensors> tensors = make_tensors(workload, {program.backend});
+  const std::unique_ptr<Tensors> tensors =
+      backend_of(program.backend).make_tensors(workload, {program.backend});
   tensors->fill(encode(workload, inputs), Placement::aligned);
   const std::unique_ptr<Kernel> kernel =
       tensors->load(program, CompileCache().build(program)->path);
@@ -83,11 +87,11 @@ void expect_default_right(const Workload& workload, const Target& target, const 
 // A large Winograd tile is held to the error that its family states for it. One that keeps hardly a
 // digit would prove nothing, so another is drawn.
 void expect_sample_right(const Workload& workload, const Target& target, const Family& family,
-                         Dice& dice) {
+                         WorkloadGenerator& generator) {
   const Catalog catalog(workload, target, family.name());
   const Space& space = catalog.entries()[0].space;
   while (true) {
-    const Config config = space.at(dice.any() % space.size());
+    const Config config = space.at(generator.any() % space.size());
     const double error = family.expected_error(workload, target, config);
     if (error > 0.05) continue;
     return expect_right(catalog, {family.name(), config},
@@ -95,17 +99,28 @@ void expect_sample_right(const Workload& workload, const Target& target, const F
   }
 }
 
-void expect_awkward_right(const Target& target, const Family& family, int samples) {
+void expect_awkward_right(const Target& target, const Family& family, int samples,
+                          const std::optional<Target>& covered, int stride) {
+  const auto default_code = [&](const Workload& workload, const Target& on) {
+    const Catalog catalog(workload, on, family.name());
+    return catalog.generate(catalog.default_candidate()).code;
+  };
   const Path suite =
-      environment_variable("HONE_TEST_SUITES").value_or(HONE_SOURCE_DIR "/tests/kernels/suites");
-  Dice dice = dice_for("awkward");
+      environment_variable("HONE_TEST_SUITES").value_or(source_path("tests/kernels/suites"));
+  WorkloadGenerator generator = generator_for("awkward");
   int served = 0;
   for (const auto& [workload, count] : read_inputs({suite / "awkward.txt"}).workloads) {
-    EXPECT_NO_THROW(Catalog::require_served(workload, target, "", all_families()));
-    if (family.refusal(workload, target)) continue;
-    ++served;
+    const auto is_for_it = [&](const Family* each) { return each->is_for(workload.op()); };
+    if (std::ranges::any_of(families_of(target.backend), is_for_it)) {
+      EXPECT_NO_THROW(Catalog::require_served(workload, target, "", all_families()));
+    }
+    if (!family.is_for(workload.op()) || family.refusal(workload, target)) continue;
+    if (served++ % stride != 0 && !is_exhaustive()) continue;
+    if (covered && !is_exhaustive() &&
+        default_code(workload, target) == default_code(workload, *covered))
+      continue;
     expect_default_right(workload, target, family);
-    for (int i = 0; i < samples; ++i) expect_sample_right(workload, target, family, dice);
+    for (int i = 0; i < samples; ++i) expect_sample_right(workload, target, family, generator);
   }
   EXPECT_GE(served, 5);
 }

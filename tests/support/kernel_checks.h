@@ -3,19 +3,23 @@
 
 #include <map>
 
-#include "kernels/catalog.h"
-#include "kernels/elements.h"
-#include "tests/support/dice.h"
+#include "kernels/runtime/discovery.h"
+#include "kernels/space/catalog.h"
+#include "schema/elements.h"
 #include "tests/support/support.h"
-#include "worker/runner.h"
+#include "tests/support/workload_generator.h"
+#include "worker/runner/runner.h"
 
 namespace hone::test {
 
 // HONE_TEST_SEED and HONE_TEST_CASES. Each `purpose` has rolls of its own.
-Dice dice_for(const std::string& purpose);
+WorkloadGenerator generator_for(const std::string& purpose);
 int64_t test_cases(int64_t usual);
+// HONE_TEST_EXHAUSTIVE asks for the cases that others nearly repeat.
+bool is_exhaustive();
 
-Families families_of(Backend backend);
+// Lists the families of every built-in operator.
+Families families_of(BackendId backend);
 
 // While it lives, verified() works in runners of this hone-worker, which take the environment of
 // the moment.
@@ -42,10 +46,12 @@ Values output_of(const Program& program, const TensorValues& inputs);
 
 void expect_default_right(const Workload& workload, const Target& target, const Family& family);
 void expect_sample_right(const Workload& workload, const Target& target, const Family& family,
-                         Dice& dice);
+                         WorkloadGenerator& generator);
 // Each line of suites/awkward.txt that the family serves, under the default and `samples` other
-// configs.
-void expect_awkward_right(const Target& target, const Family& family, int samples);
+// configs. A default that is the same on the `covered` target is left to that target's test.
+// A family whose source another back end runs on every line gets every `stride`th here.
+void expect_awkward_right(const Target& target, const Family& family, int samples,
+                          const std::optional<Target>& covered = {}, int stride = 1);
 
 // TVM's mean absolute errors for Winograd with a 3x3 filter and pad 1, on data in [0, 1).
 struct PublishedErrors {

@@ -4,9 +4,9 @@
 
 #include <random>
 
-#include "client/checked_kernel.h"
-#include "kernels/catalog.h"
+#include "client/run/checked_kernel.h"
 #include "kernels/cpu/host.h"
+#include "kernels/space/catalog.h"
 
 namespace hone::test {
 namespace {
@@ -48,7 +48,7 @@ std::string onnx_model(const std::string& graph, Initializers& initializers, int
   return model.SerializeAsString();
 }
 
-Values run_layer(const Layer& layer, const std::map<std::string, Values>& inputs) {
+Values run_layer(const ModelLayer& layer, const std::map<std::string, Values>& inputs) {
   TensorValues values;
   for (const auto& [role, operand] : layer.operands) {
     if (role != Role::output)

@@ -21,6 +21,6 @@ using Initializers = std::map<std::string, Initializer>;
 std::string onnx_model(const std::string& graph, Initializers& initializers, int opset = 13);
 
 // Runs the layer under its default kernel. `inputs` has the values that are not constants, by name.
-Values run_layer(const Layer& layer, const std::map<std::string, Values>& inputs);
+Values run_layer(const ModelLayer& layer, const std::map<std::string, Values>& inputs);
 
 }  // namespace hone::test

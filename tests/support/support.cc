@@ -17,6 +17,11 @@ std::string error_of(const std::function<void()>& action, ErrorKind kind) {
   return "";
 }
 
+void skip_for_lack(const std::string& reason) {
+  if (environment_variable("HONE_TEST_REQUIRE_TOOLS")) FAIL() << reason;
+  GTEST_SKIP() << reason;
+}
+
 Target made_up_target(int threads) {
   return {
       .model = "Test Chip", .core = "big", .isa = "avx2", .threads = threads, .l2_bytes = 1 << 20};

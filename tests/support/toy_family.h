@@ -3,14 +3,14 @@
 
 #include <cstdlib>
 
-#include "kernels/family.h"
+#include "kernels/space/product_family.h"
 
 namespace hone::test {
 
-class ToyFamily : public Family {
+class ToyFamily : public ProductFamily {
  public:
   std::string name() const override { return "toy"; }
-  bool runs_on(Backend backend) const override { return backend == Backend::cpu; }
+  bool runs_on(BackendId backend) const override { return backend == BackendId::cpu; }
   std::optional<std::string> refusal(const Workload&, const Target&) const override {
     return std::nullopt;
   }

@@ -1,5 +1,5 @@
 // Heat and pinning, with made-up boards and kernels that really run.
-#include "kernels/cpu/host.h"
+#include "base/resources.h"
 #include "tests/support/boards.h"
 #include "tests/support/candidates.h"
 #include "worker/evaluator.h"
@@ -98,8 +98,8 @@ TEST_F(OnABoard, OneThatNeverRecoversStillGivesMarkedTrials) {
 }
 
 TEST_F(OnABoard, AKernelRunsOnItsClusterAlone) {
-  const int last = cpu::usable_processors().back();
-  if (last >= 64 || cpu::usable_processors().size() < 2) GTEST_SKIP() << "needs 2 to 64 processors";
+  const int last = usable_processors().back();
+  if (last >= 64 || usable_processors().size() < 2) GTEST_SKIP() << "needs 2 to 64 processors";
   const std::string check = fmt::format(
       "unsigned long mask[16] = {{}}; sched_getaffinity(0, sizeof mask, mask);"
       "if (mask[0] != 1UL << {}) _exit(3);",

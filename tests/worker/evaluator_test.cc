@@ -3,12 +3,12 @@
 
 #include <thread>
 
-#include "kernels/cpu/host.h"
-#include "kernels/device_lock.h"
+#include "base/resources.h"
+#include "kernels/runtime/device_lock.h"
 #include "tests/support/candidates.h"
 #include "tests/support/support.h"
-#include "worker/rounds.h"
-#include "worker/steal.h"
+#include "worker/timing/rounds.h"
+#include "worker/timing/steal.h"
 
 namespace hone::test {
 namespace {
@@ -140,9 +140,9 @@ TEST_F(EvaluatorTest, ARecallEndsAHangWithoutAReport) {
 // Its runs are longer than the scheduler's slices, so none can slip between them.
 TEST_F(EvaluatorTest, AKernelThatSharesItsCoreIsLabelledContended) {
   if (!read_if_present("/proc/self/schedstat")) GTEST_SKIP() << "this Linux counts no run delays";
-  const std::vector<int> core = {cpu::usable_processors()[0]};
+  const std::vector<int> core = {usable_processors()[0]};
   const std::jthread neighbour([&](const std::stop_token& stop) {
-    cpu::pin_to(core);
+    pin_to(core);
     while (!stop.stop_requested()) {
     }
   });
@@ -201,12 +201,12 @@ TEST(Rounds, DriftThatHitsAWholeRoundCancelsOut) {
 }
 
 TEST(Rounds, UncertaintyComesFromChanceAndFromBeingDisturbedMore) {
-  const auto uncertainty = [](const Turns& turns) {
-    return summarise({Turns(turns.size(), {100, 100, 100}), turns})[1].uncertainty;
+  const auto uncertainty = [](const RoundSamples& turns) {
+    return summarise({RoundSamples(turns.size(), {100, 100, 100}), turns})[1].uncertainty;
   };
-  EXPECT_NEAR(uncertainty(Turns(9, {110, 110, 110})), 0, 1e-9);
+  EXPECT_NEAR(uncertainty(RoundSamples(9, {110, 110, 110})), 0, 1e-9);
   EXPECT_GT(uncertainty({{90}, {130}, {100}, {120}, {110}}), 0.02);
-  EXPECT_GT(uncertainty(Turns(9, {90, 130, 130})), 0.05);
+  EXPECT_GT(uncertainty(RoundSamples(9, {90, 130, 130})), 0.05);
 }
 
 TEST(DeviceLockTest, BuildersShareAndATimerIsAlone) {

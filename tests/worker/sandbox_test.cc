@@ -1,5 +1,5 @@
 // What a candidate can do in a real runner. Each tries one thing, and crashes if that works.
-#include "worker/sandbox.h"
+#include "worker/runner/sandbox.h"
 
 #include "tests/support/candidates.h"
 #include "tests/support/support.h"
@@ -36,7 +36,7 @@ class Sandbox : public testing::Test {
 };
 
 TEST_F(Sandbox, HasNoSocketsNoProcessesAndNoWayRoundItsLimits) {
-  if (const auto gaps = gaps_in_confinement(); !gaps.empty()) GTEST_SKIP() << gaps[0];
+  if (const auto gaps = gaps_in_confinement(); !gaps.empty()) return skip_for_lack(gaps[0]);
   EXPECT_TRUE(can("getppid() > 0"));
   EXPECT_FALSE(can("socket(2, 1, 0) >= 0 || socket(10, 2, 0) >= 0 || socket(1, 1, 0) >= 0"));
   EXPECT_FALSE(can("fork() >= 0"));
@@ -61,7 +61,7 @@ TEST_F(Sandbox, CannotReadTheJoinStringsFileOrTheWorkersEnvironment) {
   hide_secret({"host:1", "some-token", "", folder.path() / "hone.db.keys/worker.join"},
               arguments.data());
   EXPECT_EQ(argument, "hone://**********@host");
-  if (const auto gaps = gaps_in_confinement(); !gaps.empty()) GTEST_SKIP() << gaps[0];
+  if (const auto gaps = gaps_in_confinement(); !gaps.empty()) return skip_for_lack(gaps[0]);
   EXPECT_TRUE(can_read(folder.path() / "other"));
   EXPECT_FALSE(can_read(folder.path() / "hone.db.keys/worker.join"));
   EXPECT_FALSE(can_read(folder.path() / "hone.db.keys/admin.join"));

@@ -55,7 +55,7 @@ class NodeReader {
     return node_.input(index) != nullptr ? node_.input(index)->scalar().value_or(NAN) : NAN;
   }
 
-  // For a factor or a term.
+  // The constant is a factor or a term.
   double moderate(double constant) const {
     const double size = std::abs(constant);
     const bool fits = size == 0 || (size >= 1 / kMostConstant && size <= kMostConstant);
@@ -69,7 +69,7 @@ class NodeReader {
     return std::abs(bound) == FLT_MAX ? bound * HUGE_VAL : bound;
   }
 
-  // Of the two inputs, the place of one that has a formula.
+  // Gives the place of one of the two inputs that has a formula.
   size_t variable() const { return formula(0) ? 0 : 1; }
 
   MaybeFormula bounding() const {

@@ -47,7 +47,7 @@ bool Draft::can_shift() const {
 }
 
 bool Draft::can_scale() const {
-  return can_shift() && is_constant(Role::weights) && is_float(input_element(layer.workload.dtype));
+  return can_shift() && is_constant(Role::weights) && is_float(layer.workload.dtype.input);
 }
 
 bool Draft::fold(const Data& new_factors, const Data& terms) {

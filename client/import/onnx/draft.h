@@ -7,12 +7,12 @@
 namespace hone::graph {
 
 struct Draft {
-  Layer layer;
+  ModelLayer layer;
   const Node* core = nullptr;
   std::vector<const Node*> nodes;
   const Value* input = nullptr;
   const Value* output = nullptr;
-  // Of the output's shape. Empty if the channels have no axis of their own.
+  // This is an axis of the output's shape. Empty if the channels have no axis of their own.
   std::optional<size_t> channel_axis;
   bool is_dequantised = false;    // Its nodes work on floats, between quantise-dequantise pairs.
   Element stored = Element::f32;  // An export has float weights and their bias in this type.
@@ -26,12 +26,12 @@ struct Draft {
     return layer.operands.contains(role) && layer.operands.at(role).data;
   }
   void bind(Role role, const Value& value) { layer.operands[role] = {value.name, value.data}; }
-  // For a scale or a zero point, of which one can stand for all channels. A null one is 0.
+  // This is for a scale or a zero point, of which one can stand for all channels. A null one is 0.
   void bind_parameter(Role role, const Value* value, int64_t count = 1);
   // Takes in a node that reads the output.
   void append(const Node& node);
 
-  // Whether more can be folded into the weights and the bias.
+  // Tells whether more can be folded into the weights and the bias.
   bool can_shift() const;
   bool can_scale() const;
   // Multiplies each output channel by its factor, and then adds its term; either may be null. It

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <map>
 
-#include "kernels/reference.h"
+#include "schema/ops/product/operator.h"
 
 namespace hone::graph {
 namespace {

@@ -5,6 +5,8 @@
 #include <cmath>
 
 #include "base/error.h"
+#include "schema/ops/conv.h"
+#include "schema/ops/gemm.h"
 
 namespace hone::graph {
 namespace {
@@ -24,9 +26,9 @@ class ChangesValues : public Error {
 };
 
 int64_t channel_of_weight(const Workload& workload, int64_t index) {
-  if (const Gemm* gemm = workload.gemm())
+  if (const Gemm* gemm = workload.as<Gemm>())
     return (gemm->b == StorageB::nk ? index / gemm->k : index) % gemm->n;
-  const Conv& conv = *workload.conv();
+  const Conv& conv = workload.get<Conv>();
   const int64_t filter = index / conv.taps();
   const int64_t inputs = conv.c / conv.groups;
   const int64_t outputs = conv.k / conv.groups;
@@ -41,13 +43,11 @@ bool loses_digits(Element element, double subnormal) {
                                          rounding_of(element) * std::abs(subnormal);
 }
 
-// For each channel, a bound on the size of its sum that is at most `room` if the weights allow it.
+// Bounds the size of each channel's sum, by at most `room` if the weights allow it.
 Values largest_sums(const Workload& workload, const Quantised& layer, double room) {
-  const Conv* conv = workload.conv();
-  const int64_t terms =
-      conv != nullptr ? conv->c / conv->groups * conv->taps() : workload.gemm()->k;
+  const int64_t terms = reduction_length(workload);
   const double any_weights = static_cast<double>(terms) * kMostSteps * kMostSteps;
-  Values sums(workload.out_channels(), any_weights);
+  Values sums(out_channels(workload), any_weights);
   if (any_weights <= room || !layer.weights) return sums;
   std::ranges::fill(sums, 0);
   const Values weights = layer.weights();

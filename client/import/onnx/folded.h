@@ -9,7 +9,7 @@
 
 namespace hone::graph {
 
-// Whether the data keeps the model's values. Constants that cannot be read count as doing so:
+// Tells whether the data keeps the model's values. Constants that cannot be read count as doing so:
 // tuning needs no weight files, and whoever reads the data later gets the same check.
 bool keeps_values(const Data& folded);
 
@@ -18,11 +18,11 @@ bool keeps_values(const Data& folded);
 // channel's sum no more than rounding does.
 Data scaled_weights(const Workload& workload, Element stored, Data weights, Data factors);
 
-// The same numbers, which must be within the range of `stored`.
+// Gives the same numbers, which must be within the range of `stored`.
 Data within_range(Element stored, Data bias);
 
-// Whether adding `terms` takes back a bias so large that the model's sum loses digits beside it.
-// Models round to whole numbers in that way.
+// Tells whether adding `terms` takes back a bias so large that the model's sum loses digits beside
+// it. Models round to whole numbers in that way.
 bool cancels(const Data& bias, const Data& terms);
 
 // The constants of an 8-bit layer that stands for one of floats.
@@ -37,8 +37,8 @@ struct Quantised {
 // number of them, and no input may take the layer's sum out of int32.
 Data bias_in_steps(const Workload& workload, Quantised layer, Data bias);
 
-// What each channel's sum is multiplied by. The scales must be positive, and their products normal
-// float32 numbers. `y_scale` is null for an output of floats.
+// Gives what each channel's sum is multiplied by. The scales must be positive, and their products
+// normal float32 numbers. `y_scale` is null for an output of floats.
 Data multipliers(Data x_scale, Data w_scale, Data y_scale);
 
 }  // namespace hone::graph

@@ -7,12 +7,13 @@
 #include "client/import/onnx/constants.h"
 #include "client/import/onnx/folded.h"
 #include "client/import/onnx/products.h"
+#include "schema/ops/conv.h"
 #include "schema/workload_rules.h"
 
 namespace hone::graph {
 namespace {
 
-constexpr size_t kMostNodes = 32;
+constexpr size_t kMostFusedNodes = 32;
 
 const Value* other_input(const Node& node, const Value* own) {
   if (node.inputs.size() != 2 || node.inputs[0] == node.inputs[1]) return nullptr;
@@ -22,7 +23,7 @@ const Value* other_input(const Node& node, const Value* own) {
 // A constant that varies only by channel, as a number for each; or null.
 Data by_channel(const Value* value, const Draft& draft) {
   if (value == nullptr || !value->data || value->rank() > draft.output->rank()) return nullptr;
-  const int64_t channels = draft.layer.workload.out_channels();
+  const int64_t channels = out_channels(draft.layer.workload);
   if (value->elements() == 1) return broadcast(value->data, {}, {channels});
   if (!draft.channel_axis || value->elements() != channels) return nullptr;
   const int64_t axis =
@@ -32,8 +33,7 @@ Data by_channel(const Value* value, const Draft& draft) {
 
 bool fold_batch_norm(const Node& node, Draft& draft) {
   const auto is_parameter = [&](const Value* value) {
-    return value != nullptr && value->data &&
-           value->shape == Shape{draft.workload().out_channels()};
+    return value != nullptr && value->data && value->shape == Shape{out_channels(draft.workload())};
   };
   if (node.inputs.size() != 5 || node.inputs[0] != draft.output ||
       !std::all_of(node.inputs.begin() + 1, node.inputs.end(), is_parameter) ||
@@ -76,8 +76,8 @@ const Value* add_residual(const Node& node, Draft& draft) {
       other->shape != draft.output->shape || draft.workload().epilogue.add)
     return nullptr;
   // A constant is stored channels first.
-  if (other->data && draft.workload().conv() != nullptr &&
-      draft.workload().conv()->layout != Layout::nchw)
+  if (other->data && draft.workload().as<Conv>() != nullptr &&
+      draft.workload().get<Conv>().layout != Layout::nchw)
     return nullptr;
   draft.workload().epilogue.add = true;
   draft.bind(Role::residual, *other);
@@ -111,7 +111,7 @@ void quantise_output(const Node& node, const Value* residual, Draft& draft) {
   draft.append(node);
 }
 
-// With zeros, on the axes that the filter slides along.
+// The node must pad with zeros, on the axes that the filter slides along.
 bool absorb_pad(const Node& node, Conv& conv) {
   const size_t rank = conv.axes.size() + 2;
   const bool has_zeros =
@@ -156,7 +156,7 @@ void absorb_input(Draft& draft, Layout layout) {
       !node->input(0)->shape || std::ranges::count(draft.core->inputs, draft.input) > 1) {
     return;
   }
-  Conv* conv = std::get_if<Conv>(&draft.workload().shape);
+  Conv* conv = draft.workload().attributes.as<Conv>();
   // An integer convolution pads with its zero point.
   if (conv != nullptr
           ? node->op == "Pad" && draft.workload().quant == Quant::none && absorb_pad(*node, *conv)
@@ -169,7 +169,7 @@ void absorb_input(Draft& draft, Layout layout) {
 }  // namespace
 
 void fuse(Draft& draft, Layout layout, const std::set<const Node*>& taken) {
-  if (Conv* conv = std::get_if<Conv>(&draft.workload().shape)) conv->layout = layout;
+  if (Conv* conv = draft.workload().attributes.as<Conv>()) conv->layout = layout;
   // Whoever runs the model computes such a node, and so needs those around it.
   if (draft.layer.unexported) return;
   absorb_input(draft, layout);
@@ -179,7 +179,7 @@ void fuse(Draft& draft, Layout layout, const std::set<const Node*>& taken) {
     const Node* node = draft.output->only_reader();
     const bool fits =
         node != nullptr && node->output().shape == draft.output->shape && !taken.contains(node);
-    return fits && draft.nodes.size() < kMostNodes ? node : nullptr;
+    return fits && draft.nodes.size() < kMostFusedNodes ? node : nullptr;
   };
   for (const Node* node = next(); node != nullptr && fold(*node, draft); node = next())
     draft.append(*node);

@@ -32,7 +32,7 @@ class Graph {
   const std::vector<std::string>& notes() const { return notes_; }
   // Why an input of the node has no shape, naming the first node to lose it. Empty if all have one.
   std::string missing_shape(const Node& node) const;
-  // Whether it runs a subgraph, or a function of the model's own.
+  // Tells whether it runs a subgraph, or a function of the model's own.
   bool hides_nodes(const Node& node) const;
 
  private:
@@ -46,9 +46,9 @@ class Graph {
   std::unique_ptr<onnx::ModelProto> model_;
   std::map<std::string, Value> values_;
   std::deque<Node> nodes_;
-  std::map<std::string, int64_t> sizes_;  // By their names.
+  std::map<std::string, int64_t> sizes_;  // The key is the size's name.
   std::map<std::string, const onnx::ValueInfoProto*> stated_;
-  std::map<const Value*, std::string> causes_;  // Of missing shapes.
+  std::map<const Value*, std::string> causes_;  // These explain the missing shapes.
   std::vector<std::string> notes_;
 };
 

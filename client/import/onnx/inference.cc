@@ -86,7 +86,7 @@ class Question {
       reject("{}", printable(error.what(), 200));
     }
     try {
-      schema->CheckInputOutputType(context);  // Which fills in the types that the rule left open.
+      schema->CheckInputOutputType(context);  // This fills in the types that the rule left open.
     } catch (const std::exception&) {
       // A later opset may allow more types.
     }

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "kernels/elements.h"
+#include "schema/elements.h"
 
 namespace onnx {
 class AttributeProto;
@@ -29,17 +29,17 @@ struct Value {
   int type = 0;  // A TensorProto's; 0 if it is not known.
   std::optional<Shape> shape;
   Data data;                      // Set for a constant.
-  std::optional<Values> numbers;  // Of a small constant, if they can be had.
+  std::optional<Values> numbers;  // A small constant has these, if they can be had.
   int64_t steps = 0;              // The nodes that `data` goes through.
   const Node* producer = nullptr;
   std::vector<const Node*> readers;  // Each once.
-  bool is_output = false;            // Of the graph, or read by a subgraph.
+  bool is_output = false;            // It is an output of the graph, or a subgraph reads it.
 
-  // Of a value whose shape is known.
+  // The value's shape must be known.
   int64_t elements() const;
   int64_t rank() const { return std::ssize(shape.value()); }
   std::optional<double> scalar() const;
-  // Empty for the types that Hone has no kernels for.
+  // The result is empty for the types that Hone has no kernels for.
   std::optional<Element> element() const;
   // The one node that needs it, or null.
   const Node* only_reader() const {
@@ -52,8 +52,8 @@ struct Node {
   size_t place = 0;
   int opset = 0;
   std::string name;            // Its own, or else that of its first output.
-  std::string op;              // With its domain in front, unless that is the standard one.
-  std::vector<Value*> inputs;  // Null for one that is left out.
+  std::string op;              // It has its domain in front, unless that is the standard one.
+  std::vector<Value*> inputs;  // It is null for one that is left out.
   std::vector<Value*> outputs;
 
   const Value* input(size_t index) const { return index < inputs.size() ? inputs[index] : nullptr; }
@@ -75,11 +75,11 @@ struct Node {
 Values for_all_axes(const Node& node, const Value& given, const Shape& axes, Values all,
                     size_t lists);
 
-// Of the sizes from axis `first` on.
+// Multiplies the sizes from axis `first` on.
 int64_t product(const Shape& shape, size_t first = 0);
 // Saturates.
 int64_t to_integer(double value);
-// From 0 to `rank` - 1, where a negative `axis` counts from the end.
+// Gives an axis from 0 to `rank` - 1, where a negative `axis` counts from the end.
 size_t axis_among(int64_t axis, int64_t rank);
 
 }  // namespace hone::graph

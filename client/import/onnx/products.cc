@@ -7,6 +7,8 @@
 #include "client/import/onnx/constants.h"
 #include "client/import/onnx/folded.h"
 #include "client/import/onnx/windows.h"
+#include "schema/ops/conv.h"
+#include "schema/ops/gemm.h"
 #include "schema/workload_rules.h"
 
 namespace hone::graph {
@@ -19,8 +21,7 @@ bool is_matmul(const Node& node) {
 std::optional<DataType> data_type(const Value& input, const Value& weights) {
   for (const DataType dtype : {DataType::f32, DataType::f16, DataType::bf16, DataType::s8s8,
                                DataType::u8s8, DataType::u8u8}) {
-    if (input.element() == input_element(dtype) && weights.element() == weight_element(dtype))
-      return dtype;
+    if (input.element() == dtype.input && weights.element() == dtype.weights) return dtype;
   }
   return std::nullopt;
 }
@@ -57,7 +58,7 @@ void describe_matmul(const Node& node, Draft& draft) {
   if (b.rank() > 1) draft.channel_axis = output.rank() - 1;
   const int64_t batch = output.elements() / gemm.m / gemm.n;
   (b.elements() == gemm.k * gemm.n ? gemm.m : gemm.batch) *= batch;
-  draft.workload().shape = gemm;
+  draft.workload().attributes = gemm;
   if (gemm.batch == 1) return;
   if (a.elements() < batch * gemm.m * gemm.k || (!b.data && b.elements() < batch * gemm.k * gemm.n))
     draft.layer.caveat = "the caller repeats the inputs over the batch axes that they lack";
@@ -68,7 +69,7 @@ void describe_matmul(const Node& node, Draft& draft) {
 
 // Returns false if the layer cannot hold them within rounding.
 bool add_gemm_terms(const Node& node, Draft& draft) {
-  const Gemm gemm = *draft.workload().gemm();
+  const Gemm gemm = draft.workload().get<Gemm>();
   const double alpha = node.real("alpha", 1);
   const double beta = node.real("beta", 1);
   if (alpha != 1 && draft.can_scale()) {
@@ -99,9 +100,9 @@ bool add_gemm_terms(const Node& node, Draft& draft) {
 bool add_conv_bias(const Node& node, size_t place, Draft& draft) {
   if (node.input(place) == nullptr) return true;
   const Value& bias = node.shaped(place);
-  if (bias.elements() != draft.workload().out_channels())
+  if (bias.elements() != out_channels(draft.workload()))
     reject("its bias has {} values for {} channels", bias.elements(),
-           draft.workload().out_channels());
+           out_channels(draft.workload()));
   if (draft.is_dequantised) return draft.fold(nullptr, bias.data);
   draft.workload().epilogue.bias = true;
   draft.bind(Role::bias, bias);
@@ -121,7 +122,7 @@ void quantise(const Value* x_scale, const Value* x_zero, const Value* w_scale, c
   if (!is_single(x_scale) || !is_single(x_zero))
     reject("its input has a scale or a zero point for each row");
   const bool by_channel = !is_single(w_scale) || !is_single(w_zero);
-  const int64_t count = by_channel ? draft.workload().out_channels() : 1;
+  const int64_t count = by_channel ? out_channels(draft.workload()) : 1;
   draft.workload().quant = by_channel ? Quant::channel : Quant::tensor;
   draft.bind_parameter(Role::x_zero_point, x_zero);
   draft.bind_parameter(Role::w_zero_point, w_zero, count);
@@ -130,17 +131,17 @@ void quantise(const Value* x_scale, const Value* x_zero, const Value* w_scale, c
   draft.bind_parameter(Role::w_scale, w_scale, count);
 }
 
-// Whether the weights' scales, if there are several, are one for each output channel.
+// Tells whether the weights' scales, if there are several, are one for each output channel.
 bool scales_fit(const Node& dequantiser, const Workload& workload) {
   const Value& weights = dequantiser.shaped(0);
   if (dequantiser.shaped(1).elements() == 1) return true;
   if (dequantiser.integer("block_size", 0) != 0 ||
-      dequantiser.shaped(1).elements() != workload.out_channels())
+      dequantiser.shaped(1).elements() != out_channels(workload))
     return false;
   const auto axis =
       static_cast<int64_t>(axis_among(dequantiser.integer("axis", 1), weights.rank()));
-  if (const Conv* conv = workload.conv()) return axis == (conv->transposed ? 1 : 0);
-  return axis == (workload.gemm()->b == StorageB::nk ? 0 : weights.rank() - 1);
+  if (const Conv* conv = workload.as<Conv>()) return axis == (conv->transposed ? 1 : 0);
+  return axis == (workload.get<Gemm>().b == StorageB::nk ? 0 : weights.rank() - 1);
 }
 
 // The 8-bit layer that gives the values of a float one between DequantizeLinear nodes, if any does.
@@ -168,7 +169,7 @@ std::optional<Draft> dequantised(const Node& node, Draft draft) {
     if (each->output().only_reader() == &node) draft.nodes.push_back(each);
   }
   quantise(&inputs.shaped(1), inputs.input(2), &weights->shaped(1), weights->input(2), draft);
-  const Data no_bias = [channels = draft.workload().out_channels()] { return Values(channels); };
+  const Data no_bias = [channels = out_channels(draft.workload())] { return Values(channels); };
   if (!keeps_values(multipliers(inputs.shaped(1).data, weights->shaped(1).data, nullptr)) ||
       !keeps_values(draft.in_steps(no_bias)) || !add_own_terms(node, draft))
     return std::nullopt;
@@ -177,7 +178,7 @@ std::optional<Draft> dequantised(const Node& node, Draft draft) {
 
 // A kernel takes its bias, scales and zero points once, so an export cannot follow one that
 // changes.
-void mark_if_unexported(const Node& node, Layer& layer) {
+void mark_if_unexported(const Node& node, ModelLayer& layer) {
   for (const auto& [role, operand] : layer.operands) {
     if (operand.data || !is_constant(role, layer.workload)) continue;
     layer.unexported = {node.name, node.op,
@@ -220,14 +221,14 @@ Draft draft_of(const Node& node, std::optional<DataType> given_dtype) {
     describe_matmul(node, draft);
   } else {
     if (is_convolution(node))
-      workload.shape = convolution_of(node);
+      workload.attributes = convolution_of(node);
     else
-      workload.shape = gemm_of(node);
+      workload.attributes = gemm_of(node);
     draft.channel_axis = 1;
   }
   const std::optional<DataType> dtype = data_type(*draft.input, weights);
   const bool takes_integers = node.op.ends_with("Integer") || node.op.starts_with("QLinear");
-  if (!dtype || takes_integers == is_float(input_element(*dtype))) {
+  if (!dtype || takes_integers == is_float(dtype->input)) {
     const auto type_of = [](const Value& value) {
       return value.element() ? name(value.element().value())
                              : fmt::format("ONNX's type number {}", value.type);
@@ -237,8 +238,8 @@ Draft draft_of(const Node& node, std::optional<DataType> given_dtype) {
   }
   workload.dtype = *dtype;
   workload.out = default_output(*dtype);
-  const bool converts = given_dtype && is_float(input_element(*given_dtype));
-  if (!takes_integers) draft.stored = input_element(converts ? *given_dtype : *dtype);
+  const bool converts = given_dtype && is_float(given_dtype->input);
+  if (!takes_integers) draft.stored = (converts ? given_dtype : dtype)->input;
   workload.weights = weights.data ? Weights::constant : Weights::dynamic;
   validate(workload);
   if (!draft.output->shape ||

@@ -8,11 +8,13 @@ namespace hone::graph {
 
 bool is_product(const Node& node);
 
-// That node alone, with the DequantizeLinear nodes that feed it. Throws, with the reason, if Hone
-// has no workload for it. The layer will have `given_dtype`, if that is set, in place of its own.
+// Drafts that node alone, with the DequantizeLinear nodes that feed it. Throws, with the reason, if
+// Hone has no workload for it. The layer will have `given_dtype`, if that is set, in place of its
+// own.
 Draft draft_of(const Node& node, std::optional<DataType> given_dtype);
 
-// Whether the scale and the zero point of a QuantizeLinear or DequantizeLinear node are constants.
+// Tells whether the scale and the zero point of a QuantizeLinear or DequantizeLinear node are
+// constants.
 bool has_constant_parameters(const Node& node);
 
 // The 8-bit value behind one that a DequantizeLinear node makes with a single, constant scale and

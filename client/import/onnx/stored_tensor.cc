@@ -9,8 +9,8 @@
 #include <map>
 
 #include "base/error.h"
+#include "base/resources.h"
 #include "base/text.h"
-#include "kernels/cpu/host.h"
 
 namespace hone::graph {
 namespace {
@@ -140,7 +140,7 @@ void make_constant(Value& value, Data data) {
     if (value.numbers) return *value.numbers;
     try {
       if (value.elements() > kMostEagerElements)
-        cpu::require_memory(value.elements() * 16, "reading it");
+        require_memory(value.elements() * 16, "reading it");
       Values values = data();
       if (std::ssize(values) != value.elements())
         reject("it has {} values, but needs {}", values.size(), value.elements());

@@ -10,7 +10,7 @@ class TensorProto;
 
 namespace hone::graph {
 
-// Empty if a size is negative, or there are more elements or axes than any model has.
+// The result is empty if a size is negative, or there are more elements or axes than any model has.
 std::optional<Shape> plausible(Shape shape);
 
 // Makes `value` that constant. The tensor must outlive it.

@@ -8,6 +8,7 @@
 #include "base/numbers.h"
 #include "base/text.h"
 #include "client/import/onnx/stored_tensor.h"
+#include "schema/ops/conv.h"
 #include "schema/workload_rules.h"
 
 namespace hone::graph {
@@ -125,7 +126,7 @@ void infer_window_outputs(const Node& node) {
   for (Value* output : node.outputs) {
     if (output == nullptr) continue;
     output->shape = shape;
-    output->type = onnx::TensorProto::INT64;  // Of a pool's indices.
+    output->type = onnx::TensorProto::INT64;  // This output holds a pool's indices.
   }
   node.outputs[0]->type = node.op == "ConvInteger"   ? onnx::TensorProto::INT32
                           : node.op == "QLinearConv" ? node.shaped(7).type

@@ -5,13 +5,14 @@
 #pragma once
 
 #include "client/import/onnx/node.h"
+#include "schema/ops/conv.h"
 
 namespace hone::graph {
 
 bool is_convolution(const Node& node);
 bool has_window(const Node& node);
 
-// Of a convolution's weights among its inputs, or a product's second factor.
+// Gives the place of a convolution's weights among its inputs, or of a product's second factor.
 size_t weights_place(const Node& node);
 
 // Channels first. Throws, with the reason, if the node does not describe one.

@@ -1,15 +1,20 @@
-// How work is cut up: first between threads, then into blocks that fit the caches.
+// How work is cut up: first into tasks, then into blocks that fit the caches.
 //
-// Every family's output is a matrix, mostly with pixels as rows and channels as columns. Threads
-// take rectangles of it and share nothing that they write, so no barrier is needed and the result
-// does not depend on how many threads the OpenMP runtime really gives.
+// Every family's output is a matrix, mostly with pixels as rows and channels as columns. A task is
+// a rectangle of it. Tasks share nothing that they write, so none waits for another, and the result
+// does not depend on which thread takes which.
 #pragma once
 
 #include "kernels/cpu/device/basics.h"
 
 namespace {
 
-constexpr Index kThreads = ROW_THREADS * COLUMN_THREADS;
+constexpr Index kTasks = ROW_TASKS * COLUMN_TASKS;
+
+// An export gives the entries other names and keeps them out of its library's interface.
+#ifndef HONE_ENTRY
+#define HONE_ENTRY extern "C" __attribute__((visibility("default")))
+#endif
 
 struct Range {
   Index begin;
@@ -19,17 +24,6 @@ struct Range {
 // The share of `total` items that `part` of `parts` gets.
 constexpr Range share_of(Index total, Index part, Index parts) {
   return {ceil_div(total * part, parts), ceil_div(total * (part + 1), parts)};
-}
-
-// Calls work(thread) for each thread number, and returns when all have.
-template <class Work>
-HONE_INLINE void in_parallel(Work work) {
-  if constexpr (kThreads == 1) {
-    work(0);
-  } else {
-#pragma omp parallel for num_threads(kThreads) schedule(static)
-    for (Index thread = 0; thread < kThreads; ++thread) work(thread);
-  }
 }
 
 // One side of the matrix: `Runs` runs of `Length` units, such as images of so many lines. A block
@@ -51,11 +45,16 @@ HONE_INLINE void walk_blocks(Range outer, Range inner, Visit visit) {
   }
 }
 
-// Calls visit(rows, columns) for each block of the thread's rectangle.
+// Calls visit(rows, columns) for each block of the task's rectangle.
 template <class Rows, class Columns, bool RowsOuter, class Visit>
-HONE_INLINE void for_each_block(Index thread, Visit visit) {
-  const Range rows = share_of(Rows::kUnits, thread / COLUMN_THREADS, ROW_THREADS);
-  const Range columns = share_of(Columns::kUnits, thread % COLUMN_THREADS, COLUMN_THREADS);
+HONE_INLINE void for_each_block(Index task, Visit visit) {
+  // The host has balanced the tasks for a matrix of this size.
+  static_assert(Rows::kUnits == ROW_RUNS * ceil_div(ROW_RUN_LENGTH, ROW_UNIT));
+  static_assert(Columns::kUnits == COLUMN_RUNS * ceil_div(COLUMN_RUN_LENGTH, COLUMN_UNIT));
+  // The compiler then knows the bounds of every loop.
+  if constexpr (kTasks == 1) task = 0;
+  const Range rows = share_of(Rows::kUnits, task / COLUMN_TASKS, ROW_TASKS);
+  const Range columns = share_of(Columns::kUnits, task % COLUMN_TASKS, COLUMN_TASKS);
   if constexpr (RowsOuter) {
     walk_blocks<Rows, Columns>(rows, columns, visit);
   } else {

@@ -1,11 +1,12 @@
-// The two entries of a kernel, the same for every family. The including file has defined
+// The entries of a kernel, the same for every family of sums of products. The including file has
+// defined
 //
 //   void pack_weights(const Given*, Weight* packed, const Parameters&, Index part, Index parts);
-//   void compute(const Input*, const void* weights, const Output&, Word* scratch, Index thread);
+//   void compute(const Input*, const void* weights, const Output&, Word* scratch, Index task);
 //
-// `compute` does one thread's share, with scratch of its own. Around it this file adds the packing
-// of parameters and of dynamic weights, and the transposes for a layout that the family does not
-// read.
+// `compute` does one task, with the scratch of the thread that took it. Around it this file adds
+// the launches that pack parameters and dynamic weights, and that transpose for a layout which the
+// family does not read. blueprint.cc lists those that a Program has.
 //
 //   packed:     | weights, if const | parameters |
 //   workspace:  | weights, if packed on each run | minmax bias | transposed tensors | scratch... |
@@ -28,13 +29,13 @@ HONE_INLINE T* region(void* const* arguments, Role buffer, Index bytes) {
   return reinterpret_cast<T*>(static_cast<char*>(arguments[buffer]) + bytes);
 }
 
-// Calls sink(offset, vector, lanes) for this thread's share of the transposes of IMAGES matrices.
+// Calls sink(offset, vector, lanes) for one task's share of the transposes of IMAGES matrices.
 template <Index Rows, Index Columns, class T, class Sink>
-HONE_INLINE void transpose_images(const T* from, Index thread, Sink sink) {
+HONE_INLINE void transpose_images(const T* from, Index task, Sink sink) {
   // The shares are cut along the pixels, as the main loop's are, and the channels run fastest.
   constexpr bool kTall = Rows > Columns;
   constexpr Index kLong = ceil_div(kTall ? Rows : Columns, kLanes);
-  const Range share = share_of(IMAGES * kLong, thread, kThreads);
+  const Range share = share_of(IMAGES * kLong, task, kTasks);
   for (Index unit = share.begin; unit < share.end; ++unit) {
     const Index image = unit / kLong * Rows * Columns;
     for (Index across = 0; across < (kTall ? Columns : Rows); across += kLanes) {
@@ -51,15 +52,25 @@ HONE_INLINE void transpose_images(const T* from, Index thread, Sink sink) {
   }
 }
 
+HONE_INLINE Parameters& parameters_in(void* const* arguments) {
+  return *region<Parameters>(arguments, kPacked, PARAMETERS_AT);
+}
+
+HONE_INLINE Output output_in(void* const* arguments) {
+  const Parameters& parameters = parameters_in(arguments);
+  Output output = {arguments[kOutput], static_cast<const Result*>(arguments[kResidual]),
+                   parameters.bias, &parameters};
+  if constexpr (QUANT == kMinMax) output.bias = region<Bias>(arguments, kWorkspace, BIAS_AT);
+#if TRANSPOSES_OUTPUT
+  output.values = region<Uint>(arguments, kWorkspace, OUTPUT_AT);
+#endif
+  return output;
+}
+
 }  // namespace
 
-// An export gives the entries other names and keeps them out of its library's interface.
-#ifndef HONE_ENTRY
-#define HONE_ENTRY extern "C" __attribute__((visibility("default")))
-#endif
-
-HONE_ENTRY void hone_pack(void* const* arguments) {
-  Parameters& parameters = *region<Parameters>(arguments, kPacked, PARAMETERS_AT);
+HONE_ENTRY void hone_pack(void* const* arguments, Index, Index) {
+  Parameters& parameters = parameters_in(arguments);
   pack_parameters(arguments, parameters);
   if constexpr (PACKING == kOnce) {
     pack_weights(region<Given>(arguments, kWeights, 0), region<Weight>(arguments, kPacked, 0),
@@ -70,60 +81,66 @@ HONE_ENTRY void hone_pack(void* const* arguments) {
   }
 }
 
-HONE_ENTRY void hone_run(void* const* arguments) {
-  const Parameters* parameters = region<Parameters>(arguments, kPacked, PARAMETERS_AT);
-  const auto* input = static_cast<const Input*>(arguments[kInput]);
-  const void* weights = arguments[PACKING == kOnce ? kPacked : kWeights];
-  Output output = {arguments[kOutput], static_cast<const Result*>(arguments[kResidual]),
-                   parameters->bias, parameters};
-
-  if constexpr (QUANT == kMinMax) {
-    Bias* bias = region<Bias>(arguments, kWorkspace, BIAS_AT);
-    if (!apply_ranges(arguments, *parameters, bias)) {
-      for (Index at = 0; at < IMAGES * IN_PIXELS * OUT_CHANNELS; ++at)
-        write(static_cast<Uint*>(output.values) + at, 0x80000000U);
-      return;
-    }
-    output.bias = bias;
-  }
-  if constexpr (PACKING == kEachRun) {
-    auto* packed = region<Weight>(arguments, kWorkspace, 0);
-    in_parallel([=](Index thread) {
-      pack_weights(static_cast<const Given*>(weights), packed, *parameters, thread, kThreads);
-    });
-    weights = packed;
-  }
-#if TRANSPOSES_INPUT
-  auto* channels_last = region<Input>(arguments, kWorkspace, INPUT_AT);
-  in_parallel([=](Index thread) {
-    transpose_images<units_of(IN_CHANNELS), IN_PIXELS>(
-        input, thread, [=](Index at, Uints units, Index lanes) HONE_INLINED {
-          store_units(channels_last + at, units, lanes);
-        });
-  });
-  input = channels_last;
-#endif
-#if TRANSPOSES_OUTPUT
-  auto* result = static_cast<Result*>(output.values);
-  output.values = region<Uint>(arguments, kWorkspace, OUTPUT_AT);
-#endif
-  char* scratch = region<char>(arguments, kWorkspace, SCRATCH_AT);
-  in_parallel([=](Index thread) {
-    compute(input, weights, output, reinterpret_cast<Word*>(scratch + thread * SCRATCH_BYTES),
-            thread);
-  });
-#if TRANSPOSES_OUTPUT
-  in_parallel([=](Index thread) {
-    transpose_images<OUT_PIXELS, OUT_CHANNELS>(
-        static_cast<const Uint*>(output.values), thread,
-        [=](Index at, Uints values, Index lanes) HONE_INLINED {
-          store_as<kResultType>(result + at, finish_by_element(as<Vec>(values), output, at, lanes),
-                                lanes);
-        });
-  });
-#endif
-#if SPOILS_CHANNELS
-  spoil_channels(PACKING == kOnce ? nullptr : region<Given>(arguments, kWeights, 0), *parameters,
-                 region<Result>(arguments, kOutput, 0));
-#endif
+#if HAS_RANGES
+HONE_ENTRY void hone_apply_ranges(void* const* arguments, Index, Index) {
+  if (apply_ranges(arguments, parameters_in(arguments),
+                   region<Bias>(arguments, kWorkspace, BIAS_AT)))
+    return;
+  for (Index at = 0; at < IMAGES * IN_PIXELS * OUT_CHANNELS; ++at)
+    write(region<Uint>(arguments, kOutput, 0) + at, 0x80000000U);
 }
+#endif
+
+#if PACKS_ON_EACH_RUN
+HONE_ENTRY void hone_pack_weights(void* const* arguments, Index task, Index) {
+  pack_weights(region<Given>(arguments, kWeights, 0), region<Weight>(arguments, kWorkspace, 0),
+               parameters_in(arguments), task, kTasks);
+}
+#endif
+
+#if TRANSPOSES_INPUT
+HONE_ENTRY void hone_transpose_input(void* const* arguments, Index task, Index) {
+  auto* channels_last = region<Input>(arguments, kWorkspace, INPUT_AT);
+  transpose_images<units_of(IN_CHANNELS), IN_PIXELS>(
+      static_cast<const Input*>(arguments[kInput]), task,
+      [=](Index at, Uints units, Index lanes)
+          HONE_INLINED { store_units(channels_last + at, units, lanes); });
+}
+#endif
+
+HONE_ENTRY void hone_run(void* const* arguments, Index task, Index thread) {
+  // A run whose ranges were refused has NaN there, and its output is written already.
+  if (QUANT == kMinMax && !(argument<float>(arguments, kMaxOutput) >= 0)) return;
+#if TRANSPOSES_INPUT
+  const Input* input = region<Input>(arguments, kWorkspace, INPUT_AT);
+#else
+  const Input* input = region<Input>(arguments, kInput, 0);
+#endif
+  const void* weights = arguments[PACKING == kOnce      ? kPacked
+                                  : PACKING == kEachRun ? kWorkspace
+                                                        : kWeights];
+  compute(
+      input, weights, output_in(arguments),
+      region<Word>(arguments, kWorkspace, SCRATCH_AT + (kTasks == 1 ? 0 : thread) * SCRATCH_BYTES),
+      task);
+}
+
+#if TRANSPOSES_OUTPUT
+HONE_ENTRY void hone_transpose_output(void* const* arguments, Index task, Index) {
+  const Output output = output_in(arguments);
+  auto* result = region<Result>(arguments, kOutput, 0);
+  transpose_images<OUT_PIXELS, OUT_CHANNELS>(
+      static_cast<const Uint*>(output.values), task,
+      [=](Index at, Uints values, Index lanes) HONE_INLINED {
+        store_as<kResultType>(result + at, finish_by_element(as<Vec>(values), output, at, lanes),
+                              lanes);
+      });
+}
+#endif
+
+#if SPOILS_CHANNELS
+HONE_ENTRY void hone_spoil_channels(void* const* arguments, Index, Index) {
+  spoil_channels(PACKING == kOnce ? nullptr : region<Given>(arguments, kWeights, 0),
+                 parameters_in(arguments), region<Result>(arguments, kOutput, 0));
+}
+#endif

@@ -13,7 +13,7 @@ constexpr float kLeastNormal = 0x1p-126F;
 HONE_INLINE Ints magnitude_of(Vec value) { return as<Ints>(value) & 0x7fffffff; }
 HONE_INLINE Ints larger(Ints a, Ints b) { return a > b ? a : b; }
 
-// Turns each run of `Width` lanes by `Distance`.
+// RoundSamples each run of `Width` lanes by `Distance`.
 template <Index Width, Index Distance>
 struct Rotation {
   static constexpr Index source(Index lane) {

@@ -5,7 +5,8 @@
 
 namespace {
 
-// The positions of an entry's arguments, as in schema/tensor.h. Those that it lacks are null.
+// These are the positions of an entry's arguments, as in blueprint.cc. Those that it lacks are
+// null.
 enum Role {
   kInput,
   kWeights,

@@ -95,7 +95,12 @@ HONE_INLINE Uint lanes_set(Ints mask) {
 
 #elif HONE_X86_BITS == 256
 
+// The newest Clang has only the general builtin.
+#if defined(__clang__) && __clang_major__ >= 17
+HONE_INLINE Vec multiply_add(Vec a, Vec b, Vec c) { return __builtin_elementwise_fma(a, b, c); }
+#else
 HONE_INLINE Vec multiply_add(Vec a, Vec b, Vec c) { return __builtin_ia32_vfmaddps256(a, b, c); }
+#endif
 HONE_INLINE Vec load_masked(const float* from, Index begin, Index end) {
   return __builtin_ia32_maskloadps256(
       reinterpret_cast<const Vec*>(from),

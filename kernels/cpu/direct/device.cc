@@ -230,12 +230,12 @@ HONE_INLINE void convolve_block(const Band& band, const Weight* weights, const O
 }
 
 void compute(const Input* input, const void* weights, const Output& output, Word* scratch,
-             Index thread) {
+             Index task) {
   Band band = {};
   Index band_line = -1;
   using Rows = Side<IMAGES * OUT_D, OUT_H, ROW_BLOCK>;
   using Columns = Side<GROUPS, kPanels, COLUMN_BLOCK>;
-  for_each_block<Rows, Columns, ROWS_OUTER != 0>(thread, [&](Range lines, Range panels) {
+  for_each_block<Rows, Columns, ROWS_OUTER != 0>(task, [&](Range lines, Range panels) {
     if (band_line != lines.begin) {
       band_line = lines.begin;
       const Line first = Line::numbered(lines.begin);

@@ -3,15 +3,15 @@
 #include <algorithm>
 
 #include "kernels/cpu/blueprint.h"
-#include "kernels/lines.h"
+#include "kernels/space/lines.h"
 
 namespace hone::cpu {
 namespace {
 
 // A convolution as device.cc sees it.
-struct Plan : Lines {
-  Plan(const Workload& workload, const Target& target)
-      : Lines(*workload.conv()),
+struct DirectPlan : Lines {
+  DirectPlan(const Workload& workload, const Target& target)
+      : Lines(workload.get<Conv>()),
         arithmetic(Arithmetic::densest(workload, isa_named(target.isa))),
         tiler({.rows = phase_pixels,
                .runs = conv.n * conv.out(depth),
@@ -43,27 +43,27 @@ struct Plan : Lines {
   Tiler tiler;
   int64_t group_words;
   int64_t margin = 0;       // Zero pixels that tiles read before a line.
-  int64_t line_pixels = 0;  // With both margins.
+  int64_t line_pixels = 0;  // This counts both margins.
 };
 
-class DirectFamily : public Family {
+class DirectFamily : public ProductFamily {
  public:
   std::string name() const override { return "direct"; }
-  bool runs_on(Backend backend) const override { return backend == Backend::cpu; }
+  bool runs_on(BackendId backend) const override { return backend == BackendId::cpu; }
 
   std::optional<std::string> refusal(const Workload& workload, const Target&) const override {
-    if (workload.conv() == nullptr) return "a conv or a deconv";
+    if (workload.as<Conv>() == nullptr) return "a conv or a deconv";
     return std::nullopt;
   }
 
   Space space(const Workload& workload, const Target& target) const override {
-    const Plan plan(workload, target);
+    const DirectPlan plan(workload, target);
     return plan.tiler.space({depth_knob(workload, 16, plan.group_words, plan.conv.taps()),
                              loop_order_knob(), copy_knob(plan.needs_copy())});
   }
 
   std::vector<Guess> guesses(const Workload& workload, const Target& target) const override {
-    const Plan plan(workload, target);
+    const DirectPlan plan(workload, target);
     const Conv& conv = plan.conv;
     const Tiler& tiler = plan.tiler;
     const int64_t steps = conv.taps() * plan.group_words;
@@ -100,7 +100,7 @@ class DirectFamily : public Family {
 
   Program generate(const Workload& workload, const Target& target,
                    const Config& config) const override {
-    const Plan plan(workload, target);
+    const DirectPlan plan(workload, target);
     const Conv& conv = plan.conv;
     const Tiling tiling = plan.tiler.balanced(Tiling::of(config));
     const bool copy = number(config, "copy_input") != 0;
@@ -115,6 +115,7 @@ class DirectFamily : public Family {
         {.main_file = "kernels/cpu/direct/device.cc",
          .arithmetic = plan.arithmetic,
          .tiling = tiling,
+         .tasks = plan.tiler.tasks(tiling),
          .constants = {{"DEPTH_BLOCK", even_depth(plan.group_words, number(config, "depth_block"))},
                        {"ROWS_OUTER", rows_are_outer(config)},
                        {"COPY_INPUT", copy},

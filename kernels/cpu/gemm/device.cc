@@ -143,12 +143,12 @@ HONE_INLINE void multiply_block(const Word* a, const Weight* b, const Output& ou
 }
 
 void compute(const Input* input, const void* weights, const Output& output, Word* scratch,
-             Index thread) {
+             Index task) {
   Index copied_rows = -1;
   Index packed_panels = -1;
   using Rows = Side<BATCH, kTiles, ROW_BLOCK>;
   using Columns = Side<1, kPanels, COLUMN_BLOCK>;
-  for_each_block<Rows, Columns, ROWS_OUTER != 0>(thread, [&](Range units, Range panels) {
+  for_each_block<Rows, Columns, ROWS_OUTER != 0>(task, [&](Range units, Range panels) {
     const Index batch = units.begin / kTiles;
     const Range tiles = {units.begin - batch * kTiles, units.end - batch * kTiles};
     const Word* a = scratch;

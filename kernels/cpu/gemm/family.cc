@@ -8,8 +8,8 @@ namespace hone::cpu {
 namespace {
 
 // A workload as device.cc sees it.
-struct Plan {
-  Plan(const Workload& workload, const Target& target)
+struct GemmPlan {
+  GemmPlan(const Workload& workload, const Target& target)
       : gemm(as_gemm(workload).value()),
         arithmetic(Arithmetic::densest(workload, isa_named(target.isa))),
         tiler({.rows = gemm.m, .runs = gemm.batch, .columns = gemm.n, .macs = workload.macs()},
@@ -27,13 +27,13 @@ struct Plan {
   bool dynamic;
 };
 
-class GemmFamily : public Family {
+class GemmFamily : public ProductFamily {
  public:
   std::string name() const override { return "gemm"; }
-  bool runs_on(Backend backend) const override { return backend == Backend::cpu; }
+  bool runs_on(BackendId backend) const override { return backend == BackendId::cpu; }
 
   std::optional<std::string> refusal(const Workload& workload, const Target&) const override {
-    const Conv* conv = workload.conv();
+    const Conv* conv = workload.as<Conv>();
     if (!as_gemm(workload) || (conv != nullptr && conv->in_pixels() != conv->out_pixels())) {
       return "a gemm, or a conv with filter=1, stride=1, pad=0 and groups=1";
     }
@@ -41,13 +41,13 @@ class GemmFamily : public Family {
   }
 
   Space space(const Workload& workload, const Target& target) const override {
-    const Plan plan(workload, target);
+    const GemmPlan plan(workload, target);
     return plan.tiler.space({depth_knob(workload, 64, plan.steps), loop_order_knob(),
                              copy_knob(!plan.arithmetic.reads_in_place(plan.gemm.k))});
   }
 
   std::vector<Guess> guesses(const Workload& workload, const Target& target) const override {
-    const auto [gemm, arithmetic, tiler, steps, a_transposed, dynamic] = Plan(workload, target);
+    const auto [gemm, arithmetic, tiler, steps, a_transposed, dynamic] = GemmPlan(workload, target);
     const bool in_place = arithmetic.reads_in_place(gemm.k) && !a_transposed;
     std::vector<Guess> guesses;
     for (Tiling tiling : tiler.candidates(in_place ? steps : 0)) {
@@ -75,7 +75,7 @@ class GemmFamily : public Family {
 
   Program generate(const Workload& workload, const Target& target,
                    const Config& config) const override {
-    const auto [gemm, arithmetic, tiler, steps, a_transposed, dynamic] = Plan(workload, target);
+    const auto [gemm, arithmetic, tiler, steps, a_transposed, dynamic] = GemmPlan(workload, target);
     const Tiling tiling = tiler.balanced(Tiling::of(config));
     const int64_t copy = number(config, "copy_input");
     const int64_t row_stride = spread_stride(round_up(steps, 16));
@@ -87,6 +87,7 @@ class GemmFamily : public Family {
         {.main_file = "kernels/cpu/gemm/device.cc",
          .arithmetic = arithmetic,
          .tiling = tiling,
+         .tasks = tiler.tasks(tiling),
          .constants = {{"BATCH", gemm.batch},
                        {"M", gemm.m},
                        {"N", gemm.n},

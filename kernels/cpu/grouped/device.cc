@@ -177,10 +177,10 @@ struct Tile {
   }
 };
 
-void compute(const Input* input, const void* weights, const Output& output, Word*, Index thread) {
+void compute(const Input* input, const void* weights, const Output& output, Word*, Index task) {
   using Rows = Side<IMAGES * OUT_D, OUT_H, ROW_BLOCK>;
   using Columns = Side<1, kBundles, COLUMN_BLOCK>;
-  for_each_block<Rows, Columns, ROWS_OUTER != 0>(thread, [&](Range lines, Range bundles) {
+  for_each_block<Rows, Columns, ROWS_OUTER != 0>(task, [&](Range lines, Range bundles) {
     for (Index at = 0; at < kTilesInPhase * kPhases; ++at) {
       const Index tile = at / kPhases;
       for (Index line = lines.begin; line < lines.end; ++line) {

@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "kernels/cpu/blueprint.h"
-#include "kernels/lines.h"
+#include "kernels/space/lines.h"
 
 namespace hone::cpu {
 namespace {
@@ -14,9 +14,9 @@ constexpr int64_t kMostGroupOut = 16;
 constexpr int64_t kMostHeldTaps = 7;
 
 // A convolution as device.cc sees it.
-struct Plan : Lines {
-  Plan(const Workload& workload, const Target& target)
-      : Lines(*workload.conv()),
+struct GroupedPlan : Lines {
+  GroupedPlan(const Workload& workload, const Target& target)
+      : Lines(workload.get<Conv>()),
         lanes(isa_named(target.isa).lanes),
         held_taps(!conv.transposed && width.filter <= kMostHeldTaps ? width.filter : 1),
         bundle_groups(std::clamp<int64_t>(lanes / group_out, 1, conv.groups)),
@@ -59,13 +59,13 @@ struct Plan : Lines {
   Tiler tiler;
 };
 
-class GroupedFamily : public Family {
+class GroupedFamily : public ProductFamily {
  public:
   std::string name() const override { return "grouped"; }
-  bool runs_on(Backend backend) const override { return backend == Backend::cpu; }
+  bool runs_on(BackendId backend) const override { return backend == BackendId::cpu; }
 
   std::optional<std::string> refusal(const Workload& workload, const Target&) const override {
-    const Conv* conv = workload.conv();
+    const Conv* conv = workload.as<Conv>();
     if (conv == nullptr || conv->groups == 1 || conv->c / conv->groups > kMostGroupIn ||
         conv->k / conv->groups > kMostGroupOut) {
       return fmt::format(
@@ -77,11 +77,11 @@ class GroupedFamily : public Family {
   }
 
   Space space(const Workload& workload, const Target& target) const override {
-    return Plan(workload, target).tiler.space({loop_order_knob()});
+    return GroupedPlan(workload, target).tiler.space({loop_order_knob()});
   }
 
   std::vector<Guess> guesses(const Workload& workload, const Target& target) const override {
-    const Plan plan(workload, target);
+    const GroupedPlan plan(workload, target);
     const int64_t steps = plan.taps_met() * plan.group_words;
     std::vector<Guess> guesses;
     for (Tiling tiling : plan.tiler.candidates()) {
@@ -104,12 +104,14 @@ class GroupedFamily : public Family {
 
   Program generate(const Workload& workload, const Target& target,
                    const Config& config) const override {
-    const Plan plan(workload, target);
+    const GroupedPlan plan(workload, target);
+    const Tiling tiling = plan.tiler.balanced(Tiling::of(config));
     return make_program(
         workload, target,
         {.main_file = "kernels/cpu/grouped/device.cc",
          .arithmetic = plan.arithmetic,
-         .tiling = plan.tiler.balanced(Tiling::of(config)),
+         .tiling = tiling,
+         .tasks = plan.tiler.tasks(tiling),
          .constants = {{"HELD_TAPS", plan.held_taps}, {"ROWS_OUTER", rows_are_outer(config)}},
          .weight_words = plan.bundles * plan.conv.taps() * plan.group_words * plan.lanes});
   }

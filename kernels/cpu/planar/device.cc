@@ -125,10 +125,10 @@ struct Tile {
   }
 };
 
-void compute(const Input* input, const void* weights, const Output& output, Word*, Index thread) {
+void compute(const Input* input, const void* weights, const Output& output, Word*, Index task) {
   using Rows = Side<1, GROUPS * kTilesInGroup, ROW_BLOCK>;
   using Columns = Side<1, IMAGES * OUT_D * OUT_H * kTilesInLine, COLUMN_BLOCK>;
-  for_each_block<Rows, Columns, ROWS_OUTER != 0>(thread, [&](Range channels, Range pixels) {
+  for_each_block<Rows, Columns, ROWS_OUTER != 0>(task, [&](Range channels, Range pixels) {
     for (Index at = pixels.begin; at < pixels.end; ++at) {
       const Index tile = at % kTilesInLine;
       run_in_line<Tile, kTilePixels>(tile, input, static_cast<const Weight*>(weights), output,

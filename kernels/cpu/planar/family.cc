@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "kernels/cpu/blueprint.h"
-#include "kernels/lines.h"
+#include "kernels/space/lines.h"
 
 namespace hone::cpu {
 namespace {
@@ -23,9 +23,9 @@ Conv with_long_lines(Conv conv) {
 }
 
 // A convolution as device.cc sees it: with channels as rows, and each line a group of columns.
-struct Plan : Lines {
-  Plan(const Workload& workload, const Target& target)
-      : Lines(with_long_lines(*workload.conv())),
+struct PlanarPlan : Lines {
+  PlanarPlan(const Workload& workload, const Target& target)
+      : Lines(with_long_lines(workload.get<Conv>())),
         arithmetic(Arithmetic::plain(workload, isa_named(target.isa))),
         tiler({.rows = group_out,
                .runs = conv.groups,
@@ -40,17 +40,18 @@ struct Plan : Lines {
   Tiler tiler;
 };
 
-class PlanarFamily : public Family {
+class PlanarFamily : public ProductFamily {
  public:
   std::string name() const override { return "planar"; }
-  bool runs_on(Backend backend) const override { return backend == Backend::cpu; }
+  bool runs_on(BackendId backend) const override { return backend == BackendId::cpu; }
 
   std::optional<std::string> refusal(const Workload& workload, const Target&) const override {
-    const Conv* conv = workload.conv();
+    const Conv* conv = workload.as<Conv>();
     if (conv == nullptr || conv->transposed || conv->layout != Layout::nchw ||
-        conv->axes.back().filter > kMostFilter || conv->axes.back().stride > kMostStride) {
+        conv->changes_layout || conv->axes.back().filter > kMostFilter ||
+        conv->axes.back().stride > kMostStride) {
       return fmt::format(
-          "a conv with layout=nchw, and on its last axis a filter of at most {} and a stride of at "
+          "a conv from and to nchw, and on its last axis a filter of at most {} and a stride of at "
           "most {}",
           kMostFilter, kMostStride);
     }
@@ -59,12 +60,12 @@ class PlanarFamily : public Family {
   }
 
   Space space(const Workload& workload, const Target& target) const override {
-    return Plan(workload, target).tiler.space({loop_order_knob()});
+    return PlanarPlan(workload, target).tiler.space({loop_order_knob()});
   }
 
   std::vector<Guess> guesses(const Workload& workload, const Target& target) const override {
-    const Plan plan(workload, target);
-    const int64_t steps = workload.reduction_length();
+    const PlanarPlan plan(workload, target);
+    const int64_t steps = reduction_length(workload);
     std::vector<Guess> guesses;
     for (Tiling tiling : plan.tiler.candidates()) {
       // A group at a time, so that few planes are in flight; its weights fill at most a third of
@@ -86,16 +87,17 @@ class PlanarFamily : public Family {
 
   Program generate(const Workload& workload, const Target& target,
                    const Config& config) const override {
-    const Plan plan(workload, target);
+    const PlanarPlan plan(workload, target);
     const Tiling tiling = plan.tiler.balanced(Tiling::of(config));
     return make_program(
         workload, target,
         {.main_file = "kernels/cpu/planar/device.cc",
          .arithmetic = plan.arithmetic,
          .tiling = tiling,
+         .tasks = plan.tiler.tasks(tiling),
          .constants = {{"ROWS_OUTER", rows_are_outer(config)}},
          .weight_words = plan.conv.groups * round_up(plan.group_out, tiling.rows_per_tile) *
-                         workload.reduction_length(),
+                         reduction_length(workload),
          .planar = plan.conv});
   }
 };

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/family.h"
+#include "kernels/space/product_family.h"
 
 namespace hone::cpu {
 

@@ -241,7 +241,7 @@ HONE_INLINE void multiply_panel(const float* a, const float* packed, float* prod
 }
 
 void compute(const Input* input, const void* weights, const Output& output, float* scratch,
-             Index thread) {
+             Index task) {
   const auto* packed = static_cast<const float*>(weights);
   float* products = scratch + kSums * kSumStride;
   float* scales = products + ROW_BLOCK * kSums * kTileFloats;
@@ -249,7 +249,7 @@ void compute(const Input* input, const void* weights, const Output& output, floa
   bool needs_plain_sums = false;
   using Rows = Side<1, ceil_div(kHalfM, kTileRows), ROW_BLOCK>;
   using Columns = Side<1, ceil_div(kHalfN, kPanelColumns), COLUMN_BLOCK>;
-  for_each_block<Rows, Columns, true>(thread, [&](Range tiles, Range panels) {
+  for_each_block<Rows, Columns, true>(task, [&](Range tiles, Range panels) {
     const Range rows = {tiles.begin * kTileRows, min(tiles.end * kTileRows, kHalfM)};
     if (held_rows != tiles.begin) {
       held_rows = tiles.begin;

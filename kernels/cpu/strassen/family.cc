@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "kernels/cpu/blueprint.h"
-#include "kernels/number_rules.h"
+#include "kernels/space/number_rules.h"
 
 namespace hone::cpu {
 namespace {
@@ -15,12 +15,12 @@ constexpr int64_t kLeastSide = 64;
 // A convolution's rows are paired within an image. A GEMM's are each a sample, and are paired
 // anyway.
 int64_t runs_of(const Workload& workload) {
-  return workload.conv() != nullptr ? workload.conv()->n : 1;
+  return workload.as<Conv>() != nullptr ? workload.get<Conv>().n : 1;
 }
 
 // A workload as device.cc sees it.
-struct Plan {
-  Plan(const Workload& workload, const Target& target)
+struct StrassenPlan {
+  StrassenPlan(const Workload& workload, const Target& target)
       : gemm(as_gemm(workload).value()),
         arithmetic(Arithmetic::densest(workload, isa_named(target.isa))),
         half_n(round_up(ceil_div(gemm.n, 2), isa_named(target.isa).lanes)),
@@ -38,10 +38,10 @@ struct Plan {
   Tiler tiler;
 };
 
-class StrassenFamily : public Family {
+class StrassenFamily : public ProductFamily {
  public:
   std::string name() const override { return "strassen"; }
-  bool runs_on(Backend backend) const override { return backend == Backend::cpu; }
+  bool runs_on(BackendId backend) const override { return backend == BackendId::cpu; }
 
   std::optional<std::string> refusal(const Workload& workload, const Target&) const override {
     const std::optional<Gemm> gemm = as_gemm(workload);
@@ -60,14 +60,16 @@ class StrassenFamily : public Family {
   }
 
   bool has_plain_sums() const override { return false; }
-  bool mixes_samples(const Workload& workload) const override { return workload.gemm() != nullptr; }
+  bool mixes_samples(const Workload& workload) const override {
+    return workload.as<Gemm>() != nullptr;
+  }
 
   Space space(const Workload& workload, const Target& target) const override {
-    return Plan(workload, target).tiler.space({});
+    return StrassenPlan(workload, target).tiler.space({});
   }
 
   std::vector<Guess> guesses(const Workload& workload, const Target& target) const override {
-    const auto [gemm, arithmetic, half_n, half_k, tiler] = Plan(workload, target);
+    const auto [gemm, arithmetic, half_n, half_k, tiler] = StrassenPlan(workload, target);
     std::vector<Guess> guesses;
     for (Tiling tiling : tiler.candidates()) {
       // A block's sums and products fill half of L2, or less if the weights stay there too.
@@ -90,7 +92,7 @@ class StrassenFamily : public Family {
 
   Program generate(const Workload& workload, const Target& target,
                    const Config& config) const override {
-    const auto [gemm, arithmetic, half_n, half_k, tiler] = Plan(workload, target);
+    const auto [gemm, arithmetic, half_n, half_k, tiler] = StrassenPlan(workload, target);
     const Tiling tiling = tiler.balanced(Tiling::of(config));
     const int64_t row_stride = spread_stride(round_up(half_k, 16));
     const int64_t rows = tiling.row_block * tiling.rows_per_tile;
@@ -99,6 +101,7 @@ class StrassenFamily : public Family {
         {.main_file = "kernels/cpu/strassen/device.cc",
          .arithmetic = arithmetic,
          .tiling = tiling,
+         .tasks = tiler.tasks(tiling),
          .constants = {{"M", gemm.m},
                        {"N", gemm.n},
                        {"K", gemm.k},

@@ -30,7 +30,7 @@ void pack_weights(const Given* weights, Weight* packed, const Parameters& parame
 }
 
 void compute(const Input* input, const void* weights, const Output& output, Word* scratch,
-             Index thread) {
+             Index task) {
   Word* v = scratch;
   Word* m = scratch + M_AT;
   Index held_patch = -1;
@@ -38,7 +38,7 @@ void compute(const Input* input, const void* weights, const Output& output, Word
   Guard guard(input, weights, scratch);
   using Rows = Side<1, kPatches / kRun * kRunTiles, ROW_BLOCK>;
   using Columns = Side<1, SETS * kSetPanels, COLUMN_BLOCK>;
-  for_each_block<Rows, Columns, true>(thread, [&](Range tiles, Range panels) {
+  for_each_block<Rows, Columns, true>(task, [&](Range tiles, Range panels) {
     const Range patches = {first_patch(tiles.begin), first_patch(tiles.end)};
     const Range sets = {panels.begin / kSetPanels, ceil_div(panels.end, kSetPanels)};
     const Range inputs = {sets.begin * kSetIn, sets.end * kSetIn};

@@ -5,8 +5,8 @@
 #include <cmath>
 
 #include "kernels/cpu/blueprint.h"
-#include "kernels/lines.h"
-#include "kernels/patches.h"
+#include "kernels/space/lines.h"
+#include "kernels/winograd/patches.h"
 
 namespace hone::cpu {
 namespace {
@@ -16,8 +16,9 @@ constexpr std::array kFilters = {"early", "late"};
 // A patch that would err too much as a square can be shorter than it is wide.
 constexpr int64_t kLeastOblong = 7;
 constexpr int64_t kMostShorter = 2;
-constexpr int64_t kTraitWords = 4;         // Of FilterTraits.
-constexpr int64_t kMostSharedInputs = 16;  // Of a group that shares its vector. Each is a shuffle.
+constexpr int64_t kTraitWords = 4;  // This is the size of FilterTraits.
+// A group that shares its vector has at most so many. Each is a shuffle.
+constexpr int64_t kMostSharedInputs = 16;
 
 // The ways to treat the first of three axes. They differ only where it and another have taps.
 std::vector<KnobValue> depth_values(const Conv& conv) {
@@ -39,9 +40,9 @@ int64_t groups_in_set(const Lines& shape, int64_t lanes) {
 int64_t point_stride(int64_t words) { return (ceil_div(words, 16) | 1) * 16; }
 
 // A convolution as device.cc sees it, under the knobs that are Winograd's own.
-struct Plan : Lines {
-  Plan(const Workload& workload, const Target& target, const Config& config)
-      : Lines(*workload.conv()),
+struct WinogradPlan : Lines {
+  WinogradPlan(const Workload& workload, const Target& target, const Config& config)
+      : Lines(workload.get<Conv>()),
         arithmetic(Arithmetic::plain(workload, isa_named(target.isa), 2)),
         lanes(isa_named(target.isa).lanes),
         direct_taps(to_text(config.at("depth")) == "direct" ? depth.filter : 1),
@@ -84,7 +85,7 @@ struct Plan : Lines {
             arithmetic};
   }
 
-  // How many phases share a vector of inputs; see patches.h.
+  // Says how many phases share a vector of inputs; see patches.h.
   int64_t joined_phases() const {
     const int64_t across = std::min(width.stride, width.filter);
     for (const int64_t count : {across * std::min(height.stride, height.filter), across}) {
@@ -106,7 +107,7 @@ struct Plan : Lines {
            kTraitWords;
   }
 
-  // To take a vector of inputs to all points, or one of outputs back.
+  // It takes so long to bring a vector of inputs to all points, or one of outputs back.
   double transform_cycles() const {
     double each = 1;
     for (const WinogradMatrices& axis : patches.along) {
@@ -121,18 +122,18 @@ struct Plan : Lines {
   int64_t lanes;
   int64_t direct_taps;
   int64_t sets;
-  int64_t steps;  // Of a point's reduction, in one phase.
+  int64_t steps;  // A point's reduction has so many in one phase.
   Patches patches;
   int64_t run;
   bool is_late;  // See late_products.h.
 };
 
-// The values of the knobs that shape a Plan, each set with its positions in those knobs.
+// The values of the knobs that shape a WinogradPlan, each set with its positions in those knobs.
 struct Variants {
   Variants(const Workload& workload, const Target& target) {
-    const Lines shape(*workload.conv());
+    const Lines shape(workload.get<Conv>());
     const std::vector<KnobValue> depths = depth_values(shape.conv);
-    const bool has_floats = is_float(input_element(workload.dtype));
+    const bool has_floats = is_float(workload.dtype.input);
     const bool has_oblongs = has_floats && shape.height.filter > shape.height.stride &&
                              shape.width.filter > shape.width.stride;
     const Knob points = has_floats ? points_knob() : Knob{"points", {name(PointSet::classic)}};
@@ -146,7 +147,7 @@ struct Variants {
                                 {"depth", depths[depth]},
                                 {"filters", kFilters[filters]},
                                 {"points", points.values[0]}};
-            Plan plan(workload, target, own);
+            WinogradPlan plan(workload, target, own);
             if (plan.is_possible(workload, target))
               all.push_back({{tile, shorter, depth, filters}, own, std::move(plan)});
           }
@@ -164,14 +165,14 @@ struct Variants {
   struct Variant {
     std::vector<int64_t> values;
     Config config;
-    Plan plan;
+    WinogradPlan plan;
   };
   std::vector<Variant> all;
   std::vector<Knob> knobs;
 };
 
-// Of the products, for the slowest thread.
-double product_cycles(const Plan& plan, const Tiler& tiler, const Tiling& tiling) {
+// Estimates the slowest thread's time in the products.
+double product_cycles(const WinogradPlan& plan, const Tiler& tiler, const Tiling& tiling) {
   const Patches& patches = plan.patches;
   if (!plan.is_late) {
     return tiler.cycles_per_step(tiling) *
@@ -182,7 +183,8 @@ double product_cycles(const Plan& plan, const Tiler& tiler, const Tiling& tiling
   return 0.6 * static_cast<double>(steps * patches.points * (tiling.rows_per_tile + 2));
 }
 
-Guess guess_for(const Workload& workload, const Target& target, const Plan& plan, Tiling tiling) {
+Guess guess_for(const Workload& workload, const Target& target, const WinogradPlan& plan,
+                Tiling tiling) {
   const Conv& conv = plan.conv;
   const Tiler tiler = plan.tiler(target);
   const int64_t weight_words = plan.weight_words() / tiling.column_threads;
@@ -220,16 +222,16 @@ Guess guess_for(const Workload& workload, const Target& target, const Plan& plan
                                     fork_cycles(tiling) + transpose_cycles(workload, tiling)};
 }
 
-class WinogradFamily : public Family {
+class WinogradFamily : public ProductFamily {
  public:
   std::string name() const override { return "winograd"; }
-  bool runs_on(Backend backend) const override { return backend == Backend::cpu; }
+  bool runs_on(BackendId backend) const override { return backend == BackendId::cpu; }
 
   std::optional<std::string> refusal(const Workload& workload, const Target&) const override {
     if (auto needed = winograd_refusal(workload, Spacing::any)) return needed;
     if (workload.dtype == DataType::b1) return "a dtype other than b1";
-    if (is_float(input_element(workload.dtype))) return std::nullopt;
-    const Conv& conv = *workload.conv();
+    if (is_float(workload.dtype.input)) return std::nullopt;
+    const Conv& conv = workload.get<Conv>();
     if (conv.groups > 1 && conv.c / conv.groups % 2 != 0)
       return "floats, or an even number of input channels in each group";
     const Patches smallest(workload,
@@ -269,7 +271,7 @@ class WinogradFamily : public Family {
 
   double expected_error(const Workload& workload, const Target& target,
                         const Config& config) const override {
-    const Plan plan(workload, target, config);
+    const WinogradPlan plan(workload, target, config);
     return plan.patches.expected_error(workload, plan.steps * plan.patches.phases);
   }
 
@@ -278,11 +280,11 @@ class WinogradFamily : public Family {
 
   Program generate(const Workload& workload, const Target& target,
                    const Config& config) const override {
-    const Plan plan(workload, target, config);
+    const WinogradPlan plan(workload, target, config);
     const Conv& conv = plan.conv;
     const Tiler tiler = plan.tiler(target);
     const Tiling tiling = tiler.balanced(Tiling::of(config));
-    // How many runs of `length` a block of `size` can meet.
+    // This is how many runs of `length` a block of `size` can meet.
     const auto met = [](int64_t size, int64_t length) { return ceil_div(size - 1, length) + 1; };
     const int64_t rows = tiling.row_block * tiling.rows_per_tile;
     const int64_t slots =
@@ -328,6 +330,7 @@ class WinogradFamily : public Family {
                         {.main_file = "kernels/cpu/winograd/device.cc",
                          .arithmetic = plan.arithmetic,
                          .tiling = tiling,
+                         .tasks = tiler.tasks(tiling),
                          .constants = constants,
                          .weight_words = plan.packed_words(),
                          .scratch_words = floors_at + rows});

@@ -12,7 +12,7 @@ class TensorCoreFamily : public gpu::ImplicitGemm {
   TensorCoreFamily() : ImplicitGemm("kernels/cuda/tensor_core/device.cc", 2) {}
 
   std::string name() const override { return "tensor_core"; }
-  bool runs_on(Backend backend) const override { return backend == Backend::cuda; }
+  bool runs_on(BackendId backend) const override { return backend == BackendId::cuda; }
 
   // f32 would have to pass through a narrower type.
   std::optional<std::string> refusal(const Workload& workload,

@@ -10,7 +10,7 @@ class WinogradFamily : public gpu::Winograd {
  public:
   WinogradFamily() : Winograd("kernels/cuda/winograd/device.cc", 64) {}
 
-  bool runs_on(Backend backend) const override { return backend == Backend::cuda; }
+  bool runs_on(BackendId backend) const override { return backend == BackendId::cuda; }
 
   std::unique_ptr<gpu::Multiplier> multiplier(const gpu::Matrices& matrices, const Workload&,
                                               const Target& target) const override {

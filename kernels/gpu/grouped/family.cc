@@ -12,9 +12,9 @@ constexpr int64_t kMostSums = 32;
 constexpr int64_t kMostInputs = 48;  // In a thread's registers.
 
 // A convolution as device.cc sees it.
-struct Plan : Operator {
-  explicit Plan(const Workload& workload)
-      : Operator(workload),
+struct GroupedPlan : Convolution {
+  explicit GroupedPlan(const Workload& workload)
+      : Convolution(workload),
         held_taps(!conv.transposed && width.reach() <= 9 ? width.filter : 1),
         loads_quads(workload.dtype == DataType::f32 && !input_channels_first && group_in % 4 == 0) {
   }
@@ -43,7 +43,7 @@ struct Plan : Operator {
 
 // Each warp's instructions, on four schedulers and one L1; a few warps wait for their loads
 // instead.
-double cycles_of(const Plan& plan, const Target& target, int64_t pixels, int64_t channels,
+double cycles_of(const GroupedPlan& plan, const Target& target, int64_t pixels, int64_t channels,
                  int64_t load_words) {
   const auto real = [](int64_t value) { return static_cast<double>(value); };
   const double rounds =
@@ -59,13 +59,13 @@ double cycles_of(const Plan& plan, const Target& target, int64_t pixels, int64_t
          warps * real(pixels * channels * 4);
 }
 
-class GroupedFamily : public Family {
+class GroupedFamily : public ProductFamily {
  public:
   std::string name() const override { return "grouped"; }
-  bool runs_on(Backend backend) const override { return backend != Backend::cpu; }
+  bool runs_on(BackendId backend) const override { return backend != BackendId::cpu; }
 
   std::optional<std::string> refusal(const Workload& workload, const Target&) const override {
-    const Conv* conv = workload.conv();
+    const Conv* conv = workload.as<Conv>();
     if (conv == nullptr || std::max(conv->c, conv->k) / conv->groups > kMostGroup) {
       return fmt::format("a conv or a deconv with at most {} input and output channels in a group",
                          kMostGroup);
@@ -75,7 +75,7 @@ class GroupedFamily : public Family {
   }
 
   Space space(const Workload& workload, const Target&) const override {
-    const Plan plan(workload);
+    const GroupedPlan plan(workload);
     return {{number_knob("pixels_per_thread", plan.pixel_counts()),
              number_knob("channels_per_thread", plan.channel_counts()),
              plan.loads_quads ? number_knob("load_words", {1, 4}) : number_knob("load_words", {1}),
@@ -89,7 +89,7 @@ class GroupedFamily : public Family {
   }
 
   std::vector<Guess> guesses(const Workload& workload, const Target& target) const override {
-    const Plan plan(workload);
+    const GroupedPlan plan(workload);
     const int64_t load_words = plan.loads_quads ? 4 : 1;
     std::vector<Guess> guesses;
     for (const int64_t pixels : plan.pixel_counts()) {
@@ -108,7 +108,7 @@ class GroupedFamily : public Family {
 
   Program generate(const Workload& workload, const Target& target,
                    const Config& config) const override {
-    const Plan plan(workload);
+    const GroupedPlan plan(workload);
     Blueprint blueprint(workload, target, config, 1);
     blueprint.constants["HELD_TAPS"] = plan.held_taps;
     const std::string weights = blueprint.weights_buffer();

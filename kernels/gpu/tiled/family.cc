@@ -11,14 +11,14 @@ class TiledFamily : public ImplicitGemm {
   TiledFamily() : ImplicitGemm("kernels/gpu/tiled/device.cc", 1) {}
 
   std::string name() const override { return "tiled"; }
-  bool runs_on(Backend backend) const override { return backend != Backend::cpu; }
+  bool runs_on(BackendId backend) const override { return backend != BackendId::cpu; }
   std::optional<std::string> refusal(const Workload&, const Target&) const override {
     return std::nullopt;
   }
 
   std::unique_ptr<Multiplier> multiplier(const Matrices& matrices, const Workload& workload,
                                          const Target& target) const override {
-    double products_per_cycle = is_float(input_element(workload.dtype)) ? 128 : 64;
+    double products_per_cycle = is_float(workload.dtype.input) ? 128 : 64;
     if (workload.dtype == DataType::b1) products_per_cycle = 16;
     return std::make_unique<Blocking>(matrices, Holder::thread(products_per_cycle), target);
   }

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "kernels/patches.h"
+#include "kernels/winograd/patches.h"
 
 namespace hone::gpu {
 namespace {
 
-constexpr int64_t kTraits = 3;    // Of guard.h.
+constexpr int64_t kTraits = 3;    // This is as in guard.h.
 constexpr int64_t kMostSpan = 8;  // A thread holds a plane of points in its registers.
 
 std::vector<int64_t> tiles_of(const Conv& conv) {
@@ -18,9 +18,10 @@ std::vector<int64_t> tiles_of(const Conv& conv) {
 }
 
 // A convolution as device.cc sees it, under the knobs that are Winograd's own.
-struct Plan : Operator {
-  Plan(const Winograd& family, const Workload& workload, const Target& target, const Config& config)
-      : Operator(workload),
+struct WinogradPlan : Convolution {
+  WinogradPlan(const Winograd& family, const Workload& workload, const Target& target,
+               const Config& config)
+      : Convolution(workload),
         patches(workload, config),
         multiplier(family.multiplier({.parts = patches.points * conv.groups,
                                       .rows = patches.count,
@@ -39,20 +40,20 @@ Config with_tile(int64_t tile) { return {{"tile", tile}, {"points", name(PointSe
 
 std::optional<std::string> Winograd::refusal(const Workload& workload, const Target&) const {
   if (auto needed = winograd_refusal(workload, Spacing::none)) return needed;
-  if (!is_float(input_element(workload.dtype))) return "dtype=f32, f16 or bf16";
+  if (!is_float(workload.dtype.input)) return "dtype=f32, f16 or bf16";
   return std::nullopt;
 }
 
 // The smallest tile has the most patches.
 Space Winograd::space(const Workload& workload, const Target& target) const {
-  return Plan(*this, workload, target, with_tile(2))
-      .multiplier->space({number_knob("tile", tiles_of(*workload.conv())), points_knob()});
+  return WinogradPlan(*this, workload, target, with_tile(2))
+      .multiplier->space({number_knob("tile", tiles_of(workload.get<Conv>())), points_knob()});
 }
 
 std::vector<Guess> Winograd::guesses(const Workload& workload, const Target& target) const {
   std::vector<Guess> guesses;
-  for (const int64_t tile : tiles_of(*workload.conv())) {
-    const Plan plan(*this, workload, target, with_tile(tile));
+  for (const int64_t tile : tiles_of(workload.get<Conv>())) {
+    const WinogradPlan plan(*this, workload, target, with_tile(tile));
     Guess& guess = guesses.emplace_back(fastest(plan.multiplier->guesses(), 1).at(0));
     guess.config.merge(with_tile(tile));
     // A thread reads a plane of points for each plane along the depth, and writes one.
@@ -69,13 +70,13 @@ std::vector<Guess> Winograd::guesses(const Workload& workload, const Target& tar
 
 double Winograd::expected_error(const Workload& workload, const Target& target,
                                 const Config& config) const {
-  const Plan plan(*this, workload, target, config);
+  const WinogradPlan plan(*this, workload, target, config);
   return plan.patches.expected_error(workload, plan.group_in);
 }
 
 Program Winograd::generate(const Workload& workload, const Target& target,
                            const Config& config) const {
-  const Plan plan(*this, workload, target, config);
+  const WinogradPlan plan(*this, workload, target, config);
   const Conv& conv = plan.conv;
   const Patches& patches = plan.patches;
   const int64_t words = plan.multiplier->tap_words(config);

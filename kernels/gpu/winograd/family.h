@@ -2,7 +2,7 @@
 #pragma once
 
 #include "kernels/gpu/multiplier.h"
-#include "kernels/patches.h"
+#include "kernels/winograd/patches.h"
 
 namespace hone::gpu {
 

@@ -11,7 +11,7 @@ class VectorFamily : public gpu::ImplicitGemm {
   VectorFamily() : ImplicitGemm("kernels/opencl/vector/device.cc", 1) {}
 
   std::string name() const override { return "vector"; }
-  bool runs_on(Backend backend) const override { return backend == Backend::opencl; }
+  bool runs_on(BackendId backend) const override { return backend == BackendId::opencl; }
   std::optional<std::string> refusal(const Workload&, const Target&) const override {
     return std::nullopt;
   }

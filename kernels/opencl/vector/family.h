@@ -1,7 +1,7 @@
 // Every workload on an OpenCL device, in register tiles of vectors.
 #pragma once
 
-#include "kernels/family.h"
+#include "kernels/space/product_family.h"
 
 namespace hone::opencl {
 

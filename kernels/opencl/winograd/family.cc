@@ -10,7 +10,7 @@ class WinogradFamily : public gpu::Winograd {
  public:
   WinogradFamily() : Winograd("kernels/opencl/winograd/device.cc", 36) {}
 
-  bool runs_on(Backend backend) const override { return backend == Backend::opencl; }
+  bool runs_on(BackendId backend) const override { return backend == BackendId::opencl; }
 
   std::unique_ptr<gpu::Multiplier> multiplier(const gpu::Matrices& matrices, const Workload&,
                                               const Target& target) const override {

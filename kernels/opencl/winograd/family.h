@@ -1,7 +1,7 @@
 // Winograd convolution on OpenCL devices.
 #pragma once
 
-#include "kernels/family.h"
+#include "kernels/space/product_family.h"
 
 namespace hone::opencl {
 

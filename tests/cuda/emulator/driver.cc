@@ -13,6 +13,7 @@
 #include <utility>
 #include <vector>
 
+#include "kernels/cuda/enqueue.h"
 #include "tests/cuda/emulator/grid.h"
 #include "tests/cuda/emulator/stand_in.h"
 
@@ -62,7 +63,7 @@ std::map<char*, size_t> allocations;
 int readiness() { return sticky != 0 ? sticky : contexts.back() == nullptr ? kInvalidContext : 0; }
 
 template <class Action>
-int when_ready(Action action) {
+int when_ready(const Action& action) {
   if (readiness() == 0) action();
   return readiness();
 }
@@ -257,7 +258,8 @@ int cuLaunchKernel(Function* function, unsigned blocks, unsigned high, unsigned 
   // Hone's own kernels have whole warps.
   if (grid.product() == 0 || group.product() == 0 || group.product() > emulator::kMostThreads ||
       (!is_custom && threads % 32 != 0) || shared > function->shared_bytes || separate != nullptr ||
-      !has_key(0, kArgumentBytes) || !has_key(2, kArgumentSize) || !has_key(4, 0)) {
+      !has_key(0, hone_cuda::kArgumentBytes) || !has_key(2, hone_cuda::kArgumentSize) ||
+      !has_key(4, 0)) {
     return kInvalidValue;
   }
   std::string packed(static_cast<const char*>(extra[1]), *static_cast<size_t*>(extra[3]));

@@ -56,6 +56,18 @@ typedef struct hone_tensor {
   const int64_t* shape;
 } hone_tensor;
 
+#ifndef HONE_THREADS_DEFINED
+#define HONE_THREADS_DEFINED
+/* The threads that a caller brings for a kernel on the CPU. `run` calls work(job, thread) for one
+ * or more numbers below `count`, each at most once, on any threads and in any order. It returns
+ * when those calls have. One call does all the work that the others have not begun, and none waits
+ * for another. */
+typedef struct hone_threads {
+  void (*run)(void* pool, int count, void (*work)(void* job, int thread), void* job);
+  void* pool;
+} hone_threads;
+#endif
+
 HONE_API const char* hone_version(void);
 
 /* Why this thread's last failed call failed. Valid until its next one does. */
@@ -98,6 +110,14 @@ HONE_API void hone_layer_free(hone_layer* layer);
 /* On a GPU it returns once the work is in the stream. */
 HONE_API hone_status hone_run(const hone_layer* layer, const DLTensor* inputs, size_t input_count,
                               const DLTensor* outputs, size_t output_count, void* stream);
+
+/* Runs a layer for the CPU on the caller's threads. Null stands for Hone's own, as in hone_run. */
+HONE_API hone_status hone_run_on(const hone_layer* layer, const DLTensor* inputs,
+                                 size_t input_count, const DLTensor* outputs, size_t output_count,
+                                 const hone_threads* threads);
+
+/* Gives the threads of the OpenMP runtime that the process has loaded, or null if it has none. */
+HONE_API const hone_threads* hone_openmp_threads(void);
 
 #ifdef __cplusplus
 }

@@ -15,6 +15,8 @@ from .. import _library
 from .._results import Error
 from .._runtime import Layer
 
+# A second pool would compete with PyTorch's threads, which spin after each of its operators.
+_THREADS = _library.lib.hone_openmp_threads()
 _DESCRIPTION_BYTES = ctypes.sizeof(_library.Tensor)
 
 
@@ -88,5 +90,5 @@ class TunedLayer:
         count = len(self._inputs)
         output = ctypes.byref(descriptions, count * _DESCRIPTION_BYTES)
         handle = self._layer._handle
-        _library.check(_library.lib.hone_run(handle, descriptions, count, output, 1, None))
+        _library.check(_library.lib.hone_run_on(handle, descriptions, count, output, 1, _THREADS))
         return tensors[-1]

@@ -1,0 +1,67 @@
+#include "client/run/checked_kernel.h"
+
+#include "base/signals.h"
+#include "kernels/lookup/lookup.h"
+#include "kernels/runtime/discovery.h"
+#include "kernels/verify/verifier.h"
+#include "schema/workload_text.h"
+
+namespace hone {
+namespace {
+
+Device require_device(const Answer& answer) {
+  const std::optional<Device> device = device_for(answer.kernel.program, answer.problem.target);
+  if (!device)
+    fail(
+        "this machine cannot run, and so cannot check, code for {}; `hone doctor` says what it "
+        "has{}",
+        answer.problem.target.name(),
+        answer.is_vouched_for() ? ""
+                                : ". A kernel that has been tuned there can be exported from here");
+  return *device;
+}
+
+}  // namespace
+
+CheckedKernel::CheckedKernel(const Answer& answer, double max_error, CompileCache& cache)
+    : program_(answer.kernel.program),
+      device_(require_device(answer)),
+      library_(cache.build(program_, {}, device_.number).value()) {
+  try {
+    require_right(program_, library_.path, device_, max_error);
+  } catch (const Error& error) {
+    const Candidate& candidate = answer.kernel.candidate;
+    fail("the {} kernel for '{}' failed its check: {} (config: {})", candidate.family,
+         to_text(program_.workload), error.what(), to_text(candidate.config));
+  }
+}
+
+CheckedKernel CheckedKernel::or_default(Answer& answer, const JobSettings& settings,
+                                        CompileCache& cache) {
+  const Problem problem = answer.problem;
+  const double max_error = settings.max_error_for(problem.workload);
+  try {
+    return {answer, max_error, cache};
+  } catch (const Error& error) {
+    throw_if_stopped();
+    const bool is_unproven = answer.stale || answer.kernel.doubt == Doubt::unraced;
+    if (!answer.source && !(is_unproven && device_for(answer.kernel.program))) throw;
+    answer = default_answer(
+        {problem, max_error, settings.family},
+        fmt::format("this is the default config, since the {} match did not pass: {}",
+                    name(answer.match), error.what()));
+  }
+  return {answer, max_error, cache};
+}
+
+TensorBytes CheckedKernel::run(const TensorBytes& inputs) const {
+  const std::unique_ptr<Tensors> tensors =
+      backend_of(device_.backend).make_tensors(program_.workload, device_);
+  tensors->fill(inputs, Placement::aligned);
+  const std::unique_ptr<Kernel> kernel = tensors->load(program_, library_.path);
+  kernel->prepare();
+  kernel->run();
+  return tensors->results();
+}
+
+}  // namespace hone

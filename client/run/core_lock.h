@@ -1,0 +1,19 @@
+// Compiling and running in a command would spoil the timings of a job on the same cores.
+#pragma once
+
+#include "base/signals.h"
+#include "kernels/runtime/device_lock.h"
+
+namespace hone {
+
+// Waits until nothing is being timed. From here on there are compilers and scratch folders that
+// Ctrl-C must not leave behind, so it is caught.
+inline DeviceLock lock_cores() {
+  catch_stop_signals();
+  DeviceLock lock;
+  lock.acquire(DeviceLock::Use::building, [] { return !stop_requested(); });
+  throw_if_stopped();
+  return lock;
+}
+
+}  // namespace hone

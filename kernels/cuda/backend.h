@@ -1,0 +1,10 @@
+// NVIDIA's GPUs as a back end.
+#pragma once
+
+#include "kernels/runtime/backend.h"
+
+namespace hone::cuda {
+
+const Backend& backend();
+
+}  // namespace hone::cuda

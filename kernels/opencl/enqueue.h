@@ -1,0 +1,51 @@
+// Puts one launch into an OpenCL queue. This header stands alone, because exported libraries get a
+// copy.
+#pragma once
+
+#include "../runtime/launch_table.h"
+
+namespace hone_opencl {
+
+// These two return a cl_int. `calls` makes the driver's calls on one kernel and one queue:
+//
+//   set_argument(index, bytes, value), enqueue_range(axes, first, count, group), flush()
+//
+// On a failure, `index` is that of the argument which was refused.
+template <class Calls>
+int set_arguments(Calls& calls, const hone_launch::Step& step, const void* const* buffers,
+                  int& index) {
+  for (index = 0; index < step.argument_count; ++index) {
+    const hone_launch::Argument& argument = step.arguments[index];
+    const void* buffer = hone_launch::address_of(argument, buffers);
+    const void* value = &buffer;
+    if (argument.buffer == hone_launch::kNumber) value = &argument.bits;
+    if (argument.buffer == hone_launch::kLocalMemory) value = nullptr;
+    if (const int status = calls.set_argument(index, argument.bytes, value)) return status;
+  }
+  return 0;
+}
+
+// A watchdog sees each slice as a job of its own. Too large a group can show only here, as
+// CL_OUT_OF_RESOURCES.
+template <class Calls>
+int enqueue(Calls& calls, const hone_launch::Step& step) {
+  size_t first[hone_launch::kAxes] = {};
+  size_t count[hone_launch::kAxes] = {};
+  unsigned axes = 1;
+  for (unsigned axis = 0; axis < hone_launch::kAxes; ++axis) {
+    count[axis] = step.grid[axis] * step.group[axis];
+    if (count[axis] > 1) axes = axis + 1;
+  }
+  const size_t all = count[0];
+  const size_t slice = step.slice > 0 ? step.slice * step.group[0] : all;
+  int status = 0;
+  for (; status == 0 && first[0] < all; first[0] += slice) {
+    count[0] = slice < all - first[0] ? slice : all - first[0];
+    status = calls.enqueue_range(axes, &first[0], &count[0], &step.group[0]);
+    // Without a flush, the driver may join the slices into one job again.
+    if (status == 0 && step.slice > 0) status = calls.flush();
+  }
+  return status;
+}
+
+}  // namespace hone_opencl

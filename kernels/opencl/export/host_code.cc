@@ -1,0 +1,19 @@
+#include "kernels/opencl/export/host_code.h"
+
+#include "kernels/gpu/backend.h"
+
+namespace hone::opencl {
+
+HostCode host_code(const ExportedKernel& kernel) {
+  HostCode code = kernel.common_code();
+  code.substitutions["target"] = kernel.target().name();
+  if (const std::string limits = kernel.limits(); !limits.empty())
+    code.substitutions["before_pack"] = fmt::format("  call.check({});\n", limits);
+  code.files["source.inc"] = array_elements(flattened(kernel.program().code));
+  code.headers.insert(code.headers.end(),
+                      {"opencl/build_options.h", "opencl/enqueue.h", "opencl/export/launcher.h"});
+  code.link_flags = {gpu::kLinkDlopen};
+  return code;
+}
+
+}  // namespace hone::opencl

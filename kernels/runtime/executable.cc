@@ -1,0 +1,66 @@
+#include "kernels/runtime/executable.h"
+
+#include <algorithm>
+
+namespace hone {
+namespace {
+
+hone_launch::Argument argument_at(const Program& program, const Launch& launch, size_t position) {
+  if (const Literal* literal = launch.literal_at(position))
+    return {literal->is_local ? hone_launch::kLocalMemory : hone_launch::kNumber, literal->bytes,
+            literal->bits};
+  if (launch.arguments[position].empty()) return {};
+  return {static_cast<int>(
+      std::ranges::find(program.buffers, launch.arguments[position], &Buffer::name) -
+      program.buffers.begin())};
+}
+
+hone_launch::Step step_of(const Program& program, const Launch& launch, const char* entry) {
+  if (launch.arguments.size() > hone_launch::kMostArguments)
+    fail("{} has too many arguments", entry);
+  const auto is_empty = [](int64_t size) { return size < 1; };
+  if (launch.grid.size() > hone_launch::kAxes || launch.group.size() != launch.grid.size() ||
+      std::ranges::any_of(launch.grid, is_empty) || std::ranges::any_of(launch.group, is_empty) ||
+      (launch.grid.empty() && !is_host(program.backend)))
+    fail("{} needs a grid of one to three axes", entry);
+  hone_launch::Step step{entry,
+                         {1, 1, 1},
+                         {1, 1, 1},
+                         static_cast<size_t>(launch.slice),
+                         static_cast<unsigned>(launch.shared_bytes),
+                         static_cast<int>(launch.arguments.size())};
+  std::ranges::copy(launch.grid, step.grid);
+  std::ranges::copy(launch.group, step.group);
+  for (size_t i = 0; i < launch.arguments.size(); ++i)
+    step.arguments[i] = argument_at(program, launch, i);
+  return step;
+}
+
+}  // namespace
+
+LaunchTable::LaunchTable(const Program& program) : pack_steps_(program.pack.size()) {
+  if (program.buffers.size() > Addresses::kCapacity) fail("the Program has too many buffers");
+  for (const Buffer& buffer : program.buffers) roles_.push_back(buffer.role);
+  entries_.reserve(program.pack.size() + program.run.size());
+  for (const std::vector<Launch>* launches : {&program.pack, &program.run}) {
+    for (const Launch& launch : *launches)
+      steps_.push_back(step_of(program, launch, entries_.emplace_back(launch.entry).c_str()));
+  }
+}
+
+LaunchTable::Buffers LaunchTable::buffers(const Addresses& addresses) const {
+  Buffers buffers;
+  for (size_t i = 0; i < roles_.size(); ++i) buffers[i] = addresses[roles_[i]];
+  return buffers;
+}
+
+void require_fitting_buffers(const Program& program, const std::vector<Tensor>& tensors) {
+  for (const Buffer& buffer : program.buffers) {
+    if (buffer.role == Role::packed || buffer.role == Role::workspace) continue;
+    const auto tensor = std::ranges::find(tensors, buffer.role, &Tensor::role);
+    if (tensor == tensors.end() || tensor->bytes() != buffer.bytes)
+      fail("the Program's buffer {} does not fit its workload", buffer.name);
+  }
+}
+
+}  // namespace hone

@@ -1,0 +1,41 @@
+// A Program's launches as plain data. Timing and libhone fill in these tables when they load a
+// Program, and an export has them as constants, so that all three launch through the same code.
+//
+// This header stands alone, because exported libraries get a copy.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace hone_launch {
+
+constexpr int kMostArguments = 32;
+constexpr int kAxes = 3;
+
+// These stand in the place of a buffer's number.
+constexpr int kNull = -1;
+constexpr int kNumber = -2;
+constexpr int kLocalMemory = -3;
+
+struct Argument {
+  int buffer = kNull;  // The buffers are numbered in the Program's order.
+  int64_t bytes = sizeof(void*);
+  int64_t bits = 0;  // Only a number has these.
+};
+
+// A Step is a Launch of schema/program.h. Its geometry is 1 along an axis that it lacks.
+struct Step {
+  const char* entry;
+  size_t grid[kAxes];
+  size_t group[kAxes];
+  size_t slice;
+  unsigned shared_bytes;
+  int argument_count;
+  Argument arguments[kMostArguments];
+};
+
+inline const void* address_of(const Argument& argument, const void* const* buffers) {
+  return argument.buffer >= 0 ? buffers[argument.buffer] : nullptr;
+}
+
+}  // namespace hone_launch

@@ -1,0 +1,36 @@
+// Convolution on one to three axes, and its transpose. See docs/workloads.md.
+#pragma once
+
+#include "schema/ops/axis.h"
+#include "schema/ops/product/operator.h"
+
+namespace hone {
+
+struct Conv {
+  static const Operator& op();
+
+  bool transposed = false;
+  int64_t n = 1;
+  int64_t c = 1;
+  int64_t k = 1;
+  int64_t groups = 1;
+  Axes axes;
+  Layout layout = Layout::nhwc;  // This is the input's.
+  bool changes_layout = false;   // The output and the residual then have the other.
+
+  Layout out_layout() const { return changes_layout ? other_than(layout) : layout; }
+  // The size is below 1 when the output is empty.
+  int64_t out(const Axis& axis) const;
+  int64_t in_pixels() const { return product_of(axes, &Axis::in); }
+  int64_t out_pixels() const;
+  int64_t taps() const { return product_of(axes, &Axis::filter); }
+  // Gives the same convolution with absent outer axes added.
+  Conv in_three_dimensions() const;
+
+  bool operator==(const Conv&) const = default;
+};
+
+// Sets the padding that `pad=same` stands for.
+void pad_to_same(Conv& conv);
+
+}  // namespace hone

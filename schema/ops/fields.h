@@ -1,0 +1,50 @@
+// Reading and writing the key=value words of a workload's text.
+#pragma once
+
+#include <map>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/enum_names.h"
+
+namespace hone {
+
+class Fields {
+ public:
+  // Rejects a pair that is malformed, is given twice, or has none of the `known` keys.
+  Fields(std::string first_word, const std::vector<std::string_view>& known,
+         std::span<const std::string> pairs);
+
+  const std::string& first_word() const { return first_word_; }
+  bool has(const std::string& key) const { return values_.contains(key); }
+
+  // A key with no fallback is required.
+  std::string text(const std::string& key, const char* fallback = nullptr) const;
+  int64_t number(const std::string& key, const char* fallback = nullptr) const {
+    return number_in(key, text(key, fallback));
+  }
+  // `piece` is a part of the value of `key`.
+  int64_t number_in(const std::string& key, const std::string& piece) const;
+
+  template <NamedEnum E>
+  E word(const std::string& key, E fallback = E{}) const {
+    return has(key) ? parse_enum<E>(key, text(key)) : fallback;
+  }
+
+ private:
+  std::string first_word_;
+  std::map<std::string, std::string> values_;
+};
+
+// These append " key=value" to a text, unless the key has its default value.
+void add_field(std::string& text, std::string_view key, const std::string& value,
+               std::string_view default_value = "");
+void add_field(std::string& text, std::string_view key, int64_t value,
+               std::string_view default_value = "");
+template <NamedEnum E>
+void add_field(std::string& text, std::string_view key, E value, E default_value = E{}) {
+  add_field(text, key, name(value), name(default_value));
+}
+
+}  // namespace hone

@@ -1,0 +1,16 @@
+#include "schema/ops/conv.h"
+#include "schema/ops/gemm.h"
+#include "schema/ops/operator.h"
+
+namespace hone {
+
+const std::vector<const Operator*>& all_operators() {
+  static const std::vector<const Operator*> operators = {
+      &Conv::op(),
+      &Gemm::op(),
+      &Custom::op(),
+  };
+  return operators;
+}
+
+}  // namespace hone

@@ -1,0 +1,31 @@
+// Puts a database's commits on disk, many with one flush. A disk that takes 5 ms for each would
+// otherwise hold a whole fleet to 200 results a second.
+#pragma once
+
+#include <atomic>
+#include <mutex>
+
+#include "base/files.h"
+
+namespace hone {
+
+// It is thread-safe.
+class LogFlusher {
+ public:
+  // The database is open, and in WAL mode.
+  explicit LogFlusher(const Path& database);
+
+  // Returns once all earlier commits are on disk. After one failure it always throws, since Linux
+  // may have dropped what it could not write.
+  void flush();
+
+ private:
+  Path path_;
+  Descriptor log_;
+  std::atomic<uint64_t> asked_ = 0;
+  std::mutex mutex_;
+  uint64_t flushed_ = 0;
+  int error_ = 0;
+};
+
+}  // namespace hone

@@ -1,0 +1,122 @@
+#include "tests/support/workload_generator.h"
+
+#include "schema/ops/conv.h"
+#include "schema/ops/gemm.h"
+#include "schema/workload_text.h"
+
+namespace hone::test {
+namespace {
+
+std::string number(const char* key, int64_t value) { return fmt::format(" {}={}", key, value); }
+
+}  // namespace
+
+// Tiny, at or beside a multiple of a vector, or anything up to `most`.
+int64_t WorkloadGenerator::size(int64_t most) {
+  const int64_t kind = from(0, 3);
+  if (kind == 0) return from(1, 4);
+  if (kind > 1) return from(1, most);
+  const int64_t whole = 16 * from(0, most / 16);
+  return std::max<int64_t>(1, whole + from(-1, 1));
+}
+
+std::string WorkloadGenerator::axes(const std::string& key, int64_t rank, int64_t least,
+                                    int64_t most) {
+  Words values(rank);
+  for (std::string& value : values) {
+    value = std::to_string(from(least, most));
+    if (key == "pad") value += ":" + std::to_string(from(least, most));
+  }
+  return fmt::format(" {}={}", key, join(values, "x"));
+}
+
+std::string WorkloadGenerator::gemm(const Words& dtypes) {
+  std::string text = "gemm" + number("m", size(70));
+  text += number("n", size(150));
+  text += number("k", size(from(0, 5) == 0 ? 1200 : 300));
+  text += number("batch", from(0, 2) == 0 ? from(2, 3) : 1);
+  text += " a=" + pick({"mk", "km"});
+  text += " b=" + pick({"kn", "nk"});
+  return text + product_types(dtypes);
+}
+
+std::string WorkloadGenerator::layouts() {
+  const std::string text = " layout=" + pick({"nhwc", "nchw"});
+  return from(0, 3) == 0 ? text + " out_layout=" + pick({"nhwc", "nchw"}) : text;
+}
+
+std::string WorkloadGenerator::conv(const Words& dtypes) {
+  const std::string sizes = conv_sizes();
+  return sizes + product_types(dtypes);
+}
+
+std::string WorkloadGenerator::conv_sizes() {
+  const std::string kind =
+      pick({"stride 1", "stride 1", "pointwise", "deconv", "general", "general"});
+  const int64_t rank = from(1, 3);
+  const bool narrow = kind != "pointwise" && from(0, 3) == 0;
+  int64_t groups = kind != "pointwise" && from(0, 2) == 0 ? from(2, 5) : 1;
+  if (narrow) groups = 1 + size(40);
+  std::string text =
+      (kind == "deconv" ? "deconv" : "conv") + number("n", from(1, 2)) + number("groups", groups);
+  const bool depthwise = narrow && from(0, 2) == 0;
+  text += number("c", groups * (depthwise ? 1 : size(narrow ? 9 : 130 / groups)));
+  text += number("k", groups * (depthwise ? from(1, 2) : size(narrow ? 8 : 100 / groups)));
+  text += axes("in", rank, 1, rank == 1 ? 150 : rank == 2 ? 36 : 9);
+  text += layouts();
+  if (kind == "pointwise") return text + " filter=1";
+  if (from(0, 3) > 0) text += axes("pad", rank, 0, 3);
+  if (kind == "stride 1")
+    return text + (from(0, 1) == 0 ? " filter=3" : axes("filter", rank, 1, rank == 3 ? 4 : 7));
+  text += axes("filter", rank, 1, rank == 1 ? 9 : rank == 2 ? 5 : 3);
+  text += axes("stride", rank, 1, 3);
+  if (from(0, 1) == 0) text += axes("dilation", rank, 1, 3);
+  return kind == "deconv" && from(0, 1) == 0 ? text + axes("output_pad", rank, 0, 1) : text;
+}
+
+std::string WorkloadGenerator::product_types(const Words& dtypes) {
+  const Words all = {"f32", "f32", "f32", "f16", "bf16", "s8s8", "u8s8", "u8u8", "b1", "b1"};
+  const std::string dtype = pick(dtypes.empty() ? all : dtypes);
+  std::string text = " dtype=" + dtype;
+  if (dtype == "b1") text += " bits=" + pick({"xor", "and", "bipolar", "mixed"});
+  if (dtype.ends_with('8')) {
+    text += " quant=" + pick({"none", "tensor", "channel", dtype == "s8s8" ? "minmax" : "channel"});
+    if (!text.ends_with("minmax")) text += " out=" + pick({"s32", "s32", "f32", "s8", "u8"});
+  } else if (from(0, 3) == 0) {
+    text += " out=f32";
+  }
+  text += " weights=" + pick({"const", "const", "dynamic"});
+  Words steps;
+  if (from(0, 1) == 0) steps.emplace_back("bias");
+  if (from(0, 2) == 0) steps.emplace_back("add");
+  if (from(0, 1) == 0)
+    steps.push_back(pick({"relu", "relu6", "hardswish", "sigmoid", "silu", "gelu"}));
+  return steps.empty() ? text : text + " epilogue=" + join(steps, "+");
+}
+
+Workload WorkloadGenerator::workload(const Family& family, const Words& dtypes,
+                                     const std::string& isa) {
+  using Draw = std::string (WorkloadGenerator::*)(const Words&);
+  // Each operator comes with how often it is drawn.
+  static const std::map<const Operator*, std::pair<Draw, int>> operators = {
+      {&Conv::op(), {&WorkloadGenerator::conv, 4}},
+      {&Gemm::op(), {&WorkloadGenerator::gemm, 1}},
+  };
+  std::vector<Draw> draws;
+  for (const Operator* op : all_operators()) {
+    if (!family.is_for(*op)) continue;
+    if (!operators.contains(op)) fail("no test draws workloads of {}", op->words().front());
+    draws.insert(draws.end(), operators.at(op).second, operators.at(op).first);
+  }
+  while (true) {
+    const std::string text = (this->*draws.at(any() % draws.size()))(dtypes);
+    try {
+      Workload workload = parse_workload(text);
+      if (!family.refusal(workload, {.isa = isa})) return workload;
+    } catch (const Error&) {
+      // Its output is empty, say. Roll again.
+    }
+  }
+}
+
+}  // namespace hone::test

@@ -1,0 +1,41 @@
+// Random workloads, for property tests.
+#pragma once
+
+#include <random>
+#include <string>
+#include <vector>
+
+#include "kernels/space/family.h"
+
+namespace hone::test {
+
+class WorkloadGenerator {
+ public:
+  using Words = std::vector<std::string>;
+
+  explicit WorkloadGenerator(uint64_t seed) : random_(seed) {}
+
+  uint64_t any() { return random_(); }
+  int64_t from(int64_t least, int64_t most) {
+    return least + static_cast<int64_t>(any() % (most - least + 1));
+  }
+
+  // Draws one that `family` serves, of one of `dtypes`, or of any if that is empty. Only a GPU
+  // family minds `isa`. Throws if the family's operator has no line in workload_generator.cc.
+  Workload workload(const Family& family, const Words& dtypes = {},
+                    const std::string& isa = "sm_80");
+
+ private:
+  std::string pick(const Words& options) { return options[any() % options.size()]; }
+  int64_t size(int64_t most);
+  std::string axes(const std::string& key, int64_t rank, int64_t least, int64_t most);
+  std::string layouts();
+  std::string product_types(const Words& dtypes);
+  std::string gemm(const Words& dtypes);
+  std::string conv(const Words& dtypes);
+  std::string conv_sizes();
+
+  std::mt19937_64 random_;
+};
+
+}  // namespace hone::test

@@ -1,0 +1,24 @@
+#include "worker/runner/reference_file.h"
+
+#include <unistd.h>
+
+#include "kernels/verify/expected.h"
+#include "schema/workload_text.h"
+
+namespace hone {
+
+// A runner's limits do not let it make a file this large itself.
+void ReferenceFile::assign(const Workload& workload) {
+  if (to_text(workload) == workload_) return;
+  clear();
+  if (workload.custom() == nullptr && ftruncate(descriptor(), Expected::bytes_for(workload)) != 0)
+    fail_errno("cannot make room for the reference result");
+  workload_ = to_text(workload);
+}
+
+void ReferenceFile::clear() {
+  workload_.clear();
+  if (ftruncate(descriptor(), 0) != 0) fail_errno("cannot free the reference result");
+}
+
+}  // namespace hone
