@@ -3,6 +3,7 @@
 #include "kernels/cpu/direct/family.h"
 #include "kernels/cpu/gemm/family.h"
 #include "kernels/cpu/grouped/family.h"
+#include "kernels/cpu/max_pool/family.h"
 #include "kernels/cpu/planar/family.h"
 #include "kernels/cpu/strassen/family.h"
 #include "kernels/cpu/winograd/family.h"
@@ -11,6 +12,7 @@
 #include "kernels/custom/family.h"
 #include "kernels/gpu/grouped/family.h"
 #include "kernels/gpu/tiled/family.h"
+#include "kernels/opencl/max_pool/family.h"
 #include "kernels/opencl/vector/family.h"
 #include "kernels/opencl/winograd/family.h"
 #include "kernels/space/family.h"
@@ -24,7 +26,7 @@ const Families& all_families() {
       &cpu::planar_family(),       &cpu::winograd_family(),    &cpu::strassen_family(),
       &gpu::tiled_family(),        &gpu::grouped_family(),     &cuda::winograd_family(),
       &cuda::tensor_core_family(), &opencl::vector_family(),   &opencl::winograd_family(),
-      &custom::custom_family(),
+      &cpu::max_pool_family(),     &opencl::max_pool_family(), &custom::custom_family(),
   };
   return families;
 }

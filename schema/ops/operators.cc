@@ -1,5 +1,6 @@
 #include "schema/ops/conv.h"
 #include "schema/ops/gemm.h"
+#include "schema/ops/max_pool.h"
 #include "schema/ops/operator.h"
 
 namespace hone {
@@ -8,6 +9,7 @@ const std::vector<const Operator*>& all_operators() {
   static const std::vector<const Operator*> operators = {
       &Conv::op(),
       &Gemm::op(),
+      &MaxPool::op(),
       &Custom::op(),
   };
   return operators;

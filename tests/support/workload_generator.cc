@@ -2,6 +2,7 @@
 
 #include "schema/ops/conv.h"
 #include "schema/ops/gemm.h"
+#include "schema/ops/max_pool.h"
 #include "schema/workload_text.h"
 
 namespace hone::test {
@@ -94,6 +95,20 @@ std::string WorkloadGenerator::product_types(const Words& dtypes) {
   return steps.empty() ? text : text + " epilogue=" + join(steps, "+");
 }
 
+std::string WorkloadGenerator::max_pool(const Words& dtypes) {
+  const int64_t rank = from(1, 3);
+  std::string text = "maxpool" + number("n", from(1, 2));
+  text += number("c", size(70));
+  text += axes("in", rank, 1, rank == 1 ? 300 : rank == 2 ? 50 : 9);
+  text += axes("filter", rank, 1, rank == 3 ? 3 : 5);
+  text += axes("stride", rank, 1, 3);
+  if (from(0, 2) > 0) text += axes("pad", rank, 0, 2);
+  if (from(0, 3) == 0) text += axes("dilation", rank, 1, 3);
+  text += " layout=" + pick({"nhwc", "nchw"});
+  return text +
+         " dtype=" + pick(dtypes.empty() ? Words{"f32", "f32", "f16", "bf16", "s8", "u8"} : dtypes);
+}
+
 Workload WorkloadGenerator::workload(const Family& family, const Words& dtypes,
                                      const std::string& isa) {
   using Draw = std::string (WorkloadGenerator::*)(const Words&);
@@ -101,6 +116,7 @@ Workload WorkloadGenerator::workload(const Family& family, const Words& dtypes,
   static const std::map<const Operator*, std::pair<Draw, int>> operators = {
       {&Conv::op(), {&WorkloadGenerator::conv, 4}},
       {&Gemm::op(), {&WorkloadGenerator::gemm, 1}},
+      {&MaxPool::op(), {&WorkloadGenerator::max_pool, 1}},
   };
   std::vector<Draw> draws;
   for (const Operator* op : all_operators()) {

@@ -34,6 +34,7 @@ class WorkloadGenerator {
   std::string gemm(const Words& dtypes);
   std::string conv(const Words& dtypes);
   std::string conv_sizes();
+  std::string max_pool(const Words& dtypes);
 
   std::mt19937_64 random_;
 };

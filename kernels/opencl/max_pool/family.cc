@@ -1,0 +1,67 @@
+#include "kernels/opencl/max_pool/family.h"
+
+#include <algorithm>
+
+#include "kernels/gpu/traits.h"
+#include "kernels/space/max_pool_family.h"
+
+namespace hone::opencl {
+namespace {
+
+class OpenClMaxPool final : public MaxPoolFamily {
+ public:
+  bool runs_on(BackendId backend) const override { return backend == BackendId::opencl; }
+
+  Space space(const Workload& workload, const Target&) const override {
+    const auto& pool = workload.get<MaxPool>();
+    std::vector<int64_t> widths = {1, 2, 4, 8, 16};
+    std::erase_if(widths, [&](int64_t width) { return pixel_elements(pool) % width != 0; });
+    std::vector<int64_t> pixels = {1, 2, 4, 8};
+    std::erase_if(pixels, [&](int64_t count) { return count > pool.axes.back().windows(); });
+    return {{number_knob("vector_width", widths), number_knob("pixels_per_thread", pixels),
+             number_knob("threads", {16, 32, 64, 128, 256})},
+            {}};
+  }
+
+  std::vector<Guess> guesses(const Workload& workload, const Target& target) const override {
+    const gpu::Traits traits = gpu::traits_of(target);
+    return {{{{"vector_width", traits.vector_width * kWordBytes / element_bytes(workload.out)},
+              {"pixels_per_thread", 2},
+              {"threads", traits.group_threads}},
+             static_cast<double>(tensor_bytes(workload))}};
+  }
+
+  Program generate(const Workload& workload, const Target& target,
+                   const Config& config) const override {
+    const int64_t width = workload.get<MaxPool>().axes.back().windows();
+    const int64_t items = tensor_of(workload, Role::output).elements() / width /
+                          number(config, "vector_width") *
+                          ceil_div(width, number(config, "pixels_per_thread"));
+    const int64_t threads = number(config, "threads");
+    Launch launch{"max_pool", {"input", "output"}, {ceil_div(items, threads)}, {threads}};
+    // Each step loads a value, which takes as long as several multiply-adds.
+    constexpr int64_t kMacsInAStep = 4;
+    const int64_t most_steps =
+        gpu::traits_of(target).launch_macs / kMacsInAStep * std::max(target.units, 1);
+    const int64_t steps = workload.op().steps(workload);
+    if (most_steps > 0 && steps > most_steps)
+      launch.slice = ceil_div(launch.grid[0], ceil_div(steps, most_steps));
+
+    Program program{.backend = BackendId::opencl,
+                    .code = code_of("kernels/opencl/max_pool/device.cc",
+                                    constants_for(workload, config), {target.isa}),
+                    .run = {launch},
+                    .workload = workload};
+    add_buffers(program, Regions().bytes(), Regions().bytes());
+    return program;
+  }
+};
+
+}  // namespace
+
+const Family& max_pool_family() {
+  static const OpenClMaxPool family;
+  return family;
+}
+
+}  // namespace hone::opencl
