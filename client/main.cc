@@ -21,9 +21,11 @@ void add_word_option(CLI::App& command, const std::string& flag, Holder& value,
 
 class CommandLine {
  public:
-  CommandLine() : app_("Finds the fastest correct convolution and GEMM kernels.", "hone") {
+  CommandLine()
+      : app_("Finds the fastest correct kernels, for layers and for whole models.", "hone") {
     app_.require_subcommand(0, 1);
     add_common(app_);
+    add_model_commands();
     add_tune();
     add_kernel_commands();
     add_listings();
@@ -77,12 +79,7 @@ class CommandLine {
     return command;
   }
 
-  void add_inputs(CLI::App& command, bool required = true) {
-    command
-        .add_option("INPUT", options_.inputs,
-                    "A workload's text, a list of workloads, an ONNX model, or a kernel's T1 file")
-        ->type_name("")
-        ->required(required);
+  void add_model_sizes(CLI::App& command) {
     ModelOptions& model = options_.model;
     const auto add_sizes = [&](const char* flag, auto take, const char* form, const char* help) {
       const auto take_all = [&model, take](const std::vector<std::string>& texts) {
@@ -94,6 +91,16 @@ class CommandLine {
     };
     add_sizes("--dim", add_size, "NAME=N", "A model's dynamic size");
     add_sizes("--input-shape", add_input_shape, "NAME=AxB...", "The shape of a model's input");
+  }
+
+  void add_inputs(CLI::App& command, bool required = true) {
+    command
+        .add_option("INPUT", options_.inputs,
+                    "A workload's text, a list of workloads, an ONNX model, or a kernel's T1 file")
+        ->type_name("")
+        ->required(required);
+    add_model_sizes(command);
+    ModelOptions& model = options_.model;
     add_word_option<Layout>(command, "--layout", model.layout,
                             "For a model's convolutions (its own, nchw)");
     std::vector<std::string> dtypes(kDataTypes.size());
@@ -129,6 +136,10 @@ class CommandLine {
             "Only this family of kernels")
         ->type_name("F");
     // Callbacks run in the order of the options, so this one sees the family.
+    add_plain_sums(command);
+  }
+
+  void add_plain_sums(CLI::App& command) {
     command.add_flag_callback(
         "--plain-sums",
         [this] { options_.settings.family = with_plain_sums(options_.settings.family); },
@@ -141,6 +152,10 @@ class CommandLine {
     add_family(command);
     add_word_option<Cache>(command, "--cache", options_.cache,
                            "Whether the weights are in cache (warm; for a model, cold)");
+    add_max_error(command);
+  }
+
+  void add_max_error(CLI::App& command) {
     command
         .add_option_function<double>(
             "--max-error", [this](double bound) { options_.settings.max_error = bound; },
@@ -155,6 +170,51 @@ class CommandLine {
             "Fail instead of using any other match")
         ->type_name("")
         ->check(CLI::IsMember({"exact"}));
+  }
+
+  CLI::App& add_model_command(const std::string& name, CommandFunction function,
+                              const std::string& help) {
+    CLI::App& command = add(name, function, help);
+    command.add_option("MODEL", options_.inputs, "An ONNX file")
+        ->type_name("")
+        ->expected(1)
+        ->allow_extra_args(false)
+        ->required();
+    add_model_sizes(command);
+    add_target(command);
+    add_plain_sums(command);
+    add_max_error(command);
+    command
+        .add_option("--inputs", options_.input_arrays,
+                    "A .npz file of inputs to time and check it on (random ones)")
+        ->type_name("FILE");
+    return command;
+  }
+
+  void add_library_place(CLI::App& command) {
+    command.add_option("--name", options_.name, "The prefix of its functions")
+        ->type_name("NAME")
+        ->required();
+    command.add_option("--out", options_.out, "The folder to write")->type_name("DIR")->required();
+  }
+
+  void add_model_commands() {
+    CLI::App& compile = add_model_command("compile", compile_command,
+                                          "Tune a whole model, and write it as a C library");
+    add_library_place(compile);
+    compile.get_option("--isa")->description(
+        "Instruction sets, such as avx2,avx512, of which `open` takes the widest that runs");
+    const auto read_time = [this](const std::string& text) {
+      options_.tuning_seconds = text == "0" || text == "0s" ? 0 : parse_duration(text);
+    };
+    compile
+        .add_option_function<std::string>("--time", read_time,
+                                          "To tune what the database lacks, or 0 for none (2m)")
+        ->type_name("DURATION");
+    compile.add_flag("--retune", options_.retunes,
+                     "Tune again, even if the database has this model");
+    add_model_command("profile", profile_command,
+                      "Show a whole model's time by node, beside the roofline");
   }
 
   void add_tune() {
@@ -186,9 +246,15 @@ class CommandLine {
     add_lookup(best);
     add_require(best);
 
-    CLI::App& run = add("run", run_command, "Run the best known kernel on .npy files");
+    CLI::App& run =
+        add("run", run_command, "Run a whole model on .npz files, or a kernel on .npy files");
     add_lookup(run);
     add_require(run);
+    run.add_option("--inputs", options_.input_arrays,
+                   "A .npz file with a whole model's inputs, by name")
+        ->type_name("FILE");
+    run.add_option("--outputs", options_.output_arrays, "The .npz file to write its outputs to")
+        ->type_name("FILE");
     const auto add_tensor = [&](const char* flag, Role role, const char* help) {
       run.add_option(flag, options_.tensors[role], help)->type_name("FILE");
     };
@@ -208,10 +274,7 @@ class CommandLine {
         add("export", export_command, "Write the best known kernels as a C library");
     add_lookup(library);
     add_require(library);
-    library.add_option("--name", options_.name, "The prefix of its functions")
-        ->type_name("NAME")
-        ->required();
-    library.add_option("--out", options_.out, "The folder to write")->type_name("DIR")->required();
+    add_library_place(library);
     library
         .add_option_function<std::string>(
             "--arch",

@@ -1,8 +1,10 @@
 #include <algorithm>
 
 #include "kernels/cpu/direct/family.h"
+#include "kernels/cpu/gather/family.h"
 #include "kernels/cpu/gemm/family.h"
 #include "kernels/cpu/grouped/family.h"
+#include "kernels/cpu/map/family.h"
 #include "kernels/cpu/max_pool/family.h"
 #include "kernels/cpu/planar/family.h"
 #include "kernels/cpu/strassen/family.h"
@@ -17,6 +19,7 @@
 #include "kernels/opencl/winograd/family.h"
 #include "kernels/space/family.h"
 #include "schema/answer.h"
+#include "schema/ops/product/operator.h"
 
 namespace hone {
 
@@ -26,9 +29,19 @@ const Families& all_families() {
       &cpu::planar_family(),       &cpu::winograd_family(),    &cpu::strassen_family(),
       &gpu::tiled_family(),        &gpu::grouped_family(),     &cuda::winograd_family(),
       &cuda::tensor_core_family(), &opencl::vector_family(),   &opencl::winograd_family(),
-      &cpu::max_pool_family(),     &opencl::max_pool_family(), &custom::custom_family(),
+      &cpu::max_pool_family(),     &opencl::max_pool_family(), &cpu::map_family(),
+      &cpu::gather_family(),       &custom::custom_family(),
   };
   return families;
+}
+
+std::optional<std::string> refusal_of(const Family& family, const Workload& workload,
+                                      const Target& target) {
+  if (!family.takes_strides() && has_strides(workload)) return "dense operands, without a pitch";
+  const ProductOperator* product = workload.op().product();
+  if (product != nullptr && product->scales_input(workload) && !family.scales_inputs())
+    return "an input without a scale";
+  return family.refusal(workload, target);
 }
 
 std::string with_plain_sums(const std::string& choice) {

@@ -24,6 +24,18 @@ std::string settings_text(const JobRecord& job) {
   return join(facts, ", ") + ".";
 }
 
+Html plan_section(const PlanRecord& plan) {
+  HtmlTable table({"node", "family", ">time", ">share", ">roofline", ">of that speed", "workload"});
+  for (const StepTime& step : plan.steps) {
+    table.add(step.name, step.family, time_text(step.time_us),
+              fmt::format("{:.1f}%", 100 * step.time_us / plan.time_us), time_text(step.least_us),
+              fmt::format("{:.0f}%", 100 * step.least_us / step.time_us), step.workload);
+  }
+  return Html("<h2>{} on {}</h2><p>The whole model takes {}, and {} untuned.</p>{}", plan.model,
+              plan.target, time_text(plan.time_us), time_text(plan.untuned_us),
+              table.html("It has no steps."));
+}
+
 // `link` leads to what is shown of an item.
 Html job_section(const Store& store, const JobStatus& status, const Families& families,
                  const std::function<Html(size_t)>& link) {
@@ -41,9 +53,13 @@ Html job_section(const Store& store, const JobStatus& status, const Families& fa
                                         : name(best.doubt),
               Html(R"(<span class="failed">{}</span>{})", item.failure, item.note));
   }
-  return Html(R"(<h1>Job {}</h1><p>{} {}</p><p class="quiet">{}</p>{}<div class="charts">{}</div>)",
-              job.id, state_html(status), job.message, settings_text(job),
-              table.html("It has no items yet."), convergence(store, job).html());
+  Html plans;
+  for (const PlanRecord& plan : plans_of_job(store.connection(), job.id))
+    plans += plan_section(plan);
+  return Html(
+      R"(<h1>Job {}</h1><p>{} {}</p><p class="quiet">{}</p>{}<div class="charts">{}</div>{})",
+      job.id, state_html(status), job.message, settings_text(job),
+      table.html("It has no items yet."), convergence(store, job).html(), plans);
 }
 
 }  // namespace

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "schema/trial.h"
+#include "schema/plan_record.h"
 
 namespace hone {
 
@@ -20,6 +20,11 @@ class Bests {
   virtual Workload defined(const Workload& workload) const = 0;
   // Most recently added first.
   virtual std::vector<Target> targets() const = 0;
+  // Gives the records of whole models for a target's name. An empty key stands for any.
+  virtual std::vector<PlanRecord> plans(const std::string& /*target*/,
+                                        const std::string& /*key*/) const {
+    return {};
+  }
 };
 
 }  // namespace hone

@@ -101,6 +101,8 @@ double value_of(Element element, uint32_t bits) {
     case Element::s32: return static_cast<int32_t>(bits);
     case Element::s8: return static_cast<int8_t>(bits);
     case Element::u8:
+    case Element::s64:
+    case Element::boolean:
     case Element::b1: break;
   }
   return bits;
@@ -114,6 +116,8 @@ Limits limits_of(Element element) {
     case Element::s32: return {INT32_MIN, INT32_MAX};
     case Element::s8: return {-128, 127};
     case Element::u8: return {0, 255};
+    case Element::s64: return {-0x1p63, 0x1p63};
+    case Element::boolean:
     case Element::b1: break;
   }
   return {0, 1};
@@ -132,11 +136,21 @@ double nearest_in(Element element, double value) {
   return std::abs(nearest) > most ? std::copysign(INFINITY, value) : nearest;
 }
 
+int64_t to_integer(double value) {
+  if (std::isnan(value)) return 0;
+  return value >= 0x1p63 ? INT64_MAX : static_cast<int64_t>(std::max(value, -0x1p63));
+}
+
 double load_element(Element element, std::span<const std::byte> bytes, int64_t index) {
   const auto load = [&](auto unit) {
     std::memcpy(&unit, &bytes[index * sizeof unit], sizeof unit);
     return value_of(element, unit);
   };
+  if (element == Element::s64) {
+    int64_t whole = 0;
+    std::memcpy(&whole, &bytes[index * sizeof whole], sizeof whole);
+    return static_cast<double>(whole);
+  }
   if (element == Element::f32 || element == Element::s32) return load(uint32_t{});
   return element == Element::f16 || element == Element::bf16 ? load(uint16_t{}) : load(uint8_t{});
 }
@@ -146,6 +160,11 @@ void store_element(Element element, double value, std::span<std::byte> bytes, in
     unit = static_cast<decltype(unit)>(bits_of(element, value));
     std::memcpy(&bytes[index * sizeof unit], &unit, sizeof unit);
   };
+  if (element == Element::s64) {
+    const int64_t whole = to_integer(std::nearbyint(value));
+    std::memcpy(&bytes[index * sizeof whole], &whole, sizeof whole);
+    return;
+  }
   if (element == Element::f32 || element == Element::s32) return store(uint32_t{});
   element == Element::f16 || element == Element::bf16 ? store(uint16_t{}) : store(uint8_t{});
 }
@@ -160,6 +179,11 @@ Bytes encode(const Tensor& tensor, const Values& values, std::byte filler) {
     for_each_bit(tensor, [&](int64_t element, int64_t byte, std::byte bit) {
       bytes[byte] = values[element] != 0 ? bytes[byte] | bit : bytes[byte] & ~bit;
     });
+    return bytes;
+  }
+  if (tensor.element == Element::f32) {
+    std::ranges::transform(values, reinterpret_cast<float*>(bytes.data()),
+                           [](double value) { return static_cast<float>(value); });
     return bytes;
   }
   for (int64_t i = 0; i < std::ssize(values); ++i)

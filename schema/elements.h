@@ -15,8 +15,10 @@
 
 namespace hone {
 
-// Row-major, with one number for each element. A double holds every type exactly.
+// Row-major, with one number for each element. A double holds every type exactly, but s64 only up
+// to kLargestExactInteger.
 using Values = std::vector<double>;
+constexpr double kLargestExactInteger = 0x1p53;
 using Bytes = std::vector<std::byte>;
 using TensorValues = std::map<Role, Values>;
 using TensorBytes = std::map<Role, Bytes>;
@@ -48,7 +50,7 @@ struct Limits {
   double most;
 };
 
-// Gives what an element stands for, whose bits are the low ones of `bits`.
+// Gives what an element stands for, whose bits are the low ones of `bits`. It is not for s64.
 double value_of(Element element, uint32_t bits);
 
 // Gives the limits of the finite values.
@@ -59,6 +61,9 @@ double rounding_of(Element element);
 
 // The nearest value of the type, with ties to even. Floats overflow to infinity; integers saturate.
 double nearest_in(Element element, double value);
+
+// Drops the fraction, and saturates. NaN gives 0.
+int64_t to_integer(double value);
 
 // One element of an array of any type but b1.
 double load_element(Element element, std::span<const std::byte> bytes, int64_t index);
@@ -75,7 +80,7 @@ void with_loader(Element element, std::span<const std::byte> bytes, Use use) {
     use([data = bytes.data(), value_in](int64_t index) -> double {
       Unit unit;
       std::memcpy(&unit, data + index * sizeof unit, sizeof unit);
-      return value_in(unit);
+      return static_cast<double>(value_in(unit));
     });
   };
   switch (element) {
@@ -86,6 +91,8 @@ void with_loader(Element element, std::span<const std::byte> bytes, Use use) {
       return as(uint16_t{}, [values = half_values()](uint16_t bits) { return values[bits]; });
     case Element::bf16:
       return as(uint16_t{}, [](uint32_t bits) { return std::bit_cast<float>(bits << 16); });
+    case Element::s64: return as(int64_t{}, std::identity());
+    case Element::boolean:
     case Element::u8:
     case Element::b1: return as(uint8_t{}, std::identity());
   }

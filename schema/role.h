@@ -24,6 +24,7 @@ class Role {
   auto operator<=>(const Role&) const = default;
 
   static const Role input, weights, bias, residual, output;
+  static const Role factors, indices;
   // These two belong to a Program, and to no workload.
   static const Role packed, workspace;
   // Scales and zero points have the names of ONNX's QLinearConv.
@@ -42,6 +43,8 @@ inline constexpr Role Role::weights("weights");
 inline constexpr Role Role::bias("bias");
 inline constexpr Role Role::residual("residual");
 inline constexpr Role Role::output("output");
+inline constexpr Role Role::factors("factors");
+inline constexpr Role Role::indices("indices");
 inline constexpr Role Role::packed("packed");
 inline constexpr Role Role::workspace("workspace");
 inline constexpr Role Role::x_scale("x_scale");

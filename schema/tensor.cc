@@ -9,6 +9,7 @@
 #include "base/numbers.h"
 #include "schema/custom/definition.h"
 #include "schema/ops/operator.h"
+#include "schema/strides.h"
 
 namespace hone {
 namespace {
@@ -40,6 +41,15 @@ Shape Tensor::stored_shape() const {
 
 int64_t Tensor::bytes() const { return elements_in(stored_shape()) * element_bytes(element); }
 
+int64_t Tensor::span_bytes() const {
+  return strides.empty() ? bytes() : span_of(shape, strides) * element_bytes(element);
+}
+
+bool has_strides(const Workload& workload) {
+  return std::ranges::any_of(tensors_of(workload),
+                             [](const Tensor& tensor) { return !tensor.strides.empty(); });
+}
+
 std::vector<Tensor> tensors_of(const Workload& workload) {
   return workload.op().operands(workload);
 }
@@ -58,6 +68,7 @@ Tensor tensor_of(const Workload& workload, Role role) {
 }
 
 int64_t element_bytes(Element element) {
+  if (element == Element::s64) return 8;
   if (element == Element::f32 || element == Element::s32) return 4;
   return is_float(element) ? 2 : 1;
 }

@@ -18,14 +18,16 @@ struct Definition;
 
 enum class Layout { nhwc, nchw };
 enum class Weights { constant, dynamic };
-enum class Element { f32, f16, bf16, s32, s8, u8, b1 };
+enum class Element { f32, f16, bf16, s32, s8, u8, b1, s64, boolean };
 enum class Quant { none, tensor, channel, minmax };
 enum class Bits { count_xor, count_and, bipolar, mixed };
 enum class Activation { none, relu, relu6, hardswish, sigmoid, silu, gelu };
 
 constexpr auto names_of(Layout) { return words("nhwc", "nchw"); }
 constexpr auto names_of(Weights) { return words("const", "dynamic"); }
-constexpr auto names_of(Element) { return words("f32", "f16", "bf16", "s32", "s8", "u8", "b1"); }
+constexpr auto names_of(Element) {
+  return words("f32", "f16", "bf16", "s32", "s8", "u8", "b1", "s64", "bool");
+}
 constexpr auto names_of(Quant) { return words("none", "tensor", "channel", "minmax"); }
 constexpr auto names_of(Bits) { return words("xor", "and", "bipolar", "mixed"); }
 constexpr auto names_of(Activation) {

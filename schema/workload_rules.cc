@@ -3,9 +3,24 @@
 #include <map>
 
 #include "schema/ops/operator.h"
+#include "schema/strides.h"
 #include "schema/workload_text.h"
 
 namespace hone {
+namespace {
+
+double checked_span_bytes(const Tensor& tensor) {
+  double span = 1;
+  for (size_t axis = 0; axis < tensor.shape.size(); ++axis)
+    span += static_cast<double>(tensor.shape[axis] - 1) * static_cast<double>(tensor.strides[axis]);
+  if (span <= kMaxTensorBytes && overlaps_itself(tensor.shape, tensor.strides)) {
+    reject("with the strides {}, elements of {} would overlap", shape_text(tensor.strides),
+           name(tensor.role));
+  }
+  return span * static_cast<double>(element_bytes(tensor.element));
+}
+
+}  // namespace
 
 void check_range(std::string_view key, int64_t value, int64_t least, int64_t most) {
   if (value < least) reject("{}={} must be at least {}", key, value, least);
@@ -22,6 +37,7 @@ void check_memory_and_work(const Workload& workload, const std::function<double(
   for (const Tensor& tensor : tensors_of(workload)) {
     auto bytes = static_cast<double>(element_bytes(tensor.element));
     for (const int64_t size : tensor.shape) bytes *= static_cast<double>(size);
+    if (!tensor.strides.empty()) bytes = checked_span_bytes(tensor);
     total += bytes;
     if (bytes > most) {
       most = bytes;

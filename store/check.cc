@@ -56,6 +56,8 @@ std::vector<std::string> faults_of(const Store& store, Tally& read) {
   each_row("a target", fmt::format("SELECT name, {} FROM targets", kTargetColumns), check_target);
   each_row("a program", "SELECT id FROM programs",
            [&](sql::Rows& row) { read_program(store.connection(), row.text()); });
+  each_row("a plan", "SELECT json FROM plans",
+           [](sql::Rows& row) { parse_plan_record(row.text()); });
   attempt("a job", [&] { read.jobs = std::ssize(store.jobs.list(0, INT64_MAX)); });
   attempt("a trial", [&] { store.trials.for_each({}, [&](const Trial&) { ++read.trials; }); });
   const auto check_finalists = [&](const Problem& problem) {

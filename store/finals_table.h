@@ -4,6 +4,7 @@
 #include "schema/answer.h"
 #include "schema/bests.h"
 #include "store/database.h"
+#include "store/plans.h"
 
 namespace hone {
 
@@ -21,6 +22,9 @@ class FinalsTable : public Bests {
   Workload defined(const Workload& workload) const override { return db_->defined(workload); }
   // Lists the targets that jobs have named.
   std::vector<Target> targets() const override;
+  std::vector<PlanRecord> plans(const std::string& target, const std::string& key) const override {
+    return read_plans(db_->connection, target, key);
+  }
 
   // Lists the workloads with finalists in the order of their texts, from behind the text `after`.
   std::vector<Workload> tuned_workloads(const std::string& after, int64_t limit) const;

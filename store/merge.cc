@@ -47,6 +47,7 @@ std::set<std::string> settled_programs(const Store& own, const Store& other, con
 
 Tally merge(Store& store, const Store& other, const Admission& admit) {
   Tally added;
+  std::map<int64_t, int64_t> job_numbers;  // The key is the number in `other`.
   const auto merge_job = [&](JobRecord job, const JobRecord* own) {
     const int64_t theirs = job.id;
     if (job.state == JobState::running) {
@@ -55,6 +56,7 @@ Tally merge(Store& store, const Store& other, const Admission& admit) {
     }
     job.request_id.clear();  // It was not asked of this server.
     job.id = own != nullptr ? own->id : store.jobs.add(job);
+    job_numbers[theirs] = job.id;
     added.jobs += own == nullptr ? 1 : 0;
     // It may have ended since an earlier merge.
     if (own == nullptr || own->message == kStillRunning) store.jobs.save(job);
@@ -104,6 +106,10 @@ Tally merge(Store& store, const Store& other, const Admission& admit) {
     }
     for (const Target& target : other.finals.targets())
       std::ranges::for_each(other.finals.tuned(target), merge_finalists);
+    for (PlanRecord& plan : other.finals.plans("", "")) {
+      plan.job = job_numbers[plan.job];
+      if (store.finals.plans(plan.target, plan.key).empty()) save_plan(store.connection(), plan);
+    }
   });
   return added;
 }

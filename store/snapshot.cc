@@ -4,6 +4,7 @@
 
 #include "base/embedded.h"
 #include "store/columns.h"
+#include "store/plans.h"
 #include "store/programs.h"
 
 namespace hone {
@@ -117,6 +118,7 @@ void write_snapshot(const Bests& bests, const SnapshotFilter& filter, const Path
         if (filter.workloads.empty() || std::ranges::count(filter.workloads, problem.workload) > 0)
           add_finalists(db, problem, bests.finalists(problem));
       }
+      for (const PlanRecord& plan : bests.plans(target.name(), "")) save_plan(db, plan);
     }
   });
   db.script("VACUUM");
@@ -187,6 +189,12 @@ std::vector<Target> Snapshot::targets() const {
   return readable_rows(
       db_.query(fmt::format("SELECT {} FROM targets ORDER BY rowid DESC", kTargetColumns)),
       read_target);
+}
+
+std::vector<PlanRecord> Snapshot::plans(const std::string& target, const std::string& key) const {
+  const std::lock_guard lock(mutex_);
+  if (db_.scalar("SELECT count(*) FROM sqlite_schema WHERE name = 'plans'") == 0) return {};
+  return read_plans(db_, target, key);
 }
 
 std::optional<std::string> Snapshot::binary(const Program& program) const {

@@ -41,6 +41,7 @@ class Snapshot : public Bests {
   std::vector<Problem> tuned(const Target& target) const override;
   Workload defined(const Workload& workload) const override;
   std::vector<Target> targets() const override;
+  std::vector<PlanRecord> plans(const std::string& target, const std::string& key) const override;
 
   // Throws if it is there, but damaged.
   std::optional<std::string> binary(const Program& program) const;

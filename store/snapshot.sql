@@ -39,6 +39,15 @@ CREATE TABLE sources (
   text TEXT NOT NULL
 );
 
+-- What timing whole models has settled. The first snapshots lack this table.
+CREATE TABLE plans (
+  key    TEXT NOT NULL,
+  target TEXT NOT NULL,
+  job    INTEGER NOT NULL,
+  json   TEXT NOT NULL,
+  PRIMARY KEY (target, key)
+);
+
 -- Prebuilt code. Its Program need not be a finalist's.
 CREATE TABLE binaries (
   program_id TEXT PRIMARY KEY,

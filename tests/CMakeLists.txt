@@ -4,6 +4,15 @@ include(GoogleTest)
 # The tests spend their time in kernels and compilers, and would spend more in the optimiser.
 add_compile_options(-O0)
 
+# The tests write models in ONNX's text syntax. Its own CMake package would look for Protocol Buffers a
+# second way.
+find_library(ONNX_LIBRARY onnx REQUIRED)
+find_library(ONNX_PROTO_LIBRARY onnx_proto REQUIRED)
+pkg_check_modules(PROTOBUF REQUIRED IMPORTED_TARGET protobuf)
+add_library(hone_onnx INTERFACE)
+target_compile_definitions(hone_onnx INTERFACE ONNX_NAMESPACE=onnx ONNX_ML=1)
+target_link_libraries(hone_onnx INTERFACE ${ONNX_LIBRARY} ${ONNX_PROTO_LIBRARY} PkgConfig::PROTOBUF)
+
 hone_glob(sources support/*.cc)
 list(FILTER sources EXCLUDE REGEX "/source_path\\.cc$")
 hone_layer(hone_test_support ${sources})

@@ -39,6 +39,11 @@ int snapshot_command(const Options& options);
 // doctor.cc
 int doctor_command(const Options& options);
 
+// models.cc
+int compile_command(const Options& options);
+int run_model_command(const Options& options);
+int profile_command(const Options& options);
+
 // kernels.cc
 int run_command(const Options& options);
 int export_command(const Options& options);

@@ -5,10 +5,10 @@
 #include "client/output/destination.h"
 #include "client/output/model_report.h"
 #include "client/output/output.h"
-#include "client/output/progress.h"
 #include "client/output/table.h"
 #include "client/service/service.h"
 #include "client/service/stale.h"
+#include "client/service/watching.h"
 #include "kernels/custom/family.h"
 #include "kernels/custom/space.h"
 #include "kernels/lookup/lookup.h"
@@ -80,24 +80,9 @@ int show_end(const JobStatus& status, const std::vector<Model>& models, const Op
   return 1;
 }
 
-// Ctrl-C cancels a job that this command submitted, and only stops the watch of any other.
-JobStatus watch(Service& service, int64_t job, bool owned) {
-  ProgressBar bar;
-  bool cancelled = false;
-  return service.watch(job, owned, [&](const JobStatus& update) {
-    if (stop_requested() && owned && !std::exchange(cancelled, true)) {
-      bar.clear();
-      remark("stopping; confirming the best so far (Ctrl-C again leaves at once)");
-      service.cancel(job);
-    }
-    bar.show(update);
-    return owned || !stop_requested();
-  });
-}
-
 int follow(Service& service, int64_t job, bool owned, const Options& options,
            const std::vector<Model>& models = {}) {
-  const JobStatus status = watch(service, job, owned);
+  const JobStatus status = watch_with_progress(service, job, owned);
   if (status.record.state != JobState::running) return show_end(status, models, options);
   remark(status.record.message == kJobPaused
              ? fmt::format("job {} is paused: {}", job, kJobPaused)
@@ -119,7 +104,7 @@ int tune_stale(const Options& options) {
   std::vector<JobItem> items;
   for (const JobRequest& request : requests) {
     throw_if_stopped();
-    const JobStatus end = watch(*service, service->submit(request).record.id, true);
+    const JobStatus end = watch_with_progress(*service, service->submit(request).record.id, true);
     if (all.record.state == JobState::done) all.record = end.record;
     items.insert(items.end(), end.record.items.begin(), end.record.items.end());
     all.results.insert(all.results.end(), end.results.begin(), end.results.end());

@@ -2,6 +2,7 @@
 
 #include "base/signals.h"
 #include "client/commands/commands.h"
+#include "client/export/folder.h"
 #include "client/export/library.h"
 #include "client/import/npy.h"
 #include "client/output/destination.h"
@@ -55,6 +56,10 @@ Answer kernel_to_run(const Workload& workload, Options options) {
 }  // namespace
 
 int run_command(const Options& options) {
+  if (!options.input_arrays.empty() || !options.output_arrays.empty())
+    return run_model_command(options);
+  if (options.tensors.at(Role::output).empty() && std::ranges::any_of(options.inputs, is_model))
+    reject("a model runs with --inputs X.npz --outputs Y.npz");
   const Workload workload = read_one_workload(options.inputs, options.model);
   require_built_in(workload, "run");
   check_output(options.tensors.at(Role::output), Output::tensor, options);
@@ -93,7 +98,7 @@ int run_command(const Options& options) {
 int export_command(const Options& options) {
   const Inputs inputs = required_inputs(options);
   for (const CountedWorkload& entry : inputs.workloads) require_built_in(entry.workload, "export");
-  check_destination(options.name, options.out);
+  check_destination(options.name, options.out, false);
   check_output(options.out, Output::library, options);
   std::vector<Answer> answers = answers_for(inputs.workloads, options);
   const Target target = answers.at(0).problem.target;

@@ -43,6 +43,10 @@ struct Options {
 
   std::map<Role, Path> tensors;
   Path quant;
+  Path input_arrays;  // These two are .npz files of a whole model's tensors.
+  Path output_arrays;
+  double tuning_seconds = 120;  // This is for a whole model on each instruction set.
+  bool retunes = false;
   std::vector<std::string> knobs;  // KNOB=VALUE
   std::string name;
   Path out;

@@ -60,6 +60,9 @@ int workloads_command(const Options& options) {
   const Inputs inputs = announced_inputs(options);
   Json json = {{"workloads", Json::array()}};
   std::string text;
+  for (const Model& model : inputs.models) {
+    if (!partial_note(model).empty()) text += fmt::format("# {}\n", partial_note(model));
+  }
   for (const auto& [workload, count] : inputs.workloads) {
     json["workloads"].push_back(
         {{"workload", to_text(workload)}, {"count", count}, {"macs", workload.macs()}});

@@ -1,5 +1,6 @@
 #include "client/export/library.h"
 
+#include "client/export/folder.h"
 #include "client/export/weights.h"
 #include "kernels/export/exported_kernel.h"
 #include "kernels/runtime/backend.h"
@@ -8,19 +9,14 @@ namespace hone {
 
 namespace {
 
-namespace fs = std::filesystem;
-constexpr const char* kManifest = "manifest.json";
-
-// A kernel's threads outlive a call, so the library must not take their code along on dlclose.
-constexpr const char* kLinkFlags = "-Wl,--as-needed -Wl,-z,nodelete";
-
 Json listed(const std::vector<Tensor>& tensors) {
   Json list = Json::array();
   for (const Tensor& tensor : tensors) {
     list.push_back({{"role", name(tensor.role)},
                     {"dtype", name(tensor.element)},
                     {"shape", tensor.shape},
-                    {"bytes", tensor.bytes()}});
+                    {"bytes", tensor.span_bytes()}});
+    if (!tensor.strides.empty()) list.back()["strides"] = tensor.strides;
     if (tensor.element == Element::b1) list.back()["bit_axis"] = tensor.bit_axis;
     if (tensor.layout) list.back()["layout"] = name(*tensor.layout);
   }
@@ -41,49 +37,7 @@ Json manifest_of(const Answer& answer, const ExportedKernel& kernel, const HostC
   return json;
 }
 
-Json manifest_in(const Path& folder) {
-  return Json::parse(read_if_present(folder / kManifest).value_or(""), nullptr, false);
-}
-
-void install(const Path& staged, const std::string& name, const Path& folder) {
-  const bool had_weights = manifest_in(folder).contains("models");
-  // The manifest goes first, so that an export which fails half way can be run again.
-  write_file(folder / kManifest, read_file(staged / kManifest, SIZE_MAX));
-  fs::remove_all(folder / (name + "_kernels"));
-  if (had_weights) fs::remove_all(folder / (name + "_weights"));
-  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(staged)) {
-    if (!entry.is_regular_file() || entry.path().extension() == ".o") continue;
-    write_file(folder / entry.path().lexically_relative(staged), read_file(entry, SIZE_MAX));
-  }
-}
-
 }  // namespace
-
-std::vector<std::string> top_level_files(const std::string& name) {
-  return {name + ".h",          name + ".cc",     name + "_kernels", name + "_weights",
-          "lib" + name + ".so", "CMakeLists.txt", kManifest};
-}
-
-void check_destination(const std::string& name, const Path& folder) {
-  if (!is_identifier(name) || name.size() > 100) {
-    reject("--name {} must be a C identifier of at most 100 letters, digits and underscores",
-           printable(name));
-  }
-  if (folder.empty() || (fs::exists(folder) && !fs::is_directory(folder))) {
-    reject("--out '{}' is not a folder", folder.string());
-  }
-  const Json earlier = manifest_in(folder);
-  if (earlier.is_object() && earlier.value("generator", Json()) == "hone" &&
-      earlier.value("name", Json()) == name) {
-    return;
-  }
-  for (const std::string& file : top_level_files(name)) {
-    if (fs::exists(folder / file)) {
-      reject("{} exists and is not from an earlier export of {}; choose another --out",
-             (folder / file).string(), name);
-    }
-  }
-}
 
 Export::Export(std::string name, const Inputs& inputs)
     : name_(std::move(name)), models_(write_weights(inputs, scratch_.path(), name_ + "_weights")) {}
@@ -103,12 +57,12 @@ Json Export::write(const std::vector<Answer>& answers, const Path& folder,
                    {"architecture", hone::name(architecture)},
                    {"kernels", Json::array()}};
   if (!models_.empty()) manifest["models"] = models_;
-  Substitutions whole = {{"name", name}, {"link_flags", kLinkFlags}, {"kernels", ""}};
+  Substitutions whole = {{"name", name},
+                         {"link_flags", kExportLinkFlags},
+                         {"kernels", ""},
+                         {"thread_type", fill_template("export/threads.in", {})}};
   whole["libraries"] = fill("cmake", whole);
-  std::vector<std::string> link =
-      split_words(fmt::format("-std=c++17 -O2 -fPIC -fno-exceptions -fvisibility=hidden {0} "
-                              "-shared -Wl,-soname,lib{1}.so -o lib{1}.so {1}.cc",
-                              kLinkFlags, name));
+  std::vector<std::string> link = export_link_arguments(name);
 
   HostCode code;
   for (size_t i = 0; i < answers.size(); ++i) {
@@ -146,7 +100,7 @@ Json Export::write(const std::vector<Answer>& answers, const Path& folder,
   write_file(staged / "CMakeLists.txt", fill_template("export/cmake.in", whole));
   write_file(staged / kManifest, json_text(manifest));
   compiler.run(link, staged);
-  install(staged, name, folder);
+  install_export(staged, name, folder);
   return manifest;
 }
 

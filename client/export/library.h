@@ -11,10 +11,6 @@
 
 namespace hone {
 
-// Rejects a name that is no C identifier, and a folder where the export would overwrite files that
-// an earlier export of the same name did not write.
-void check_destination(const std::string& name, const Path& folder);
-
 // Puts an export together aside, and only then touches its folder.
 class Export {
  public:
@@ -30,8 +26,5 @@ class Export {
   ScratchFolder scratch_;
   Json models_;
 };
-
-// The files and folders that an export of this name replaces in its folder.
-std::vector<std::string> top_level_files(const std::string& name);
 
 }  // namespace hone

@@ -1,8 +1,11 @@
 #include "client/import/inputs.h"
 
+#include <algorithm>
+
 #include "base/files.h"
 #include "base/plain_text.h"
 #include "client/import/shape_list.h"
+#include "schema/ops/operator.h"
 #include "schema/workload_rules.h"
 #include "schema/workload_text.h"
 
@@ -15,7 +18,9 @@ bool is_file(const std::string& argument) {
 }
 
 bool is_operator(const std::string& word) {
-  return word == "conv" || word == "deconv" || word == "gemm" || word == "kernel";
+  return std::ranges::any_of(all_operators(), [&](const Operator* op) {
+    return std::ranges::count(op->words(), word) > 0;
+  });
 }
 
 struct Input {

@@ -1,17 +1,10 @@
 // A model as the layers that Hone can tune. See docs/importing.md.
 #pragma once
 
-#include <functional>
-#include <map>
-#include <memory>
-#include <optional>
-
-#include "base/files.h"
-#include "schema/elements.h"
+#include "client/import/onnx/reader.h"
+#include "graph/layers/layers.h"
 
 namespace hone {
-
-constexpr size_t kMaxModelBytes = INT32_MAX;  // As much as a Protocol Buffers message holds.
 
 struct ModelOptions {
   std::map<std::string, int64_t> sizes;  // The key is the size's name.
@@ -19,40 +12,14 @@ struct ModelOptions {
   std::optional<Layout> layout;
   std::optional<DataType> dtype;
 
+  InputSizes input_sizes() const { return {sizes, input_shapes}; }
   bool operator==(const ModelOptions&) const = default;
 };
 
-// This is where one of a workload's tensors comes from or goes.
-struct Operand {
-  std::string value;  // Its name in the graph; empty for a constant that folding has made.
-  // Set for a constant. It is valid while its Model is, and throws if the numbers cannot be had.
-  std::function<Values()> data;
-};
-
-struct UntunedNode {
+struct Model : Layers {
   std::string name;
-  std::string op;
-  std::string reason;
-};
-
-struct ModelLayer {
-  Workload workload;
-  std::vector<std::string> nodes;  // It stands for these, in the graph's order.
-  std::string name;                // This is the name of its convolution or product.
-  std::map<Role, Operand> operands;
-  std::string caveat;  // This is what of those nodes' work is left to the caller, or empty.
-  // Set if the layer can be tuned, but an exported kernel cannot stand for its one node.
-  std::optional<UntunedNode> unexported;
-};
-
-struct Model {
-  std::string name;
-  std::vector<ModelLayer> layers;    // In an order in which they can run.
-  std::vector<UntunedNode> untuned;  // These do hold products, or may.
-  // This is how many nodes of each other operator no layer covers.
-  std::map<std::string, int64_t> others;
   std::vector<std::string> notes;
-  std::shared_ptr<const void> graph;  // The operands' data lives in this.
+  std::shared_ptr<const graph::Graph> graph;  // The operands' data lives in this.
 };
 
 // It goes by the file's name, or else by its first bytes.

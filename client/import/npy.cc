@@ -129,7 +129,10 @@ std::string to_npy(const Tensor& tensor, const Bytes& bytes) {
     return to_npy(wide, encode(wide, decode(tensor, bytes)));
   }
   const int64_t width = element_bytes(tensor.element);
-  const char kind = is_float(tensor.element) ? 'f' : tensor.element == Element::u8 ? 'u' : 'i';
+  const char kind = is_float(tensor.element)             ? 'f'
+                    : tensor.element == Element::u8      ? 'u'
+                    : tensor.element == Element::boolean ? 'b'
+                                                         : 'i';
   std::string header = fmt::format(
       "{{'descr': '{}{}{}', 'fortran_order': False, 'shape': ({}{}), }}", width == 1 ? '|' : '<',
       kind, width, fmt::join(shape, ", "), shape.size() == 1 ? "," : "");

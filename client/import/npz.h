@@ -14,4 +14,7 @@ namespace hone {
 std::map<std::string, Array> parse_npz(std::string_view bytes, const std::string& name,
                                        size_t limit);
 
+// The values are the contents of .npy files, which are stored as they are.
+std::string to_npz(const std::map<std::string, std::string>& files);
+
 }  // namespace hone

@@ -11,7 +11,7 @@ namespace {
 
 using Json = nlohmann::json;
 
-constexpr size_t kMostDepth = 8;
+constexpr size_t kMostJsonDepth = 8;
 
 // A list of sizes is written as in a workload's text.
 std::string text_of(const Json& value, std::string_view separator) {
@@ -46,7 +46,7 @@ void add_document(std::string_view text, const std::string& origin,
                   std::vector<CountedWorkload>& workloads) {
   Json list;
   try {
-    list = parse_json(text, kMostDepth);
+    list = parse_json(text, kMostJsonDepth);
   } catch (const Error& error) {
     reject("{} is not valid JSON: {}", origin, error.what());
   }

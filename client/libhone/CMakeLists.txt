@@ -7,7 +7,7 @@ target_include_directories(libhone
   PRIVATE ${PROJECT_BINARY_DIR}/layers/client)
 target_include_directories(libhone SYSTEM PUBLIC $<BUILD_INTERFACE:${DLPACK_HEADERS}>)
 target_compile_definitions(libhone PRIVATE HONE_VERSION="${PROJECT_VERSION}")
-target_link_libraries(libhone PRIVATE hone_kernels hone_store)
+target_link_libraries(libhone PRIVATE hone_onnx_reader hone_store)
 # A thread's workspace is freed by this library's code when the thread ends, so it is never unloaded.
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 target_link_options(libhone PRIVATE LINKER:--version-script=${exports},-z,nodelete,--as-needed)

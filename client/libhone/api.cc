@@ -2,6 +2,7 @@
 #include <hone/hone.h>
 
 #include "client/libhone/loader.h"
+#include "client/libhone/model.h"
 #include "client/libhone/signature.h"
 #include "kernels/cpu/loaded_openmp.h"
 #include "kernels/runtime/layer.h"
@@ -92,6 +93,16 @@ struct hone_layer {
   hone::DeployedLayer layer;
 };
 
+struct hone_model {
+  hone_model(const hone::Deployment& deployment, const char* path, const char* options)
+      : model(deployment, path, options) {
+    for (const hone::Answer* answer : model.answers()) steps.emplace_back(*answer);
+  }
+
+  hone::DeployedModel model;
+  std::deque<hone::Description> steps;
+};
+
 using namespace hone;
 
 const char* hone_version() { return HONE_VERSION; }
@@ -180,6 +191,35 @@ hone_status hone_run_on(const hone_layer* layer, const DLTensor* inputs, size_t 
     layer->layer.run(layer->signature->arguments(array_of(inputs, input_count, "inputs"),
                                                  array_of(outputs, output_count, "outputs")),
                      const_cast<hone_threads*>(threads));
+  });
+}
+
+hone_status hone_model_load(const hone_snapshot* snapshot, const char* path, const char* options,
+                            hone_model** model) {
+  return create(model, [&] {
+    return new hone_model(*given(snapshot, "snapshot"), given(path, "path"),
+                          options == nullptr ? "" : options);
+  });
+}
+
+void hone_model_free(hone_model* model) { delete model; }
+
+const hone_tensor* hone_model_tensor(const hone_model* model, hone_use use, size_t index) {
+  return model == nullptr ? nullptr : model->model.tensor(use, index);
+}
+
+const hone_best* hone_model_step(const hone_model* model, size_t index) {
+  return model == nullptr || index >= model->steps.size() ? nullptr : &model->steps[index];
+}
+
+hone_status hone_model_run(const hone_model* model, const DLTensor* inputs, size_t input_count,
+                           const DLTensor* outputs, size_t output_count,
+                           const hone_threads* threads) {
+  return guarded([&] {
+    if (threads != nullptr && threads->run == nullptr) reject("the threads' run is null");
+    given(model, "model")
+        ->model.run(array_of(inputs, input_count, "inputs"),
+                    array_of(outputs, output_count, "outputs"), threads);
   });
 }
 

@@ -19,6 +19,7 @@ class Deployment {
   const Snapshot& snapshot() const { return snapshot_; }
   Misses& misses() const { return misses_; }
 
+  Target target_for(const Request& request) const;
   Query query_for(const Workload& workload, const Request& request) const;
 
   // These record a miss, and then under require=exact throw `not_found`. The first may leave the
@@ -27,8 +28,6 @@ class Deployment {
   Answer answer(const Query& query, const Request& request) const;
 
  private:
-  Target target_for(const Request& request) const;
-
   Snapshot snapshot_;
   mutable Misses misses_;
   mutable std::mutex mutex_;

@@ -2,10 +2,10 @@
 
 #include <set>
 
-#include "client/libhone/check.h"
 #include "kernels/lookup/lookup.h"
 #include "kernels/lookup/similarity.h"
 #include "kernels/runtime/discovery.h"
+#include "kernels/verify/check_once.h"
 #include "schema/workload_text.h"
 
 namespace hone {
@@ -96,14 +96,16 @@ class Loader {
 
 }  // namespace
 
-LoadedCode load_code(const Deployment& deployment, const Query& query, const Request& request) {
+LoadedCode load_code(const Deployment& deployment, const Query& query, const Request& request,
+                     std::optional<Answer> first) {
   const Snapshot& snapshot = deployment.snapshot();
   const auto best = [&](const Query& each) { return look_up(snapshot, each); };
   const auto fallback = [](const Query& each) {
     return default_answer(each, "this is the default config");
   };
   Loader loader(snapshot, query, request);
-  std::optional<LoadedCode> code = loader.attempt(deployment.answer(query, request));
+  std::optional<LoadedCode> code =
+      loader.attempt(first ? *std::move(first) : deployment.answer(query, request));
   if (!request.require_exact) {
     if (!code) code = loader.attempt_prebuilt(best);
     if (!code) code = loader.attempt(fallback(query));

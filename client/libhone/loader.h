@@ -14,8 +14,10 @@ struct LoadedCode {
   Library library;
 };
 
-// Lookup's answer if that can be built and passes. Or else, unless an exact match is required, the
-// first that does of: without a compiler, what is prebuilt for similar targets; and the default.
-LoadedCode load_code(const Deployment& deployment, const Query& query, const Request& request);
+// The `first` answer, or lookup's, if that can be built and passes. Or else, unless an exact match
+// is required, the first that does of: without a compiler, what is prebuilt for similar targets;
+// and the default.
+LoadedCode load_code(const Deployment& deployment, const Query& query, const Request& request,
+                     std::optional<Answer> first = {});
 
 }  // namespace hone

@@ -27,6 +27,7 @@ class Signature {
   struct Parameter {
     Role role;
     Shape shape;
+    Shape strides;
     int64_t bytes;
     hone_tensor description;
   };

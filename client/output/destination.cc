@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "client/export/library.h"
+#include "client/export/folder.h"
 #include "store/database_files.h"
 
 namespace hone {
@@ -30,7 +30,7 @@ bool is_keys_folder(const Path& folder, const Options& options) {
 
 bool is_input(const Path& path, const Options& options) {
   std::vector<Path> inputs(options.inputs.begin(), options.inputs.end());
-  inputs.push_back(options.quant);
+  inputs.insert(inputs.end(), {options.quant, options.input_arrays});
   for (const auto& [role, file] : options.tensors) {
     if (role != Role::output) inputs.push_back(file);
   }
@@ -66,6 +66,7 @@ bool may_replace(const Path& path, Output kind) {
   if (head.empty()) return true;
   if (is_sqlite_file(path)) return kind == Output::snapshot || kind == Output::backup;
   if (kind == Output::tensor) return head.starts_with("\x93NUMPY") || extension == ".npy";
+  if (kind == Output::arrays) return extension == ".npz";
   if (kind == Output::report)
     return head.starts_with("<!doctype html>") || extension == ".html" || extension == ".htm";
   return kind != Output::join_string;
@@ -85,8 +86,8 @@ void check_file(const Path& path, Output kind, const Options& options) {
 void check_output(const Path& path, Output kind, const Options& options) {
   if (path.empty()) return;
   check_file(path, kind, options);
-  if (kind != Output::library) return;
-  for (const std::string& name : top_level_files(options.name)) {
+  if (kind != Output::library && kind != Output::model) return;
+  for (const std::string& name : top_level_files(options.name, kind == Output::model)) {
     check_file(path / name, kind, options);
     std::error_code no_folder;
     for (const auto& entry : fs::recursive_directory_iterator(path / name, no_folder))

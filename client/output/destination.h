@@ -5,7 +5,7 @@
 
 namespace hone {
 
-enum class Output { tensor, report, snapshot, backup, join_string, library };
+enum class Output { tensor, arrays, report, snapshot, backup, join_string, library, model };
 
 // Rejects a `path` that leads, under any name, to a database or a file beside one, to a key, or to
 // one of the command's inputs. A file of another kind than the output is refused too, since it may

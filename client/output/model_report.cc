@@ -43,6 +43,7 @@ void announce(const Model& model) {
   others.reserve(model.others.size());
   for (const auto& [op, count] : model.others)
     others.push_back(fmt::format("{} {}", count, printable(op)));
+  if (const std::string part = partial_note(model); !part.empty()) say(part);
   if (!others.empty()) say("other nodes, which are not tuned: " + join(others, ", "));
 }
 
@@ -85,6 +86,17 @@ std::string target_table(const Model& model, const std::map<std::string, const A
 
 }  // namespace
 
+std::string partial_note(const Model& model) {
+  if (model.untuned.empty() && model.unread_nodes == 0) return "";
+  std::vector<std::string> lacks;
+  if (!model.untuned.empty())
+    lacks.push_back(
+        fmt::format("{} of its nodes with products cannot be tuned", model.untuned.size()));
+  if (model.unread_nodes > 0)
+    lacks.push_back(fmt::format("{} of its nodes come after shapes are lost", model.unread_nodes));
+  return "this is only a part of the model: " + join(lacks, ", and ");
+}
+
 Inputs announced_inputs(const Options& options) {
   Inputs inputs = read_inputs(options.inputs, options.model);
   for (const Model& model : inputs.models) announce(model);
@@ -99,11 +111,9 @@ Inputs required_inputs(const Options& options) {
 }
 
 Json to_json(const Model& model) {
-  Json json = {{"model", model.name},
-               {"layers", Json::array()},
-               {"untuned", Json::array()},
-               {"other_nodes", model.others},
-               {"notes", model.notes}};
+  Json json = {{"model", model.name},      {"layers", Json::array()},
+               {"untuned", Json::array()}, {"other_nodes", model.others},
+               {"notes", model.notes},     {"complete", partial_note(model).empty()}};
   for (const ModelLayer& layer : model.layers) {
     json["layers"].push_back(
         {{"name", layer.name}, {"nodes", layer.nodes}, {"workload", to_text(layer.workload)}});

@@ -14,6 +14,9 @@ Inputs announced_inputs(const Options& options);
 // Does the same, but there must be a workload.
 Inputs required_inputs(const Options& options);
 
+// Says what the layers lack of the model's products, or is empty.
+std::string partial_note(const Model& model);
+
 Json to_json(const Model& model);
 // Under "models", if there are any.
 void add_models(const std::vector<Model>& models, Json& json);

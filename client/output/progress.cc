@@ -15,13 +15,24 @@ namespace {
 constexpr size_t kBarWidth = 20;
 constexpr double kLineSeconds = 5;
 
+std::string bar_text(double progress) {
+  const double share = std::clamp(progress, 0.0, 1.0);
+  const std::string filled(static_cast<size_t>(share * kBarWidth), '#');
+  return fmt::format("[{:-<{}}] {:3.0f}%", filled, kBarWidth, 100 * share);
+}
+
 }  // namespace
 
 ProgressBar::ProgressBar()
     : live_(isatty(STDERR_FILENO) != 0 && environment_variable("TERM") != "dumb") {}
 
-void ProgressBar::show(const JobStatus& status) {
-  const std::string line = progress_line(status);
+void ProgressBar::show(const JobStatus& status) { show_line(progress_line(status)); }
+
+void ProgressBar::show(double progress, const std::string& state) {
+  show_line(fmt::format("{}  {}", bar_text(progress), state));
+}
+
+void ProgressBar::show_line(const std::string& line) {
   if (live_) {
     winsize size{};
     const bool known = ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 1;
@@ -37,10 +48,7 @@ void ProgressBar::clear() const {
 }
 
 std::string progress_line(const JobStatus& status) {
-  const std::string filled(static_cast<size_t>(std::clamp(status.progress, 0.0, 1.0) * kBarWidth),
-                           '#');
-  return fmt::format("[{:-<{}}] {:3.0f}%  {} trials  ETA {}  {}", filled, kBarWidth,
-                     100 * status.progress, status.record.trials(),
+  return fmt::format("{}  {} trials  ETA {}  {}", bar_text(status.progress), status.record.trials(),
                      status.seconds_left < 0 ? "-:--" : clock_text(status.seconds_left),
                      status.record.message);
 }

@@ -15,10 +15,14 @@ class ProgressBar {
   ~ProgressBar() { clear(); }
 
   void show(const JobStatus& status);
+  // `progress` runs from 0 to 1.
+  void show(double progress, const std::string& state);
   // Makes room for other output.
   void clear() const;
 
  private:
+  void show_line(const std::string& line);
+
   bool live_;
   double next_line_ = 0;
 };

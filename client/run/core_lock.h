@@ -6,12 +6,12 @@
 
 namespace hone {
 
-// Waits until nothing is being timed. From here on there are compilers and scratch folders that
-// Ctrl-C must not leave behind, so it is caught.
-inline DeviceLock lock_cores() {
+// Waits until nothing is being timed, or for timing until nothing runs. From here on there are
+// compilers and scratch folders that Ctrl-C must not leave behind, so it is caught.
+inline DeviceLock lock_cores(DeviceLock::Use use = DeviceLock::Use::building) {
   catch_stop_signals();
   DeviceLock lock;
-  lock.acquire(DeviceLock::Use::building, [] { return !stop_requested(); });
+  lock.acquire(use, [] { return !stop_requested(); });
   throw_if_stopped();
   return lock;
 }

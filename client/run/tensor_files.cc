@@ -15,38 +15,11 @@ namespace {
 
 std::string flag_of(Role role) { return role == Role::residual ? "--add" : "--" + name(role); }
 
-// A batch of one may be written or left out.
-Shape without_leading_ones(Shape shape) {
-  shape.erase(shape.begin(),
-              std::find_if(shape.begin(), shape.end(), [](int64_t size) { return size != 1; }));
-  return shape;
-}
-
 // MXNet's fully connected layer flattens all axes of its data but the first, or all but the last.
 bool flattens_to(const Shape& shape, const Tensor& matrix) {
   return shape.size() > 2 && matrix.shape.size() == 2 &&
          Tensor{.shape = shape}.elements() == matrix.elements() &&
          (shape.front() == matrix.shape.front() || shape.back() == matrix.shape.back());
-}
-
-// `source` names the array in messages.
-Bytes converted(const Array& array, const Tensor& tensor, const std::string& source) {
-  if (tensor.element == Element::bf16 && array.type.ends_with("int16")) {
-    reject("{} holds {}; if those are the bits of bf16, save them as .view('V2')", source,
-           array.type);
-  }
-  for (size_t i = 0; i < array.values.size(); ++i) {
-    const double value = array.values[i];
-    const double nearest = nearest_in(tensor.element, value);
-    if (is_float(tensor.element) ? std::isfinite(nearest) == std::isfinite(value)
-                                 : nearest == value)
-      continue;
-    const auto [least, most] = limits_of(tensor.element);
-    reject("{} has {} at element {}, but {} holds {} from {:.10g} to {:.10g}", source, value, i,
-           name(tensor.element), is_float(tensor.element) ? "numbers" : "whole numbers", least,
-           most);
-  }
-  return encode(tensor, array.values);
 }
 
 Bytes read_tensor(const Workload& workload, const Tensor& tensor, const Path& path) {
@@ -125,10 +98,40 @@ void read_quantisation(const Workload& workload, const Path& path, TensorBytes& 
 
 }  // namespace
 
+Shape without_leading_ones(Shape shape) {
+  shape.erase(shape.begin(),
+              std::find_if(shape.begin(), shape.end(), [](int64_t size) { return size != 1; }));
+  return shape;
+}
+
+Bytes converted(const Array& array, const Tensor& tensor, const std::string& source) {
+  if (tensor.element == Element::bf16 && array.type.ends_with("int16")) {
+    reject("{} holds {}; if those are the bits of bf16, save them as .view('V2')", source,
+           array.type);
+  }
+  for (size_t i = 0; i < array.values.size(); ++i) {
+    const double value = array.values[i];
+    if (tensor.element == Element::s64 && std::abs(value) >= kLargestExactInteger)
+      reject("{} has {} at element {}, and a file's integers must be below 2^53", source, value, i);
+    const double nearest = nearest_in(tensor.element, value);
+    if (is_float(tensor.element) ? std::isfinite(nearest) == std::isfinite(value)
+                                 : nearest == value)
+      continue;
+    const auto [least, most] = limits_of(tensor.element);
+    reject("{} has {} at element {}, but {} holds {} from {:.10g} to {:.10g}", source, value, i,
+           name(tensor.element), is_float(tensor.element) ? "numbers" : "whole numbers", least,
+           most);
+  }
+  return encode(tensor, array.values);
+}
+
 TensorBytes read_tensors(const Workload& workload, std::map<Role, Path> paths, const Path& quant) {
   TensorBytes tensors;
   for (const Tensor& tensor : tensors_of(workload)) {
     if (is_quantisation(tensor.role)) continue;
+    if (!paths.contains(tensor.role))
+      reject("`hone run` has no option for the operand {} of '{}'; libhone runs it",
+             name(tensor.role), to_text(workload));
     const Path path = std::exchange(paths[tensor.role], {});
     if (path.empty())
       reject("this workload needs {}, of shape {}", flag_of(tensor.role), shape_text(tensor.shape));

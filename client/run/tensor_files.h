@@ -4,7 +4,7 @@
 #include <map>
 
 #include "base/files.h"
-#include "schema/elements.h"
+#include "client/import/npy.h"
 
 namespace hone {
 
@@ -12,5 +12,10 @@ namespace hone {
 // points and ranges. An empty path was not given. Floats are rounded to the workload's type.
 // Rejects what is missing or unused, and any other value that the type cannot hold.
 TensorBytes read_tensors(const Workload& workload, std::map<Role, Path> paths, const Path& quant);
+
+// A batch of one may be written or left out.
+Shape without_leading_ones(Shape shape);
+// Rejects a value that the tensor's type does not hold. `source` names the array in messages.
+Bytes converted(const Array& array, const Tensor& tensor, const std::string& source);
 
 }  // namespace hone

@@ -50,6 +50,13 @@ class FileService : public Service {
     return all;
   }
 
+  std::optional<PlanRecord> plan(const std::string& target, const std::string& key) override {
+    std::vector<PlanRecord> found = store_.finals.plans(target, key);
+    return found.empty() ? std::nullopt : std::optional(std::move(found[0]));
+  }
+
+  void save_plan(const PlanRecord&) override { fail("only a server writes to the database"); }
+
   void write_snapshot(const SnapshotFilter& filter, const Path& path) override {
     if (!std::filesystem::exists(database_)) reject("{} does not exist", database_.string());
     hone::write_snapshot(store_.finals, filter, path);

@@ -36,6 +36,20 @@ class RemoteService : public Service {
     return all_pages(&Stub::ListBests, v1::ListBestsRequest(), &v1::ListBestsResponse::bests);
   }
 
+  std::optional<PlanRecord> plan(const std::string& target, const std::string& key) override {
+    v1::GetPlanRequest request;
+    request.set_target(target);
+    request.set_key(key);
+    const v1::Plan found = call(&Stub::GetPlan, request);
+    return found.json().empty() ? std::nullopt : std::optional(parse_plan_record(found.json()));
+  }
+
+  void save_plan(const PlanRecord& plan) override {
+    v1::Plan message;
+    message.set_json(to_json_text(plan));
+    call(&Stub::SavePlan, message);
+  }
+
   void write_snapshot(const SnapshotFilter& filter, const Path& path) override {
     v1::GetSnapshotRequest request;
     rpc::add_all(filter.targets, request.mutable_targets());

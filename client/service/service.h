@@ -27,6 +27,8 @@ class Service {
                                     const JobSettings& settings, bool with_programs) = 0;
   // The winner of every tuned problem. Its Program may be left out.
   virtual std::vector<Answer> winners() = 0;
+  virtual std::optional<PlanRecord> plan(const std::string& target, const std::string& key) = 0;
+  virtual void save_plan(const PlanRecord& plan) = 0;
   // This does what hone::write_snapshot does.
   virtual void write_snapshot(const SnapshotFilter& filter, const Path& path) = 0;
   // This does what hone::job_report does.

@@ -89,7 +89,7 @@ std::vector<std::string> arguments_for(const Workload& workload, std::span<const
 
 void add_buffers(Program& program, int64_t packed_bytes, int64_t workspace_bytes) {
   for (const Tensor& tensor : tensors_of(program.workload)) {
-    program.buffers.push_back({name(tensor.role), tensor.role, tensor.bytes()});
+    program.buffers.push_back({name(tensor.role), tensor.role, tensor.span_bytes()});
   }
   program.buffers.push_back({"packed", Role::packed, packed_bytes});
   program.buffers.push_back({"workspace", Role::workspace, workspace_bytes});

@@ -16,7 +16,9 @@ void add_sizes(const Gemm& gemm, Constants& constants) {
   constants.insert({{"IMAGES", gemm.batch},
                     {"IN_CHANNELS", gemm.k},
                     {"IN_PIXELS", gemm.m},
-                    {"OUT_CHANNELS", gemm.n}});
+                    {"OUT_CHANNELS", gemm.n},
+                    {"IN_PITCH", gemm.in_pitch.empty() ? gemm.k : gemm.in_pitch.back()},
+                    {"OUT_PITCH", gemm.out_pitch.empty() ? gemm.n : gemm.out_pitch.back()}});
 }
 
 // With one channel or one pixel, the two layouts are the same.
@@ -45,7 +47,7 @@ constexpr std::array kEntryArguments = {
     Role::x_zero_point, Role::w_scale,    Role::w_zero_point,   Role::y_scale,
     Role::y_zero_point, Role::add_scale,  Role::add_zero_point, Role::min_weight,
     Role::max_weight,   Role::min_bias,   Role::max_bias,       Role::min_data,
-    Role::max_data,     Role::min_output, Role::max_output};
+    Role::max_data,     Role::min_output, Role::max_output,     Role::factors};
 
 void add_launches(const TaskGrid& tasks, Program& program) {
   const auto is_set = [&](const char* constant) {
@@ -119,7 +121,9 @@ Program make_program(const Workload& workload, const Target& target, Blueprint b
                     {"HAS_OFFSETS", arithmetic.has_offsets}});
   if (const Conv* conv = workload.as<Conv>()) {
     add_shape(blueprint.planar.value_or(*conv), constants);
-    constants["CHANNELS_FIRST"] = conv->out_layout() == Layout::nchw;
+    constants.insert({{"CHANNELS_FIRST", conv->out_layout() == Layout::nchw},
+                      {"IN_PITCH", conv->input_pitch()},
+                      {"OUT_PITCH", conv->output_pitch()}});
   } else {
     add_sizes(workload.get<Gemm>(), constants);
   }
@@ -139,7 +143,14 @@ std::optional<Gemm> as_gemm(const Workload& workload) {
   };
   if (conv->transposed || conv->groups > 1 || !std::ranges::all_of(conv->axes, is_plain))
     return std::nullopt;
-  return Gemm{.m = conv->n * conv->out_pixels(), .n = conv->k, .k = conv->c, .b = StorageB::nk};
+  Gemm gemm{.m = conv->n * conv->out_pixels(),
+            .n = conv->k,
+            .k = conv->c,
+            .b = StorageB::nk,
+            .in_pitch = {conv->input_pitch()},
+            .out_pitch = {conv->output_pitch()}};
+  gemm.drop_dense_pitches();
+  return gemm;
 }
 
 Knob depth_knob(const Workload& workload, int64_t least, int64_t words, int64_t taps) {

@@ -13,6 +13,7 @@
 #include "kernels/cpu/team.h"
 #include "kernels/runtime/guarded_buffers.h"
 #include "schema/custom/definition.h"
+#include "schema/strides.h"
 
 namespace hone::cpu {
 namespace {
@@ -166,28 +167,44 @@ Samples HostKernel::take_samples(double seconds, Cache cache) {
   return clean.times_us.empty() ? disturbed : clean;
 }
 
+// A tensor with strides is read and written as a dense one. Its gaps keep their poison.
 class HostTensors : public Tensors {
  public:
   explicit HostTensors(const Workload& workload) : Tensors(workload) {
     for (const Tensor& tensor : tensors_of(workload)) {
       buffers_.try_emplace(
-          tensor.role, tensor.bytes(),
+          tensor.role, tensor.span_bytes(),
           is_argument(tensor.role) ? custom::kAlignment : element_bytes(tensor.element));
+      if (!tensor.strides.empty()) strided_.emplace(tensor.role, tensor);
     }
   }
 
   void write(Role role, const Bytes& bytes) override {
     const GuardedBuffer& buffer = buffers_.at(role);
+    if (strided_.contains(role)) return scatter(strided_.at(role), bytes.data(), buffer.data());
     std::memcpy(buffer.data(), bytes.data(), buffer.size());
   }
 
   Bytes read(Role role) const override {
     const GuardedBuffer& buffer = buffers_.at(role);
+    if (strided_.contains(role)) return gather(strided_.at(role), buffer.data());
     return {buffer.data(), buffer.data() + buffer.size()};
   }
 
-  View view(Role role) const override { return View(buffers_.at(role).bytes()); }
-  void edit(Role role, bool, const Editor& editor) override { editor(buffers_.at(role).bytes()); }
+  View view(Role role) const override {
+    return strided_.contains(role) ? Tensors::view(role) : View(buffers_.at(role).bytes());
+  }
+  void edit(Role role, bool keeps, const Editor& editor) override {
+    strided_.contains(role) ? Tensors::edit(role, keeps, editor)
+                            : editor(buffers_.at(role).bytes());
+  }
+
+  bool has_spoilt_gaps() const override {
+    if (poisoned_output_.empty()) return false;
+    Bytes expected = poisoned_output_;
+    scatter(strided_.at(Role::output), read(Role::output).data(), expected.data());
+    return !std::ranges::equal(expected, buffers_.at(Role::output).bytes());
+  }
 
  private:
   std::unique_ptr<Kernel> make_kernel(const Program& program, const Path& binary) const override {
@@ -195,9 +212,16 @@ class HostTensors : public Tensors {
     return std::make_unique<HostKernel>(program, binary, buffers_);
   }
 
-  void reset(Role role, Placement placement) override { buffers_.at(role).reset(placement); }
+  void reset(Role role, Placement placement) override {
+    GuardedBuffer& buffer = buffers_.at(role);
+    buffer.reset(placement);
+    if (role == Role::output && strided_.contains(role))
+      poisoned_output_.assign(buffer.data(), buffer.data() + buffer.size());
+  }
 
   std::map<Role, GuardedBuffer> buffers_;
+  std::map<Role, Tensor> strided_;
+  Bytes poisoned_output_;
 };
 
 }  // namespace

@@ -16,6 +16,8 @@ std::string described(const std::vector<Tensor>& tensors) {
   for (const Tensor& tensor : tensors) {
     each.push_back(
         fmt::format("{} {} {}", name(tensor.role), name(tensor.element), shape_text(tensor.shape)));
+    if (!tensor.strides.empty())
+      each.back() += fmt::format(" (strides {})", shape_text(tensor.strides));
     if (tensor.element == Element::b1)
       each.back() += fmt::format(" (packed into {} bytes)", shape_text(tensor.stored_shape()));
   }
@@ -39,12 +41,23 @@ std::string_view export_source(const std::string& path) {
   return embedded_export_sources().at("kernels/" + path);
 }
 
-std::string fill_template(const std::string& path, const Substitutions& substitutions) {
-  const std::vector<std::string> pieces = split(export_source(path), '@');
-  std::string text;
+std::string filled(std::string_view text, const Substitutions& substitutions) {
+  const std::vector<std::string> pieces = split(text, '@');
+  std::string result;
   for (size_t i = 0; i < pieces.size(); ++i)
-    text += i % 2 == 0 ? pieces[i] : substitutions.at(pieces[i]);
-  return text;
+    result += i % 2 == 0 ? pieces[i] : substitutions.at(pieces[i]);
+  return result;
+}
+
+std::string fill_template(const std::string& path, const Substitutions& substitutions) {
+  return filled(export_source(path), substitutions);
+}
+
+std::vector<std::string> export_link_arguments(const std::string& name) {
+  return split_words(
+      fmt::format("-std=c++17 -O2 -fPIC -fno-exceptions -fvisibility=hidden {0} "
+                  "-shared -Wl,-soname,lib{1}.so -o lib{1}.so {1}.cc",
+                  kExportLinkFlags, name));
 }
 
 std::string array_elements(const std::string& bytes) {

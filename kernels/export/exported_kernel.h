@@ -27,9 +27,16 @@ struct HostCode {
 
 // Gives an embedded template or header, by its path from kernels/.
 std::string_view export_source(const std::string& path);
+// Puts its substitution in the place of each @name@.
+std::string filled(std::string_view text, const Substitutions& substitutions);
 std::string fill_template(const std::string& path, const Substitutions& substitutions);
 // Writes bytes as the elements of an array.
 std::string array_elements(const std::string& bytes);
+
+// A kernel's threads outlive a call, so the library must not take their code along on dlclose.
+constexpr const char* kExportLinkFlags = "-Wl,--as-needed -Wl,-z,nodelete";
+// Gives the compiler's arguments that make libNAME.so of NAME.cc, before any objects.
+std::vector<std::string> export_link_arguments(const std::string& name);
 
 class ExportedKernel {
  public:

@@ -58,7 +58,7 @@ void require_fitting_buffers(const Program& program, const std::vector<Tensor>& 
   for (const Buffer& buffer : program.buffers) {
     if (buffer.role == Role::packed || buffer.role == Role::workspace) continue;
     const auto tensor = std::ranges::find(tensors, buffer.role, &Tensor::role);
-    if (tensor == tensors.end() || tensor->bytes() != buffer.bytes)
+    if (tensor == tensors.end() || tensor->span_bytes() != buffer.bytes)
       fail("the Program's buffer {} does not fit its workload", buffer.name);
   }
 }

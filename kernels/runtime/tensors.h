@@ -74,6 +74,8 @@ class Tensors {
   virtual void write(Role role, const Bytes& bytes) = 0;
   virtual Bytes read(Role role) const = 0;
   TensorBytes results() const;
+  // Tells whether the gaps of an output with strides have been written to since it was filled.
+  virtual bool has_spoilt_gaps() const { return false; }
 
   // These copy nothing where the host can address the tensor. An editor may read the old bytes only
   // if it `keeps` some.

@@ -44,7 +44,7 @@ Families Catalog::require_served(const Workload& workload, const Target& target,
     if (!family->is_for(workload.op()) || !family->runs_on(target.backend)) continue;
     names.push_back(family->name());
     if (!allows(only, family->name(), {workload, target}, families)) continue;
-    if (const std::optional<std::string> need = family->refusal(workload, target)) {
+    if (const std::optional<std::string> need = refusal_of(*family, workload, target)) {
       refusals.push_back(fmt::format("{} needs {}", family->name(), *need));
     } else {
       serving.push_back(family);
@@ -72,7 +72,7 @@ Catalog Catalog::of_every_family(const Workload& workload, const Target& target,
   Families serving = require_served(workload, target, "", families);
   for (const Family* family : families) {
     if (family->is_for(workload.op()) && family->mixes_samples(workload) &&
-        family->runs_on(target.backend) && !family->refusal(workload, target))
+        family->runs_on(target.backend) && !refusal_of(*family, workload, target))
       serving.push_back(family);
   }
   return {serving, workload, target};

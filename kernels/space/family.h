@@ -36,6 +36,10 @@ class Family {
   virtual std::optional<std::string> refusal(const Workload& workload,
                                              const Target& target) const = 0;
 
+  // Its kernels take operands that have strides, and an input that has to be scaled first.
+  virtual bool takes_strides() const { return false; }
+  virtual bool scales_inputs() const { return false; }
+
   // The result is never empty.
   virtual Space space(const Workload& workload, const Target& target) const = 0;
 
@@ -61,6 +65,10 @@ class Family {
   virtual Program generate(const Workload& workload, const Target& target,
                            const Config& config) const = 0;
 };
+
+// Gives the family's own refusal, or else one for what it does not take.
+std::optional<std::string> refusal_of(const Family& family, const Workload& workload,
+                                      const Target& target);
 
 using Families = std::vector<const Family*>;
 

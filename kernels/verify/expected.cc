@@ -16,7 +16,8 @@ constexpr int64_t kMostWideOutputs = 1 << 20;
 }  // namespace
 
 bool Expected::is_wide(const Workload& workload) {
-  return tensor_of(workload, Role::output).elements() <= kMostWideOutputs;
+  return workload.out == Element::s64 ||
+         tensor_of(workload, Role::output).elements() <= kMostWideOutputs;
 }
 
 int64_t Expected::bytes_for(const Workload& workload) {
@@ -33,7 +34,7 @@ Expected::Expected(const Workload& workload, int file) : workload_(workload) {
   madvise(mapping, bytes, MADV_HUGEPAGE);
 }
 
-void Expected::compute(const TensorViews& inputs) {
+void Expected::compute(const TensorViews& inputs, std::span<double> slack) {
   std::atomic<double> largest = 0;
   with_outputs([&]<class Stored>(Stored* outputs) {
     workload_.op().evaluate(workload_, inputs, [&](const OutputRun& run) {
@@ -42,6 +43,8 @@ void Expected::compute(const TensorViews& inputs) {
         outputs[run.first + i * run.step] = static_cast<Stored>(run.values[i]);
         if (std::isfinite(run.values[i])) own = std::max(own, std::abs(run.values[i]));
       }
+      for (int64_t i = 0; !slack.empty() && i < std::ssize(run.slack); ++i)
+        slack[run.first + i * run.step] = run.slack[i];
       double known = largest.load(std::memory_order_relaxed);
       while (known < own && !largest.compare_exchange_weak(known, own)) {
       }

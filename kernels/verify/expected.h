@@ -20,7 +20,8 @@ class Expected {
   // Gives the largest of the finite outputs' magnitudes.
   double largest() const { return header().largest; }
 
-  void compute(const TensorViews& inputs);
+  // `slack` is empty, or has room for each output's own bound.
+  void compute(const TensorViews& inputs, std::span<double> slack = {});
   // Makes it read-only, so that no stray kernel spoils it for the next.
   void seal(uint64_t seed);
 

@@ -195,6 +195,11 @@ std::string RuleChecks::dependence(Tensors& tensors, Kernel& kernel) const {
 std::string RuleChecks::breach(Tensors& tensors, Kernel& kernel, double max_error) {
   std::string fault = dependence(tensors, kernel);
   WeightKind packed = WeightKind::usual;
+  if (product_of(workload_).scales_input(workload_)) {
+    // The hard inputs are then what the sums get.
+    const Tensor scale = tensor_of(workload_, Role::factors);
+    tensors.write(scale.role, encode(scale, Values(scale.elements(), 1)));
+  }
   for (auto run = runs_.begin(); fault.empty() && run != runs_.end(); ++run) {
     if (std::exchange(packed, run->weights) != packed) {
       tensors.edit(Role::weights, false, [&](std::span<std::byte> weights) {

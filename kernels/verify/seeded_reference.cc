@@ -108,7 +108,10 @@ Outcome held_to_bound(const Outcome& outcome, double max_error) {
 }
 
 SeededReference::SeededReference(const Workload& workload, int set, int file)
-    : workload_(workload), expected_(workload, file) {
+    : workload_(workload),
+      expected_(workload, workload.op().bounds_each_output() ? -1 : file),
+      slack_(workload.op().bounds_each_output() ? tensor_of(workload, Role::output).elements()
+                                                : 0) {
   // A handful of outputs can all cancel or be clipped to zero, which would prove nothing and make
   // the relative error meaningless. Other inputs mend that.
   constexpr uint64_t kLastSeed = 16;
@@ -122,8 +125,8 @@ SeededReference::SeededReference(const Workload& workload, int set, int file)
       if (!is_known || is_quantisation(role)) views[role] = input.whole();
     }
     range_ = workload.op().scalar_results(workload, views);
-    if (!is_known) expected_.compute(views);
-    if (is_known || expected_.largest() >= 0.5 || seed == kLastSeed) {
+    if (!is_known) expected_.compute(views, slack_);
+    if (is_known || !slack_.empty() || expected_.largest() >= 0.5 || seed == kLastSeed) {
       expected_.seal(seed);
       return;
     }
@@ -155,6 +158,7 @@ Outcome SeededReference::judge_results(const Tensors& tensors, double max_error)
 
 Outcome SeededReference::judge(const TensorViews& results, double max_error) const {
   const View& output = results.at(Role::output);
+  if (!slack_.empty()) return held_to_bound(judge_within_slack(output), max_error);
   const bool may_round = is_float(workload_.out) && element_tolerance(workload_) > 0;
   Outcome outcome = may_round ? judge_floats(output, max_error) : judge_exact(output);
   for (const auto& [role, expected] : range_) {
@@ -187,6 +191,31 @@ Outcome SeededReference::judge_exact(const View& output) const {
     });
   });
   if (gaps.wrong < 0) return {.error = 0};
+  return wrong_element(tensor, output, gaps.wrong, expected_at(gaps.wrong));
+}
+
+// Where a rounding error can tip a comparison or is magnified, an output's gap says nothing of the
+// kernel. The error is that of the others.
+Outcome SeededReference::judge_within_slack(const View& output) const {
+  constexpr double kTightSlack = 2e-5;
+  const Tensor tensor = tensor_of(workload_, Role::output);
+  const double largest = expected_.largest();
+  Gaps gaps;
+  with_loader(tensor.element, output, [&](auto load) {
+    expected_.with_outputs([&](const auto* expected) {
+      gaps = gaps_of(tensor.elements(), [&](int64_t first, int64_t end) {
+        Gaps own;
+        for (int64_t i = first; i < end; ++i) {
+          if (is_same(load(i), expected[i]) || std::isinf(slack_[i])) continue;
+          const double gap = std::abs(load(i) - expected[i]);
+          if (!(gap <= slack_[i])) return Gaps{.wrong = i};
+          if (slack_[i] <= kTightSlack * largest) own.worst = std::max(own.worst, gap / largest);
+        }
+        return own;
+      });
+    });
+  });
+  if (gaps.wrong < 0) return {.error = gaps.worst};
   return wrong_element(tensor, output, gaps.wrong, expected_at(gaps.wrong));
 }
 

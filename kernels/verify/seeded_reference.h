@@ -43,11 +43,13 @@ class SeededReference : public Reference {
  private:
   Outcome judge_floats(const View& output, double max_error) const;
   Outcome judge_exact(const View& output) const;
+  Outcome judge_within_slack(const View& output) const;
   double expected_at(int64_t index) const;
 
   Workload workload_;
   std::map<Role, Pattern> inputs_;
   Expected expected_;
+  Values slack_;  // It is empty unless the operator bounds each output.
   TensorValues range_;
 };
 

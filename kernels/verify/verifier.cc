@@ -177,6 +177,7 @@ std::string Verifier::damage(const Kernel& kernel, const Reference& test) const 
   if (const std::string buffer = kernel.overrun_buffer(); !buffer.empty()) {
     return fmt::format("wrote out of bounds, beside its {} buffer", buffer);
   }
+  if (tensors_->has_spoilt_gaps()) return "wrote into the gaps of its output";
   const std::optional<Role> changed = test.changed_input(*tensors_);
   return changed ? fmt::format("changed its {} tensor", tensor_name(workload_, *changed)) : "";
 }

@@ -4,10 +4,14 @@
 #include <cmath>
 
 #include "schema/ops/product/windows.h"
+#include "schema/strides.h"
 #include "schema/workload_rules.h"
 
 namespace hone {
 namespace {
+
+enum class Scaled { none, input };
+constexpr auto names_of(Scaled) { return words("none", "input"); }
 
 void check_axis(const Conv& conv, const Axis& axis) {
   check_ranges(axis);
@@ -21,6 +25,22 @@ void check_axis(const Conv& conv, const Axis& axis) {
     reject("the output is empty: pad={}:{} crops all that in={} and filter={} give",
            axis.pad_before, axis.pad_after, axis.in, axis.filter);
   }
+}
+
+void check_pitch(const char* key, int64_t pitch, int64_t channels, Layout layout,
+                 const Workload& workload) {
+  if (pitch == 0) return;
+  check_range(key, pitch, channels + 1, kMaxSize);
+  if (layout != Layout::nhwc || workload.dtype == DataType::b1)
+    reject("{} is for channels last, and for another dtype than b1", key);
+}
+
+Tensor with_pitch(Tensor tensor, int64_t pitch) {
+  if (pitch == 0) return tensor;
+  Shape wide = tensor.shape;
+  wide.back() = pitch;
+  tensor.strides = dense_strides(wide);
+  return tensor;
 }
 
 class ConvOperator final : public ProductOperator {
@@ -47,8 +67,9 @@ class ConvOperator final : public ProductOperator {
 
  private:
   std::vector<std::string_view> own_keys() const override {
-    return {"n",      "k",        "c",   "groups",     "in",     "filter",
-            "stride", "dilation", "pad", "output_pad", "layout", "out_layout"};
+    return {"n",      "k",          "c",        "groups",    "in",
+            "filter", "stride",     "dilation", "pad",       "output_pad",
+            "layout", "out_layout", "in_pitch", "out_pitch", "scale"};
   }
 
   Attributes parse_attributes(const Fields& fields) const override {
@@ -61,6 +82,14 @@ class ConvOperator final : public ProductOperator {
               .layout = parse_layout(fields, "layout", Layout::nhwc)};
     conv.changes_layout = parse_layout(fields, "out_layout", conv.layout) != conv.layout;
     if (fields.text("pad", "") == "same") pad_to_same(conv);
+    const auto pitch = [&](const char* key, int64_t channels) -> int64_t {
+      if (!fields.has(key) || fields.number(key) == channels) return 0;
+      check_range(key, fields.number(key), channels, kMaxSize);
+      return fields.number(key);
+    };
+    conv.in_pitch = pitch("in_pitch", conv.c);
+    conv.out_pitch = pitch("out_pitch", conv.k);
+    conv.scales_input = fields.word<Scaled>("scale") == Scaled::input;
     return conv;
   }
 
@@ -74,6 +103,9 @@ class ConvOperator final : public ProductOperator {
     add_field(text, "groups", conv.groups, "1");
     add_field(text, "layout", conv.layout);
     add_field(text, "out_layout", conv.out_layout(), conv.layout);
+    add_field(text, "in_pitch", conv.in_pitch, "0");
+    add_field(text, "out_pitch", conv.out_pitch, "0");
+    add_field(text, "scale", conv.scales_input ? Scaled::input : Scaled::none);
     return text;
   }
 
@@ -91,6 +123,10 @@ class ConvOperator final : public ProductOperator {
       reject("in has {} sizes, but takes one to three", conv.axes.size());
     }
     for (const Axis& axis : conv.axes) check_axis(conv, axis);
+    check_pitch("in_pitch", conv.in_pitch, conv.c, conv.layout, workload);
+    check_pitch("out_pitch", conv.out_pitch, conv.k, conv.out_layout(), workload);
+    if (conv.scales_input && (!conv.is_pointwise() || workload.dtype != DataType::f32))
+      reject("scale=input is for a conv of f32 with filter=1, stride=1, pad=0 and groups=1");
   }
 
   // Register tiles are cut to fit the output's last axes, so those count double.
@@ -99,12 +135,13 @@ class ConvOperator final : public ProductOperator {
     const auto& b = second.get<Conv>();
     if (a.transposed != b.transposed || a.axes.size() != b.axes.size() || a.layout != b.layout ||
         a.changes_layout != b.changes_layout || (a.groups == 1) != (b.groups == 1) ||
-        (a.taps() == 1) != (b.taps() == 1)) {
+        (a.taps() == 1) != (b.taps() == 1) || a.scales_input != b.scales_input) {
       return HUGE_VAL;
     }
     double sum = doublings(a.n, b.n) + doublings(a.groups, b.groups) +
                  doublings(a.c / a.groups, b.c / b.groups) +
-                 doublings(a.k / a.groups, b.k / b.groups);
+                 doublings(a.k / a.groups, b.k / b.groups) +
+                 unless(a.in_pitch == b.in_pitch && a.out_pitch == b.out_pitch, kSlightDifference);
     for (size_t i = 0; i < a.axes.size(); ++i) {
       const Axis& x = a.axes[i];
       const Axis& y = b.axes[i];
@@ -129,8 +166,15 @@ class ConvOperator final : public ProductOperator {
       weights.shape.push_back(axis.filter);
       out.push_back(conv.out(axis));
     }
-    return {images(Role::input, workload.dtype.input, conv.layout, conv.n, conv.c, in), weights,
-            images(Role::output, workload.out, conv.out_layout(), conv.n, conv.k, out)};
+    return {with_pitch(images(Role::input, workload.dtype.input, conv.layout, conv.n, conv.c, in),
+                       conv.in_pitch),
+            weights,
+            with_pitch(images(Role::output, workload.out, conv.out_layout(), conv.n, conv.k, out),
+                       conv.out_pitch)};
+  }
+
+  bool scales_input(const Workload& workload) const override {
+    return workload.get<Conv>().scales_input;
   }
 
   double rough_steps(const Workload& workload) const override {
@@ -157,6 +201,12 @@ int64_t Conv::out_pixels() const {
   int64_t product = 1;
   for (const Axis& axis : axes) product *= out(axis);
   return product;
+}
+
+bool Conv::is_pointwise() const {
+  return !transposed && groups == 1 && std::ranges::all_of(axes, [](const Axis& axis) {
+    return axis.filter == 1 && axis.stride == 1 && axis.pad_before + axis.pad_after == 0;
+  });
 }
 
 Conv Conv::in_three_dimensions() const {

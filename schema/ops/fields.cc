@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "schema/tensor.h"
+
 namespace hone {
 
 Fields::Fields(std::string first_word, const std::vector<std::string_view>& known,
@@ -27,6 +29,13 @@ std::string Fields::text(const std::string& key, const char* fallback) const {
   return fallback;
 }
 
+std::vector<int64_t> Fields::numbers(const std::string& key) const {
+  std::vector<int64_t> list;
+  if (!has(key)) return list;
+  for (const std::string& piece : split(text(key), 'x')) list.push_back(number_in(key, piece));
+  return list;
+}
+
 int64_t Fields::number_in(const std::string& key, const std::string& piece) const {
   if (const std::optional<int64_t> value = parse_integer(piece)) return *value;
   const bool digits = !piece.empty() && piece.find_first_not_of("0123456789") == std::string::npos;
@@ -42,6 +51,10 @@ void add_field(std::string& text, std::string_view key, const std::string& value
 void add_field(std::string& text, std::string_view key, int64_t value,
                std::string_view default_value) {
   add_field(text, key, std::to_string(value), default_value);
+}
+
+void add_list(std::string& text, std::string_view key, const std::vector<int64_t>& values) {
+  if (!values.empty()) add_field(text, key, shape_text(values));
 }
 
 }  // namespace hone

@@ -24,6 +24,8 @@ class Fields {
   int64_t number(const std::string& key, const char* fallback = nullptr) const {
     return number_in(key, text(key, fallback));
   }
+  // Reads a list such as 3x224x224, which is empty if the key is not given.
+  std::vector<int64_t> numbers(const std::string& key) const;
   // `piece` is a part of the value of `key`.
   int64_t number_in(const std::string& key, const std::string& piece) const;
 
@@ -42,6 +44,7 @@ void add_field(std::string& text, std::string_view key, const std::string& value
                std::string_view default_value = "");
 void add_field(std::string& text, std::string_view key, int64_t value,
                std::string_view default_value = "");
+void add_list(std::string& text, std::string_view key, const std::vector<int64_t>& values);
 template <NamedEnum E>
 void add_field(std::string& text, std::string_view key, E value, E default_value = E{}) {
   add_field(text, key, name(value), name(default_value));

@@ -19,7 +19,14 @@ struct Gemm {
   int64_t batch = 1;
   StorageA a = StorageA::mk;
   StorageB b = StorageB::kn;
+  // These are empty for a dense operand. Else they say how many elements apart its rows lie, after
+  // the same for its matrices if there is a batch. The residual has the output's.
+  Shape in_pitch;
+  Shape weights_pitch;
+  Shape out_pitch;
 
+  // Empties each pitch that is a dense operand's.
+  void drop_dense_pitches();
   bool operator==(const Gemm&) const = default;
 };
 

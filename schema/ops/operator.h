@@ -18,6 +18,8 @@ struct OutputRun {
   int64_t first;
   int64_t step;
   std::span<const double> values;
+  // An operator that bounds each output says here how far from its value a kernel may be.
+  std::span<const double> slack = {};
 };
 using TakeOutputs = std::function<void(const OutputRun&)>;
 
@@ -62,6 +64,8 @@ class Operator {
   // Says by how many roundings to float32 a float output may be off under the default bound,
   // relative to kTypicalSum plus its own size. With 0 it must equal the definition's.
   virtual double allowed_roundings(const Workload& workload) const = 0;
+  // Tells whether `evaluate` gives each output's own bound, which then takes the place of that.
+  virtual bool bounds_each_output() const { return false; }
 
   // A kernel is verified on so many sets of test values, and timed on the first.
   virtual int test_sets(const Workload&) const { return 1; }

@@ -1,5 +1,7 @@
 #include "schema/ops/conv.h"
+#include "schema/ops/gather.h"
 #include "schema/ops/gemm.h"
+#include "schema/ops/map.h"
 #include "schema/ops/max_pool.h"
 #include "schema/ops/operator.h"
 
@@ -7,10 +9,7 @@ namespace hone {
 
 const std::vector<const Operator*>& all_operators() {
   static const std::vector<const Operator*> operators = {
-      &Conv::op(),
-      &Gemm::op(),
-      &MaxPool::op(),
-      &Custom::op(),
+      &Conv::op(), &Gemm::op(), &MaxPool::op(), &Map::op(), &Gather::op(), &Custom::op(),
   };
   return operators;
 }

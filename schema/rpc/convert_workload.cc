@@ -92,9 +92,11 @@ Workload read_typed(const v1::Workload& message) {
 v1::Workload to_message(const Workload& workload) {
   v1::Workload message;
   message.set_text(to_text(workload));
-  if (const auto* conv = workload.as<Conv>()) write(*conv, message);
+  if (has_strides(workload)) return message;
+  if (const auto* conv = workload.as<Conv>(); conv != nullptr && !conv->scales_input)
+    write(*conv, message);
   if (const auto* gemm = workload.as<Gemm>()) write(*gemm, message);
-  // An operator without a typed form travels as its text alone.
+  // A workload without a typed form travels as its text alone.
   if (message.op_case() == v1::Workload::OP_NOT_SET) return message;
   message.set_weights(enum_message<v1::Weights>(workload.weights));
   message.set_dtype(

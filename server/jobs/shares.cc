@@ -21,7 +21,7 @@ constexpr double kLeastSeconds = 3;
 bool is_served(const Workload& workload, const Target& target, const Families& families) {
   return std::ranges::any_of(families, [&](const Family* family) {
     return family->is_for(workload.op()) && family->runs_on(target.backend) &&
-           !family->refusal(workload, target);
+           !refusal_of(*family, workload, target);
   });
 }
 

@@ -222,6 +222,26 @@ class TunerService final : public TunerBase {
     });
   }
 
+  grpc::Status GetPlan(ServerContext* context, const v1::GetPlanRequest* request,
+                       v1::Plan* reply) override {
+    return read(*context, "GetPlan", kListCost, [&] {
+      if (request->target().empty() || request->key().empty())
+        reject("a plan is found by its target and its key");
+      for (const PlanRecord& plan :
+           server_.readers.store()->finals.plans(request->target(), request->key()))
+        reply->set_json(to_json_text(plan));
+    });
+  }
+
+  grpc::Status SavePlan(ServerContext* context, const v1::Plan* message,
+                        v1::SavePlanResponse*) override {
+    return serve(server_, *context, {"SavePlan", TokenRole::submit, kPageCost}, [&](const Caller&) {
+      const PlanRecord plan = parse_plan_record(message->json());
+      save_plan(Access(server_.shared).store().connection(), plan);
+      server_.shared.flush();
+    });
+  }
+
   grpc::Status ListTrials(ServerContext* context, const v1::ListTrialsRequest* request,
                           v1::ListTrialsResponse* reply) override {
     return read(*context, "ListTrials", kListCost, [&] {

@@ -1,55 +1,47 @@
 #include "client/import/onnx/stored_tensor.h"
 
-#include <onnx/onnx_pb.h>
-
 #include <algorithm>
 #include <bit>
 #include <cstring>
 #include <fstream>
 #include <map>
 
-#include "base/error.h"
-#include "base/resources.h"
-#include "base/text.h"
+#include "client/import/onnx/fields.h"
 
-namespace hone::graph {
+namespace hone::onnx_file {
 namespace {
 
-using onnx::TensorProto;
+using graph::Type;
 
-constexpr size_t kMostAxes = 16;
-constexpr double kMostElements = 0x1p48;
-
-struct Type {
+struct Encoding {
   int64_t bytes;
   double (*value)(uint64_t bits);
 };
 
 template <class Integer>
-constexpr Type kInteger = {
+constexpr Encoding kInteger = {
     sizeof(Integer), [](uint64_t bits) { return static_cast<double>(static_cast<Integer>(bits)); }};
 template <Element Kind, int64_t Bytes>
-constexpr Type kFloat = {Bytes,
-                         [](uint64_t bits) { return value_of(Kind, static_cast<uint32_t>(bits)); }};
+constexpr Encoding kFloat = {
+    Bytes, [](uint64_t bits) { return value_of(Kind, static_cast<uint32_t>(bits)); }};
 
-const Type& type_of(const TensorProto& tensor) {
-  static const std::map<int, Type> types = {
-      {TensorProto::FLOAT, kFloat<Element::f32, 4>},
-      {TensorProto::FLOAT16, kFloat<Element::f16, 2>},
-      {TensorProto::BFLOAT16, kFloat<Element::bf16, 2>},
-      {TensorProto::DOUBLE, {8, [](uint64_t bits) { return std::bit_cast<double>(bits); }}},
-      {TensorProto::BOOL, kInteger<uint8_t>},
-      {TensorProto::INT8, kInteger<int8_t>},
-      {TensorProto::UINT8, kInteger<uint8_t>},
-      {TensorProto::INT16, kInteger<int16_t>},
-      {TensorProto::UINT16, kInteger<uint16_t>},
-      {TensorProto::INT32, kInteger<int32_t>},
-      {TensorProto::UINT32, kInteger<uint32_t>},
-      {TensorProto::INT64, kInteger<int64_t>},
-      {TensorProto::UINT64, kInteger<uint64_t>}};
-  if (!types.contains(tensor.data_type()))
-    reject("Hone does not read ONNX's type number {}", tensor.data_type());
-  return types.at(tensor.data_type());
+const Encoding& encoding_of(Type type) {
+  static const std::map<Type, Encoding> encodings = {
+      {Type::f32, kFloat<Element::f32, 4>},
+      {Type::f16, kFloat<Element::f16, 2>},
+      {Type::bf16, kFloat<Element::bf16, 2>},
+      {Type::f64, {8, [](uint64_t bits) { return std::bit_cast<double>(bits); }}},
+      {Type::boolean, {1, [](uint64_t bits) { return bits != 0 ? 1.0 : 0.0; }}},
+      {Type::s8, kInteger<int8_t>},
+      {Type::u8, kInteger<uint8_t>},
+      {Type::s16, kInteger<int16_t>},
+      {Type::u16, kInteger<uint16_t>},
+      {Type::s32, kInteger<int32_t>},
+      {Type::u32, kInteger<uint32_t>},
+      {Type::s64, kInteger<int64_t>},
+      {Type::u64, kInteger<uint64_t>}};
+  if (!encodings.contains(type)) reject("Hone does not read {}", graph::type_text(type));
+  return encodings.at(type);
 }
 
 bool is_within(const Path& file, const Path& folder) {
@@ -65,9 +57,10 @@ bool belongs_to_model(const Path& file, const Path& folder) {
          is_within(folder.parent_path(), repository / "snapshots");
 }
 
-std::string external_bytes(const TensorProto& tensor, const Path& folder, int64_t size) {
+std::string external_bytes(const Message& tensor, const Path& folder, int64_t size) {
   std::map<std::string, std::string> fields = {{"offset", "0"}};
-  for (const auto& entry : tensor.external_data()) fields[entry.key()] = entry.value();
+  for (const Message& entry : tensor.messages(tensor_proto::kExternalData))
+    fields[entry.text(entry_proto::kKey)] = entry.text(entry_proto::kValue);
   // A model from elsewhere must not copy any file that it likes into an export.
   const Path location = Path(fields["location"]).lexically_normal();
   if (location.empty() || location.is_absolute() || *location.begin() == "..")
@@ -92,69 +85,44 @@ std::string external_bytes(const TensorProto& tensor, const Path& folder, int64_
   return bytes;
 }
 
-Values from_bytes(const std::string& bytes, const Type& type) {
-  Values values(bytes.size() / type.bytes);
+Values from_bytes(std::string_view bytes, Type type) {
+  const Encoding& encoding = encoding_of(type);
+  Values values(bytes.size() / encoding.bytes);
+  if (type == Type::f32)
+    return decode({.shape = {std::ssize(values)}}, std::as_bytes(std::span(bytes)));
   for (size_t i = 0; i < values.size(); ++i) {
     uint64_t bits = 0;
-    std::memcpy(&bits, &bytes[i * type.bytes], type.bytes);
-    values[i] = type.value(bits);
+    std::memcpy(&bits, &bytes[i * encoding.bytes], encoding.bytes);
+    values[i] = encoding.value(bits);
   }
   return values;
 }
 
-Values read(const TensorProto& tensor, const Path& folder, int64_t elements) {
-  const Type& type = type_of(tensor);
-  if (tensor.data_location() == TensorProto::EXTERNAL)
-    return from_bytes(external_bytes(tensor, folder, elements * type.bytes), type);
-  Values values = from_bytes(tensor.raw_data(), type);
-  values.insert(values.end(), tensor.float_data().begin(), tensor.float_data().end());
-  values.insert(values.end(), tensor.double_data().begin(), tensor.double_data().end());
-  for (const int32_t bits : tensor.int32_data()) values.push_back(type.value(bits));
-  for (const int64_t bits : tensor.int64_data()) values.push_back(type.value(bits));
-  for (const uint64_t bits : tensor.uint64_data()) values.push_back(type.value(bits));
+Values numbers_of(const Message& tensor, const Path& folder, Type type, int64_t elements) {
+  using namespace tensor_proto;
+  const Encoding& encoding = encoding_of(type);
+  if (tensor.integer(kDataLocation) == kExternal)
+    return from_bytes(external_bytes(tensor, folder, elements * encoding.bytes), type);
+  if (!tensor.bytes(kRawData).empty()) return from_bytes(tensor.bytes(kRawData), type);
+  Values values = type == Type::f64 ? tensor.doubles(kDoubleData) : tensor.floats(kFloatData);
+  for (const int field : {kInt32Data, kInt64Data, kUint64Data}) {
+    for (const int64_t bits : tensor.integers(field)) values.push_back(encoding.value(bits));
+  }
   return values;
 }
 
 }  // namespace
 
-std::optional<Shape> plausible(Shape shape) {
-  double elements = 1;
-  for (const int64_t size : shape) {
-    if (size < 0) return std::nullopt;
-    elements *= std::max(1.0, static_cast<double>(size));
-  }
-  return shape.size() <= kMostAxes && elements <= kMostElements ? std::optional(std::move(shape))
-                                                                : std::nullopt;
+graph::StoredTensor stored_tensor(const Message& tensor, const Path& folder) {
+  const Type type = graph::type_numbered(tensor.integer(tensor_proto::kDataType));
+  const Shape shape = tensor.integers(tensor_proto::kDims);
+  return {type, shape, [=] { return numbers_of(tensor, folder, type, graph::product(shape)); }};
 }
 
-void hold(const TensorProto& tensor, const Path& folder, Value& value) {
-  value.type = tensor.data_type();
-  value.shape = plausible({tensor.dims().begin(), tensor.dims().end()});
-  if (!value.shape) reject("the tensor '{}' has impossible sizes", printable(value.name));
-  make_constant(value,
-                [&tensor, folder, &value] { return read(tensor, folder, value.elements()); });
+graph::StoredTensor sparse_tensor(const Message& sparse, const Path& folder) {
+  const graph::StoredTensor values = stored_tensor(sparse.message(sparse_proto::kValues), folder);
+  return {values.type, sparse.integers(sparse_proto::kDims),
+          []() -> Values { reject("Hone does not read sparse tensors"); }};
 }
 
-void make_constant(Value& value, Data data) {
-  value.data = [data = std::move(data), &value] {
-    if (value.numbers) return *value.numbers;
-    try {
-      if (value.elements() > kMostEagerElements)
-        require_memory(value.elements() * 16, "reading it");
-      Values values = data();
-      if (std::ssize(values) != value.elements())
-        reject("it has {} values, but needs {}", values.size(), value.elements());
-      return values;
-    } catch (const Error& error) {
-      fail(error.kind(), "the tensor '{}': {}", printable(value.name), error.what());
-    }
-  };
-  if (value.elements() > kMostEagerElements) return;
-  try {
-    value.numbers = value.data();
-  } catch (const Error&) {
-    // Whoever needs them will hear why.
-  }
-}
-
-}  // namespace hone::graph
+}  // namespace hone::onnx_file

@@ -2,21 +2,13 @@
 #pragma once
 
 #include "base/files.h"
-#include "client/import/onnx/node.h"
+#include "client/import/onnx/message.h"
+#include "graph/node.h"
 
-namespace onnx {
-class TensorProto;
-}
+namespace hone::onnx_file {
 
-namespace hone::graph {
+// The message's bytes must outlive the result. External tensors are in `folder`.
+graph::StoredTensor stored_tensor(const Message& tensor, const Path& folder);
+graph::StoredTensor sparse_tensor(const Message& sparse, const Path& folder);
 
-// The result is empty if a size is negative, or there are more elements or axes than any model has.
-std::optional<Shape> plausible(Shape shape);
-
-// Makes `value` that constant. The tensor must outlive it.
-void hold(const onnx::TensorProto& tensor, const Path& folder, Value& value);
-
-// Sets its data, and its numbers if it is small and they can be had.
-void make_constant(Value& value, Data data);
-
-}  // namespace hone::graph
+}  // namespace hone::onnx_file

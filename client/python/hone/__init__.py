@@ -1,9 +1,9 @@
-"""Tunes convolution and GEMM kernels, and runs them on NumPy arrays and torch tensors."""
+"""Tunes kernels and whole models, and runs them on NumPy arrays and torch tensors."""
 
 from ._client import Client, CountedWorkload
 from ._library import version as _version
 from ._results import BadInputError, Best, Error, NoMatchError
-from ._runtime import Kernel, Layer, Snapshot, TensorSpec
+from ._runtime import Kernel, Layer, Model, Snapshot, TensorSpec
 
 __all__ = [
     "BadInputError",
@@ -13,6 +13,7 @@ __all__ = [
     "Error",
     "Kernel",
     "Layer",
+    "Model",
     "NoMatchError",
     "Snapshot",
     "TensorSpec",

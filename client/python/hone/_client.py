@@ -40,6 +40,22 @@ class SnapshotOptions(ModelOptions, total=False):
     prebuild: bool
 
 
+class WholeModelOptions(TypedDict, total=False):
+    dim: Mapping[str, int]
+    input_shape: Mapping[str, Sequence[int]]
+    target: str | None
+    isa: str | None
+    threads: int | None
+    max_error: float | None
+    plain_sums: bool
+    inputs: StrPath | None
+
+
+class CompileOptions(WholeModelOptions, total=False):
+    time: float | str | None
+    retune: bool
+
+
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class CountedWorkload:
     workload: str
@@ -92,6 +108,16 @@ class Client:
         """Searches until the budget ends. An interrupt keeps what has been found."""
         results = self._call(["tune"], inputs, options)["results"]
         return [Best(**_known(Best, result)) for result in results]
+
+    def compile(
+        self, model: StrPath, *, name: str, out: StrPath, **options: Unpack[CompileOptions]
+    ) -> dict[str, Any]:
+        """Tunes a whole ONNX model and writes it as a C library. Gives its manifest."""
+        return dict(self._call(["compile"], model, {**options, "name": name, "out": out}))
+
+    def profile(self, model: StrPath, **options: Unpack[WholeModelOptions]) -> dict[str, Any]:
+        """Gives a whole model's time by step, as `hone profile --json` does."""
+        return dict(self._call(["profile"], model, options))
 
     def best(self, workload: str, *, exact: bool = False, **options: Unpack[Choice]) -> Best:
         best = Best(**_known(Best, self._call(["best"], workload, options)))

@@ -1,10 +1,10 @@
-"""Snapshots, kernels and layers, through libhone. All are thread-safe."""
+"""Snapshots, kernels, layers and models, through libhone. All are thread-safe."""
 
 import itertools
 import os
 import re
 import weakref
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from ctypes import POINTER, byref, c_void_p
 from typing import Any, NoReturn, TypedDict, Unpack
 from urllib.parse import unquote
@@ -14,7 +14,7 @@ from ._library import check, lib
 from ._results import BadInputError, Best
 from ._tensors import TensorSpec, Views, empty_like, spec_of, stream_of
 
-__all__ = ["Choice", "Kernel", "Layer", "Snapshot", "StrPath", "TensorSpec"]
+__all__ = ["Choice", "Kernel", "Layer", "Model", "Snapshot", "StrPath", "TensorSpec"]
 
 StrPath = str | os.PathLike[str]
 
@@ -110,6 +110,22 @@ class Snapshot(_Owner):
         words = _options_text(options, exact)
         return Kernel(lambda handle: lib.hone_load(self._handle, _text(workload), words, handle))
 
+    def load_model(
+        self,
+        path: StrPath,
+        *,
+        dim: Mapping[str, int] | None = None,
+        input_shape: Mapping[str, Sequence[int]] | None = None,
+        exact: bool = False,
+        **options: Unpack[Choice],
+    ) -> "Model":
+        """Loads a whole ONNX model, with what `Client.compile` has tuned for it."""
+        sizes = [f"dim={name}={size}" for name, size in (dim or {}).items()]
+        for name, shape in (input_shape or {}).items():
+            sizes.append(f"input_shape={name}={'x'.join(map(str, shape))}")
+        words = b" ".join([_options_text(options, exact), *map(_text, sizes)])
+        return Model(lambda handle: lib.hone_model_load(self._handle, _text(path), words, handle))
+
 
 class Kernel(_Owner):
     """From `Snapshot.load`. `constants`, `inputs` and `outputs` list its tensors in order."""
@@ -161,3 +177,40 @@ class Layer(_Owner):
             )
         )
         return out
+
+
+class Model(_Owner):
+    """From `Snapshot.load_model`. The `role` of each of its tensors is the model's name for it."""
+
+    def __init__(self, load: Callable[[object], int]) -> None:
+        super().__init__(load, lib.hone_model_free)
+        self.inputs = tuple(map(spec_of, self._listed(lib.hone_model_tensor, _library.INPUT)))
+        self.outputs = tuple(map(spec_of, self._listed(lib.hone_model_tensor, _library.OUTPUT)))
+        self.steps = tuple(map(_best_of, self._listed(lib.hone_model_step)))
+
+    def _listed(self, function: Any, *arguments: int) -> list[Any]:
+        found = (function(self._handle, *arguments, index) for index in itertools.count())
+        return [raw.contents for raw in itertools.takewhile(bool, found)]
+
+    def __call__(self, *inputs: object, out: Any = None) -> Any:
+        """Gives `out`, or a new tensor of the input's library; a tuple if there are several."""
+        given = Views(inputs, self.inputs, None)
+        if out is None:
+            made = tuple(empty_like(inputs[0] if inputs else None, spec) for spec in self.outputs)
+            out = made[0] if len(made) == 1 else made
+        results = Views(out if isinstance(out, tuple) else (out,), self.outputs, None, written=True)
+        check(
+            lib.hone_model_run(
+                self._handle, given.tensors, given.count, results.tensors, results.count, None
+            )
+        )
+        return out
+
+    def run(self, inputs: Mapping[str, object]) -> dict[str, Any]:
+        """Takes the inputs and gives the outputs by their names."""
+        names = [spec.role for spec in self.inputs]
+        if set(inputs) != set(names):
+            raise BadInputError(f"the model's inputs are {names}, not {list(inputs)}")
+        out = self(*(inputs[name] for name in names))
+        results = out if isinstance(out, tuple) else (out,)
+        return {spec.role: result for spec, result in zip(self.outputs, results, strict=True)}

@@ -12,6 +12,7 @@ from . import _library
 from ._results import BadInputError
 
 _KINDS = {0: "int", 1: "uint", 2: "float", 4: "bfloat"}
+_BOOL = 6
 _CUDA = 2
 _LEGACY_STREAM = 1
 
@@ -31,8 +32,8 @@ class TensorSpec:
 
 def spec_of(raw: _library.TensorSpec) -> TensorSpec:
     return TensorSpec(
-        role=raw.role.decode(),
-        dtype=f"{_KINDS[raw.dtype.code]}{raw.dtype.bits}",
+        role=raw.role.decode(errors="replace"),
+        dtype="bool" if raw.dtype.code == _BOOL else f"{_KINDS[raw.dtype.code]}{raw.dtype.bits}",
         shape=tuple(raw.shape[: raw.ndim]),
     )
 

@@ -59,7 +59,7 @@ HONE_INLINE Parameters& parameters_in(void* const* arguments) {
 HONE_INLINE Output output_in(void* const* arguments) {
   const Parameters& parameters = parameters_in(arguments);
   Output output = {arguments[kOutput], static_cast<const Result*>(arguments[kResidual]),
-                   parameters.bias, &parameters};
+                   parameters.bias, &parameters, static_cast<const float*>(arguments[kFactors])};
   if constexpr (QUANT == kMinMax) output.bias = region<Bias>(arguments, kWorkspace, BIAS_AT);
 #if TRANSPOSES_OUTPUT
   output.values = region<Uint>(arguments, kWorkspace, OUTPUT_AT);

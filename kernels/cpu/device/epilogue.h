@@ -20,6 +20,7 @@ struct Output {
   const Result* residual;
   const Bias* bias;
   const Parameters* parameters;
+  const float* factors;  // It is null unless the workload has one.
 };
 
 // The lanes are adjacent channels, but for the planar family, where they are pixels of one.

@@ -30,7 +30,8 @@ enum Role {
   kMinData,
   kMaxData,
   kMinOutput,
-  kMaxOutput
+  kMaxOutput,
+  kFactors
 };
 
 enum Quant { kPlain, kPerTensor, kPerChannel, kMinMax };  // As in schema/workload.h.

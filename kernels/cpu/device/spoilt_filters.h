@@ -43,7 +43,7 @@ HONE_INLINE void spoil_channels(const Given* weights, const Parameters& paramete
       const Index at =
           CHANNELS_FIRST != 0
               ? (pixel / OUT_PIXELS * OUT_CHANNELS + channel) * OUT_PIXELS + pixel % OUT_PIXELS
-              : pixel * OUT_CHANNELS + channel;
+              : pixel * OUT_PITCH + channel;
       store_as<kResultType>(results + at, splat(__builtin_nanf("")), 1);
     }
   }

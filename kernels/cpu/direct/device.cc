@@ -24,7 +24,7 @@ constexpr Index kPanels = ceil_div(kGroupOut, kPanelColumns);
 constexpr Index kPanelRows = kTaps * (kGroupWords + (kHasOffsets ? 1 : 0));
 constexpr Index kTilesInLine = kPhases * ceil_div(kPhasePixels, kTileRows);
 constexpr bool kOneChannelBlock = DEPTH_BLOCK >= kGroupWords;
-constexpr Index kPixelUnits = units_of(IN_CHANNELS);
+constexpr Index kPixelUnits = units_of(IN_PITCH);
 
 // Of the input as the tiles see it, copied or not.
 constexpr Index kLineStride = LINE_PIXELS * PIXEL_STRIDE;
@@ -54,7 +54,7 @@ struct Band {
   constexpr Index kRuns = kGroupIn % kPerWord == 0 ? 1 : GROUPS;  // In a pixel.
   zero_fill(to, MARGIN * PIXEL_STRIDE);
   to += MARGIN * PIXEL_STRIDE;
-  if constexpr (PIXEL_STRIDE * kPerWord == IN_CHANNELS) {
+  if constexpr (PIXEL_STRIDE * kPerWord == IN_CHANNELS && IN_PITCH == IN_CHANNELS) {
     stage_words(to, from, 0, IN_W * IN_CHANNELS, parameters);
   } else {
     for (Index x = 0; x < IN_W; ++x) {
@@ -181,9 +181,9 @@ struct Pixels {
                   row * FILTER_W + tap, kRowOfTapsIsDense ? FILTER_W * depth : depth);
           });
     };
-    const Index at = (place.line * OUT_W + place.x) * OUT_CHANNELS + channel;
+    const Index at = (place.line * OUT_W + place.x) * OUT_PITCH + channel;
     Tile tile;
-    Tile::template claim<kPhases * OUT_CHANNELS>(output, at);
+    Tile::template claim<kPhases * OUT_PITCH>(output, at);
     for_each_run([&](const Word* input, Index tap, Index steps) HONE_INLINED {
       tile.template accumulate<kRowStride, 1>(input, weights + tap * depth * Tile::kWidth, steps,
                                               ahead);
@@ -200,7 +200,7 @@ struct Pixels {
       add_offsets(tile, weights + kTaps * kGroupWords * Tile::kWidth, line, place.x);
     // The later phases of a line can be one pixel shorter than the first.
     const Index rows = OUT_W % kPhases == 0 ? Rows : ceil_div(OUT_W - place.x, kPhases);
-    tile.template write<kPhases * OUT_CHANNELS>(
+    tile.template write<kPhases * OUT_PITCH>(
         output, at, channel, kOneChannelBlock || place.step == 0,
         kOneChannelBlock || place.step + depth == kGroupWords, rows);
   }

@@ -31,7 +31,10 @@ struct DirectPlan : Lines {
     line_pixels = margin + std::max(width.in, highest + 1);
   }
 
-  bool needs_copy() const { return line_pixels > width.in || !arithmetic.reads_in_place(group_in); }
+  bool needs_copy() const {
+    return line_pixels > width.in || !arithmetic.reads_in_place(group_in) ||
+           !arithmetic.reads_in_place(conv.input_pitch());
+  }
 
   // The most input lines that `lines` output lines read in one plane.
   int64_t band_lines(int64_t lines) const {
@@ -50,6 +53,7 @@ class DirectFamily : public ProductFamily {
  public:
   std::string name() const override { return "direct"; }
   bool runs_on(BackendId backend) const override { return backend == BackendId::cpu; }
+  bool takes_strides() const override { return true; }
 
   std::optional<std::string> refusal(const Workload& workload, const Target&) const override {
     if (workload.as<Conv>() == nullptr) return "a conv or a deconv";
@@ -69,7 +73,8 @@ class DirectFamily : public ProductFamily {
     const int64_t steps = conv.taps() * plan.group_words;
     const int64_t pixel_words = conv.groups * plan.group_words;
     const int64_t line_bytes = plan.line_pixels * pixel_words * plan.depth.filter * 4;
-    const int64_t row_words = pixel_words * (conv.transposed ? 1 : plan.width.stride);
+    const int64_t row_words =
+        plan.arithmetic.words(conv.input_pitch()) * (conv.transposed ? 1 : plan.width.stride);
     std::vector<Guess> guesses;
     for (Tiling tiling : tiler.candidates(plan.needs_copy() ? 0 : row_words)) {
       // A band of the input fills a third of L2, and so may a panel's block of weights.
@@ -105,7 +110,8 @@ class DirectFamily : public ProductFamily {
     const Tiling tiling = plan.tiler.balanced(Tiling::of(config));
     const bool copy = number(config, "copy_input") != 0;
     const int64_t pixel_words = conv.groups * plan.group_words;
-    const int64_t pixel_stride = copy ? spread_stride(pixel_words) : pixel_words;
+    const int64_t pixel_stride =
+        copy ? spread_stride(pixel_words) : plan.arithmetic.words(conv.input_pitch());
     const int64_t band_lines = plan.band_lines(tiling.row_block);
     const int64_t band_words = plan.depth.filter * band_lines * plan.line_pixels * pixel_stride;
     const int64_t panel_rows =

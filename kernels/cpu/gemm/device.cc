@@ -6,7 +6,7 @@
 //
 // B is packed as [batch][panel][step, then offsets][panel width]: once if it is constant, else a
 // block of panels at a time, just before use. A is read where it lies, or from a copy of the block
-// that is converted to words and has kinder strides.
+// that is converted to words, has kinder strides, and is scaled if the workload says so.
 #include "kernels/cpu/device/blocks.h"
 #include "kernels/cpu/device/copy.h"
 #include "kernels/cpu/device/corrections.h"
@@ -23,7 +23,9 @@ constexpr Index kPanelRows = kSteps + (kHasOffsets ? 1 : 0);
 constexpr bool kOneDepthBlock = DEPTH_BLOCK >= kSteps;
 
 // A copied block is [row][step] with padded rows, or for a transposed A [tile][step][row].
-constexpr Index kRowStride = A_TRANSPOSED != 0 ? 1 : COPY_INPUT != 0 ? COPY_ROW_STRIDE : kSteps;
+constexpr Index kRowStride = A_TRANSPOSED != 0 ? 1
+                             : COPY_INPUT != 0 ? COPY_ROW_STRIDE
+                                               : words_of(IN_PITCH);
 constexpr Index kDepthStride = A_TRANSPOSED == 0 ? 1 : COPY_INPUT != 0 ? kTileRows : M;
 constexpr Index kTileStride = kTileRows * (COPY_INPUT != 0 ? COPY_ROW_STRIDE : kRowStride);
 
@@ -39,7 +41,7 @@ HONE_INLINE void pack_columns(const Given* b, Weight* to, Index width, Index col
   if constexpr (B_TRANSPOSED != 0) {
     for (Index first = 0; first < kUnits; first += kLanes) {
       Uints block[kLanes];
-      load_columns<kUnits>(b + column * kUnits + first, lanes, lanes_at<kUnits>(first), block);
+      load_columns<B_PITCH>(b + column * B_PITCH + first, lanes, lanes_at<kUnits>(first), block);
       HONE_UNROLL for (Index at = 0; at < kLanes; at += kUnitsPerWord) {
         if (at >= lanes_at<kUnits>(first)) break;
         pack((first + at) / kUnitsPerWord, [&](Index i) HONE_INLINED { return block[at + i]; });
@@ -48,7 +50,7 @@ HONE_INLINE void pack_columns(const Given* b, Weight* to, Index width, Index col
   } else {
     for (Index step = steps.begin; step < steps.end; ++step) {
       pack(step, [&](Index i) HONE_INLINED {
-        return load_units(b + (step * kUnitsPerWord + i) * N + column, 0, lanes);
+        return load_units(b + (step * kUnitsPerWord + i) * B_PITCH + column, 0, lanes);
       });
     }
   }
@@ -76,22 +78,36 @@ void pack_panels(const Given* b, Weight* packed, Range panels, const Parameters&
                                    const Parameters& parameters, Index part, Index parts) {
   const Range batches = share_of(BATCH, part, parts);
   for (Index batch = batches.begin; batch < batches.end; ++batch) {
-    pack_panels(weights + batch * kUnits * N, packed + batch * kPanelRows * kPaddedN, {0, kPanels},
+    pack_panels(weights + batch * B_MATRIX, packed + batch * kPanelRows * kPaddedN, {0, kPanels},
                 parameters);
   }
 }
 
-[[maybe_unused]] void copy_rows(const Input* a, Word* to, Range tiles,
-                                const Parameters& parameters) {
+template <class T>
+HONE_INLINE void copy_scaled(T* to, const Input* row, const float* factors) {
+  for (Index k = 0; k < K; k += kLanes) {
+    const Index lanes = lanes_at<K>(k);
+    store(to + k,
+          as<Vector<T>>(load_floats<kInputType>(row + k, 0, lanes) * load(factors + k, lanes)));
+  }
+}
+
+[[maybe_unused]] void copy_rows(const Input* a, Word* to, Range tiles, const Output& output) {
+  const Parameters& parameters = *output.parameters;
   for (Index tile = tiles.begin; tile < tiles.end; ++tile, to += kTileStride) {
     const Index row = tile * kTileRows;
     const Index rows = min(kTileRows, M - row);
     if constexpr (A_TRANSPOSED != 0) {
       for (Index k = 0; k < K; ++k)
         stage_words(to + k * kTileRows, a + k * M, row, rows, parameters);
+    } else if constexpr (SCALES_INPUT != 0) {
+      for (Index i = 0; i < rows; ++i) {
+        copy_scaled(to + i * kRowStride, a + (row + i) * IN_PITCH,
+                    output.factors + (row + i) / IN_PIXELS * K);
+      }
     } else {
       for (Index i = 0; i < rows; ++i)
-        stage_words(to + i * kRowStride, a + (row + i) * kUnits, 0, K, parameters);
+        stage_words(to + i * kRowStride, a + (row + i) * units_of(IN_PITCH), 0, K, parameters);
     }
   }
 }
@@ -103,7 +119,7 @@ struct TileProduct {
                                             Index column) {
     const Index depth = kSteps % DEPTH_BLOCK == 0 ? DEPTH_BLOCK : min(DEPTH_BLOCK, kSteps - step);
     RegisterTile<Rows, Columns> tile;
-    tile.template claim<N>(output, at);
+    tile.template claim<OUT_PITCH>(output, at);
     tile.template accumulate<kRowStride, kDepthStride>(a, panel, depth, ahead);
     tile.settle();
     correct(tile.sums, column, *output.parameters, [&](Index row) HONE_INLINED {
@@ -114,8 +130,8 @@ struct TileProduct {
         sum += as<Sums>(load_weights(panel + kSteps * tile.kWidth + lane));
       });
     }
-    tile.template write<N>(output, at, column, kOneDepthBlock || step == 0,
-                           kOneDepthBlock || step + depth == kSteps);
+    tile.template write<OUT_PITCH>(output, at, column, kOneDepthBlock || step == 0,
+                                   kOneDepthBlock || step + depth == kSteps);
   }
 };
 
@@ -136,7 +152,7 @@ HONE_INLINE void multiply_block(const Word* a, const Weight* b, const Output& ou
         run_tile<TileProduct, M, N>(row, column, a + tile * kTileStride + step * kDepthStride,
                                     whole + step * width, step,
                                     Ahead::share(next, DEPTH_BLOCK * width, tile), output,
-                                    (batch * M + row) * N + column, column);
+                                    batch * C_MATRIX + row * OUT_PITCH + column, column);
       }
     }
   }
@@ -153,10 +169,10 @@ void compute(const Input* input, const void* weights, const Output& output, Word
     const Range tiles = {units.begin - batch * kTiles, units.end - batch * kTiles};
     const Word* a = scratch;
     if constexpr (COPY_INPUT == 0) {
-      a = reinterpret_cast<const Word*>(input) + batch * M * kSteps + tiles.begin * kTileStride;
+      a = reinterpret_cast<const Word*>(input + batch * A_MATRIX) + tiles.begin * kTileStride;
     } else if (copied_rows != units.begin) {
       copied_rows = units.begin;
-      copy_rows(input + batch * M * kUnits, scratch, tiles, *output.parameters);
+      copy_rows(input + batch * A_MATRIX, scratch, tiles, output);
     }
     auto* own_panels = reinterpret_cast<Weight*>(scratch + PANELS_AT);
     const Weight* b = own_panels;
@@ -165,7 +181,7 @@ void compute(const Input* input, const void* weights, const Output& output, Word
           (batch * kPaddedN + panels.begin * kPanelColumns) * kPanelRows;
     } else if (packed_panels != batch * kPanels + panels.begin) {
       packed_panels = batch * kPanels + panels.begin;
-      pack_panels(static_cast<const Given*>(weights) + batch * kUnits * N, own_panels, panels,
+      pack_panels(static_cast<const Given*>(weights) + batch * B_MATRIX, own_panels, panels,
                   *output.parameters);
     }
     multiply_block(a, b, output, batch, tiles, panels);

@@ -7,6 +7,19 @@
 namespace hone::cpu {
 namespace {
 
+// Gives the units between the matrices and the rows of an operand, which is dense without a pitch.
+std::pair<int64_t, int64_t> distances(const Shape& pitch, int64_t rows, int64_t columns) {
+  if (pitch.empty()) return {rows * columns, columns};
+  return {pitch.front(), pitch.back()};
+}
+
+bool is_scaled(const Workload& workload) { return product_of(workload).scales_input(workload); }
+
+bool must_copy(const Workload& workload, const Gemm& gemm, const Arithmetic& arithmetic) {
+  const auto fits = [&](int64_t elements) { return arithmetic.reads_in_place(elements); };
+  return is_scaled(workload) || !fits(gemm.k) || !std::ranges::all_of(gemm.in_pitch, fits);
+}
+
 // A workload as device.cc sees it.
 struct GemmPlan {
   GemmPlan(const Workload& workload, const Target& target)
@@ -31,6 +44,8 @@ class GemmFamily : public ProductFamily {
  public:
   std::string name() const override { return "gemm"; }
   bool runs_on(BackendId backend) const override { return backend == BackendId::cpu; }
+  bool takes_strides() const override { return true; }
+  bool scales_inputs() const override { return true; }
 
   std::optional<std::string> refusal(const Workload& workload, const Target&) const override {
     const Conv* conv = workload.as<Conv>();
@@ -43,14 +58,15 @@ class GemmFamily : public ProductFamily {
   Space space(const Workload& workload, const Target& target) const override {
     const GemmPlan plan(workload, target);
     return plan.tiler.space({depth_knob(workload, 64, plan.steps), loop_order_knob(),
-                             copy_knob(!plan.arithmetic.reads_in_place(plan.gemm.k))});
+                             copy_knob(must_copy(workload, plan.gemm, plan.arithmetic))});
   }
 
   std::vector<Guess> guesses(const Workload& workload, const Target& target) const override {
     const auto [gemm, arithmetic, tiler, steps, a_transposed, dynamic] = GemmPlan(workload, target);
-    const bool in_place = arithmetic.reads_in_place(gemm.k) && !a_transposed;
+    const bool in_place = !must_copy(workload, gemm, arithmetic) && !a_transposed;
+    const int64_t row_words = arithmetic.words(distances(gemm.in_pitch, gemm.m, gemm.k).second);
     std::vector<Guess> guesses;
-    for (Tiling tiling : tiler.candidates(in_place ? steps : 0)) {
+    for (Tiling tiling : tiler.candidates(in_place ? row_words : 0)) {
       // A block of A fills half of L2, and every panel of B passes it once.
       tiling.row_block = std::max<int64_t>(1, target.l2_bytes / 8 / steps / tiling.rows_per_tile);
       tiling.unroll = 2;
@@ -82,6 +98,10 @@ class GemmFamily : public ProductFamily {
     const int64_t copy_words = copy * tiling.row_block * tiling.rows_per_tile * row_stride;
     const int64_t panel_rows = steps + (arithmetic.has_offsets ? 1 : 0);
     const int64_t panel_words = tiling.column_block * tiler.panel_columns(tiling) * panel_rows;
+    const int64_t units = workload.dtype == DataType::b1 ? ceil_div(gemm.k, 8) : gemm.k;
+    const auto [b_matrix, b_pitch] = gemm.b == StorageB::nk
+                                         ? distances(gemm.weights_pitch, gemm.n, units)
+                                         : distances(gemm.weights_pitch, units, gemm.n);
     return make_program(
         workload, target,
         {.main_file = "kernels/cpu/gemm/device.cc",
@@ -92,6 +112,11 @@ class GemmFamily : public ProductFamily {
                        {"M", gemm.m},
                        {"N", gemm.n},
                        {"K", gemm.k},
+                       {"A_MATRIX", distances(gemm.in_pitch, gemm.m, units).first},
+                       {"B_MATRIX", b_matrix},
+                       {"B_PITCH", b_pitch},
+                       {"C_MATRIX", distances(gemm.out_pitch, gemm.m, gemm.n).first},
+                       {"SCALES_INPUT", is_scaled(workload)},
                        {"A_TRANSPOSED", a_transposed},
                        {"B_TRANSPOSED", gemm.b == StorageB::nk},
                        {"DYNAMIC", dynamic},

@@ -83,11 +83,11 @@ HONE_INLINE Words spread(const Input* pixel, const Parameters& parameters) {
 // its share, in the order of memory, of what the tile below `pixel` will be the first to read.
 template <Index Pixels>
 HONE_INLINE void fetch_below(const Input* pixel, Index bundle) {
-  constexpr Index kBytes = Pixels * kPixelStep * IN_CHANNELS * static_cast<Index>(sizeof(Input));
+  constexpr Index kBytes = Pixels * kPixelStep * IN_PITCH * static_cast<Index>(sizeof(Input));
   constexpr Index kShare = ceil_div(kBytes, kBundles);
   HONE_UNROLL for (Index line = 0; line < min(STRIDE_H, FILTER_H); ++line) {
     const auto* first = reinterpret_cast<const char*>(
-        pixel + (STRIDE_H + (FILTER_H - 1 - line) * DILATION_H) * IN_W * IN_CHANNELS);
+        pixel + (STRIDE_H + (FILTER_H - 1 - line) * DILATION_H) * IN_W * IN_PITCH);
     for (Index at = 0; at < kShare; at += 64)
       __builtin_prefetch(first + bundle * kShare + at, 0, 2);
   }
@@ -99,7 +99,7 @@ struct Tile {
   template <Index Step>
   HONE_INLINE static void add_taps(Sums (&sums)[Pixels], const Input* line, Index first,
                                    const Weight* weights, const Parameters& parameters) {
-    line += first * IN_CHANNELS;
+    line += first * IN_PITCH;
     // Or the compiler would keep each pixel's address on the stack, and its value from step to
     // step.
     __asm__ volatile("" : "+r"(line));
@@ -111,7 +111,7 @@ struct Tile {
         const bool met_before = pixel >= kNextPixel && tap + kNextTap < kHeldTaps;
         const Index offset = pixel * kPixelStep + tap * DILATION_W;
         if (met_before || (Checked && !kWidth.holds(first + offset))) continue;
-        const Words inputs = spread<Step>(line + offset * IN_CHANNELS, parameters);
+        const Words inputs = spread<Step>(line + offset * IN_PITCH, parameters);
         HONE_UNROLL for (Index i = 0; i < kHeldTaps; ++i) {
           const Index user = pixel + i * kNextPixel;
           if (user < Pixels && i * kNextTap <= tap)
@@ -136,7 +136,7 @@ struct Tile {
   // All are finished before any is stored, or each would load the bias anew.
   HONE_INLINE static void write_pixels(const Sums (&sums)[Pixels], Index count,
                                        const Output& output, Index at, Index channel) {
-    constexpr Index kApart = kPhases * OUT_CHANNELS;
+    constexpr Index kApart = kPhases * OUT_PITCH;
     Vec values[Pixels] = {};
     HONE_UNROLL for (Index pixel = 0; pixel < Pixels; ++pixel) {
       if (pixel < count)
@@ -155,23 +155,23 @@ struct Tile {
     const Line line = Line::numbered(line_number);
     // The later phases of a line can be one pixel shorter than the first.
     const Index pixels = OUT_W % kPhases == 0 ? Pixels : ceil_div(OUT_W - x, kPhases);
-    input += line.image * IN_PIXELS * IN_CHANNELS;
+    input += line.image * IN_PIXELS * IN_PITCH;
     for (Index number = bundles.begin; number < bundles.end; ++number) {
       const Bundle bundle = Bundle::numbered(number);
       if constexpr (PREFETCH != 0) {
         fetch_below<Pixels>(
-            input + (line.source(kTapRows - FILTER_H) * IN_W + kWidth.source(x, 0)) * IN_CHANNELS,
+            input + (line.source(kTapRows - FILTER_H) * IN_W + kWidth.source(x, 0)) * IN_PITCH,
             number);
       }
       Sums sums[Pixels] = {};
 #pragma GCC unroll kUnroll
       for (Index row = 0; row < kTapRows; ++row) {
         if (!line.reads(row)) continue;
-        add_row(sums, input + line.source(row) * IN_W * IN_CHANNELS + bundle.input, x,
+        add_row(sums, input + line.source(row) * IN_W * IN_PITCH + bundle.input, x,
                 weights + number * kBundleWords + row * kGroupWords * FILTER_W * kLanes,
                 *output.parameters);
       }
-      write_pixels(sums, pixels, output, (line_number * OUT_W + x) * OUT_CHANNELS + bundle.output,
+      write_pixels(sums, pixels, output, (line_number * OUT_W + x) * OUT_PITCH + bundle.output,
                    bundle.output);
     }
   }

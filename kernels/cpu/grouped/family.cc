@@ -63,6 +63,7 @@ class GroupedFamily : public ProductFamily {
  public:
   std::string name() const override { return "grouped"; }
   bool runs_on(BackendId backend) const override { return backend == BackendId::cpu; }
+  bool takes_strides() const override { return true; }
 
   std::optional<std::string> refusal(const Workload& workload, const Target&) const override {
     const Conv* conv = workload.as<Conv>();

@@ -125,8 +125,9 @@ constexpr Index source_row(Index row) {
 __attribute__((noinline)) bool sum_rows(const float* a, int ceiling, Range rows, float* to,
                                         float* scales) {
   bool needs_plain_sums = false;
-  const auto source = [&](Index row, Index half)
-                          HONE_INLINED { return a + source_row(max(0, whole_row(row, half))) * K; };
+  const auto source = [&](Index row, Index half) HONE_INLINED {
+    return a + source_row(max(0, whole_row(row, half))) * IN_PITCH;
+  };
   for (Index at = 0; at < 2 * (rows.end - rows.begin); at += 2 * kTileRows) {
     // The scales of a few rows come first, so that their reductions overlap.
     const Index end = min(at + 2 * kTileRows, 2 * (rows.end - rows.begin));
@@ -176,9 +177,10 @@ HONE_INLINE void for_each_vector(Index row, Index column, Visit visit) {
 
 // Each of the first four products of a tile asks for one quarter's lines.
 HONE_INLINE void claim_quarter(const Output& output, Index row, Index column, Index quarter) {
-  const Index first = max(0, whole_row(row, quarter / 2)) * N + quarter % 2 * kHalfN + column;
+  const Index first =
+      max(0, whole_row(row, quarter / 2)) * OUT_PITCH + quarter % 2 * kHalfN + column;
   for_each_vector(row, column, [&](Index i, Index j) HONE_INLINED {
-    __builtin_prefetch(static_cast<float*>(output.values) + first + i * N + j, 1, 2);
+    __builtin_prefetch(static_cast<float*>(output.values) + first + i * OUT_PITCH + j, 1, 2);
   });
 }
 
@@ -196,8 +198,9 @@ __attribute__((noinline)) void write_tile(const float* products, const Output ou
       if ((kSampleRows % 2 != 0 && m < 0) || (2 * kHalfN != N && n >= N)) continue;
       const Index lanes = lanes_at<N>(n);
       const Vec scale = row_scales[2 * i + quarter / 2] * load(column_scales + n);
-      put(finish(quarters.of[quarter / 2][quarter % 2] * scale, output, m * N + n, n, lanes),
-          output, m * N + n, lanes);
+      put(finish(quarters.of[quarter / 2][quarter % 2] * scale, output, m * OUT_PITCH + n, n,
+                 lanes),
+          output, m * OUT_PITCH + n, lanes);
     }
   });
 }
@@ -206,7 +209,7 @@ __attribute__((noinline)) void write_tile(const float* products, const Output ou
 __attribute__((noinline)) void redo_row(const float* a, const float* plain, const Output output,
                                         Index m, Range columns) {
   constexpr Index kChains = 8;
-  a += source_row(m) * K;
+  a += source_row(m) * IN_PITCH;
   for (Index at = 2 * columns.begin; at < 2 * columns.end; at += kLanes) {
     const Index n = at / kLanes % 2 * kHalfN + at / (2 * kLanes) * kLanes;
     if (n >= N) continue;
@@ -217,7 +220,8 @@ __attribute__((noinline)) void redo_row(const float* a, const float* plain, cons
       }
     }
     HONE_UNROLL for (Index i = 1; i < kChains; ++i) sums[0] += sums[i];
-    put(finish(sums[0], output, m * N + n, n, lanes_at<N>(n)), output, m * N + n, lanes_at<N>(n));
+    put(finish(sums[0], output, m * OUT_PITCH + n, n, lanes_at<N>(n)), output, m * OUT_PITCH + n,
+        lanes_at<N>(n));
   }
 }
 

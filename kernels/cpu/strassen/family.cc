@@ -42,6 +42,7 @@ class StrassenFamily : public ProductFamily {
  public:
   std::string name() const override { return "strassen"; }
   bool runs_on(BackendId backend) const override { return backend == BackendId::cpu; }
+  bool takes_strides() const override { return true; }
 
   std::optional<std::string> refusal(const Workload& workload, const Target&) const override {
     const std::optional<Gemm> gemm = as_gemm(workload);

@@ -89,7 +89,8 @@ struct WinogradPlan : Lines {
   int64_t joined_phases() const {
     const int64_t across = std::min(width.stride, width.filter);
     for (const int64_t count : {across * std::min(height.stride, height.filter), across}) {
-      if (has_floats() && conv.groups == 1 && count * conv.c <= lanes) return count;
+      if (has_floats() && conv.groups == 1 && conv.in_pitch == 0 && count * conv.c <= lanes)
+        return count;
     }
     return 1;
   }
@@ -226,6 +227,7 @@ class WinogradFamily : public ProductFamily {
  public:
   std::string name() const override { return "winograd"; }
   bool runs_on(BackendId backend) const override { return backend == BackendId::cpu; }
+  bool takes_strides() const override { return true; }
 
   std::optional<std::string> refusal(const Workload& workload, const Target&) const override {
     if (auto needed = winograd_refusal(workload, Spacing::any)) return needed;

@@ -19,7 +19,7 @@ HONE_INLINE Words load_pixel(const Input* plane, Index y, Index x, Index lanes,
                              const Parameters& parameters) {
   if constexpr (JOINED_PHASES == 1) {
     if (!Inside && !(kHeight.holds(y) && kWidth.holds(x))) return Words{};
-    return load_words(plane + (y * IN_W + x) * IN_CHANNELS, 0, lanes, parameters);
+    return load_words(plane + (y * IN_W + x) * IN_PITCH, 0, lanes, parameters);
   }
   const Index begin = Inside ? 0 : clamp(-x, 0, kJoinedW);
   const Index end = Inside ? kJoinedW : clamp(IN_W - x, 0, kJoinedW);
@@ -92,7 +92,7 @@ __attribute__((noinline)) void transform_patch(const Input* input, const Corner 
     for (Index i = 0; i < kSpanD; ++i) {
       const Index z = kCutD.source(corner.z, i) + phase.z;
       const Input* plane =
-          kDepth.holds(z) ? input + (corner.image * IN_D + z) * IN_H * IN_W * IN_CHANNELS + channel
+          kDepth.holds(z) ? input + (corner.image * IN_D + z) * IN_H * IN_W * IN_PITCH + channel
                           : nullptr;
       transform_plane(plane, kCutH.source(corner.y, 0) + phase.y,
                       kCutW.source(corner.x, 0) + phase.x, lanes, parameters,
@@ -117,11 +117,11 @@ HONE_INLINE void restore_plane(const Word* points, const Corner& corner, const O
     transform_output<kAlongHeight>(line, result);
     HONE_UNROLL for (Index i = 0; i < TILE_H; ++i) half[i][j] = result[i];
   }
-  for (Index i = 0; i < rows; ++i, at += kCutH.apart() * OUT_W * OUT_CHANNELS) {
+  for (Index i = 0; i < rows; ++i, at += kCutH.apart() * OUT_W * OUT_PITCH) {
     Sums result[TILE_W];
     transform_output<kAlongWidth>(half[i], result);
     HONE_UNROLL for (Index j = 0; j < TILE_W; ++j) {
-      const Index to = at + j * kCutW.apart() * OUT_CHANNELS;
+      const Index to = at + j * kCutW.apart() * OUT_PITCH;
       if (j >= across) continue;
       const Sums sum =
           kFloatSums ? as<Sums>(at_least(as<Vec>(result[j]), least)) : undo_scaling(result[j]);
@@ -143,7 +143,7 @@ __attribute__((noinline)) void restore_patch(Word* points, const Corner corner, 
           ((corner.image * OUT_D + corner.z + i * kCutD.apart()) * OUT_H + corner.y) * OUT_W +
           corner.x;
       restore_plane(points + i * kPlanePoints * M_POINT_STRIDE, corner, output,
-                    pixel * OUT_CHANNELS + channel, channel, lanes, least);
+                    pixel * OUT_PITCH + channel, channel, lanes, least);
     }
   }
 }

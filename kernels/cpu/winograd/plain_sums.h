@@ -53,7 +53,7 @@ class PlainSums {
       const Index x = kWidth.source(pixel.x, at.x);
       const bool inside = kDepth.holds(z) && kHeight.holds(y) && kWidth.holds(x);
       const Index from =
-          (((pixel.image * IN_D + z) * IN_H + y) * IN_W + x) * IN_CHANNELS + set_ * kSetIn + first;
+          (((pixel.image * IN_D + z) * IN_H + y) * IN_W + x) * IN_PITCH + set_ * kSetIn + first;
       for (Index i = 0; i < count; i += kLanes) {
         const Vec values =
             inside ? load_floats<kInputType>(input_ + from + i, 0, lanes_at<kSetIn>(first + i))
@@ -111,7 +111,7 @@ class PlainSums {
       if (own >= columns_.end) continue;
       const Index channel = set_ * kSetOut + own;
       const Index at =
-          (((pixel.image * OUT_D + pixel.z) * OUT_H + pixel.y) * OUT_W + pixel.x) * OUT_CHANNELS +
+          (((pixel.image * OUT_D + pixel.z) * OUT_H + pixel.y) * OUT_W + pixel.x) * OUT_PITCH +
           channel;
       const Index lanes = lanes_at<kSetOut>(own);
       put(finish(sums[i], output_, at, channel, lanes), output_, at, lanes);

@@ -84,7 +84,8 @@ struct Extent {
 constexpr Index kSetGroups = GROUPS / SETS;
 constexpr Index kBundleGroups = clamp(kLanes / kGroupIn, 1, kSetGroups);
 // With few channels, the pixels of a line share a vector.
-constexpr bool kJoinsPixels = GROUPS == 1 && DILATION_W == 1 && 2 * IN_CHANNELS <= kLanes;
+constexpr bool kJoinsPixels =
+    GROUPS == 1 && DILATION_W == 1 && 2 * IN_CHANNELS <= kLanes && IN_PITCH == IN_CHANNELS;
 constexpr Index kGroupLanes = kJoinsPixels ? kLanes : min(kGroupIn, kLanes);
 
 // Whether each group of the bundle has a lane among `lanes`.
@@ -104,7 +105,7 @@ static_assert(sizeof(Verdict) == 4 * VERDICT_WORDS && TILE_H * TILE_W <= 64);
 class PatchInputs {
  public:
   HONE_INLINE PatchInputs(const Input* input, const Corner& corner)
-      : image_(input + corner.image * IN_PIXELS * IN_CHANNELS),
+      : image_(input + corner.image * IN_PIXELS * IN_PITCH),
         d_(kCutD, corner.z),
         h_(kCutH, corner.y),
         w_(kCutW, corner.x) {}
@@ -151,7 +152,7 @@ class PatchInputs {
       for (Index y = 0; y < h_.inside.end - h_.inside.begin; ++y) {
         const Input* from = line(d_.source(d_.inside, z), h_.source(h_.inside, y));
         for (Index x = 0; x < w_.inside.end - w_.inside.begin; ++x) {
-          const Input* pixel = from + w_.source(w_.inside, x) * IN_CHANNELS;
+          const Input* pixel = from + w_.source(w_.inside, x) * IN_PITCH;
           for (Index at = channels.begin; at < channels.end; at += kLanes)
             negative |= load_floats<kInputType>(pixel + at, 0, min(kLanes, channels.end - at)) < 0;
         }
@@ -172,7 +173,7 @@ class PatchInputs {
   }
 
   HONE_INLINE const Input* line(Index z, Index y) const {
-    return image_ + (z * IN_H + y) * IN_W * IN_CHANNELS;
+    return image_ + (z * IN_H + y) * IN_W * IN_PITCH;
   }
 
   // Of the inputs in a box, whose sides are at most those given.
@@ -193,7 +194,7 @@ class PatchInputs {
 #pragma GCC unroll 2
         for (Index i = 0; i < Wide; ++i) {
           most = larger(most, largest_in_run<kInputType, kBundleGroups * kGroupIn>(
-                                  from + w_.source(x, i) * IN_CHANNELS));
+                                  from + w_.source(x, i) * IN_PITCH));
         }
       }
     }

@@ -42,6 +42,21 @@ Factor factor_of(const Workload& workload, Role role, const TensorViews& inputs,
           zeros == parameters.end() ? Values{0} : zeros->second};
 }
 
+// Each product is rounded to float32, as it is by a node of its own.
+Factor scaled_input(const Windows& windows, const TensorViews& inputs) {
+  Bytes scaled(inputs.at(Role::input).begin(), inputs.at(Role::input).end());
+  const View& factors = inputs.at(Role::factors);
+  for (int64_t row = 0; row < windows.samples * windows.in_pixels; ++row) {
+    const int64_t sample = row / windows.in_pixels;
+    int64_t at = windows.input_at(sample, row % windows.in_pixels);
+    for (int64_t c = 0; c < windows.in_channels(); ++c, at += windows.input_step()) {
+      const double factor = load_element(Element::f32, factors, sample * windows.in_channels() + c);
+      store_element(Element::f32, load_element(Element::f32, scaled, at) * factor, scaled, at);
+    }
+  }
+  return {Element::f32, View::owning(std::move(scaled))};
+}
+
 // Gives what one step of an int8 value in this range stands for.
 float step_of(const TensorValues& inputs, Role least, Role most) {
   return std::max(std::abs(parameter(inputs, least, 0)), std::abs(parameter(inputs, most, 0))) /
@@ -157,7 +172,9 @@ void ProductOperator::evaluate(const Workload& workload, const TensorViews& inpu
     }
     take({first, step, row.sums});
   };
-  sum_products(windows, factor_of(workload, Role::input, inputs, parameters),
+  sum_products(windows,
+               scales_input(workload) ? scaled_input(windows, inputs)
+                                      : factor_of(workload, Role::input, inputs, parameters),
                factor_of(workload, Role::weights, inputs, parameters), finish);
 }
 

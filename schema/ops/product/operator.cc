@@ -150,8 +150,12 @@ std::vector<Tensor> ProductOperator::operands(const Workload& workload) const {
                        {out_channels(workload)},
                        Use::constant});
   }
-  if (workload.epilogue.add)
-    tensors.push_back({Role::residual, output.element, output.shape, Use::input, output.layout});
+  if (workload.epilogue.add) {
+    tensors.push_back({Role::residual, output.element, output.shape, Use::input, output.layout, 0,
+                       output.strides});
+  }
+  if (scales_input(workload))
+    tensors.push_back({Role::factors, Element::f32, {input.shape[0], reduction_length(workload)}});
   tensors.push_back(output);
   if (workload.has_zero_points()) add_scales_and_zero_points(workload, tensors);
   if (minmax) add_ranges(workload, tensors);

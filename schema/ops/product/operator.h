@@ -39,6 +39,8 @@ class ProductOperator : public Operator {
   virtual int64_t reduction_length(const Workload& workload) const = 0;
   virtual int64_t out_channels(const Workload& workload) const = 0;
   virtual Windows windows(const Workload& workload) const = 0;
+  // Tells whether the operand `factors` has one for each channel of each sample's input.
+  virtual bool scales_input(const Workload&) const { return false; }
 
  private:
   // These are the parts of the methods above that concern the attributes alone.

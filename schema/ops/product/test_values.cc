@@ -58,6 +58,7 @@ class TestValueMaker {
     fill(Role::weights, -reach, reach);
     fill(Role::bias, -1, 1);
     fill(Role::residual, -1, 1);
+    fill(Role::factors, 0.5, 1.5);
   }
 
   // Over their whole range, which is where an instruction that saturates shows.

@@ -1,6 +1,7 @@
 /* libhone: looks up tuned kernels in a snapshot, loads them, and runs them on DLPack tensors.
  *
  *   hone_open -> hone_snapshot -> hone_load -> hone_kernel -> hone_pack -> hone_layer -> hone_run
+ *                              -> hone_model_load -> hone_model -> hone_model_run
  *
  * Any function may be called from several threads at once, on the same objects too, except to free
  * one. Each object stays valid after the one that it came from is freed. The structs are only ever
@@ -28,6 +29,7 @@ typedef enum hone_status {
 typedef struct hone_snapshot hone_snapshot;
 typedef struct hone_kernel hone_kernel; /* Code that has passed its check on this machine. */
 typedef struct hone_layer hone_layer;   /* A kernel with its packed weights. */
+typedef struct hone_model hone_model;   /* A whole model's kernels and weights. */
 
 typedef struct hone_best {
   const char* workload; /* In canonical form. */
@@ -47,13 +49,15 @@ typedef enum hone_use {
   HONE_OUTPUT = 2
 } hone_use;
 
-/* What a kernel asks of a tensor. It is dense and row-major. Bits are packed into uint8. */
+/* What a kernel asks of a tensor. Bits are packed into uint8. */
 typedef struct hone_tensor {
-  const char* role; /* "input", "weights", "bias", "residual", "output", "x_scale", ... */
+  const char* role; /* "input", "weights", "bias", "residual", "output", "x_scale", ..., or a
+                       model's name for it. */
   DLDevice device;
   DLDataType dtype;
   int32_t ndim;
   const int64_t* shape;
+  const int64_t* strides; /* In elements. It is null for a dense, row-major tensor. */
 } hone_tensor;
 
 #ifndef HONE_THREADS_DEFINED
@@ -115,6 +119,23 @@ HONE_API hone_status hone_run(const hone_layer* layer, const DLTensor* inputs, s
 HONE_API hone_status hone_run_on(const hone_layer* layer, const DLTensor* inputs,
                                  size_t input_count, const DLTensor* outputs, size_t output_count,
                                  const hone_threads* threads);
+
+/* Reads an ONNX file and loads it for the CPU, with what `hone compile` has tuned for it. Other
+ * workloads get what hone_load would give them. `options` are those of hone_load but for `family`,
+ * and also dim=NAME=N and input_shape=NAME=AxB..., which may repeat. */
+HONE_API hone_status hone_model_load(const hone_snapshot* snapshot, const char* path,
+                                     const char* options, hone_model** model);
+HONE_API void hone_model_free(hone_model* model);
+
+/* These live as long as the model, and give null past the last. Each step has a best. */
+HONE_API const hone_tensor* hone_model_tensor(const hone_model* model, hone_use use, size_t index);
+HONE_API const hone_best* hone_model_step(const hone_model* model, size_t index);
+
+/* Tensors come in the order of hone_model_tensor. `threads` is null for Hone's own. An index that
+ * is out of range is refused, as HONE_BAD_INPUT. */
+HONE_API hone_status hone_model_run(const hone_model* model, const DLTensor* inputs,
+                                    size_t input_count, const DLTensor* outputs,
+                                    size_t output_count, const hone_threads* threads);
 
 /* Gives the threads of the OpenMP runtime that the process has loaded, or null if it has none. */
 HONE_API const hone_threads* hone_openmp_threads(void);

@@ -36,6 +36,7 @@ inline DLTensor view(const hone_tensor& as, const void* data) {
   tensor.ndim = as.ndim;
   tensor.dtype = as.dtype;
   tensor.shape = const_cast<int64_t*>(as.shape);
+  tensor.strides = const_cast<int64_t*>(as.strides);
   return tensor;
 }
 
@@ -78,6 +79,28 @@ class Kernel {
   std::shared_ptr<hone_kernel> kernel_;
 };
 
+class Model {
+ public:
+  std::vector<hone_tensor> tensors(hone_use use) const {
+    std::vector<hone_tensor> all;
+    while (const hone_tensor* next = hone_model_tensor(model_.get(), use, all.size()))
+      all.push_back(*next);
+    return all;
+  }
+
+  void run(const std::vector<DLTensor>& inputs, const std::vector<DLTensor>& outputs,
+           const hone_threads* threads = nullptr) const {
+    detail::check(hone_model_run(model_.get(), inputs.data(), inputs.size(), outputs.data(),
+                                 outputs.size(), threads));
+  }
+
+ private:
+  friend class Snapshot;
+  explicit Model(hone_model* model) : model_(model, hone_model_free) {}
+
+  std::shared_ptr<hone_model> model_;
+};
+
 class Snapshot {
  public:
   // An empty one, which serves default configs.
@@ -99,6 +122,12 @@ class Snapshot {
     hone_kernel* kernel = nullptr;
     detail::check(hone_load(snapshot_.get(), workload.c_str(), options.c_str(), &kernel));
     return Kernel(kernel);
+  }
+
+  Model load_model(const std::string& path, const std::string& options = "") const {
+    hone_model* model = nullptr;
+    detail::check(hone_model_load(snapshot_.get(), path.c_str(), options.c_str(), &model));
+    return Model(model);
   }
 
  private:

@@ -1,0 +1,1 @@
+"""Whole models beside ONNX Runtime and OpenVINO. bench/models runs it."""

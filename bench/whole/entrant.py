@@ -1,0 +1,47 @@
+"""A runtime in a process of its own, which times a model whenever it is asked."""
+
+import multiprocessing
+import statistics
+import time
+from collections.abc import Callable
+from multiprocessing.connection import Connection
+from pathlib import Path
+
+from .runtimes import Array, Feeds, Runner
+
+Opener = Callable[[Path, Feeds, int], Runner]
+WARMING_RUNS = 2
+TIMED_RUNS = 5
+
+
+def _serve(pipe: Connection, opener: Opener, path: Path, feeds: Feeds, threads: int) -> None:
+    run, outputs = opener(path, feeds, threads)
+    run()
+    pipe.send(outputs())
+    while pipe.recv():
+        times = []
+        for _ in range(WARMING_RUNS + TIMED_RUNS):
+            start = time.perf_counter()
+            run()
+            times.append(time.perf_counter() - start)
+        pipe.send(statistics.median(times[WARMING_RUNS:]))
+
+
+class Entrant:
+    def __init__(self, opener: Opener, path: Path, feeds: Feeds, threads: int) -> None:
+        context = multiprocessing.get_context("spawn")
+        self._pipe, theirs = context.Pipe()
+        arguments = (theirs, opener, path, feeds, threads)
+        self._process = context.Process(target=_serve, args=arguments, daemon=True)
+        self._process.start()
+        theirs.close()
+        self.outputs: list[Array] = self._pipe.recv()
+        self.times: list[float] = []
+
+    def take_turn(self) -> None:
+        self._pipe.send(True)
+        self.times.append(self._pipe.recv())
+
+    def close(self) -> None:
+        self._pipe.send(False)
+        self._process.join()

@@ -1,0 +1,251 @@
+// The commands on whole models. Their JSON keys are a public interface; see docs/models.md.
+#include <algorithm>
+
+#include "client/commands/commands.h"
+#include "client/export/folder.h"
+#include "client/model/built_library.h"
+#include "client/model/step_times.h"
+#include "client/model/tuning.h"
+#include "client/output/destination.h"
+#include "client/output/output.h"
+#include "client/output/table.h"
+#include "client/run/core_lock.h"
+#include "graph/export/model_library.h"
+#include "kernels/runtime/backend.h"
+
+namespace hone {
+namespace {
+
+constexpr double kProfileSeconds = 1;
+
+Json ports_json(const std::vector<graph::Port>& ports) {
+  Json list = Json::array();
+  for (const auto& [port, tensor] : ports)
+    list.push_back({{"name", port},
+                    {"dtype", name(tensor.element)},
+                    {"shape", tensor.shape},
+                    {"bytes", tensor.bytes()}});
+  return list;
+}
+
+Json plan_json(const ModelSession& session, const graph::LoadedPlan& plan) {
+  Json json = {{"target", session.target().name()},
+               {"isa", session.target().isa},
+               {"threads", session.target().threads},
+               {"key", session.key()},
+               {"choices", to_json(plan.plan().choices)},
+               {"workspace_bytes", plan.arena().bytes},
+               {"live_bytes", plan.arena().live_bytes},
+               {"weights_bytes", plan.weight_bytes()},
+               {"steps", Json::array()}};
+  for (const graph::PlanStep& step : plan.plan().steps) {
+    const Answer& answer = plan.kernels().at(step.text)->answer;
+    json["steps"].push_back({{"name", step.name},
+                             {"workload", step.text},
+                             {"match", name(answer.match)},
+                             {"family", answer.kernel.candidate.family},
+                             {"config", to_json(answer.kernel.candidate.config)}});
+  }
+  return json;
+}
+
+std::string bytes_text(int64_t bytes) {
+  const auto size = static_cast<double>(bytes);
+  return size < 1e6 ? fmt::format("{:.1f} kB", size / 1e3) : fmt::format("{:.1f} MB", size / 1e6);
+}
+
+std::string memory_line(const graph::LoadedPlan& plan) {
+  return fmt::format("  memory  {} of weights, and a workspace of {}\n",
+                     bytes_text(plan.weight_bytes()), bytes_text(plan.arena().bytes));
+}
+
+std::string heading(const ModelSession& session, const graph::LoadedPlan& plan) {
+  return fmt::format("{} on {}: {} steps\n", session.options().inputs[0], session.target().name(),
+                     plan.plan().steps.size());
+}
+
+std::string time_line(const PlanRecord& record) {
+  if (record.time_us == 0) return "  time    not measured, since this machine is not the target\n";
+  if (record.time_us == record.untuned_us)
+    return fmt::format("  time    {}, untuned\n", time_text(record.time_us));
+  return fmt::format("  time    {} tuned, {} untuned ({:.2f}x)\n", time_text(record.time_us),
+                     time_text(record.untuned_us), record.untuned_us / record.time_us);
+}
+
+std::optional<Arrays> given_inputs(const graph::Lowered& model, const Options& options) {
+  if (options.input_arrays.empty()) return std::nullopt;
+  return read_arrays(model.inputs, options.input_arrays);
+}
+
+// The widest instruction set comes first. Each is refused, if it has to be, before any is tuned.
+std::deque<ModelSession> sessions_for(const std::shared_ptr<const graph::Lowered>& model,
+                                      Options options) {
+  std::vector<std::string> isas;
+  for (const std::string& piece : split(options.isa, ',')) {
+    const std::string& isa = isas.emplace_back(trim(piece));
+    if (std::ranges::count(isas, isa) > 1 || (isa.empty() && !options.isa.empty()))
+      reject("--isa {} is not a list of different instruction sets, such as avx2,avx512",
+             printable(options.isa));
+  }
+  std::ranges::stable_sort(isas, std::greater(), [](const std::string& isa) {
+    return backend_of(kHostBackend).rank_of_isa(isa);
+  });
+  std::deque<ModelSession> sessions;
+  for (const std::string& isa : isas) {
+    options.isa = isa;
+    sessions.emplace_back(model, options);
+  }
+  return sessions;
+}
+
+TunedModel settled(ModelSession& session, Stopwatch& stopwatch) {
+  const Options& options = session.options();
+  const std::optional<PlanRecord> record = session.stored_record();
+  if (options.tuning_seconds > 0 && (!record || options.retunes)) {
+    remark(fmt::format("tuning for {} on {}", clock_text(options.tuning_seconds),
+                       session.target().name()));
+    return tune_model(session, stopwatch, options.tuning_seconds);
+  }
+  if (record && options.tuning_seconds > 0)
+    remark("the database has this model, so nothing is tuned; --retune tunes it again");
+  graph::LoadedPlan plan = session.best_known(record);
+  PlanRecord figures = record ? *record : measured_record(session, stopwatch, plan);
+  return {std::move(plan), std::move(figures)};
+}
+
+void refuse_options_of_layers(const Options& options) {
+  const bool has_files =
+      std::ranges::any_of(options.tensors, [](const auto& entry) { return !entry.second.empty(); });
+  const bool names_family =
+      !options.settings.family.empty() && options.settings.family != kPlainSums;
+  if (has_files || names_family || !options.quant.empty() || !options.knobs.empty() ||
+      options.model.layout || options.model.dtype) {
+    reject(
+        "a whole model runs with --inputs and --outputs; --input, --output, --weights, --bias, "
+        "--add, --quant, --set, --family, --layout and --dtype are for one layer");
+  }
+}
+
+}  // namespace
+
+int compile_command(const Options& options) {
+  if (options.retunes && options.tuning_seconds == 0)
+    reject("--retune and --time 0 cannot go together");
+  check_destination(options.name, options.out, true);
+  check_output(options.out, Output::model, options);
+  const std::shared_ptr<const graph::Lowered> model = read_whole_model(options);
+  Stopwatch stopwatch(*model, given_inputs(*model, options));
+  std::deque<ModelSession> sessions = sessions_for(model, options);
+  std::vector<graph::LoadedPlan> plans;
+  std::vector<PlanRecord> records;
+  for (ModelSession& session : sessions) {
+    auto [plan, record] = settled(session, stopwatch);
+    stopwatch.run(plans.emplace_back(std::move(plan)));
+    records.push_back(std::move(record));
+  }
+
+  remark("building the library, and checking it against the plain graph");
+  DeviceLock cores = lock_cores();
+  const ScratchFolder staged;
+  graph::write_model_library(options.name, plans, staged.path(), sessions[0].cache());
+  std::vector<Values> inputs;
+  for (const graph::Port& port : model->inputs)
+    inputs.push_back(decode(port.tensor, stopwatch.inputs()[inputs.size()]));
+  const std::vector<Values> reference = graph::plain_outputs(*model->graph, inputs);
+  if (outputs_of_library(options.name, staged.path(), *model, stopwatch.inputs()) !=
+      stopwatch.run(plans[0]))
+    fail("the library does not give the outputs of the kernels that were checked");
+
+  Json manifest = {{"generator", "hone"},
+                   {"name", options.name},
+                   {"architecture", name(kHostArchitecture)},
+                   {"model", Path(options.inputs[0]).filename().string()},
+                   {"weights", options.name + ".weights"},
+                   {"inputs", ports_json(model->inputs)},
+                   {"outputs", ports_json(model->outputs)},
+                   {"dims", Json::array()}};
+  std::string text;
+  for (size_t i = 0; i < plans.size(); ++i) {
+    const double error = error_against(model->outputs, stopwatch.run(plans[i]), reference);
+    const auto figure = [](double time_us) { return time_us > 0 ? Json(time_us) : Json(); };
+    Json plan = {{"time_us", figure(records[i].time_us)},
+                 {"untuned_us", figure(records[i].untuned_us)},
+                 {"error", error},
+                 {"job", records[i].job > 0 ? Json(records[i].job) : Json()}};
+    plan.update(plan_json(sessions[i], plans[i]));
+    manifest["plans"].push_back(plan);
+    text +=
+        heading(sessions[i], plans[i]) + time_line(records[i]) + memory_line(plans[i]) +
+        fmt::format("  error   {:.1e} of the largest output, against the plain graph in float64\n",
+                    error);
+  }
+  write_file(staged.path() / kManifest, json_text(manifest));
+  throw_if_stopped();
+  install_export(staged.path(), options.name, options.out);
+  cores.release();  // A pager may hold up the printing.
+  print(options.json ? json_text(manifest) : text);
+  remark(fmt::format("wrote {0}.h, {0}.weights, lib{0}.so and their sources to {1}", options.name,
+                     options.out.string()));
+  return 0;
+}
+
+int run_model_command(const Options& options) {
+  refuse_options_of_layers(options);
+  if (options.output_arrays.empty()) reject("--outputs is required: the .npz file to write");
+  check_output(options.output_arrays, Output::arrays, options);
+  const std::shared_ptr<const graph::Lowered> model = read_whole_model(options);
+  Stopwatch stopwatch(*model, read_arrays(model->inputs, options.input_arrays));
+  ModelSession session(model, options);
+  const graph::LoadedPlan plan = session.best_known(session.stored_record());
+  DeviceLock cores = lock_cores();
+  const Arrays& outputs = stopwatch.run(plan);
+  cores.release();  // The output may be a pipe that nobody reads.
+  write_arrays(model->outputs, outputs, options.output_arrays);
+
+  Json json = {{"output", options.output_arrays.string()}, {"outputs", ports_json(model->outputs)}};
+  json.update(plan_json(session, plan));
+  std::vector<std::string> listed;
+  for (const auto& [port, tensor] : model->outputs)
+    listed.push_back(fmt::format("{} {}", printable(port), shape_text(tensor.shape)));
+  print(options.json
+            ? json_text(json)
+            : fmt::format("wrote {} ({})\n", options.output_arrays.string(), join(listed, ", ")));
+  return 0;
+}
+
+int profile_command(const Options& options) {
+  const std::shared_ptr<const graph::Lowered> model = read_whole_model(options);
+  Stopwatch stopwatch(*model, given_inputs(*model, options));
+  ModelSession session(model, options);
+  if (!session.is_on_target())
+    reject("a profile is taken on this machine, which is not {}", session.target().name());
+  const std::optional<PlanRecord> record = session.stored_record();
+  if (!record) remark("the database does not have this model as a whole; `hone compile` tunes it");
+  const graph::LoadedPlan plan = session.best_known(record);
+  const PlanTimes times = stopwatch.time({&plan}, kProfileSeconds)[0];
+  const std::vector<StepTime> steps = step_times(session, plan, times);
+
+  Json json = {{"model", options.inputs[0]}, {"time_us", times.total_us}};
+  json.update(plan_json(session, plan));
+  Table table({"node", "family", ">time", ">share", ">roofline", ">of that speed"});
+  double least_us = 0;
+  for (size_t i = 0; i < steps.size(); ++i) {
+    const StepTime& step = steps[i];
+    json["steps"][i].update({{"time_us", step.time_us}, {"least_us", step.least_us}});
+    table.add(
+        {printable(step.name, 48), step.family, time_text(step.time_us),
+         fmt::format("{:.1f}%", 100 * step.time_us / times.total_us), time_text(step.least_us),
+         fmt::format("{:.0f}%", 100 * step.least_us / step.time_us)},
+        {step.workload});
+    least_us += step.least_us;
+  }
+  json["least_us"] = least_us;
+  print(options.json ? json_text(json)
+                     : table.text() + heading(session, plan) +
+                           fmt::format("  time    {}, and {} at the roofline\n",
+                                       time_text(times.total_us), time_text(least_us)) +
+                           memory_line(plan));
+  return 0;
+}
+
+}  // namespace hone

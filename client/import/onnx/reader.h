@@ -1,0 +1,28 @@
+// Reads an ONNX file into a graph. See docs/importing.md.
+#pragma once
+
+#include "base/files.h"
+#include "graph/graph.h"
+
+namespace hone {
+
+constexpr size_t kMaxModelBytes = INT32_MAX;  // As much as a Protocol Buffers message holds.
+
+struct InputSizes {
+  std::map<std::string, int64_t> sizes;  // The key is the size's name.
+  std::map<std::string, Shape> input_shapes;
+};
+
+// These read NAME=N and NAME=1x3x224x224, where a name may hold any character. Messages call the
+// text by `flag`.
+void add_named_size(const std::string& text, const char* flag,
+                    std::map<std::string, int64_t>& sizes);
+void add_named_shape(const std::string& text, const char* flag,
+                     std::map<std::string, Shape>& shapes);
+
+// Rejects bytes that are no model, and inputs whose sizes stay open. Errors name `file`, beside
+// which its external tensors are.
+std::shared_ptr<const graph::Graph> read_onnx(std::string bytes, const Path& file,
+                                              const InputSizes& given);
+
+}  // namespace hone

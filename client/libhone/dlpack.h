@@ -1,0 +1,15 @@
+// Checks the DLPack tensors that a caller gives.
+#pragma once
+
+#include <hone/hone.h>
+
+#include "schema/tensor.h"
+
+namespace hone {
+
+DLDataType dlpack_type(Element element);
+
+// Rejects a tensor that is not what is wanted, naming it and the cause.
+void* address_of(const hone_tensor& wanted, const DLTensor& given, bool is_custom);
+
+}  // namespace hone

@@ -1,0 +1,63 @@
+// One command's work on a whole model for one target: it finds, builds, checks and packs the
+// kernels of the model's plans, and remembers each.
+#pragma once
+
+#include "client/commands/options.h"
+#include "graph/run/loaded_plan.h"
+#include "schema/plan_record.h"
+
+namespace hone {
+
+// Reads the command's model and remarks on its notes. Rejects one that cannot run.
+std::shared_ptr<const graph::Lowered> read_whole_model(const Options& options);
+
+class ModelSession {
+ public:
+  // The options have one instruction set at most. Throws unless this machine can run its code.
+  ModelSession(std::shared_ptr<const graph::Lowered> model, Options options);
+
+  const Options& options() const { return options_; }
+  const Target& target() const { return target_; }
+  // Tells whether times that are taken here are the target's.
+  bool is_on_target() const;
+  const std::string& key() const { return key_; }
+  std::shared_ptr<const graph::Plan> plan(const Config& choices) const;
+  Problem problem(const Workload& workload) const {
+    return {workload, target_, options_.settings.cache};
+  }
+  CompileCache& cache() { return cache_; }
+
+  // It is empty unless this release still generates all of its kernels.
+  std::optional<PlanRecord> stored_record() const;
+  // These give a kernel for each workload of the plan. Those of a record come first, and then the
+  // database's.
+  std::vector<Answer> best_answers(const graph::Plan& plan,
+                                   const std::optional<PlanRecord>& record = {}) const;
+  std::vector<Answer> default_answers(const graph::Plan& plan) const;
+
+  // It leaves out the code that does not compile, if that is only `tentative`.
+  graph::Kernels build(const std::vector<Answer>& answers, bool tentative = false);
+  graph::LoadedPlan load(std::shared_ptr<const graph::Plan> plan,
+                         const std::vector<Answer>& answers);
+  graph::LoadedPlan replace(const graph::LoadedPlan& plan, const graph::Kernels& kernels) {
+    return plan.with(kernels, &constants_);
+  }
+  // Says for each kernel that fails its check on this machine why it does.
+  std::map<std::string, std::string> faults_of(const graph::Kernels& kernels);
+  // A kernel that fails gives way to the default, which must pass.
+  graph::LoadedPlan checked(const graph::LoadedPlan& plan);
+  // Gives the plan that the database has for the model, checked and with nothing tuned.
+  graph::LoadedPlan best_known(const std::optional<PlanRecord>& record);
+
+ private:
+  Answer default_for(const Workload& workload, std::string note) const;
+
+  Options options_;
+  std::shared_ptr<const graph::Plan> usual_;
+  std::string key_;
+  Target target_;
+  CompileCache cache_;
+  graph::ConstantBytes constants_;
+};
+
+}  // namespace hone

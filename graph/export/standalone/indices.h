@@ -1,0 +1,24 @@
+// A gather's kernel is safe with any index, but a model's run must fail on one that is out of
+// range. This header stands alone, because compiled models get a copy.
+#pragma once
+
+#include <cstdint>
+
+namespace hone_compiled {
+
+struct IndexCheck {
+  int64_t limit = 0;  // With 0 there is nothing to check.
+  int64_t count = 0;
+  bool is_wide = false;
+
+  bool passes(const void* indices) const {
+    for (int64_t i = 0; i < count; ++i) {
+      const int64_t index = is_wide ? static_cast<const int64_t*>(indices)[i]
+                                    : static_cast<const int32_t*>(indices)[i];
+      if (index < -limit || index >= limit) return false;
+    }
+    return true;
+  }
+};
+
+}  // namespace hone_compiled

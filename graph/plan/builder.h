@@ -1,0 +1,50 @@
+// Adds buffers and steps to a plan, and knows what each term has become so far.
+#pragma once
+
+#include "graph/plan/fusion.h"
+#include "graph/plan/plan.h"
+
+namespace hone::graph {
+
+inline Walk dense_walk(const Shape& shape) { return joined({{product(shape), 1}}); }
+
+class PlanBuilder {
+ public:
+  explicit PlanBuilder(Plan& plan);
+
+  bool chooses(const std::string& knob, const std::string& value) const {
+    return to_text(plan_.choices.at(knob)) == value;
+  }
+  // Gives the order in memory of the axes of images with this rank, in the plan's usual layout.
+  Shape image_order(int64_t rank) const;
+
+  BufferView allocate(Type type, Walk walk);
+  BufferView output(size_t port) const;
+
+  Fusion value_of(Term term);
+  void define(Term term, Fusion fusion) {
+    values_.insert_or_assign(term->place, std::move(fusion));
+  }
+  void define(Term term, BufferView view);
+
+  // Adds the steps that put a value at its destination, unless it is there.
+  void store(const std::string& name, const Fusion& fusion, const BufferView& destination);
+  // From now on the term is a view or a number.
+  void compute(Term term);
+  // Gives the term in this layout, from a copy if need be.
+  BufferView laid_out(Term term, const Walk& walk);
+
+  PlanStep& add_step(const std::string& name, const Workload& workload,
+                     const std::map<Role, BufferView>& operands);
+
+ private:
+  Fusion constant_value(Term term);
+  bool add_map(const std::string& name, const Fusion& fusion, const BufferView& destination);
+  Fusion copied(const std::string& name, const Fusion& fusion, const Walk& walk);
+
+  Plan& plan_;
+  std::map<size_t, Fusion> values_;  // The key is a term's place.
+  std::multimap<size_t, BufferView> copies_;
+};
+
+}  // namespace hone::graph

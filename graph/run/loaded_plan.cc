@@ -1,0 +1,160 @@
+#include "graph/run/loaded_plan.h"
+
+#include <algorithm>
+
+#include "base/clock.h"
+#include "base/parallel.h"
+#include "graph/evaluate.h"
+#include "kernels/runtime/backend.h"
+#include "kernels/runtime/refusals.h"
+
+namespace hone::graph {
+namespace {
+
+Bytes encoded(Term constant) {
+  return encode({.element = element_of(constant->type).value(), .shape = constant->shape},
+                evaluate(constant));
+}
+
+}  // namespace
+
+LoadedKernel::LoadedKernel(Answer chosen, Library built)
+    : answer(std::move(chosen)),
+      library(std::move(built)),
+      executable(backend_of(kHostBackend).load(answer.kernel.program, library.path, {}, nullptr)) {}
+
+const Bytes& ConstantBytes::of(Term constant) {
+  {
+    const std::lock_guard lock(mutex_);
+    if (known_.contains(constant->place)) return known_.at(constant->place);
+  }
+  Bytes bytes = encoded(constant);
+  const std::lock_guard lock(mutex_);
+  return known_.emplace(constant->place, std::move(bytes)).first->second;
+}
+
+LoadedPlan::LoadedPlan(std::shared_ptr<const Plan> plan, const Kernels& kernels,
+                       ConstantBytes* constants)
+    : plan_(std::move(plan)),
+      arena_(*plan_, std::vector<int64_t>(plan_->steps.size())),
+      steps_(plan_->steps.size()),
+      weights_(steps_.size() + plan_->buffers.size()) {
+  take(kernels, constants);
+  for (const PlanStep& step : plan_->steps) {
+    for (const auto& [role, place] : step.operands) {
+      const PlanBuffer& buffer = plan_->buffers[place.buffer];
+      Block& block = weights_[steps_.size() + place.buffer];
+      if (buffer.home != Home::constant || block.memory) continue;
+      block = {allocate(buffer.bytes), buffer.bytes};
+      ConstantBytes own;
+      std::ranges::copy((constants != nullptr ? *constants : own).of(buffer.constant),
+                        static_cast<std::byte*>(block.memory.get()));
+    }
+  }
+}
+
+LoadedPlan LoadedPlan::with(const Kernels& others, ConstantBytes* constants) const {
+  LoadedPlan changed = *this;
+  changed.take(others, constants);
+  return changed;
+}
+
+void LoadedPlan::take(const Kernels& kernels, ConstantBytes* constants) {
+  std::vector<size_t> changed;
+  std::vector<int64_t> scratch;
+  for (size_t i = 0; i < steps_.size(); ++i) {
+    const auto found = kernels.find(plan_->steps[i].text);
+    if (found != kernels.end() && found->second.get() != steps_[i].kernel) {
+      steps_[i].kernel = (kernels_[found->first] = found->second).get();
+      changed.push_back(i);
+    }
+    if (steps_[i].kernel == nullptr) fail("there is no kernel for '{}'", plan_->steps[i].text);
+    scratch.push_back(steps_[i].kernel->answer.kernel.program.bytes(Role::workspace));
+  }
+  parallel_for(std::ssize(changed), INT64_MAX, [&](int64_t i) { pack(changed[i], constants); });
+  arena_ = Arena(*plan_, scratch);
+  for (size_t i = 0; i < steps_.size(); ++i) {
+    Step& step = steps_[i];
+    step.locations.clear();
+    for (const Buffer& buffer : step.kernel->answer.kernel.program.buffers)
+      step.locations.push_back(locate(i, buffer.role));
+    if (plan_->steps[i].index_limit == 0) continue;
+    const Tensor indices = tensor_of(plan_->steps[i].workload, Role::indices);
+    step.check = {plan_->steps[i].index_limit, indices.elements(), indices.element == Element::s64};
+  }
+}
+
+// The block starts as zeros, so that equal weights give equal files.
+void LoadedPlan::pack(size_t step, ConstantBytes* constants) try {
+  const LoadedKernel& kernel = *steps_[step].kernel;
+  const Program& program = kernel.answer.kernel.program;
+  const int64_t bytes = program.bytes(Role::packed);
+  weights_[step] = {kernel.executable->allocate(bytes), bytes};
+  std::memset(weights_[step].memory.get(), 0, bytes);
+  ConstantBytes own;
+  Addresses addresses;
+  for (const auto& [role, term] : plan_->steps[step].constants)
+    addresses.set(
+        role, const_cast<std::byte*>((constants != nullptr ? *constants : own).of(term).data()));
+  require_exact_results(program.workload, addresses);
+  addresses.set(Role::packed, weights_[step].memory.get());
+  kernel.executable->launch(Stage::pack, addresses, nullptr);
+} catch (const Error& error) {
+  fail(error.kind(), "the node '{}': {}", printable(plan_->steps[step].name), error.what());
+}
+
+Location LoadedPlan::locate(size_t step, Role role) const {
+  using enum Location::Space;
+  if (role == Role::packed) return {weights, step};
+  if (role == Role::workspace) return {workspace, 0, arena_.scratch[step]};
+  const auto found = plan_->steps[step].operands.find(role);
+  if (found == plan_->steps[step].operands.end()) return {};
+  const auto [number, offset] = found->second;
+  const PlanBuffer& buffer = plan_->buffers[number];
+  if (buffer.home == Home::arena) return {workspace, 0, arena_.buffers[number] + offset};
+  if (buffer.home == Home::constant) return {weights, steps_.size() + number, offset};
+  return {buffer.home == Home::input ? input : output, buffer.port, offset};
+}
+
+int64_t LoadedPlan::weight_bytes() const {
+  int64_t sum = 0;
+  for (const Block& block : weights_) sum += block.bytes;
+  return sum;
+}
+
+Memory LoadedPlan::allocate(int64_t bytes) const {
+  return steps_.empty() ? nullptr : steps_[0].kernel->executable->allocate(bytes);
+}
+
+void LoadedPlan::run(std::span<const void* const> inputs, std::span<void* const> outputs,
+                     void* workspace, void* threads, std::span<double> seconds) const {
+  const auto base_of = [&](const Location& location) -> void* {
+    switch (location.space) {
+      case Location::Space::workspace: return workspace;
+      case Location::Space::weights: return weights_[location.index].memory.get();
+      case Location::Space::input: return const_cast<void*>(inputs[location.index]);
+      case Location::Space::output: return outputs[location.index];
+      case Location::Space::nowhere: break;
+    }
+    return nullptr;
+  };
+  double before = seconds.empty() ? 0 : steady_seconds();
+  for (size_t i = 0; i < steps_.size(); ++i) {
+    const auto& [kernel, locations, check] = steps_[i];
+    Addresses addresses;
+    for (size_t at = 0; at < locations.size(); ++at) {
+      addresses.set(kernel->answer.kernel.program.buffers[at].role,
+                    static_cast<std::byte*>(base_of(locations[at])) + locations[at].offset);
+    }
+    if (check.count > 0 && !check.passes(addresses[Role::indices])) {
+      reject("the node '{}' gets an index that is not among its {} entries",
+             printable(plan_->steps[i].name), check.limit);
+    }
+    kernel->executable->launch(Stage::run, addresses, threads);
+    if (seconds.empty()) continue;
+    const double now = steady_seconds();
+    seconds[i] = now - std::exchange(before, now);
+  }
+}
+
+}  // namespace hone::graph

@@ -1,0 +1,93 @@
+// A plan whose kernels are loaded on this machine, with their weights packed.
+#pragma once
+
+#include <mutex>
+
+#include "graph/export/standalone/indices.h"
+#include "graph/plan/arena.h"
+#include "kernels/compile/compile_cache.h"
+#include "kernels/runtime/executable.h"
+#include "schema/answer.h"
+
+namespace hone::graph {
+
+struct LoadedKernel {
+  LoadedKernel(Answer chosen, Library built);
+
+  Answer answer;
+  Library library;
+  std::unique_ptr<Executable> executable;
+};
+// The key is the workload's text.
+using Kernels = std::map<std::string, std::shared_ptr<const LoadedKernel>>;
+
+// Remembers the bytes of a model's constants, which several plans and kernels may want. It is
+// thread-safe.
+class ConstantBytes {
+ public:
+  const Bytes& of(Term constant);
+
+ private:
+  std::mutex mutex_;
+  std::map<size_t, Bytes> known_;  // The key is a term's place.
+};
+
+// Says where one of a step's buffers is. Of the weights, `index` counts the plan's blocks.
+struct Location {
+  enum class Space { nowhere, workspace, weights, input, output };
+
+  Space space = Space::nowhere;
+  size_t index = 0;
+  int64_t offset = 0;
+};
+
+// Several threads may run it at once, each with a workspace of its own.
+class LoadedPlan {
+ public:
+  struct Block {
+    Memory memory;
+    int64_t bytes = 0;
+  };
+
+  // `kernels` has one for each workload. Rejects weights with which a result could be wrong.
+  LoadedPlan(std::shared_ptr<const Plan> plan, const Kernels& kernels,
+             ConstantBytes* constants = nullptr);
+  // Gives the plan with some of its kernels replaced. It shares the others' weights.
+  LoadedPlan with(const Kernels& others, ConstantBytes* constants = nullptr) const;
+
+  const Plan& plan() const { return *plan_; }
+  const Arena& arena() const { return arena_; }
+  const Kernels& kernels() const { return kernels_; }
+  // First comes a block for each step, and then one for each of the plan's buffers.
+  const std::vector<Block>& weights() const { return weights_; }
+  int64_t weight_bytes() const;
+  // These go by the buffers of the step's Program.
+  const std::vector<Location>& locations(size_t step) const { return steps_[step].locations; }
+  const hone_compiled::IndexCheck& index_check(size_t step) const { return steps_[step].check; }
+
+  // Gives memory as its kernels like it, or null if it has none.
+  Memory allocate(int64_t bytes) const;
+  // `threads` is null or a `const hone_threads*`. Rejects an index that is out of range. `seconds`
+  // is empty, or gets each step's time.
+  void run(std::span<const void* const> inputs, std::span<void* const> outputs, void* workspace,
+           void* threads = nullptr, std::span<double> seconds = {}) const;
+
+ private:
+  struct Step {
+    const LoadedKernel* kernel = nullptr;
+    std::vector<Location> locations;
+    hone_compiled::IndexCheck check;
+  };
+
+  void take(const Kernels& kernels, ConstantBytes* constants);
+  void pack(size_t step, ConstantBytes* constants);
+  Location locate(size_t step, Role role) const;
+
+  std::shared_ptr<const Plan> plan_;
+  Kernels kernels_;
+  Arena arena_;
+  std::vector<Step> steps_;
+  std::vector<Block> weights_;
+};
+
+}  // namespace hone::graph

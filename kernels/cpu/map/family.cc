@@ -1,0 +1,254 @@
+#include "kernels/cpu/map/family.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "kernels/cpu/tiling.h"
+#include "schema/ops/map.h"
+
+namespace hone::cpu {
+namespace {
+
+constexpr int64_t kMapStepsWorthAThread = 5000;
+constexpr int64_t kMostVectors = 8;
+constexpr int64_t kShortestChain = 64;
+// Reading a value back from the output costs about as much as so many simple steps.
+constexpr int64_t kCostOfWaiting = 4;
+
+int64_t cost_of(const Map::Step& step) {
+  if (step.function == Function::constant) return 0;
+  if (step.function >= Function::exp && !is_reduction(step.function)) return 16;
+  return step.function == Function::div || step.function >= Function::floor ? 3 : 1;
+}
+
+// Says what each pass of device.cc computes.
+class Passes {
+ public:
+  explicit Passes(const Map& map) : map_(map), varies_(map.varying()) {
+    for (size_t value = 0; value < map.values(); ++value) {
+      int64_t level = 0;
+      for (const size_t operand : operands_of(value)) level = std::max(level, levels_[operand]);
+      levels_.push_back(level + (reduces(value) ? 1 : 0));
+    }
+    count_ = std::ranges::max(levels_);
+    for (int64_t pass = 0; pass <= count_; ++pass) needs_.push_back(needs_of(pass, -1));
+    if (count_ == 0 || !varies_.back() || map.element_of(map.values() - 1) != Element::f32) return;
+    int64_t least = cost_of_all(needs_.back()) - kCostOfWaiting;
+    for (size_t value = map.inputs.size(); value < map.values(); ++value) {
+      if (!needs_[count_ - 1][value] || map.element_of(value) != Element::f32) continue;
+      const int64_t cost = cost_of_all(needs_of(count_, static_cast<int64_t>(value)));
+      if (cost >= least) continue;
+      least = cost;
+      waiting_ = static_cast<int64_t>(value);
+    }
+    needs_.back() = needs_of(count_, waiting_);
+  }
+
+  // Estimates the simple steps for each element.
+  int64_t cost() const {
+    int64_t sum = count_ == 0 ? cost_of_all(std::vector<bool>(map_.values(), true)) : count_;
+    for (const std::vector<bool>& needed : needs_) sum += cost_of_all(needed);
+    return sum + 1;
+  }
+
+  void add_to(Constants& constants) const {
+    std::map<std::string, std::vector<double>> lists;
+    for (size_t value = 0; value < map_.values(); ++value) {
+      const Map::Step step = map_.step_of(value) != nullptr ? *map_.step_of(value) : Map::Step{};
+      const Element element = map_.element_of(value);
+      int64_t passes = 0;
+      for (int64_t pass = 0; pass <= count_; ++pass) passes |= int64_t{needs_[pass][value]} << pass;
+      const auto add = [&](const char* list, auto entry) {
+        lists[list].push_back(static_cast<double>(entry));
+      };
+      add("FUNCTIONS", static_cast<int>(step.function));
+      add("TYPES", static_cast<int>(element));
+      for (size_t i = 0; i < step.operands.size(); ++i)
+        add("OPERANDS", step.operands[i < arity_of(step.function) ? i : 0]);
+      add("NUMBERS", is_float(element) ? std::bit_cast<uint32_t>(static_cast<float>(step.number))
+                                       : step.number);
+      add("LEVELS", levels_[value]);
+      add("VARIES", varies_[value] ? 1 : 0);
+      add("PASSES", passes);
+    }
+    constants.insert(lists.begin(), lists.end());
+    constants.insert({{"REDUCING_PASSES", count_}, {"WAITING", waiting_}});
+  }
+
+  int64_t count() const { return count_; }
+
+ private:
+  bool reduces(size_t value) const {
+    return map_.step_of(value) != nullptr && is_reduction(map_.step_of(value)->function);
+  }
+
+  std::span<const size_t> operands_of(size_t value) const {
+    const Map::Step* step = map_.step_of(value);
+    if (step == nullptr) return {};
+    return std::span(step->operands).first(arity_of(step->function));
+  }
+
+  // Marks the varying values that a pass computes, if it can read `given` from the output.
+  std::vector<bool> needs_of(int64_t pass, int64_t given) const {
+    std::vector<bool> needed(map_.values());
+    needed.back() = pass == count_ && varies_.back();
+    for (size_t value = map_.values(); value-- > 0;) {
+      if (static_cast<int64_t>(value) == given) needed[value] = false;
+      if (!needed[value] && !(reduces(value) && levels_[value] == pass + 1)) continue;
+      for (const size_t operand : operands_of(value)) needed[operand] = varies_[operand];
+    }
+    return needed;
+  }
+
+  int64_t cost_of_all(const std::vector<bool>& needed) const {
+    int64_t sum = 0;
+    for (size_t value = 0; value < needed.size(); ++value) {
+      if (needed[value]) sum += map_.step_of(value) != nullptr ? cost_of(*map_.step_of(value)) : 1;
+    }
+    return sum;
+  }
+
+  const Map& map_;
+  std::vector<bool> varies_;
+  std::vector<int64_t> levels_;
+  std::vector<std::vector<bool>> needs_;
+  int64_t count_ = 0;
+  int64_t waiting_ = -1;
+};
+
+// Counts the blocks that tasks can be cut from.
+int64_t blocks_of(const Map& map, int64_t axis, int64_t block) {
+  const int64_t kept = Tensor{.shape = map.sizes}.elements() / map.reduced_elements();
+  return map.is_reduced[axis] ? kept : kept / map.sizes[axis] * ceil_div(map.sizes[axis], block);
+}
+
+// Estimates the simple steps for each element, with vectors along this axis. An operand with
+// another stride than 0 or 1 moves lane by lane.
+double cost_along(const Map& map, const Passes& passes, size_t axis, int64_t lanes) {
+  const int64_t size = map.sizes[axis];
+  const int64_t vectors = ceil_div(size, lanes);
+  auto cost = static_cast<double>(passes.cost() * vectors + (size % lanes != 0 ? 8 : 1));
+  for (const Map::Operand& input : map.inputs)
+    cost += static_cast<double>(input.strides[axis] > 1 ? 2 * size * (passes.count() + 1) : 0);
+  cost += static_cast<double>(map.out_strides[axis] > 1 ? 3 * size : 0);
+  return cost / static_cast<double>(size);
+}
+
+class MapFamily final : public Family {
+ public:
+  std::string name() const override { return "map"; }
+  bool is_for(const Operator& op) const override { return &op == &Map::op(); }
+  bool runs_on(BackendId backend) const override { return backend == BackendId::cpu; }
+  bool takes_strides() const override { return true; }
+
+  std::optional<std::string> refusal(const Workload& workload, const Target&) const override {
+    if (Passes(workload.get<Map>()).count() <= kMostPasses) return std::nullopt;
+    return fmt::format("at most {} reductions that each need the one before", kMostPasses);
+  }
+
+  Space space(const Workload& workload, const Target& target) const override {
+    const auto& map = workload.get<Map>();
+    const int64_t lanes = isa_named(target.isa).lanes;
+    std::vector<int64_t> axes;
+    for (int64_t axis = 0; axis < std::ssize(map.sizes); ++axis) axes.push_back(axis);
+    return {{number_knob("vector_axis", axes), number_knob("vectors", ladder(1, kMostVectors)),
+             number_knob("threads", ladder(1, target.threads))},
+            {{{"vector_axis", "vectors"},
+              "the axis must have elements for every vector",
+              [sizes = map.sizes, lanes](auto values) {
+                return values[1] <= ceil_div(sizes[values[0]], lanes);
+              }},
+             {{"vector_axis", "vectors", "threads"},
+              "there must be a block for every thread",
+              [map, lanes](auto values) {
+                return values[2] <= blocks_of(map, values[0], values[1] * lanes);
+              }}}};
+  }
+
+  std::vector<Guess> guesses(const Workload& workload, const Target& target) const override {
+    const auto& map = workload.get<Map>();
+    const Passes passes(map);
+    const int64_t lanes = isa_named(target.isa).lanes;
+    const int64_t elements = Tensor{.shape = map.sizes}.elements();
+    std::vector<Guess> guesses;
+    for (int64_t axis = 0; axis < std::ssize(map.sizes); ++axis) {
+      const double steps = cost_along(map, passes, axis, lanes) * static_cast<double>(elements);
+      const auto wanted =
+          std::clamp<int64_t>(std::lround(steps / kMapStepsWorthAThread), 1, target.threads);
+      // Reductions need several chains, and a column of blocks reads whole cache lines.
+      int64_t vectors = passes.count() == 0    ? (passes.cost() > 12 ? 2 : 4)
+                        : map.is_reduced[axis] ? 4
+                        : passes.count() == 1  ? kMostVectors
+                                               : 4;
+      vectors = std::min(vectors, ceil_div(map.sizes[axis], lanes));
+      while (vectors > 2 && blocks_of(map, axis, vectors * lanes) < wanted) vectors /= 2;
+      const int64_t threads = std::min(wanted, blocks_of(map, axis, vectors * lanes));
+      guesses.push_back({{{"vector_axis", axis}, {"vectors", vectors}, {"threads", threads}},
+                         steps / static_cast<double>(threads) - static_cast<double>(axis) / 16});
+    }
+    return fastest(guesses, 2);
+  }
+
+  Program generate(const Workload& workload, const Target& target,
+                   const Config& config) const override {
+    const auto& map = workload.get<Map>();
+    const Isa& isa = isa_named(target.isa);
+    const int64_t along = number(config, "vector_axis");
+    const int64_t block = number(config, "vectors") * isa.lanes;
+    std::vector<size_t> order;
+    for (int64_t axis = 0; axis < std::ssize(map.sizes); ++axis) {
+      if (axis != along) order.push_back(axis);
+    }
+    const int64_t kept =
+        std::ranges::stable_partition(order, [&](size_t axis) { return !map.is_reduced[axis]; })
+            .begin() -
+        order.begin();
+    order.push_back(along);
+
+    std::vector<double> sizes;
+    std::vector<double> strides;
+    std::vector<std::string> arguments;
+    const auto add_in_order = [&](const Shape& list, std::vector<double>& to) {
+      for (const size_t axis : order) to.push_back(static_cast<double>(list[axis]));
+    };
+    add_in_order(map.sizes, sizes);
+    for (const Map::Operand& input : map.inputs) {
+      add_in_order(input.strides, strides);
+      arguments.push_back(hone::name(Map::role_of(arguments.size())));
+    }
+    add_in_order(map.out_strides, strides);
+    arguments.emplace_back("output");
+
+    const int64_t terms = map.reduced_elements() / (map.is_reduced[along] ? block : 1);
+    Constants constants = {
+        {"LANES", isa.lanes},
+        {"INPUTS", std::ssize(map.inputs)},
+        {"SIZES", sizes},
+        {"STRIDES", strides},
+        {"KEPT_AXES", kept},
+        {"REDUCES_LANES", map.is_reduced[along] ? 1 : 0},
+        {"VECTORS", number(config, "vectors")},
+        {"CHAIN", std::max<int64_t>(kShortestChain, std::lround(std::sqrt(terms)))}};
+    Passes(map).add_to(constants);
+    const TaskGrid tasks({1, blocks_of(map, along, block)}, {}, number(config, "threads"), 1);
+    tasks.add_to(constants);
+    Program program{
+        .code = code_of("kernels/cpu/map/device.cc", std::move(constants), isa.features),
+        .run = {tasks.launch("hone_run", arguments)},
+        .workload = workload};
+    add_buffers(program, Regions().bytes(), Regions().bytes());
+    return program;
+  }
+
+ private:
+  static constexpr int64_t kMostPasses = 8;
+};
+
+}  // namespace
+
+const Family& map_family() {
+  static const MapFamily family;
+  return family;
+}
+
+}  // namespace hone::cpu
