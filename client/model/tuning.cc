@@ -18,7 +18,7 @@ namespace {
 constexpr double kComparingSeconds = 0.6;
 // These are shares of the time that is left when a stage begins.
 constexpr double kShareOfLayouts = 0.15;
-#define kShareOfJob std::stod(environment_variable("SHARE").value_or("0.35"))
+constexpr double kShareOfJob = 0.3;
 // Another plan is built only if the families' estimates put it within this factor.
 constexpr double kHopelessEstimate = 1.1;
 constexpr double kClearGain = 0.99;
@@ -112,15 +112,16 @@ std::vector<CountedWorkload> worth_a_job(const ModelSession& session, const grap
   return chosen;
 }
 
-int64_t run_job(Service& service, const ModelSession& session,
-                std::vector<CountedWorkload> workloads, double seconds) {
+int64_t run_job(const ModelSession& session, std::vector<CountedWorkload> workloads,
+                double seconds) {
   if (workloads.empty()) return 0;
   JobRequest request{std::move(workloads), session.options().choices(), session.options().settings};
   request.settings.seconds = seconds;
-  const int64_t job = service.submit(request).record.id;
+  const std::unique_ptr<Service> service = open_service(session.options(), Need::server);
+  const int64_t job = service->submit(request).record.id;
   remark(fmt::format("job {} tunes the {} slowest layers that the database lacks", job,
                      request.workloads.size()));
-  const JobRecord end = watch_with_progress(service, job, true).record;
+  const JobRecord end = watch_with_progress(*service, job, true).record;
   if (end.state == JobState::cancelled)
     fail("job {} was cancelled; compiling again continues from its trials", job);
   if (end.state != JobState::done)
@@ -129,8 +130,8 @@ int64_t run_job(Service& service, const ModelSession& session,
 }
 
 // The database's best comes first, and then the leaders among its trials.
-Challengers challengers_for(Service& service, const ModelSession& session,
-                            const graph::Plan& plan) {
+Challengers challengers_for(const ModelSession& session, const graph::Plan& plan) {
+  const std::unique_ptr<Service> service = open_service(session.options(), Need::records);
   Challengers challengers;
   for (const Answer& answer : session.best_answers(plan)) {
     const Problem& problem = answer.problem;
@@ -138,7 +139,7 @@ Challengers challengers_for(Service& service, const ModelSession& session,
         challengers[to_text(problem.workload)] = {answer.kernel.candidate};
     if (answer.match != Match::exact) continue;
     std::multimap<double, Candidate> ranked;
-    service.for_each_trial({problem.workload, problem.target.name()}, [&](const Trial& trial) {
+    service->for_each_trial({problem.workload, problem.target.name()}, [&](const Trial& trial) {
       if (trial.outcome.ok() && trial.phase == Phase::search)
         ranked.emplace(trial.outcome.time_us, trial.candidate);
     });
@@ -160,28 +161,25 @@ PlanRecord record_of(const ModelSession& session, const graph::LoadedPlan& plan)
 }
 
 // Another machine's times cannot be had here, so all the time goes to the job.
-TunedModel tune_from_afar(ModelSession& session, Service& service, double seconds) {
+TunedModel tune_from_afar(ModelSession& session, double seconds) {
   const std::shared_ptr<const graph::Plan> plan = session.plan({});
   std::map<std::string, double> estimates;
   for (const CountedWorkload& entry : plan->workloads())
     estimates[to_text(entry.workload)] = estimated_cycles({entry}, session);
-  const int64_t job =
-      run_job(service, session, worth_a_job(session, *plan, estimates, seconds), seconds);
+  const int64_t job = run_job(session, worth_a_job(session, *plan, estimates, seconds), seconds);
   graph::LoadedPlan best = session.best_known({});
   PlanRecord record = record_of(session, best);
   record.job = job;
   return {std::move(best), std::move(record)};
 }
 
-TunedModel tune_here(ModelSession& session, Stopwatch& stopwatch, Service& service,
-                     double deadline) {
+TunedModel tune_here(ModelSession& session, Stopwatch& stopwatch, double deadline) {
   graph::LoadedPlan plan = fastest_layouts(session, stopwatch, deadline);
   const std::map<std::string, double> times =
       times_by_workload(plan.plan(), stopwatch.time({&plan}, 0)[0]);
   const double seconds = std::max(1.0, kShareOfJob * (deadline - steady_seconds()));
-  const int64_t job =
-      run_job(service, session, worth_a_job(session, plan.plan(), times, seconds), seconds);
-  Challengers challengers = challengers_for(service, session, plan.plan());
+  const int64_t job = run_job(session, worth_a_job(session, plan.plan(), times, seconds), seconds);
+  Challengers challengers = challengers_for(session, plan.plan());
   for (const auto& [text, kernel] : session.stored_record().value_or(PlanRecord{}).kernels)
     challengers[text].insert(challengers[text].begin(), kernel.candidate);
   plan = race(session, stopwatch, std::move(plan), challengers, deadline);
@@ -195,15 +193,17 @@ TunedModel tune_here(ModelSession& session, Stopwatch& stopwatch, Service& servi
 TunedModel tune_model(ModelSession& session, Stopwatch& stopwatch, double seconds) {
   catch_stop_signals();
   const double deadline = steady_seconds() + seconds;
-  const std::unique_ptr<Service> service = open_service(session.options(), Need::server);
-  TunedModel tuned = session.is_on_target() ? tune_here(session, stopwatch, *service, deadline)
-                                            : tune_from_afar(session, *service, seconds);
+  // A database that cannot be written is refused now. A private server stops when it is idle, so
+  // each stage opens the service for itself.
+  open_service(session.options(), Need::server);
+  TunedModel tuned = session.is_on_target() ? tune_here(session, stopwatch, deadline)
+                                            : tune_from_afar(session, seconds);
   PlanRecord stored = tuned.record;
   if (stored.steps.size() > kMostRecordedSteps) {
     std::ranges::stable_sort(stored.steps, std::greater(), &StepTime::time_us);
     stored.steps.resize(kMostRecordedSteps);
   }
-  service->save_plan(stored);
+  open_service(session.options(), Need::server)->save_plan(stored);
   return tuned;
 }
 

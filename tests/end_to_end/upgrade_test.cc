@@ -32,7 +32,7 @@ class Upgrade : public ProgramTest {
     sql::Connection(path("hone.db"), Mode::write)
         .script(
             "ALTER TABLE trials DROP COLUMN contended; ALTER TABLE placings DROP COLUMN doubt; "
-            "PRAGMA user_version = 1; PRAGMA journal_mode = DELETE;");
+            "DROP TABLE plans; PRAGMA user_version = 1; PRAGMA journal_mode = DELETE;");
   }
 
   int64_t format() const {
@@ -79,7 +79,7 @@ TEST_F(Upgrade, TuningUpgradesTheFileAndRenewsTheBest) {
   const Json result = hone({"tune", "--stale", "--trials", "1", "--json"}).json()["results"].at(0);
   EXPECT_EQ(result["match"], "exact");
   EXPECT_EQ(result["stale"], false);
-  EXPECT_EQ(format(), 2);
+  EXPECT_EQ(format(), 3);
   EXPECT_EQ(hone({"jobs", "--json"}).json()["jobs"].size(), 2);
 }
 

@@ -8,6 +8,7 @@
 #include "client/import/npz.h"
 #include "client/import/shape_list.h"
 #include "client/libhone/request.h"
+#include "graph/plan/plan.h"
 #include "kernels/custom/reference.h"
 #include "kernels/space/catalog.h"
 #include "schema/address.h"
@@ -35,7 +36,7 @@ void require(bool holds) {
 void check_workload(const Workload& workload) {
   require(parse_workload(to_text(workload)) == workload);
   if (workload.custom() != nullptr) return;
-  require(workload.macs() >= 1);
+  require(workload.op().steps(workload) >= 1);
   for (const Target& target : {Target{.isa = "avx2", .threads = 3, .l2_bytes = 1 << 20},
                                Target{.backend = BackendId::cuda, .isa = "sm_80", .units = 20}}) {
     const Catalog catalog(workload, target);
@@ -63,6 +64,11 @@ void models(const std::string& bytes) {
         if (operand.data) encode(tensor_of(layer.workload, role), operand.data());
       }
     }
+  });
+  may_reject([&] {
+    const auto plan = graph::make_plan(graph::lower(read_onnx(bytes, "fuzz", {})));
+    for (const graph::PlanStep& step : plan->steps)
+      require(parse_workload(step.text) == step.workload);
   });
 }
 

@@ -17,7 +17,8 @@ void add(const std::string& name, Initializer& given, std::mt19937& random,
   const std::map<Element, int> types = {
       {Element::f32, TensorProto::FLOAT},     {Element::f16, TensorProto::FLOAT16},
       {Element::bf16, TensorProto::BFLOAT16}, {Element::s32, TensorProto::INT32},
-      {Element::s8, TensorProto::INT8},       {Element::u8, TensorProto::UINT8}};
+      {Element::s8, TensorProto::INT8},       {Element::u8, TensorProto::UINT8},
+      {Element::s64, TensorProto::INT64}};
   tensor.set_name(name);
   tensor.set_data_type(types.at(given.element));
   tensor.mutable_dims()->Add(given.shape.begin(), given.shape.end());

@@ -1,7 +1,9 @@
 #include "tests/support/workload_generator.h"
 
 #include "schema/ops/conv.h"
+#include "schema/ops/gather.h"
 #include "schema/ops/gemm.h"
+#include "schema/ops/map.h"
 #include "schema/ops/max_pool.h"
 #include "schema/workload_text.h"
 
@@ -38,7 +40,24 @@ std::string WorkloadGenerator::gemm(const Words& dtypes) {
   text += number("batch", from(0, 2) == 0 ? from(2, 3) : 1);
   text += " a=" + pick({"mk", "km"});
   text += " b=" + pick({"kn", "nk"});
-  return text + product_types(dtypes);
+  text += product_types(dtypes);
+  if (from(0, 2) > 0) return text;
+  const Workload plain = parse_workload(text);
+  const auto& own = plain.get<Gemm>();
+  const bool is_nk = own.b == StorageB::nk;
+  if (own.a == StorageA::mk) text += pitch("in_pitch", own.k, own.batch, own.m);
+  if (plain.weights == Weights::dynamic)
+    text += pitch("weights_pitch", is_nk ? own.k : own.n, own.batch, is_nk ? own.n : own.k);
+  return text + pitch("out_pitch", own.n, own.batch, own.m);
+}
+
+// A batch's matrices lie one after another, or side by side as attention's heads do.
+std::string WorkloadGenerator::pitch(const char* key, int64_t dense, int64_t batch, int64_t rows) {
+  if (from(0, 2) == 0) return "";
+  const int64_t wide = dense + size(20);
+  if (batch == 1) return number(key, wide);
+  if (from(0, 1) == 0) return fmt::format(" {}={}x{}", key, dense, batch * wide);
+  return fmt::format(" {}={}x{}", key, rows * wide + from(0, 5), wide);
 }
 
 std::string WorkloadGenerator::layouts() {
@@ -48,7 +67,13 @@ std::string WorkloadGenerator::layouts() {
 
 std::string WorkloadGenerator::conv(const Words& dtypes) {
   const std::string sizes = conv_sizes();
-  return sizes + product_types(dtypes);
+  std::string text = sizes + product_types(dtypes);
+  if (from(0, 2) > 0) return text;
+  const Workload plain = parse_workload(text);
+  const auto& own = plain.get<Conv>();
+  if (own.is_pointwise() && plain.dtype == DataType::f32 && from(0, 1) == 0) text += " scale=input";
+  if (own.layout == Layout::nhwc) text += pitch("in_pitch", own.c);
+  return own.out_layout() == Layout::nhwc ? text + pitch("out_pitch", own.k) : text;
 }
 
 std::string WorkloadGenerator::conv_sizes() {
@@ -109,6 +134,17 @@ std::string WorkloadGenerator::max_pool(const Words& dtypes) {
          " dtype=" + pick(dtypes.empty() ? Words{"f32", "f32", "f16", "bf16", "s8", "u8"} : dtypes);
 }
 
+std::string WorkloadGenerator::gather(const Words& dtypes) {
+  std::string text = "gather" + number("outer", from(0, 1) == 0 ? 1 : size(20));
+  text += number("size", size(50));
+  text += number("picks", size(70));
+  text += number("inner", from(0, 2) == 0 ? 1 : size(70));
+  text += " index=" + pick({"s32", "s64"});
+  if (from(0, 1) == 0) return text + number("taps", from(1, 5));
+  return text +
+         " dtype=" + pick(dtypes.empty() ? Words{"f32", "f16", "s64", "u8", "bool"} : dtypes);
+}
+
 Workload WorkloadGenerator::workload(const Family& family, const Words& dtypes,
                                      const std::string& isa) {
   using Draw = std::string (WorkloadGenerator::*)(const Words&);
@@ -117,6 +153,8 @@ Workload WorkloadGenerator::workload(const Family& family, const Words& dtypes,
       {&Conv::op(), {&WorkloadGenerator::conv, 4}},
       {&Gemm::op(), {&WorkloadGenerator::gemm, 1}},
       {&MaxPool::op(), {&WorkloadGenerator::max_pool, 1}},
+      {&Map::op(), {&WorkloadGenerator::map, 1}},
+      {&Gather::op(), {&WorkloadGenerator::gather, 1}},
   };
   std::vector<Draw> draws;
   for (const Operator* op : all_operators()) {
@@ -125,10 +163,9 @@ Workload WorkloadGenerator::workload(const Family& family, const Words& dtypes,
     draws.insert(draws.end(), operators.at(op).second, operators.at(op).first);
   }
   while (true) {
-    const std::string text = (this->*draws.at(any() % draws.size()))(dtypes);
     try {
-      Workload workload = parse_workload(text);
-      if (!family.refusal(workload, {.isa = isa})) return workload;
+      Workload workload = parse_workload((this->*draws.at(any() % draws.size()))(dtypes));
+      if (!refusal_of(family, workload, {.isa = isa})) return workload;
     } catch (const Error&) {
       // Its output is empty, say. Roll again.
     }

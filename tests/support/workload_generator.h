@@ -35,6 +35,11 @@ class WorkloadGenerator {
   std::string conv(const Words& dtypes);
   std::string conv_sizes();
   std::string max_pool(const Words& dtypes);
+  std::string pitch(const char* key, int64_t dense, int64_t batch = 1, int64_t rows = 1);
+  std::string gather(const Words& dtypes);
+  // These are in map_generator.cc.
+  std::string map(const Words& dtypes);
+  Shape strides(const Shape& shape, bool may_repeat);
 
   std::mt19937_64 random_;
 };

@@ -38,6 +38,19 @@ HONE_INLINE void transpose_images(const T* from, Index task, Sink sink) {
   const Range share = share_of(IMAGES * kLong, task, kTasks);
   for (Index unit = share.begin; unit < share.end; ++unit) {
     const Index image = unit / kLong * Rows * Columns;
+    if constexpr (Rows <= kLanes / 2 && Columns >= kLanes) {
+      // An image's few channels fill whole vectors of pixels.
+      if (const Index column = unit % kLong * kLanes; column + kLanes <= Columns) {
+        Uints rows[Rows];
+        HONE_UNROLL for (Index row = 0; row < Rows; ++row) rows[row] =
+            load_units(from + image + row * Columns + column, 0, kLanes);
+        count_to<Rows>([&](auto part) HONE_INLINED {
+          sink(image + column * Rows + part.kValue * kLanes,
+               Interleave<Rows, decltype(part)::kValue>::of(rows), kLanes);
+        });
+        continue;
+      }
+    }
     for (Index across = 0; across < (kTall ? Columns : Rows); across += kLanes) {
       const Index row = kTall ? unit % kLong * kLanes : across;
       const Index column = kTall ? across : unit % kLong * kLanes;

@@ -40,6 +40,27 @@ HONE_INLINE void transpose(Uints (&rows)[kLanes]) {
   }
 }
 
+// Gives the vector numbered `Part` of a run that takes a lane from each of a few rows in turn.
+template <Index Rows, Index Part>
+struct Interleave {
+  // Takes in the lanes of one row, and keeps those of the rows before.
+  template <Index Row>
+  struct Merge {
+    static constexpr Index source(Index lane) {
+      const Index at = Part * kLanes + lane;
+      return at % Rows == Row ? kLanes + at / Rows : Row == 1 ? at / Rows : lane;
+    }
+  };
+
+  HONE_INLINE static Uints of(const Uints (&rows)[Rows]) {
+    Uints result = rows[0];
+    count_to<Rows, 1>([&](auto row) HONE_INLINED {
+      result = shuffle<Merge<decltype(row)::kValue>>(result, rows[row.kValue]);
+    });
+    return result;
+  }
+};
+
 template <Index Distance>
 struct Swap {
   static constexpr Index source(Index lane) { return lane ^ Distance; }

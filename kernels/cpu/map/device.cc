@@ -140,9 +140,9 @@ struct Registers : Slots<decltype(list_of(static_cast<FirstLanes<kValues>*>(null
       constexpr Element kType = type_of(kValue);
       if constexpr ((whole(kPasses[kValue]) >> Pass & 1) != 0) compute<kValue>(places, lanes);
       if constexpr (kValue == WAITING && Pass + 1 == REDUCING_PASSES)
-        store_strided<kF32, stride_of(INPUTS)>(places.of<INPUTS>(), at<kValue>(), lanes);
+        store_strided<type_of(kLast), stride_of(INPUTS)>(places.of<INPUTS>(), at<kValue>(), lanes);
       if constexpr (kValue == WAITING && Pass == REDUCING_PASSES)
-        at<kValue>() = load_strided<kF32, stride_of(INPUTS)>(places.of<INPUTS>(), lanes);
+        at<kValue>() = load_strided<type_of(kLast), stride_of(INPUTS)>(places.of<INPUTS>(), lanes);
       if constexpr (is_reduced_in(kValue, Pass)) {
         auto term = at<operand_of(kValue, 0)>();
         if (REDUCES_LANES != 0 && lanes < kLanes) {
