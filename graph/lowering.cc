@@ -6,6 +6,7 @@
 #include "graph/evaluate.h"
 #include "graph/layers/layers.h"
 #include "graph/ops/rules.h"
+#include "kernels/runtime/refusals.h"
 
 namespace hone::graph {
 namespace {
@@ -40,6 +41,22 @@ Port port_of(const Value& value) {
   return {value.name, {.element = value.element().value(), .shape = value.shape.value()}};
 }
 
+// A kernel refuses constants with which a sum could wrap. The layer's nodes then add in int64.
+bool kernel_takes_constants(const ModelLayer& layer) try {
+  if (!limited_shape(layer.workload)) return true;
+  std::map<Role, Bytes> constants;
+  Addresses addresses;
+  for (const auto& [role, operand] : layer.operands) {
+    if (!operand.data) continue;
+    constants[role] = encode(tensor_of(layer.workload, role), operand.data());
+    addresses.set(role, constants[role].data());
+  }
+  require_exact_results(layer.workload, addresses);
+  return true;
+} catch (const Error&) {
+  return false;
+}
+
 class Lowering {
  public:
   Lowering(const Graph& graph, Terms& terms) : graph_(graph), terms_(terms) {}
@@ -49,7 +66,7 @@ class Lowering {
   // A layer whose kernel cannot stand for all its nodes is left to them.
   void use(const std::vector<ModelLayer>& layers) {
     for (const ModelLayer& layer : layers) {
-      if (layer.caveat.empty() && !layer.unexported)
+      if (layer.caveat.empty() && !layer.unexported && kernel_takes_constants(layer))
         layers_[graph_.find(layer.operands.at(Role::output).value)] = &layer;
     }
   }

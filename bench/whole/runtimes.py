@@ -61,7 +61,7 @@ def onnx_runtime(path: Path, feeds: Feeds, threads: int) -> Runner:
     return _session(path, feeds, threads)
 
 
-def onnx_runtime_plain(path: Path, feeds: Feeds, threads: int) -> Runner:
+def onnx_runtime_plain(path: Path | bytes, feeds: Feeds, threads: int) -> Runner:
     """This runs a QDQ model in floats, node by node, where no sum saturates."""
     return _session(path, feeds, threads, optimises=False)
 

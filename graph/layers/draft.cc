@@ -79,7 +79,43 @@ Data Draft::in_steps(const Data& bias) const {
   return bias_in_steps(
       layer.workload,
       {data(Role::x_scale), data(Role::w_scale), data(Role::w_zero_point), data(Role::weights)},
-      bias);
+      bias, may_overflow && is_constant(Role::weights));
+}
+
+bool Draft::silence_dead_channels() {
+  const Workload& own = layer.workload;
+  const auto constant = [&](Role role) { return is_constant(role); };
+  if (own.quant == Quant::none || (own.epilogue.bias && !is_constant(Role::bias)) ||
+      !std::ranges::all_of(
+          std::array{Role::weights, Role::x_scale, Role::w_scale, Role::w_zero_point}, constant))
+    return true;
+  const auto data = [&](Role role) { return layer.operands.at(role).data; };
+  std::optional<Requantisation> bytes;
+  if (is_constant(Role::y_scale) && is_constant(Role::y_zero_point) && !own.epilogue.add &&
+      own.epilogue.keeps_integers()) {
+    const auto steps = [range = limits_of(own.out), zero_point = data(Role::y_zero_point),
+                        is_rectified = own.epilogue.activation != Activation::none] {
+      const double zero = zero_point()[0];
+      return Limits{is_rectified ? 0 : range.least - zero, range.most - zero};
+    };
+    bytes = {multipliers(data(Role::x_scale), data(Role::w_scale), data(Role::y_scale)), steps};
+  }
+  const Data weights = without_dead_channels(
+      own,
+      {data(Role::x_scale), data(Role::w_scale), data(Role::w_zero_point), data(Role::weights)},
+      own.epilogue.bias ? data(Role::bias)
+                        : [channels = out_channels(own)] { return Values(channels); },
+      bytes);
+  if (!keeps_values(weights)) return false;
+  layer.operands.at(Role::weights).data = weights;
+  if (!own.epilogue.bias) return true;
+  // A kernel takes no bias whose size is beyond int32, and only a dead channel has one.
+  layer.operands.at(Role::bias).data = [bias = data(Role::bias)] {
+    Values values = bias();
+    std::ranges::replace(values, INT32_MIN, -INT32_MAX);
+    return values;
+  };
+  return true;
 }
 
 }  // namespace hone::graph

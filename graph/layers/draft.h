@@ -16,6 +16,7 @@ struct Draft {
   std::optional<size_t> channel_axis;
   bool is_dequantised = false;    // Its nodes work on floats, between quantise-dequantise pairs.
   Element stored = Element::f32;  // An export has float weights and their bias in this type.
+  bool may_overflow = false;      // If so, `silence_dead_channels` has to follow the folds.
   // Later folds start from these, so that the constants are rounded only once.
   Data own_weights;
   Data factors;    // It is null until a factor is folded in.
@@ -39,6 +40,8 @@ struct Draft {
   [[nodiscard]] bool fold(const Data& new_factors, const Data& terms);
   // Of a dequantised layer, this is the integer bias that stands for `bias`.
   Data in_steps(const Data& bias) const;
+  // The result is false, with nothing changed, if a sum could overflow in a channel that matters.
+  [[nodiscard]] bool silence_dead_channels();
 };
 
 }  // namespace hone::graph

@@ -123,8 +123,8 @@ bool cancels(const Data& bias, const Data& terms) try {
   return false;
 }
 
-Data bias_in_steps(const Workload& workload, Quantised layer, Data bias) {
-  return [workload, layer = std::move(layer), bias = std::move(bias)] {
+Data bias_in_steps(const Workload& workload, Quantised layer, Data bias, bool may_overflow) {
+  return [workload, layer = std::move(layer), bias = std::move(bias), may_overflow] {
     Values values = bias();
     const double x_scale = layer.x_scale()[0];
     const Values w_scales = layer.w_scale();
@@ -136,12 +136,44 @@ Data bias_in_steps(const Workload& workload, Quantised layer, Data bias) {
         throw ChangesValues("the bias is not a whole number of steps", channel);
       largest = std::max(largest, std::abs(values[channel]));
     }
-    const Values sums = largest_sums(workload, layer, INT32_MAX - largest);
+    const Values sums =
+        may_overflow ? Values(values.size()) : largest_sums(workload, layer, INT32_MAX - largest);
     for (size_t channel = 0; channel < values.size(); ++channel) {
       if (sums[channel] + std::abs(values[channel]) > INT32_MAX)
         throw ChangesValues("the sum can overflow int32", channel);
     }
     return values;
+  };
+}
+
+Data without_dead_channels(const Workload& workload, Quantised layer, Data bias,
+                           std::optional<Requantisation> output) {
+  return [workload, layer = std::move(layer), bias = std::move(bias), output = std::move(output)] {
+    const Values biases = bias();
+    const double largest =
+        std::abs(std::ranges::max(biases, {}, [](double each) { return std::abs(each); }));
+    const Values sums = largest_sums(workload, layer, INT32_MAX - largest);
+    std::vector<bool> is_dead(biases.size());
+    const Values factors = output ? output->multipliers() : Values();
+    for (size_t channel = 0; channel < biases.size(); ++channel) {
+      const double reach = sums[channel] + kStepRounding * std::abs(biases[channel]);
+      const auto byte_for = [&](double sum) {
+        const auto [least, most] = output.value().steps();
+        return std::nearbyint(std::clamp(sum * factors[channel % factors.size()], least, most));
+      };
+      is_dead[channel] = sums[channel] + std::abs(biases[channel]) > INT32_MAX;
+      if (is_dead[channel] &&
+          (!output || byte_for(biases[channel] - reach) != byte_for(biases[channel] + reach)))
+        throw ChangesValues("the sum can overflow int32", channel);
+    }
+    Values weights = layer.weights();
+    if (std::ranges::count(is_dead, true) == 0) return weights;
+    const Values zeros = layer.w_zero_point();
+    for (int64_t i = 0; i < std::ssize(weights); ++i) {
+      const int64_t channel = channel_of_weight(workload, i);
+      if (is_dead[channel]) weights[i] = zeros[channel % zeros.size()];
+    }
+    return weights;
   };
 }
 

@@ -34,8 +34,20 @@ struct Quantised {
 };
 
 // A real bias as a count of steps of the input's scale times the weights'. It must be a whole
-// number of them, and no input may take the layer's sum out of int32.
-Data bias_in_steps(const Workload& workload, Quantised layer, Data bias);
+// number of them. Unless it `may_overflow`, no input may take the layer's sum out of int32.
+Data bias_in_steps(const Workload& workload, Quantised layer, Data bias, bool may_overflow);
+
+// Says how a layer's sums become bytes: times `multipliers`, rounded, and kept within `steps`.
+struct Requantisation {
+  Data multipliers;
+  std::function<Limits()> steps;
+};
+
+// Quantisers give a channel whose weights are nearly zero a bias at the very end of int32, which a
+// sum could then pass. This gives the weights with zeros in each such channel. Its output must be
+// the same for every input, so that they make no difference. Without `output`, none is.
+Data without_dead_channels(const Workload& workload, Quantised layer, Data bias,
+                           std::optional<Requantisation> output);
 
 // Gives what each channel's sum is multiplied by. The scales must be positive, and their products
 // normal float32 numbers. `y_scale` is null for an output of floats.

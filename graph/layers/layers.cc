@@ -59,8 +59,12 @@ Layers find_layers(const Graph& graph, Layout layout, std::optional<DataType> dt
   for (auto node = graph.nodes().rbegin(); node != graph.nodes().rend(); ++node) {
     std::string reason = is_product(*node) ? graph.missing_shape(*node) : hidden_work(*node);
     if (is_product(*node) && reason.empty()) try {
-        Draft draft = draft_of(*node, dtype);
+        Draft draft = draft_of(*node, dtype, true);
         fuse(draft, layout, taken);
+        if (!draft.silence_dead_channels()) {
+          draft = draft_of(*node, dtype, false);
+          fuse(draft, layout, taken);
+        }
         finish(draft, layout, dtype);
         taken.insert(draft.nodes.begin(), draft.nodes.end());
         layers.emplace(draft.nodes.back()->place, std::move(draft.layer));

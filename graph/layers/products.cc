@@ -207,13 +207,14 @@ const Value* quantised_source(const Value& value) {
                                                                         : nullptr;
 }
 
-Draft draft_of(const Node& node, std::optional<DataType> given_dtype) {
+Draft draft_of(const Node& node, std::optional<DataType> given_dtype, bool may_overflow) {
   const Value& weights = node.shaped(weights_place(node));
   Draft draft{.layer = {.name = node.name},
               .core = &node,
               .nodes = {&node},
               .input = &node.shaped(0),
-              .output = &node.output()};
+              .output = &node.output(),
+              .may_overflow = may_overflow};
   Workload& workload = draft.workload();
   draft.bind(Role::weights, weights);
   if (is_matmul(node)) {

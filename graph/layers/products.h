@@ -11,7 +11,7 @@ bool is_product(const Node& node);
 // Drafts that node alone, with the DequantizeLinear nodes that feed it. Throws, with the reason, if
 // Hone has no workload for it. The layer will have `given_dtype`, if that is set, in place of its
 // own.
-Draft draft_of(const Node& node, std::optional<DataType> given_dtype);
+Draft draft_of(const Node& node, std::optional<DataType> given_dtype, bool may_overflow);
 
 // Tells whether the scale and the zero point of a QuantizeLinear or DequantizeLinear node are
 // constants.

@@ -154,10 +154,13 @@ Term requantised(const Site& site, Term sums, Term x_scale, Term w_scale, size_t
                        site[y_scale + 1]->type);
 }
 
+// A bias may lie at the very end of int32, and the total must not wrap.
+Term with_bias(Term sums, Term bias) { return cast(sums, Type::s64) + cast(bias, Type::s64); }
+
 Term linear_convolution(const Site& site) {
   Term sums =
       integer_convolution(site, site[0], zero_point_at(site, 2), site[3], zero_point_at(site, 5));
-  if (site.has(8)) sums = sums + along_axis(site[8], 1, sums->rank());
+  if (site.has(8)) sums = with_bias(sums, along_axis(site[8], 1, sums->rank()));
   return requantised(site, sums, reshape(site[1], {}), along_axis(site[4], 1, sums->rank()), 6);
 }
 
@@ -176,7 +179,7 @@ Term linear_gemm(const Site& site) {
   };
   Term sums = integer_matmul(factor(0, "transA"), zero_point_at(site, 2), factor(3, "transB"),
                              zero_point_at(site, 5));
-  if (site.has(6)) sums = sums + site[6];
+  if (site.has(6)) sums = with_bias(sums, site[6]);
   const Term x_scale = reshape(site[1], {}) * site.node.real("alpha", 1);
   return site.has(7) ? requantised(site, sums, x_scale, site[4], 7)
                      : cast(sums, Type::f32) * (x_scale * site[4]);

@@ -264,10 +264,10 @@ TEST_F(Import, QuantiseDequantisePairsAndQLinearNodesGiveOneIntegerLayer) {
   }
 }
 
-TEST_F(Import, QuantisingInLaterOpsetsIsFollowedOrRefused) {
-  held_ = {{"w", {{2, 2}, {}, Element::s8}},
+TEST_F(Import, QuantisingInLaterOpsetsIsFollowed) {
+  held_ = {{"w", {{2, 2}, {1, 2, 3, 4}, Element::s8}},
            {"s", {{}, {0.01}}},
-           {"blocks", {{1, 2}}},
+           {"blocks", {{1, 2}, {10, 100}}},
            {"mask", {{2}, {0, -1e9}}}};
   const auto layer = [&](const std::string& nodes) {
     return import("(int8[1,2] x) => (float y) { dx = DequantizeLinear(x, s) " + nodes + " }", 21)
@@ -278,11 +278,10 @@ TEST_F(Import, QuantisingInLaterOpsetsIsFollowedOrRefused) {
             Element::s8);
   EXPECT_FALSE(layer(product + "y = Add(p, mask)").workload.epilogue.bias);
   EXPECT_THAT(
-      error_of(
-          layer("dw = DequantizeLinear <axis = 0, block_size = 2> (w, blocks) y = MatMul(dx, dw)")
-              .operands.at(Role::weights)
-              .data),
-      HasSubstr("scales by block"));
+      layer("dw = DequantizeLinear <axis = 0, block_size = 2> (w, blocks) y = MatMul(dx, dw)")
+          .operands.at(Role::weights)
+          .data(),
+      ElementsAre(10, 200, 30, 400));
 }
 
 TEST_F(Import, SizesThatAreAllCalledByAQuestionMarkAreNotEqual) {

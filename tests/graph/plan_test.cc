@@ -111,6 +111,28 @@ TEST(Planner, AQdqModelStaysInEightBitsFromLayerToLayer) {
                           HasSubstr("dtype=u8s8 out=u8")));
 }
 
+TEST(Planner, ABiasAtTheEndOfInt32KeepsItsLayerInEightBitsIfItsChannelIsDead) {
+  // The bias is about -2 or 2, and the sums add up to 3e-4 to it.
+  const auto steps_with = [](double bias, double y_scale) {
+    const Initializers held = {{"one", {{}, {1}}},
+                               {"tiny", {{}, {0x1p-30}}},
+                               {"s", {{}, {y_scale}}},
+                               {"wq", {{1, 8, 1, 1}, Values(8, 127), Element::s8}},
+                               {"bq", {{1}, {bias}, Element::s32}}};
+    return steps_of(R"((uint8[1,8,6,6] x) => (uint8 y) {
+        w = DequantizeLinear(wq, tiny)
+        b = DequantizeLinear(bq, tiny)
+        a = DequantizeLinear(x, one)
+        c = Conv(a, w, b)
+        y = QuantizeLinear(c, s) })",
+                    held);
+  };
+  EXPECT_THAT(steps_with(-0x1p31 + 128, 0.8), ElementsAre(HasSubstr("dtype=u8s8")));
+  EXPECT_THAT(steps_with(0x1p31 - 128, 0.5), ElementsAre(HasSubstr("dtype=u8s8")));
+  // Here the output is 2 or 3, as the inputs have it.
+  EXPECT_THAT(steps_with(0x1p31 - 128, 0.8), testing::Each(testing::Not(HasSubstr("dtype=u8s8"))));
+}
+
 TEST(Planner, TheArenaOfAChainHoldsTwoTensors) {
   const auto plan = graph::make_plan(lowered(R"((float[64,64] x) => (float y) {
       a = MatMul(x, w)

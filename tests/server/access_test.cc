@@ -100,7 +100,8 @@ std::map<std::string, std::set<std::string>> roles_by_method() {
       std::set<std::string>& allowed = roles["/" + service.full_name() + "/" + method];
       allowed = {service.name() == "Dispatcher" ? "worker" : "admin"};
       if (service.name() == "Tuner") allowed.insert("submit");
-      if (service.name() == "Tuner" && method != "SubmitJob" && method != "CancelJob")
+      if (service.name() == "Tuner" && method != "SubmitJob" && method != "CancelJob" &&
+          method != "SavePlan")
         allowed.insert("read");
     }
   }

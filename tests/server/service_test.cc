@@ -72,7 +72,7 @@ TEST(Messages, EnumsLineUpWithOurs) {
   ASSERT_EQ(v1::DataType_ARRAYSIZE, kDataTypes.size());
   for (int number = 0; number < v1::DataType_ARRAYSIZE; ++number)
     EXPECT_EQ(to_lower(v1::DataType_Name(number)), "data_type_" + name(kDataTypes[number]));
-  expect_same_names<Element>(v1::Element_descriptor(), 1, 1);  // No output is b1.
+  expect_same_names<Element>(v1::Element_descriptor(), 1, 3);  // No product gives b1, s64 or bool.
   expect_same_names<Quant>(v1::Quant_descriptor());
   expect_same_names<Bits>(v1::Bits_descriptor());
   expect_same_names<Activation>(v1::Activation_descriptor());
