@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "graph/layers/folded.h"
+#include "schema/ops/product/operator.h"
 
 namespace hone::graph {
 namespace {
@@ -100,12 +101,11 @@ bool Draft::silence_dead_channels() {
     };
     bytes = {multipliers(data(Role::x_scale), data(Role::w_scale), data(Role::y_scale)), steps};
   }
+  const Data no_bias = [channels = out_channels(own)] { return Values(channels); };
   const Data weights = without_dead_channels(
       own,
       {data(Role::x_scale), data(Role::w_scale), data(Role::w_zero_point), data(Role::weights)},
-      own.epilogue.bias ? data(Role::bias)
-                        : [channels = out_channels(own)] { return Values(channels); },
-      bytes);
+      own.epilogue.bias ? data(Role::bias) : no_bias, bytes);
   if (!keeps_values(weights)) return false;
   layer.operands.at(Role::weights).data = weights;
   if (!own.epilogue.bias) return true;
