@@ -57,6 +57,19 @@ Term Terms::add(Operation operation) {
   return Term(&operations_.emplace_back(std::move(operation)));
 }
 
+Term Terms::joined(Shape shape, const std::vector<Term>& parts, int64_t axis) {
+  Operation operation{Kind::concat, parts[0]->type, std::move(shape), parts, {axis}};
+  auto& [earlier, own] = concats_[parts[0]->place];
+  if (earlier && earlier->numbers[0] == axis && own.size() < parts.size() &&
+      std::equal(own.begin(), own.end(), parts.begin())) {
+    operation.operands.erase(operation.operands.begin() + 1,
+                             operation.operands.begin() + std::ssize(own));
+    operation.operands[0] = earlier;
+  }
+  own = parts;
+  return earlier = add(std::move(operation));
+}
+
 Term Terms::input(Type type, Shape shape, int64_t place) {
   if (product(shape) == 0) return constant(type, std::move(shape), nullptr);
   return add({Kind::input, type, std::move(shape), {}, {place}});
@@ -134,8 +147,9 @@ Term concat(const std::vector<Term>& parts, size_t axis) {
     if (!plausible(shape)) reject("its output is too large");
     if (part->elements() > 0) append_part(kept, part, axis);
   }
+  if (kept.empty()) return reshape(first, shape);
   if (kept.size() == 1) return kept[0];
-  return first->terms->add({Kind::concat, first->type, shape, kept, {static_cast<int64_t>(axis)}});
+  return first->terms->joined(shape, kept, static_cast<int64_t>(axis));
 }
 
 Term gather(Term x, size_t axis, Term indices, Term weights) {

@@ -92,12 +92,18 @@ class Terms {
   // The number is rounded to the type.
   Term scalar(Type type, double number);
   Term opaque(Type type, Shape shape, std::string reason = "Hone has no kernels for this operator");
+  // The parts fit. An earlier Concat of the first of them stands for those, so that DenseNet's
+  // features stay where they are.
+  Term joined(Shape shape, const std::vector<Term>& parts, int64_t axis);
   // Counts 0, 1, 2 and so on along one axis of a shape whose other sizes are 1.
   Term ramp(Type type, int64_t rank, size_t axis, int64_t size);
 
  private:
   std::deque<Operation> operations_;
   std::string origin_;
+  // This is the last Concat that begins with the term in each place, and its parts as it was given
+  // them.
+  std::map<size_t, std::pair<Term, std::vector<Term>>> concats_;
 };
 
 // All of these reject operands that do not fit.

@@ -48,7 +48,12 @@ def compare(path: Path, threads: int, options: argparse.Namespace) -> tuple[floa
     if {"Softmax", "Erf"} <= operators:
         openers["ONNX Runtime, fused"] = runtimes.onnx_runtime_fused
     ours = Entrant(runtimes.hone, folder, feeds, threads)
-    peers = {name: Entrant(opener, path, feeds, threads) for name, opener in openers.items()}
+    peers = {}
+    for name, opener in openers.items():
+        try:
+            peers[name] = Entrant(opener, path, feeds, threads)
+        except EOFError:
+            print(f"{name} does not run {path.stem}")
     reference = peers["ONNX Runtime"]
     if is_quantised:
         reference = Entrant(runtimes.onnx_runtime_plain, path, feeds, threads)

@@ -3,6 +3,7 @@
 #include "graph/plan/plan.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "graph/plan/kernel_steps.h"
 #include "schema/workload_rules.h"
@@ -10,7 +11,22 @@
 namespace hone::graph {
 namespace {
 
+// Attention divides its scores by a number. They are rounded sums, so its inverse serves as well.
+std::optional<Fusion> scaled_scores(Term term, const std::vector<Fusion>& operands) {
+  if (term->kind != Kind::apply || term->function != Function::div || term->type != Type::f32)
+    return std::nullopt;
+  Term scores = term->operands[0];
+  while (scores->kind == Kind::reshape) scores = scores->operands[0];
+  const double inverse = nearest_in(Element::f32, 1 / operands[1].as_number().value_or(0));
+  if (scores->kind != Kind::kernel || scores->workload.weights != Weights::dynamic ||
+      !std::isnormal(static_cast<float>(inverse)))
+    return std::nullopt;
+  return Fusion::applied(Function::mul, Element::f32,
+                         {operands[0], Fusion::number(inverse, Element::f32, term->shape)});
+}
+
 std::optional<Fusion> fused(Term term, const std::vector<Fusion>& operands) {
+  if (std::optional<Fusion> scaled = scaled_scores(term, operands)) return scaled;
   const Fusion& first = operands[0];
   switch (term->kind) {
     case Kind::reshape: return first.reshaped(term->shape);

@@ -48,6 +48,18 @@ TEST(Planner, ConcatAndSplitOfChannelsCostNoStep) {
   EXPECT_EQ(steps_of(graph, held, {{"concat", "copied"}}).size(), 6);
 }
 
+TEST(Planner, ADenseBlocksFeaturesStayWhereTheyAreWritten) {
+  EXPECT_THAT(steps_of(R"((float[1,8,6,6] x) => (float y) {
+      a = Conv(x, w)
+      b = Conv(a, w)
+      ab = Concat<axis=1>(a, b)
+      c = Conv(ab, v)
+      abc = Concat<axis=1>(a, b, c)
+      y = Conv(abc, u) })",
+                       {{"w", {{8, 8, 1, 1}}}, {"v", {{8, 16, 1, 1}}}, {"u", {{8, 24, 1, 1}}}}),
+              testing::Each(StartsWith("conv")));
+}
+
 TEST(Planner, AnExcitationsScaleJoinsTheNextConvolution) {
   const std::vector<std::string> steps = steps_of(R"((float[1,8,6,6] x) => (float y) {
       a = Conv(x, w)

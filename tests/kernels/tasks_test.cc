@@ -89,6 +89,7 @@ Bytes output_on(const Executable& executable, const Program& program, TensorByte
                                    ? tensors.at(buffer.role).data()
                                    : own.emplace_back(executable.allocate(buffer.bytes)).get());
   }
+  std::memset(addresses[Role::output], 0, program.bytes(Role::output));  // It may have gaps.
   executable.launch(Stage::pack, addresses, &threads);
   executable.launch(Stage::run, addresses, &threads);
   const auto* output = static_cast<const std::byte*>(addresses[Role::output]);
@@ -97,12 +98,13 @@ Bytes output_on(const Executable& executable, const Program& program, TensorByte
 
 using AnyThreads = testing::TestWithParam<const Family*>;
 
-// The targets have so many threads that most of these kernels get more tasks than that.
+// The targets have so many threads that most of these kernels get more tasks than that. A family
+// whose tasks always balance has no more.
 TEST_P(AnyThreads, GiveTheSameRightBits) {
   WorkloadGenerator generator = generator_for("threads " + GetParam()->name());
   const hone_threads only_the_last{
       [](void*, int count, hone_cpu::Work work, void* job) { work(job, count - 1); }, nullptr};
-  for (int64_t left = test_cases(2); left > 0;) {
+  for (int64_t left = test_cases(2), draws = 0; left > 0; ++draws) {
     const Workload workload = generator.workload(*GetParam());
     const Catalog catalog(
         workload, cpu::host_targets()[0].with_threads(static_cast<int>(generator.from(3, 7))),
@@ -113,7 +115,9 @@ TEST_P(AnyThreads, GiveTheSameRightBits) {
     const Launch& launch = *std::ranges::find(program.run, "hone_run", &Launch::entry);
     const double error =
         GetParam()->expected_error(workload, cpu::host_targets()[0], candidate.config);
-    if (launch.grid[0] <= launch.group[0] || error > default_max_error(workload.out)) continue;
+    if (launch.grid[0] <= (draws < 100 ? launch.group[0] : 1) ||
+        error > default_max_error(workload.out))
+      continue;
     --left;
     const Library library = CompileCache().build(program).value();
     const auto executable = backend_of(BackendId::cpu).load(program, library.path, {}, nullptr);

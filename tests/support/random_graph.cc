@@ -185,7 +185,9 @@ class GraphWriter {
   std::string concat(const Known& x) {
     const int64_t axis = dice_.from(0, 2) > 0 ? 1 : axis_of(x);
     const std::string other = dice_.from(0, 1) == 0 ? pick(values_).name : pointwise(x, x.shape[1]);
-    return node(fmt::format("Concat<axis={}>", axis), {x.name, other});
+    const std::string op = fmt::format("Concat<axis={}>", axis);
+    const std::string both = node(op, {x.name, other});
+    return dice_.from(0, 2) > 0 ? both : node(op, {x.name, other, node("Tanh", {both})});
   }
 
   std::string split(const Known& x) {

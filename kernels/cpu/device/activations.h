@@ -16,14 +16,23 @@ enum Activation {
 };  // As in schema/workload.h.
 static_assert(ACTIVATION <= kGelu);
 
+template <class V>
+HONE_INLINE V activate_smoothly(V x) {
+  if constexpr (ACTIVATION == kGelu) {
+    return each([](Vec own, Vec share) HONE_INLINED { return own * share; }, x, normal_below(x));
+  } else {
+    return each([](Vec own, Vec inverse)
+                    HONE_INLINED { return (ACTIVATION == kSilu ? own : splat(1.0F)) / inverse; },
+                x, inverse_sigmoid(x));
+  }
+}
+
 // `six` is where relu6 clamps, in the units of `x`. The others take real values.
 HONE_INLINE Vec activate(Vec x, float six = 6) {
   if constexpr (ACTIVATION == kRelu) return at_least(x, 0);
   if constexpr (ACTIVATION == kRelu6) return at_most(at_least(x, 0), six);
   if constexpr (ACTIVATION == kHardswish) return x * (at_most(at_least(x + 3, 0), 6) * (1.0F / 6));
-  if constexpr (ACTIVATION == kSigmoid) return 1 / inverse_sigmoid(x);
-  if constexpr (ACTIVATION == kSilu) return x / inverse_sigmoid(x);
-  if constexpr (ACTIVATION == kGelu) return x * normal_below(x);
+  if constexpr (ACTIVATION >= kSigmoid) return activate_smoothly(x);
   return x;
 }
 

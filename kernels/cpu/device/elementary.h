@@ -12,11 +12,34 @@ constexpr float kLog2OfE = 1.44269504F;
 constexpr float kLn2High = 0.693359375F;
 constexpr float kLn2Low = -2.12194440e-4F;
 
-// The highest term comes first.
+// A polynomial is one long chain, and a processor looks too few instructions ahead to overlap
+// several. So the functions that matter also take a few vectors, whose steps then alternate.
 template <Index Count>
-HONE_INLINE Vec polynomial(Vec x, const float (&terms)[Count]) {
-  Vec sum = splat(terms[0]);
-  HONE_UNROLL for (Index i = 1; i < Count; ++i) sum = multiply_add(sum, x, splat(terms[i]));
+struct Several {
+  Vec parts[Count];
+};
+constexpr Index kSeveral = 4;
+
+template <class Apply, class... More>
+HONE_INLINE Vec each(Apply apply, Vec first, More... more) {
+  return apply(first, more...);
+}
+template <class Apply, Index Count, class... More>
+HONE_INLINE Several<Count> each(Apply apply, Several<Count> first, More... more) {
+  HONE_UNROLL for (Index i = 0; i < Count; ++i) first.parts[i] =
+      apply(first.parts[i], more.parts[i]...);
+  return first;
+}
+
+// The highest term comes first.
+template <class V, Index Count>
+HONE_INLINE V polynomial(V x, const float (&terms)[Count]) {
+  V sum = each([&](Vec) HONE_INLINED { return splat(terms[0]); }, x);
+  HONE_UNROLL for (Index i = 1; i < Count; ++i) {
+    sum = each([&](Vec so_far, Vec own)
+                   HONE_INLINED { return multiply_add(so_far, own, splat(terms[i])); },
+               sum, x);
+  }
   return sum;
 }
 
@@ -32,11 +55,14 @@ HONE_INLINE Vec power_in(Vec rounded) { return as<Vec>(as<Uints>(rounded) << 23)
 
 // Gives 2^x for x from -127, where it is 0, to 128, where it is infinite. The fit is from -1/2 to
 // 1/2.
-HONE_INLINE Vec power_of_two(Vec x) {
-  const Vec rounded = x + kExponentRounder;
-  const Vec rest = x - (rounded - kExponentRounder);
-  return power_in(rounded) * polynomial(rest, {0.00132647238F, 0.00967151858F, 0.0555073395F,
-                                               0.240222424F, 0.693147004F, 1});
+template <class V>
+HONE_INLINE V power_of_two(V x) {
+  const V rounded = each([](Vec own) HONE_INLINED { return own + kExponentRounder; }, x);
+  const V rest = each(
+      [](Vec own, Vec whole) HONE_INLINED { return own - (whole - kExponentRounder); }, x, rounded);
+  return each([](Vec whole, Vec factor) HONE_INLINED { return power_in(whole) * factor; }, rounded,
+              polynomial(rest, {0.00132647238F, 0.00967151858F, 0.0555073395F, 0.240222424F,
+                                0.693147004F, 1}));
 }
 
 // Writes e^x as 2^n (1 + fraction), and keeps 2^(n - Less) in `power`. The fit is up to half of ln
@@ -104,17 +130,23 @@ HONE_INLINE Vec error_function(Vec x) {
 
 // The normal distribution, within 1e-7. The fit is of the binary logarithm of its tail up to 6.5,
 // and falls ever faster beyond.
-HONE_INLINE Vec normal_below(Vec x) {
-  const Vec exponent =
-      polynomial(size_of(x), {-2.83490044e-06F, 3.93775481e-05F, -0.00018617959F, -0.000136937844F,
-                              0.00706342189F, -0.0524961799F, -0.45920819F, -1.15110517F, -1});
-  const Vec tail = power_of_two(at_least(exponent, -127));
-  return x < 0 ? tail : 1 - tail;
+template <class V>
+HONE_INLINE V normal_below(V x) {
+  const V exponent =
+      polynomial(each([](Vec own) HONE_INLINED { return size_of(own); }, x),
+                 {-2.83490044e-06F, 3.93775481e-05F, -0.00018617959F, -0.000136937844F,
+                  0.00706342189F, -0.0524961799F, -0.45920819F, -1.15110517F, -1});
+  const V tail =
+      power_of_two(each([](Vec own) HONE_INLINED { return at_least(own, -127); }, exponent));
+  return each([](Vec own, Vec less) HONE_INLINED { return own < 0 ? less : 1 - less; }, x, tail);
 }
 
 // Gives 1 + e^-x. Rounding the exponent costs a sigmoid no more than half a rounding of 1.
-HONE_INLINE Vec inverse_sigmoid(Vec x) {
-  return 1 + power_of_two(at_most(at_least(x * -kLog2OfE, -127), 128));
+template <class V>
+HONE_INLINE V inverse_sigmoid(V x) {
+  const V exponent =
+      each([](Vec own) HONE_INLINED { return at_most(at_least(own * -kLog2OfE, -127), 128); }, x);
+  return each([](Vec power) HONE_INLINED { return 1 + power; }, power_of_two(exponent));
 }
 
 }  // namespace

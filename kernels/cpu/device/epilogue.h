@@ -50,6 +50,7 @@ HONE_INLINE Vec requantise(Vec steps, Vec residual, const Parameters& parameters
   return (at_most(at_least(steps, least), least + 255) + kRounder) + parameters.result_zero;
 }
 
+template <bool Activates = true>
 HONE_INLINE Vec finish_by_element(Vec value, const Output& output, Index at, Index lanes) {
   if constexpr (kResultType == kS32) {
     const Uints added = HAS_RESIDUAL != 0 ? load_units(output.residual + at, 0, lanes) : Uints{};
@@ -58,7 +59,8 @@ HONE_INLINE Vec finish_by_element(Vec value, const Output& output, Index at, Ind
   const Vec added =
       HAS_RESIDUAL != 0 ? load_floats<kResultType>(output.residual + at, 0, lanes) : Vec{};
   if constexpr (kRequantises) return requantise(value, added, *output.parameters);
-  return activate(HAS_RESIDUAL != 0 ? value + added : value);
+  if constexpr (HAS_RESIDUAL != 0) value += added;
+  return Activates ? activate(value) : value;
 }
 
 // All that the main loop does to the `lanes` sums at offset `at`, of which the first is in
@@ -66,6 +68,30 @@ HONE_INLINE Vec finish_by_element(Vec value, const Output& output, Index at, Ind
 HONE_INLINE Vec finish(Sums sum, const Output& output, Index at, Index channel, Index lanes) {
   const Vec value = finish_by_channel(sum, output, channel);
   return kLoopFinishes ? finish_by_element(value, output, at, lanes) : value;
+}
+
+// A tile's smooth activations go faster together. So it calls begin_finishing() for each sum, and
+// then end_finishing() for all.
+constexpr bool kActivatesTogether =
+    kLoopFinishes && !kRequantises && kResultType != kS32 && ACTIVATION >= kSigmoid;
+
+HONE_INLINE Vec begin_finishing(Sums sum, const Output& output, Index at, Index channel,
+                                Index lanes) {
+  if constexpr (!kActivatesTogether) return finish(sum, output, at, channel, lanes);
+  return finish_by_element<false>(finish_by_channel(sum, output, channel), output, at, lanes);
+}
+
+template <Index Count>
+HONE_INLINE void end_finishing(Vec (&values)[Count]) {
+  constexpr Index kGroups = kActivatesTogether ? ceil_div(Count, kSeveral) : 0;
+  count_to<kGroups>([&](auto group) HONE_INLINED {
+    constexpr Index kFirst = decltype(group)::kValue * Count / kGroups;
+    constexpr Index kSize = (decltype(group)::kValue + 1) * Count / kGroups - kFirst;
+    Several<kSize> several;
+    HONE_UNROLL for (Index i = 0; i < kSize; ++i) several.parts[i] = values[kFirst + i];
+    several = activate_smoothly(several);
+    HONE_UNROLL for (Index i = 0; i < kSize; ++i) values[kFirst + i] = several.parts[i];
+  });
 }
 
 // Stores what finish() gave.

@@ -173,8 +173,14 @@ struct RegisterTile {
     }
     if (last) {
       for_each_written([&](Sums& sum, Index to, Index column, Index lanes) HONE_INLINED {
-        sum = as<Sums>(finish(sum, output, to, channel + column, lanes));
+        sum = as<Sums>(begin_finishing(sum, output, to, channel + column, lanes));
       });
+      Vec values[Rows * kVectors];
+      for_each([&](Sums& sum, Index row, Index column)
+                   HONE_INLINED { values[row * kVectors + column / kLanes] = as<Vec>(sum); });
+      end_finishing(values);
+      for_each([&](Sums& sum, Index row, Index column)
+                   HONE_INLINED { sum = as<Sums>(values[row * kVectors + column / kLanes]); });
     }
     for_each_written([&](Sums& sum, Index to, Index, Index lanes)
                          HONE_INLINED { put(as<Vec>(sum), output, to, lanes); });

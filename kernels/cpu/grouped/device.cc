@@ -140,8 +140,10 @@ struct Tile {
     Vec values[Pixels] = {};
     HONE_UNROLL for (Index pixel = 0; pixel < Pixels; ++pixel) {
       if (pixel < count)
-        values[pixel] = finish(sums[pixel], output, at + pixel * kApart, channel, kUsedLanes);
+        values[pixel] =
+            begin_finishing(sums[pixel], output, at + pixel * kApart, channel, kUsedLanes);
     }
+    end_finishing(values);
     HONE_UNROLL for (Index pixel = 0; pixel < Pixels; ++pixel) {
       if (pixel < count) put(values[pixel], output, at + pixel * kApart, kUsedLanes);
     }

@@ -8,6 +8,8 @@
 //       for each place on those axes: compute what the pass needs there, and take it in
 //     compute the output, at each place on the reduced axes if it varies along them
 //
+// A transpose walks its INNER_AXES within a block, whose cache lines so serve them all.
+//
 // A later pass computes again what it needs of an earlier one, but for one dear value, which waits
 // in the output.
 #include "kernels/cpu/device/blocks.h"
@@ -48,7 +50,8 @@ constexpr Index places_on(Index first, Index end) {
 
 constexpr Index kLength = whole(kSizes[kAxes - 1]);
 constexpr Index kBlock = VECTORS * kLanes;
-constexpr Index kRows = places_on(0, KEPT_AXES);
+constexpr Index kOuterAxes = KEPT_AXES - INNER_AXES;
+constexpr Index kRows = places_on(0, kOuterAxes);
 constexpr Index kTurns = places_on(KEPT_AXES, kAxes - 1);
 
 // Says where each operand is.
@@ -251,6 +254,12 @@ HONE_INLINE void compute_block(const Places& places) {
   });
 }
 
+template <Index Elements>
+HONE_INLINE void compute_blocks(const Places& places) {
+  HONE_ROLLED for (Index row = 0; row < places_on(kOuterAxes, KEPT_AXES); ++row)
+      compute_block<Elements>(places.on<kOuterAxes, KEPT_AXES>(row));
+}
+
 }  // namespace
 
 // The arguments are the inputs, and then the output.
@@ -262,15 +271,15 @@ HONE_ENTRY void hone_run(void* const* arguments, Index task, Index) {
       REDUCES_LANES != 0 ? min(kLength, kBlock) : kLength - (kBlocks - 1) * kBlock;
   const Range share = share_of(kRows * kBlocks, kTasks == 1 ? 0 : task, kTasks);
   HONE_ROLLED for (Index row = share.begin / kBlocks; row * kBlocks < share.end; ++row) {
-    const Places places = start.on<0, KEPT_AXES>(row);
+    const Places places = start.on<0, kOuterAxes>(row);
     const Index end = min(kBlocks, share.end - row * kBlocks);
     if constexpr (kBlocks > 1) {
       const Index whole_end = kLastBlock == kBlock ? end : min(end, kBlocks - 1);
       HONE_ROLLED for (Index block = max(0, share.begin - row * kBlocks); block < whole_end;
-                       ++block) compute_block<kBlock>(places.along(block * kBlock));
+                       ++block) compute_blocks<kBlock>(places.along(block * kBlock));
     }
     if constexpr (kBlocks == 1 || kLastBlock < kBlock) {
-      if (end == kBlocks) compute_block<kLastBlock>(places.along((kBlocks - 1) * kBlock));
+      if (end == kBlocks) compute_blocks<kLastBlock>(places.along((kBlocks - 1) * kBlock));
     }
   }
 }

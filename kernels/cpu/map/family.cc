@@ -116,10 +116,24 @@ class Passes {
   int64_t waiting_ = -1;
 };
 
+// Tells whether an operand has elements along `axis` between those along the vectors' axis.
+bool is_inner(const Map& map, size_t axis, size_t along) {
+  const auto lies_between = [&](const Shape& strides) {
+    return strides[axis] > 0 && strides[axis] < strides[along];
+  };
+  return map.reduced_elements() == 1 &&
+         (lies_between(map.out_strides) ||
+          std::ranges::any_of(map.inputs, lies_between, &Map::Operand::strides));
+}
+
 // Counts the blocks that tasks can be cut from.
-int64_t blocks_of(const Map& map, int64_t axis, int64_t block) {
-  const int64_t kept = Tensor{.shape = map.sizes}.elements() / map.reduced_elements();
-  return map.is_reduced[axis] ? kept : kept / map.sizes[axis] * ceil_div(map.sizes[axis], block);
+int64_t blocks_of(const Map& map, size_t along, int64_t block) {
+  int64_t blocks = map.is_reduced[along] ? 1 : ceil_div(map.sizes[along], block);
+  for (size_t axis = 0; axis < map.sizes.size(); ++axis) {
+    if (axis != along && !map.is_reduced[axis] && !is_inner(map, axis, along))
+      blocks *= map.sizes[axis];
+  }
+  return blocks;
 }
 
 // Estimates the simple steps for each element, with vectors along this axis. An operand with
@@ -203,6 +217,9 @@ class MapFamily final : public Family {
         std::ranges::stable_partition(order, [&](size_t axis) { return !map.is_reduced[axis]; })
             .begin() -
         order.begin();
+    const int64_t inner = std::ssize(
+        std::ranges::stable_partition(order.begin(), order.begin() + kept,
+                                      [&](size_t axis) { return !is_inner(map, axis, along); }));
     order.push_back(along);
 
     std::vector<double> sizes;
@@ -226,6 +243,7 @@ class MapFamily final : public Family {
         {"SIZES", sizes},
         {"STRIDES", strides},
         {"KEPT_AXES", kept},
+        {"INNER_AXES", inner},
         {"REDUCES_LANES", map.is_reduced[along] ? 1 : 0},
         {"VECTORS", number(config, "vectors")},
         {"CHAIN", std::max<int64_t>(kShortestChain, std::lround(std::sqrt(terms)))}};

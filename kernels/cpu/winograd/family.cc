@@ -207,7 +207,10 @@ Guess guess_for(const Workload& workload, const Target& target, const WinogradPl
   tiling.prefetch = !weights_stay;
 
   const int64_t passes = weights_stay ? 0 : ceil_div(tiler.own_row_units(tiling), tiling.row_block);
-  const double streaming = static_cast<double>(passes * weight_words) / 4;
+  // Weights beyond a core's usual share of the last cache come from memory, at a third of its rate.
+  constexpr int64_t kBytesInLastCache = 12 << 20;
+  const double words_each_cycle = plan.weight_words() * 4 > kBytesInLastCache ? 4.0 / 3 : 4;
+  const double streaming = static_cast<double>(passes * weight_words) / words_each_cycle;
   const double products = product_cycles(plan, tiler, tiling);
   const int64_t vectors = ceil_div(plan.arithmetic.words(conv.c),
                                    plan.lanes * std::min(plan.sets, tiling.column_threads)) *
