@@ -1,4 +1,4 @@
-"""Whole models through hone.torch, beside PyTorch eager and ONNX Runtime. bench/torch-models runs it."""
+"""Whole models through hone.torch, beside PyTorch eager and ONNX Runtime."""
 
 import argparse
 import copy

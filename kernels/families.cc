@@ -37,8 +37,7 @@ const Families& all_families() {
 
 std::optional<std::string> refusal_of(const Family& family, const Workload& workload,
                                       const Target& target) {
-  if (!family.takes_strides() && workload.custom() == nullptr && has_strides(workload))
-    return "dense operands, without a pitch";
+  if (!family.takes_strides() && has_strides(workload)) return "dense operands, without a pitch";
   const ProductOperator* product = workload.op().product();
   if (product != nullptr && product->scales_input(workload) && !family.scales_inputs())
     return "an input without a scale";

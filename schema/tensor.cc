@@ -46,6 +46,7 @@ int64_t Tensor::span_bytes() const {
 }
 
 bool has_strides(const Workload& workload) {
+  if (workload.custom() != nullptr) return false;  // Its definition may not be at hand.
   return std::ranges::any_of(tensors_of(workload),
                              [](const Tensor& tensor) { return !tensor.strides.empty(); });
 }

@@ -5,6 +5,7 @@
 #include "kernels/cpu/host.h"
 #include "kernels/cpu/team.h"
 #include "kernels/verify/seeded_reference.h"
+#include "schema/strides.h"
 #include "tests/support/kernel_checks.h"
 
 namespace hone::test {
@@ -82,6 +83,12 @@ TEST(Tasks, OfTheSuitesDefaultsBalanceWithinFifteenPercentOnFourToSixtyFourThrea
 
 Bytes output_on(const Executable& executable, const Program& program, TensorBytes tensors,
                 hone_threads threads) {
+  for (const Tensor& tensor : tensors_of(program.workload)) {
+    if (tensor.strides.empty() || !tensors.contains(tensor.role)) continue;
+    Bytes spread(tensor.span_bytes());
+    scatter(tensor, tensors.at(tensor.role).data(), spread.data());
+    tensors.at(tensor.role) = std::move(spread);
+  }
   Addresses addresses;
   std::vector<Memory> own;
   for (const Buffer& buffer : program.buffers) {
