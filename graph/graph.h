@@ -26,7 +26,7 @@ class Graph {
   void add_input(const std::string& name, Type type, std::optional<Shape> shape);
   void add_constant(const std::string& name, StoredTensor tensor);
   // An empty name is an input or an output that is left out.
-  void add_node(Node node, const std::vector<std::string>& inputs,
+  void add_node(Node given, const std::vector<std::string>& inputs,
                 const std::vector<std::string>& outputs);
   void add_output(const std::string& name);
   void state(const std::string& name, StatedValue stated) { stated_[name] = std::move(stated); }

@@ -27,6 +27,7 @@ Arrays outputs_of_library(const std::string& name, const Path& folder, const gra
   Arrays outputs;
   std::vector<const void*> from(inputs.size());
   std::vector<void*> to;
+  to.reserve(model.outputs.size());
   std::ranges::transform(inputs, from.begin(), [](const Bytes& each) { return each.data(); });
   for (const graph::Port& port : model.outputs)
     to.push_back(outputs.emplace_back(port.tensor.bytes()).data());

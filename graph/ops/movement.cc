@@ -59,8 +59,8 @@ Term transpose_node(const Site& site) {
 }
 
 Term concat_node(const Site& site) {
-  std::vector<Term> parts;
-  for (size_t i = 0; i < site.inputs.size(); ++i) parts.push_back(site[i]);
+  std::vector<Term> parts(site.inputs.size());
+  for (size_t i = 0; i < parts.size(); ++i) parts[i] = site[i];
   std::ranges::stable_partition(parts, [](Term part) { return part->shape != Shape{0}; });
   return concat(parts, axis_among(site.node.integer("axis", 1), parts.at(0)->rank()));
 }

@@ -189,9 +189,9 @@ Term linear_gemm(const Site& site) {
 // those of the output follow.
 Rule linear_rule(const std::string& op, size_t inputs, const std::string& attributes = "") {
   return {"com.microsoft.QLinear" + op, attributes, [op, inputs](const Site& site) {
-            std::vector<Term> reals;
+            std::vector<Term> reals(inputs);
             for (size_t i = 0; i < inputs; ++i)
-              reals.push_back(dequantised(site[3 * i], scaling_at(site, 3 * i + 1)));
+              reals[i] = dequantised(site[3 * i], scaling_at(site, 3 * i + 1));
             Shape order = counting(0, reals[0]->rank());
             if (site.node.integer("channels_last", 0) != 0 && order.size() > 2)
               std::rotate(order.begin() + 1, order.end() - 1, order.end());

@@ -13,8 +13,8 @@ constexpr size_t kItemsOfDequantising = 7;
 
 Walk as_marks(Walk walk) {
   int64_t kept = 1;
-  for (auto factor = walk.rbegin(); factor != walk.rend(); ++factor) {
-    if (factor->stride != 0) factor->stride = std::exchange(kept, kept * factor->size);
+  for (size_t i = walk.size(); i-- > 0;) {
+    if (walk[i].stride != 0) walk[i].stride = std::exchange(kept, kept * walk[i].size);
   }
   return joined(walk);
 }

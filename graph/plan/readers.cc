@@ -20,13 +20,13 @@ Readers::Readers(const Lowered& model)
   std::vector<std::set<StepKey>> steps(readers_.size());
   for (size_t port = 0; port < model.results.size(); ++port)
     steps[model.results[port]->place].emplace(kItself, port);
-  for (auto term = terms_.rbegin(); term != terms_.rend(); ++term) {
-    const size_t place = (*term)->place;
+  for (size_t at = terms_.size(); at-- > 0;) {
+    const Term term = terms_[at];
+    const size_t place = term->place;
     is_shared_[place] = steps[place].size() > 1;
     const StepKey own = is_shared_[place] ? StepKey(place, kItself) : *steps[place].begin();
-    for (size_t i = 0; i < (*term)->operands.size(); ++i)
-      steps[(*term)->operands[i]->place].insert((*term)->kind >= Kind::concat ? StepKey(place, i)
-                                                                              : own);
+    for (size_t i = 0; i < term->operands.size(); ++i)
+      steps[term->operands[i]->place].insert(term->kind >= Kind::concat ? StepKey(place, i) : own);
   }
 }
 

@@ -132,8 +132,7 @@ std::optional<Shape> common_axes(const std::vector<Walk>& walks) {
   std::set<int64_t> cuts;
   for (const Walk& walk : walks) {
     int64_t inner = 1;
-    for (auto factor = walk.rbegin(); factor != walk.rend(); ++factor)
-      cuts.insert(inner *= factor->size);
+    for (size_t i = walk.size(); i-- > 0;) cuts.insert(inner *= walk[i].size);
   }
   Shape axes;
   int64_t inner = 1;

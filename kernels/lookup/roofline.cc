@@ -25,7 +25,7 @@ Demand Demand::of(const Workload& workload, const Target& target, const Families
 // Larger ones would come closer, but their reference results take seconds.
 std::array<Workload, 2> Roofline::probes(const Target& target, DataType dtype) {
   const int64_t side = is_host(target.backend) ? 384 : 1024;
-  const auto gemm = [&](Gemm shape) {
+  const auto gemm = [&](const Gemm& shape) {
     return Workload{.attributes = shape, .dtype = dtype, .out = default_output(dtype)};
   };
   return {gemm({.m = side, .n = side, .k = 512}), gemm({.m = 1, .n = 2 * side, .k = 2048})};

@@ -96,6 +96,7 @@ class MapOperator final : public Operator {
   std::vector<Tensor> operands(const Workload& workload) const override {
     const auto& map = workload.get<Map>();
     std::vector<Tensor> tensors;
+    tensors.reserve(map.inputs.size() + 1);
     for (const Map::Operand& input : map.inputs) {
       tensors.push_back(
           map_operand(Map::role_of(tensors.size()), input.element, map.sizes, input.strides));

@@ -20,9 +20,9 @@ Initializer indices_of(const Values& numbers) {
   return {{std::ssize(numbers)}, numbers, Element::s64};
 }
 
-const std::vector<Example>& examples() {
-  static const Initializers doubling = {{"scales", {{3}, {1, 1, 2}}}};
-  static const std::vector<Example> all = {
+std::vector<Example> examples_of_movement() {
+  const Initializers doubling = {{"scales", {{3}, {1, 1, 2}}}};
+  return {
       {"AveragePoolLeavesPadsOut",
        "float[1,1,3]",
        "y = AveragePool<kernel_shape=[2], pads=[1,1]>(x)",
@@ -85,6 +85,11 @@ const std::vector<Example>& examples() {
        {-1, 0},
        {30, 10},
        {{"table", {{3}, {10, 20, 30}}}}},
+  };
+}
+
+std::vector<Example> examples_of_arithmetic() {
+  return {
       {"SoftmaxOfOpset11Flattens",
        "float[1,2,2]",
        "y = Softmax(x)",
@@ -143,7 +148,6 @@ const std::vector<Example>& examples() {
        {1, 2, 3, 4},
        {5, 11, 11, 25}},
   };
-  return all;
 }
 
 using OperatorExamples = testing::TestWithParam<Example>;
@@ -159,7 +163,9 @@ TEST_P(OperatorExamples, HoldForThePlainGraphAndForKernels) {
   EXPECT_THAT(outputs_of(loaded(graph::make_plan(model)), {example.given}), is_expected);
 }
 
-INSTANTIATE_TEST_SUITE_P(Onnx, OperatorExamples, testing::ValuesIn(examples()),
+INSTANTIATE_TEST_SUITE_P(Movement, OperatorExamples, testing::ValuesIn(examples_of_movement()),
+                         [](const auto& each) { return each.param.name; });
+INSTANTIATE_TEST_SUITE_P(Arithmetic, OperatorExamples, testing::ValuesIn(examples_of_arithmetic()),
                          [](const auto& each) { return each.param.name; });
 
 }  // namespace

@@ -103,13 +103,13 @@ HONE_INLINE Vec logarithm(Vec x) {
   const Vec rest = s * s * s * polynomial(s * s, {2.0F / 9, 2.0F / 7, 2.0F / 5, 2.0F / 3});
   const Vec usual = n * kLn2High + (s + s + (rest + n * kLn2Low));
   const Vec special = x == 0 ? splat(-kInfinity) : x < 0 ? splat(__builtin_nanf("")) : x;
-  return (x > 0) & (x < kInfinity) ? usual : special;
+  return ((x > 0) & (x < kInfinity)) ? usual : special;
 }
 
 // The second term makes up for the rounding of the sum.
 HONE_INLINE Vec logarithm_of_one_plus(Vec x) {
   const Vec sum = x + 1;
-  return logarithm(sum) + ((sum > 0) & (sum < 0x1p24F) ? (x - (sum - 1)) / sum : Vec{});
+  return logarithm(sum) + (((sum > 0) & (sum < 0x1p24F)) ? (x - (sum - 1)) / sum : Vec{});
 }
 
 HONE_INLINE Vec hyperbolic_tangent(Vec x) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "kernels/cpu/tiling.h"
 #include "schema/ops/map.h"
@@ -163,8 +164,8 @@ class MapFamily final : public Family {
   Space space(const Workload& workload, const Target& target) const override {
     const auto& map = workload.get<Map>();
     const int64_t lanes = isa_named(target.isa).lanes;
-    std::vector<int64_t> axes;
-    for (int64_t axis = 0; axis < std::ssize(map.sizes); ++axis) axes.push_back(axis);
+    std::vector<int64_t> axes(map.sizes.size());
+    std::iota(axes.begin(), axes.end(), 0);
     return {{number_knob("vector_axis", axes), number_knob("vectors", ladder(1, kMostVectors)),
              number_knob("threads", ladder(1, target.threads))},
             {{{"vector_axis", "vectors"},
