@@ -14,8 +14,8 @@ double microseconds_per_run(const Contender& contender, int runs) {
 
 }  // namespace
 
-// As lock_cores in contest/serve.py.
-double lock_cores(const Contender& contender) {
+// As take_turn in contest/serve.py.
+double take_turn(const Contender& contender) {
   const double start = steady_seconds();
   double once = microseconds_per_run(contender, 1);
   for (int runs = 1; steady_seconds() < start + (runs < 3 ? 0.008 : 0.002); ++runs)
@@ -32,7 +32,7 @@ double lock_cores(const Contender& contender) {
 std::vector<std::vector<double>> interleave(const std::vector<Contender>& contenders, int rounds) {
   std::vector<std::vector<double>> times(contenders.size());
   for (int round = 0; round < rounds; ++round) {
-    for (size_t i = 0; i < contenders.size(); ++i) times[i].push_back(lock_cores(contenders[i]));
+    for (size_t i = 0; i < contenders.size(); ++i) times[i].push_back(take_turn(contenders[i]));
   }
   return times;
 }

@@ -18,7 +18,7 @@ struct Contender {
 
 // Warms the caches for 2 ms, and gives the median microseconds of the runs of the next 4 ms. Each
 // part goes on to three runs unless they are long.
-double lock_cores(const Contender& contender);
+double take_turn(const Contender& contender);
 
 // For each contender, its time in each round. In a round every contender has one turn.
 std::vector<std::vector<double>> interleave(const std::vector<Contender>& contenders, int rounds);

@@ -24,13 +24,16 @@ def sizes_of(threads: int) -> dict[str, int]:
 
 
 def is_tuned(workload: str, setting: Setting) -> bool:
-    return bool(hone("best", workload, *setting.options())["match"] == "exact")
+    return bool(
+        hone("best", workload, "--db", setting.database, *setting.options())["match"] == "exact"
+    )
 
 
 def run_suite(suite: Suite, threads: int, options: argparse.Namespace, results: Any) -> None:
     peers = ["onednn3"] if suite.onednn_only else options.peers
     peers = [peer for peer in peers if peer not in suite.without]
-    setting = Setting(options.out / "bench.db", threads, suite.isa, peers, options.seconds)
+    database = options.out / "bench.db"
+    setting = Setting(database, threads, suite.isa, peers, options.seconds, suite.with_untuned)
     workloads = workloads_of(suite, options.shapes)
     if not workloads:
         return
@@ -38,8 +41,9 @@ def run_suite(suite: Suite, threads: int, options: argparse.Namespace, results: 
     lines = results["lines"].setdefault(f"{threads} {suite.isa or 'widest'}", {})
     new = {each["workload"]: each["macs"] for each in workloads if each["workload"] not in lines}
     # A job's time can run out before it reaches its lightest workloads.
-    while left := [each for each in new if not is_tuned(each, setting)]:
-        hone("tune", *left, *setting.options(), "--time", f"{options.seconds * len(left)}s")
+    while options.seconds and (left := [each for each in new if not is_tuned(each, setting)]):
+        time = f"{options.seconds * len(left)}s"
+        hone("tune", *left, "--db", setting.database, *setting.options(), "--time", time)
     for workload, macs in new.items():
         lines[workload] = measure(workload, setting) | {"macs": macs}
         print(f"{threads} {workload}\n    {line_text(lines[workload])}", file=sys.stderr)
@@ -52,7 +56,7 @@ def main() -> None:
     parser.add_argument("--suites", nargs="+", choices=titles, default=titles)
     parser.add_argument("--peers", nargs="+", choices=PEERS, default=list(PEERS))
     parser.add_argument("--threads", nargs="+", type=int, default=[1, 2])
-    parser.add_argument("--seconds", type=int, default=10, help="of tuning, for each workload")
+    parser.add_argument("--seconds", type=int, default=10, help="of tuning for each workload, or 0")
     parser.add_argument(
         "--shapes", type=Path, help="a folder of shape lists to draw the sample from"
     )

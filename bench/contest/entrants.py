@@ -39,11 +39,19 @@ class Entrant:
             text=True,
             bufsize=1,
             env=environment(threads, isa),
-            preexec_fn=lambda: os.sched_setaffinity(0, CORES[:threads]),
         )
-        self.about = self._answer()
-        self.ways: list[str] = self.about["ways"]
+        self.cores = CORES[:threads]
+        self.about: Any = None
+        self.ways: list[str] = []
         self.chosen = 0
+
+    def await_ready(self) -> None:
+        """From then on, each of its threads that is not pinned more narrowly keeps to its cores."""
+        self.about = self._answer()
+        self.ways = self.about["ways"]
+        for task in Path(f"/proc/{self.process.pid}/task").iterdir():
+            own = os.sched_getaffinity(int(task.name))
+            os.sched_setaffinity(int(task.name), own.intersection(self.cores) or self.cores)
 
     def ask(self, request: str, way: int | None = None) -> Any:
         print(request, self.chosen if way is None else way, file=self.process.stdin)
@@ -52,13 +60,13 @@ class Entrant:
 
     def choose_fastest(self) -> None:
         times: dict[int, list[float]] = {way: [] for way in range(len(self.ways))}
-        for turn in range(9):
+        for turn in range(7):
             if len(times) == 1:
                 break
             for way, own in times.items():
                 own.append(self.ask("turn", way))
             least = min(median(own) for own in times.values())
-            margin = 3 if turn < 2 else 1.3
+            margin = 2 if turn == 0 else 1.3
             times = {way: own for way, own in times.items() if min(own) <= margin * least}
         self.chosen = min(times, key=lambda way: median(times[way] or [0]))
 

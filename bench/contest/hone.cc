@@ -16,10 +16,13 @@ Json shape_of(const Workload& workload) {
   if (const Gemm* gemm = workload.as<Gemm>())
     return {{"a_transposed", gemm->a == StorageA::km}, {"b_transposed", gemm->b == StorageB::nk}};
   const Conv& conv = workload.get<Conv>();
-  Json shape = {{"groups", conv.groups}, {"channels_last", conv.layout == Layout::nhwc}};
+  Json shape = {{"groups", conv.groups},
+                {"channels_last", conv.layout == Layout::nhwc},
+                {"transposed", conv.transposed}};
   for (const Axis& axis : conv.axes) {
     shape["strides"].push_back(axis.stride);
     shape["dilations"].push_back(axis.dilation);
+    shape["output_pads"].push_back(axis.output_pad);
     shape["pads"].push_back({axis.pad_before, axis.pad_after});
   }
   return shape;
@@ -39,34 +42,47 @@ void write_problem(const Workload& workload, const TensorBytes& inputs, const Pa
   write_file(folder / "problem.json", problem.dump());
 }
 
-void enter(const Workload& workload, const Path& folder, const std::vector<std::string>& options) {
-  if ((workload.as<Conv>() != nullptr && workload.get<Conv>().transposed) ||
-      workload.quant != Quant::none || workload.epilogue.add ||
-      !workload.epilogue.keeps_integers()) {
-    reject(
-        "the benchmark takes no deconv or quant, and of the epilogues only bias, relu and relu6");
-  }
-  const SeededReference test(workload);
-  write_problem(workload, test.inputs(), folder);
-  const Exported exported = export_kernel(workload, test.inputs(), options);
-  Contender judged = exported.contender;
-  judged.output = [&] {
-    Bytes output = exported.contender.output();
+Exported judged_export(const Workload& workload, const SeededReference& test,
+                       const std::vector<std::string>& options) {
+  Exported exported = export_kernel(workload, test.inputs(), options);
+  exported.contender.output = [&workload, &test, written = exported.contender.output] {
+    Bytes output = written();
     const Outcome outcome =
         test.judge({{Role::output, View(output)}}, default_max_error(workload.out));
     if (!outcome.ok()) fail("'{}': {}", to_text(workload), outcome.reason);
     return output;
   };
-  serve({judged}, folder,
-        {{"reported_us", exported.reported_us}, {"bytes", tensor_bytes(workload)}});
+  return exported;
+}
+
+// It has a way for each database, and tells about the first.
+void enter(const Workload& workload, const Path& folder, const std::vector<std::string>& databases,
+           std::vector<std::string> options) {
+  if (workload.quant != Quant::none || workload.epilogue.add || !workload.epilogue.keeps_integers())
+    reject("the benchmark takes no quant, and of the epilogues only bias, relu and relu6");
+  const SeededReference test(workload);
+  write_problem(workload, test.inputs(), folder);
+  std::vector<Contender> ways;
+  Json about = {{"bytes", tensor_bytes(workload)}};
+  options.insert(options.end(), {"--db", ""});
+  for (const std::string& database : databases) {
+    options.back() = database;
+    const Exported exported = judged_export(workload, test, options);
+    about.emplace("reported_us", exported.reported_us);
+    about.emplace("match", exported.match);
+    ways.push_back(exported.contender);
+  }
+  serve(ways, folder, about);
 }
 
 }  // namespace
 }  // namespace hone::bench
 
 int main(int argc, char** argv) try {
-  if (argc < 3) hone::reject("give a workload, a folder and options of `hone export`");
-  hone::bench::enter(hone::parse_workload(argv[1]), argv[2], {argv + 3, argv + argc});
+  if (argc < 4)
+    hone::reject("give a workload, a folder, databases joined by : and options of `hone export`");
+  hone::bench::enter(hone::parse_workload(argv[1]), argv[2], hone::split(argv[3], ':'),
+                     {argv + 4, argv + argc});
   return 0;
 } catch (const std::exception& error) {
   return hone::report("hone-entrant", error);

@@ -15,19 +15,30 @@ from typing import Any
 import numpy as np
 
 from contest.entrants import Entrant
-from contest.problem import Array, read_output
+from contest.problem import Array, output_type, read_values
 
 PEERS = {
     "onednn3": "oneDNN 3",
     "onednn2": "oneDNN 2",
     "ncnn": "ncnn",
     "ort": "ONNX Runtime",
+    "openvino": "OpenVINO",
+    "xnnpack": "XNNPACK",
     "openblas": "OpenBLAS",
     "tvm": "TVM",
 }
-MODULES = {"ncnn": "ncnn_layers", "ort": "ort", "openblas": "openblas", "tvm": "tvm_layers"}
-ROUNDS, LEAST_ROUNDS, SECONDS = 41, 11, 6
-OUTRUN = 1.6  # A peer that is so much slower than another sits out the rounds after LEAST_ROUNDS.
+MODULES = {
+    "ncnn": "ncnn_layers",
+    "ort": "ort",
+    "openvino": "openvino_layers",
+    "xnnpack": "xnnpack",
+    "openblas": "openblas",
+    "tvm": "tvm_layers",
+}
+ROUNDS, LEAST_ROUNDS, SECONDS = 31, 9, 1.2
+# A peer that is so much slower than another in the first rounds sits out the rest.
+OUTRUN, FIRST_ROUNDS = 1.3, 3
+OURS = ("hone", "untuned")
 
 
 @dataclass(frozen=True)
@@ -37,10 +48,11 @@ class Setting:
     isa: str | None
     peers: list[str]
     tuning_seconds: float  # What Hone had for each workload, on average.
+    with_untuned: bool = False
 
     def options(self) -> list[str]:
         isa = ["--isa", self.isa] if self.isa else []
-        return ["--db", str(self.database), "--threads", str(self.threads), *isa]
+        return ["--threads", str(self.threads), *isa]
 
 
 def tune_tvm(folder: Path, setting: Setting) -> Any:
@@ -53,28 +65,31 @@ def tune_tvm(folder: Path, setting: Setting) -> Any:
     return json.loads((folder / "tvm.json").read_text())
 
 
-def is_exact(peer: str, theirs: Array, ours: Array) -> bool:
+def is_exact(peer: str, theirs: Array, ours: Array, kind: str) -> bool:
     """Hone's output has passed its own check. A peer that is far from it does something else."""
     error = float(np.linalg.norm(theirs.astype(float) - ours) / np.linalg.norm(ours.astype(float)))
     is_float = ours.dtype == np.float32
-    if not error < (1e-3 if is_float else 0.5):
+    if not error < {"f32": 1e-3, "f16": 2e-3, "bf16": 1e-2}.get(kind, 0.5):
         raise RuntimeError(f"the output of {peer} is {error:.2g} of the right one's length from it")
     return is_float or error == 0
 
 
 def take_turns(entrants: dict[str, Entrant], machine: Entrant) -> dict[str, list[float]]:
-    times: dict[str, list[float]] = {name: [] for name in [*entrants, *machine.ways]}
-    playing, start = dict(entrants), monotonic()
+    playing = {name: (entrant, entrant.chosen) for name, entrant in entrants.items()}
+    if len(entrants["hone"].ways) > 1:
+        playing["untuned"] = (entrants["hone"], 1)
+    times: dict[str, list[float]] = {name: [] for name in [*playing, *machine.ways]}
+    start = monotonic()
     for turn in range(ROUNDS):
-        if turn == LEAST_ROUNDS:
-            least = min(median(times[name]) for name in entrants if name != "hone")
-            for name in set(entrants) - {"hone", "onednn3"}:
-                if median(times[name]) > OUTRUN * least:
+        if turn == FIRST_ROUNDS:
+            peers = {name: min(times[name]) for name in playing if name not in OURS}
+            for name, time in peers.items():
+                if time > OUTRUN * min(peers.values()):
                     del playing[name]
         if turn >= LEAST_ROUNDS and monotonic() > start + SECONDS:
             break
-        for name, entrant in playing.items():
-            times[name].append(entrant.ask("turn"))
+        for name, (entrant, way) in playing.items():
+            times[name].append(entrant.ask("turn", way))
         for way, name in enumerate(machine.ways if turn % 4 == 0 else []):
             times[name].append(machine.ask("turn", way))
     return times
@@ -89,6 +104,7 @@ def rates_of(machine: Entrant, times: dict[str, list[float]]) -> dict[str, float
 def measure_machine(threads: int, sizes: dict[str, int]) -> dict[str, float]:
     command = ["hone-entrant-machine", "widest", *map(str, sizes.values())]
     with closing(Entrant(command, threads, None)) as machine:
+        machine.await_ready()
         times: dict[str, list[float]] = {way: [] for way in machine.ways}
         for _ in range(LEAST_ROUNDS):
             for number, way in enumerate(machine.ways):
@@ -104,35 +120,50 @@ def measure(workload: str, setting: Setting) -> dict[str, Any]:
         def enter(*command: str | Path) -> Entrant:
             return stack.enter_context(closing(Entrant(command, setting.threads, setting.isa)))
 
+        databases = [setting.database, *([folder / "empty.db"] if setting.with_untuned else [])]
         ours = enter(
-            "hone-entrant-hone", workload, folder, *setting.options(), "--require", "exact"
+            "hone-entrant-hone", workload, folder, ":".join(map(str, databases)), *setting.options()
         )
-        entrants, line = {"hone": ours}, {}
-        for peer in setting.peers:
-            if peer == "tvm":
-                line["tvm_tuning"] = tune_tvm(folder, setting)
-            if peer in MODULES:
-                entrant = enter(sys.executable, "-m", f"contest.peers.{MODULES[peer]}", folder)
-            else:
-                entrant = enter(f"hone-entrant-{peer}", workload, folder)
-            if entrant.ways:
-                entrant.choose_fastest()
-                entrants[peer] = entrant
+        ours.await_ready()
+        if setting.tuning_seconds > 0 and ours.about["match"] != "exact":
+            raise RuntimeError(f"{workload} has not been tuned")
+        line = {"tvm_tuning": tune_tvm(folder, setting)} if "tvm" in setting.peers else {}
+        # They set themselves up side by side, since nothing is timed until all are ready.
+        started = {
+            peer: enter(sys.executable, "-m", f"contest.peers.{MODULES[peer]}", folder)
+            if peer in MODULES
+            else enter(f"hone-entrant-{peer}", workload, folder)
+            for peer in setting.peers
+        }
+        for entrant in started.values():
+            entrant.await_ready()
+        entrants = {"hone": ours} | {peer: each for peer, each in started.items() if each.ways}
+        for entrant in list(entrants.values())[1:]:
+            entrant.choose_fastest()
         size = str(ours.about["bytes"])
         machine = enter("hone-entrant-machine", setting.isa or "widest", size)
+        machine.await_ready()
         times = take_turns(entrants, machine)
 
+        def over_hone(name: str) -> float:
+            return median(a / b for a, b in zip(times[name], times["hone"], strict=False))
+
+        if setting.with_untuned:
+            ours.ask("output", 1)
+            line["untuned"] = over_hone("untuned")
         ours.ask("output")
-        right = read_output(folder)
+        kind = output_type(folder)
+        right = read_values(folder / "output", kind)
         peers = {}
         for peer, entrant in list(entrants.items())[1:]:
             entrant.ask("output")
+            theirs = np.fromfile(folder / "output", right.dtype)
             peers[peer] = {
                 "version": entrant.about["version"],
                 "way": entrant.ways[entrant.chosen],
                 "us": median(times[peer]),
-                "ratio": median(a / b for a, b in zip(times[peer], times["hone"], strict=False)),
-                "exact": "dtype=b1" not in workload and is_exact(peer, read_output(folder), right),
+                "ratio": over_hone(peer),
+                "exact": "dtype=b1" not in workload and is_exact(peer, theirs, right, kind),
             }
         rates = rates_of(machine, times)
         return line | {

@@ -77,6 +77,9 @@ struct Plain {
        : tensor.role == Role::weights ? weights
        : tensor.role == Role::bias    ? bias
                                       : output) = {tensor.shape, type_of(tensor.element), strides};
+      if (tensor.role == Role::output)
+        written = {tensor.shape, type_of(is_float(tensor.element) ? Element::f32 : tensor.element),
+                   strides};
     }
   }
 
@@ -84,6 +87,7 @@ struct Plain {
   Memory::desc weights;
   Memory::desc bias;
   Memory::desc output;
+  Memory::desc written;  // This is the output as the contest reads it.
 };
 
 // Moves the last axis to position `to`.
@@ -104,7 +108,8 @@ Memory reordered(Memory from, const Memory::desc& layout) {
 
 // Its reference code is never the fastest, and would take minutes.
 bool is_optimised(const dnnl::primitive_desc& chosen) {
-  return chosen && !std::string_view(chosen.impl_info_str()).starts_with("ref");
+  const std::string_view name = chosen ? chosen.impl_info_str() : "ref";
+  return !name.starts_with("ref") && name.find("+ref") == std::string_view::npos;
 }
 
 Contender contender_of(const dnnl::primitive_desc& chosen, const Plain& plain,
@@ -139,7 +144,7 @@ Contender contender_of(const dnnl::primitive_desc& chosen, const Plain& plain,
                                static_cast<int>(state->arguments.size()), state->arguments.data()),
         "oneDNN's primitive failed");
   };
-  const auto output = [state, layout = plain.output] {
+  const auto output = [state, layout = plain.written] {
     const Memory result = reordered(state->memories[2], layout);
     const auto* bytes = static_cast<const std::byte*>(result.get_data_handle());
     return Bytes(bytes, bytes + layout.get_size());
@@ -179,6 +184,7 @@ std::vector<Contender> ways_to_run(const Conv& conv, const Workload& workload,
   if (conv.layout == Layout::nhwc) {
     plain.input = with_last_axis_at(plain.input, 1);
     plain.output = with_last_axis_at(plain.output, 1);
+    plain.written = with_last_axis_at(plain.written, 1);
   }
   if (conv.groups > 1) {
     Dims dims = dims_of(plain.weights);
@@ -186,25 +192,40 @@ std::vector<Contender> ways_to_run(const Conv& conv, const Workload& workload,
     dims.insert(dims.begin(), conv.groups);
     plain.weights = plain.weights.reshape(dims);
   }
+  if (conv.transposed) {
+    std::vector<int> places(dims_of(plain.weights).size());
+    std::iota(places.begin(), places.end(), 0);
+    const size_t first = conv.groups > 1 ? 1 : 0;
+    std::swap(places[first], places[first + 1]);
+    plain.weights = plain.weights.permute_axes(places);
+  }
   const auto each = [&](int64_t Axis::*member, int64_t less = 0) {
     Dims values;
     for (const Axis& axis : conv.axes) values.push_back(axis.*member - less);
     return values;
   };
+  Dims after = each(&Axis::pad_after);
+  for (size_t i = 0; i < after.size(); ++i) after[i] -= conv.axes[i].output_pad;
   std::vector<Contender> ways;
-  for (const dnnl::algorithm algorithm : kAlgorithms) {
-    // Its Winograd on integers rounds the transformed values, so it computes something else.
-    if (algorithm == dnnl::algorithm::convolution_winograd && workload.dtype != DataType::f32)
-      continue;
+  const auto add_ways = [&]<class Primitive>(dnnl::algorithm algorithm) {
     for (const auto& [from, to] : layouts_of(conv.axes.size())) {
-      const dnnl::primitive_desc chosen = describe<dnnl::convolution_forward>(
+      const dnnl::primitive_desc chosen = describe<Primitive>(
           attributes_of(workload), kInference, algorithm, in_format(plain.input, from),
           workload.weights == Weights::constant ? in_format(plain.weights, Tag::any)
                                                 : plain.weights,
           plain.bias, in_format(plain.output, to), each(&Axis::stride), each(&Axis::dilation, 1),
-          each(&Axis::pad_before), each(&Axis::pad_after));
+          each(&Axis::pad_before), after);
       if (is_optimised(chosen)) ways.push_back(contender_of(chosen, plain, inputs));
     }
+  };
+  if (conv.transposed) {
+    add_ways.operator()<dnnl::deconvolution_forward>(dnnl::algorithm::deconvolution_direct);
+    return ways;
+  }
+  for (const dnnl::algorithm algorithm : kAlgorithms) {
+    // Its Winograd on integers rounds the transformed values, so it computes something else.
+    if (algorithm != dnnl::algorithm::convolution_winograd || workload.dtype == DataType::f32)
+      add_ways.operator()<dnnl::convolution_forward>(algorithm);
   }
   return ways;
 }
@@ -234,6 +255,21 @@ std::vector<Contender> ways_to_run(const Gemm& gemm, const Workload& workload,
   return ways;
 }
 
+std::vector<Contender> ways_to_run(const Workload& workload, const TensorBytes& inputs) {
+  return workload.as<Conv>() != nullptr ? ways_to_run(workload.get<Conv>(), workload, inputs)
+                                        : ways_to_run(workload.get<Gemm>(), workload, inputs);
+}
+
+// A workload of 16-bit floats may also be run in f32, on operands that were widened beforehand.
+std::vector<Contender> widened_ways(const Workload& workload, const TensorBytes& inputs) {
+  Workload wide = workload;
+  wide.dtype = DataType::f32;
+  wide.out = Element::f32;
+  TensorValues values;
+  for (const auto& [role, bytes] : inputs) values[role] = decode(tensor_of(workload, role), bytes);
+  return ways_to_run(wide, encode(wide, values));
+}
+
 void enter(Workload workload, const Path& folder) {
   TensorBytes inputs;
   if (workload.dtype == DataType::b1) {
@@ -249,9 +285,10 @@ void enter(Workload workload, const Path& folder) {
     }
   }
   const dnnl::version_t* version = dnnl::version();
-  serve(workload.as<Conv>() != nullptr ? ways_to_run(workload.get<Conv>(), workload, inputs)
-                                       : ways_to_run(workload.get<Gemm>(), workload, inputs),
-        folder,
+  std::vector<Contender> ways = ways_to_run(workload, inputs);
+  if (workload.dtype == DataType::f16 || workload.dtype == DataType::bf16)
+    std::ranges::copy(widened_ways(workload, inputs), std::back_inserter(ways));
+  serve(ways, folder,
         {{"version", fmt::format("{}.{}.{}", version->major, version->minor, version->patch)}});
 }
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
-TYPES = {"f32": np.float32, "s32": np.int32, "s8": np.int8, "u8": np.uint8, "b1": np.uint8}
+TYPES = {"f32": "f4", "f16": "f2", "bf16": "u2", "s32": "i4", "s8": "i1", "u8": "u1", "b1": "u1"}
 
 
 def aligned(values: Array) -> Array:
@@ -21,10 +21,17 @@ def aligned(values: Array) -> Array:
     return copy
 
 
-def read_output(folder: Path) -> Array:
-    """What an entrant last wrote there."""
-    kind = json.loads((folder / "problem.json").read_text())["tensors"]["output"]["type"]
-    return np.fromfile(folder / "output", TYPES[kind])
+def read_values(file: Path, kind: str) -> Array:
+    """Floats of 16 bits are widened, since the peers that are called from Python take f32."""
+    values = np.fromfile(file, TYPES[kind])
+    if kind == "bf16":
+        return (values.astype(np.uint32) << 16).view(np.float32)
+    return values.astype(np.float32) if kind == "f16" else values
+
+
+def output_type(folder: Path) -> str:
+    """This is the type that Hone writes. The peers write f32 for all floats."""
+    return str(json.loads((folder / "problem.json").read_text())["tensors"]["output"]["type"])
 
 
 @dataclass(frozen=True)
@@ -42,12 +49,14 @@ class Problem:
     pads: tuple[tuple[int, int], ...] = ()
     groups: int = 1
     channels_last: bool = False
+    transposed: bool = False
+    output_pads: tuple[int, ...] = ()
 
     @staticmethod
     def read(folder: Path) -> "Problem":
         told = json.loads((folder / "problem.json").read_text())
         arrays = {
-            role: np.fromfile(folder / role, TYPES[tensor["type"]]).reshape(tensor["shape"])
+            role: read_values(folder / role, tensor["type"]).reshape(tensor["shape"])
             for role, tensor in told["tensors"].items()
             if role != "output"
         }
@@ -67,6 +76,11 @@ class Problem:
     @property
     def out_size(self) -> list[int]:
         axes = (self.x.shape[2:], self.w.shape[2:], self.strides, self.dilations, self.pads)
+        if self.transposed:
+            return [
+                (n - 1) * s + (f - 1) * d + 1 - sum(p) + more
+                for n, f, s, d, p, more in zip(*axes, self.output_pads, strict=True)
+            ]
         return [
             (n + sum(p) - (f - 1) * d - 1) // s + 1 for n, f, s, d, p in zip(*axes, strict=True)
         ]
@@ -74,7 +88,7 @@ class Problem:
     @property
     def is_pointwise(self) -> bool:
         sides = {*self.w.shape[2:], *self.strides, self.groups}
-        return self.is_conv and sides == {1} and not np.any(self.pads)
+        return self.is_conv and not self.transposed and sides == {1} and not np.any(self.pads)
 
     def as_gemm(self) -> "Problem":
         """Of a pointwise convolution. Its output is the convolution's with the channels last."""
@@ -106,5 +120,6 @@ class Problem:
             w=corner(self.w, kept),
             bias=None if self.bias is None else corner(self.bias),
             pads=tuple((0, 0) for _ in self.pads),
+            output_pads=tuple(0 for _ in self.pads),
             groups=1,
         )

@@ -8,6 +8,7 @@ from contest.measure import PEERS
 from contest.suites import SUITES, Suite
 
 Line = dict[str, Any]
+LEAST_RATIO = 0.95  # A line under this counts as a loss.
 
 
 def fastest(line: Line) -> str:
@@ -56,20 +57,52 @@ def lines_of(results: Any, suite: Suite, threads: str) -> list[tuple[Line, int]]
     return [(lines[text], counts[text]) for text in counts] if counts.keys() <= lines.keys() else []
 
 
+def lines_at(results: Any, suite: Suite, at: int) -> list[Line]:
+    """Gives a workload's line for each number of threads that its suite was run with."""
+    return [
+        lines[at][0] for each in results["machine"] if (lines := lines_of(results, suite, each))
+    ]
+
+
+def untuned_figure(lines: list[tuple[Line, int]], peer: str | None) -> float:
+    return geometric_mean(ratio(line, peer) / line["untuned"] for line, _ in lines)
+
+
 def summary(results: Any, suites: list[Suite]) -> str:
     columns = [(peer, threads) for peer in ("onednn3", None) for threads in results["machine"]]
     header = [f"{PEERS[peer] if peer else 'Fastest peer'}, {threads}" for peer, threads in columns]
-    rows = [
-        [suite.title]
-        + [
-            f"{figure(suite, lines_of(results, suite, threads), peer):.2f}x"
-            if peer or not suite.onednn_only
-            else ""
-            for peer, threads in columns
-        ]
-        for suite in suites
-    ]
+    rows = []
+    for suite in suites:
+        tuned, untuned = [suite.title], [f"{suite.title}, untuned"]
+        for peer, threads in columns:
+            lines = lines_of(results, suite, threads) if peer or not suite.onednn_only else []
+            tuned.append(f"{figure(suite, lines, peer):.2f}x" if lines else "")
+            untuned.append(
+                f"{untuned_figure(lines, peer):.2f}x" if lines and suite.with_untuned else ""
+            )
+        rows += [tuned, untuned] if suite.with_untuned else [tuned]
     return table(["Suite", *header], rows)
+
+
+def against_fastest(line: Line) -> str:
+    peer = fastest(line)
+    return f"{ratio(line, peer):.2f} {PEERS[peer]}" + (
+        "" if line["peers"][peer]["exact"] else " (inexact)"
+    )
+
+
+def losses(results: Any, suites: list[Suite]) -> str:
+    rows = {}
+    for suite in (each for each in suites if not each.onednn_only):
+        for at, text in enumerate(results["suites"][suite.title]):
+            lines = lines_at(results, suite, at)
+            if min(ratio(line, None) for line in lines) < LEAST_RATIO:
+                cells = [
+                    [against_fastest(line) for line in lines],
+                    [roofline(line) for line in lines],
+                ]
+                rows[text] = [f"`{text}`", *(" / ".join(cell) for cell in cells)]
+    return table([f"Under {LEAST_RATIO}x", "Fastest peer", "Roofline"], sorted(rows.values()))
 
 
 def by_peer(results: Any) -> str:
@@ -100,13 +133,13 @@ def by_workload(results: Any, suite: Suite, shown: set[tuple[str | None, str]]) 
         if (suite.isa, text) in shown:
             continue
         shown.add((suite.isa, text))
-        lines = [lines_of(results, suite, threads)[at][0] for threads in results["machine"]]
+        lines = lines_at(results, suite, at)
         cells = [
             [f"{line['us']:.0f}" for line in lines],
             list(dict.fromkeys(line["way"] for line in lines)),
             [roofline(line) for line in lines],
             [f"{ratio(line, 'onednn3'):.2f}" for line in lines],
-            [f"{ratio(line, None):.2f} {PEERS[fastest(line)]}" for line in lines],
+            [against_fastest(line) for line in lines],
         ]
         rows.append([f"`{text}`", *(" / ".join(cell) for cell in cells)])
     return table([suite.title, "µs", "Kernel", "Roofline", "oneDNN 3", "Fastest peer"], rows)
@@ -118,13 +151,16 @@ def draw(results: Any, suites: list[Suite], file: Path) -> None:
 
     rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "hone"})
     suites = [suite for suite in suites if not suite.onednn_only]
-    sheet, charts = pyplot.subplots(1, 2, figsize=(10, 4.5), sharey=True, layout="constrained")
+    sheet, charts = pyplot.subplots(1, 2, figsize=(10, 6), sharey=True, layout="constrained")
     height = 0.8 / len(results["machine"])
     for chart, peer in zip(charts, ("onednn3", None), strict=True):
         for number, threads in enumerate(results["machine"]):
             places = [at - 0.4 + (number + 0.5) * height for at in range(len(suites))]
             lines = [lines_of(results, suite, threads) for suite in suites]
-            bars = [figure(suite, own, peer) - 1 for suite, own in zip(suites, lines, strict=True)]
+            bars = [
+                figure(suite, own, peer) - 1 if own else 0
+                for suite, own in zip(suites, lines, strict=True)
+            ]
             chart.barh(places, bars, height, left=1, alpha=0.6, label=f"threads: {threads}")
             dots = [
                 (ratio(line, peer), at)
@@ -150,7 +186,7 @@ def draw(results: Any, suites: list[Suite], file: Path) -> None:
 
 def write_report(results: Any, folder: Path) -> None:
     machine = results["machine"]
-    suites = [suite for suite in SUITES if all(lines_of(results, suite, each) for each in machine)]
+    suites = [suite for suite in SUITES if any(lines_of(results, suite, each) for each in machine)]
     limits = [
         [threads, *(f"{rate:.0f}" for rate in rates.values())] for threads, rates in machine.items()
     ]
@@ -159,6 +195,7 @@ def write_report(results: Any, folder: Path) -> None:
         for name in next(iter(machine.values()))
     ]
     head = summary(results, suites) + by_peer(results) + table(["Threads", *units], limits)
+    head += losses(results, suites)
     shown: set[tuple[str | None, str]] = set()
     (folder / "tables.md").write_text(
         head + "".join(by_workload(results, each, shown) for each in suites)

@@ -12,7 +12,7 @@ void serve(const std::vector<Contender>& ways, const Path& folder, nlohmann::jso
   std::string request;
   for (size_t way = 0; std::cin >> request >> way;) {
     if (request == "turn") {
-      send(lock_cores(ways.at(way)));
+      send(take_turn(ways.at(way)));
     } else {
       const Bytes output = ways.at(way).output();
       write_file(folder / "output", {reinterpret_cast<const char*>(output.data()), output.size()});

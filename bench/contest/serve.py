@@ -19,6 +19,7 @@ class Way:
     name: str
     run: Callable[[], object]  # Nothing but what is timed.
     output: Callable[[], Array]  # Of the last run, as the Problem sees it.
+    own_share: Callable[[], float] = lambda: 1  # The rest of its time goes to changes of layout.
 
 
 def microseconds_per_run(run: Callable[[], object], runs: int) -> float:
@@ -63,7 +64,7 @@ def serve(
         if request == "turn" and idle is not None:
             whole = take_turn(way.run)
             calling = median(microseconds_per_run(idle.run, 5) for _ in range(9))
-            print(max(whole - calling, whole / 10), file=answers)
+            print(max(whole - calling, whole / 10) * way.own_share(), file=answers)
             continue
         output = way.output().astype(np.float32 if problem.is_float else np.int32)
         (np.moveaxis(output, 1, -1) if problem.channels_last else output).tofile(folder / "output")

@@ -9,7 +9,9 @@ from pathlib import Path
 from typing import Any
 
 FOLDER = Path(__file__).parents[1] / "suites"
-SAMPLE, SEED, MOST_MACS = 30, 1, 2 * 10**9
+# Each sample has a seed and a size. It has no shape of a suite, or of a sample before it.
+SAMPLES = {"sample": (1, 30), "fresh": (2, 60)}
+MOST_MACS = 2 * 10**9
 LONGEST_SUM = 10**5  # Beyond this, the peers' copies of the operands fill the memory.
 
 
@@ -20,6 +22,7 @@ class Suite:
     isa: str | None = None
     onednn_only: bool = False
     without: tuple[str, ...] = ()  # Peers that take too long.
+    with_untuned: bool = False
 
     @property
     def title(self) -> str:
@@ -35,10 +38,16 @@ SUITES = [
     Suite("mobile"),
     Suite("gemm"),
     Suite("int8"),
+    Suite("deconv", without=("tvm",)),
+    Suite("audio", without=("tvm",)),
+    Suite("f16", without=("tvm",)),
+    Suite("bf16", without=("tvm",)),
+    Suite("forms", without=("tvm",)),
     Suite("bits", onednn_only=True),
     Suite("dense3x3", isa="avx2", onednn_only=True),
     Suite("gemm", isa="avx2", onednn_only=True),
     Suite("sample", without=("tvm",)),
+    Suite("fresh", without=("tvm",), with_untuned=True),
 ]
 
 
@@ -58,21 +67,23 @@ def is_moderate(listing: dict[str, Any]) -> bool:
     return listing["macs"] <= MOST_MACS and length is not None and int(length[1]) <= LONGEST_SUM
 
 
-def sample_of(shapes: Path) -> list[dict[str, Any]]:
+def sample_of(name: str, shapes: Path) -> list[dict[str, Any]]:
     """Of the shapes that no suite has, with convolutions at batch 1."""
     texts = {each["workload"] for each in listed(*sorted(shapes.iterdir()))}
     single = sorted({re.sub(r"^conv n=\d+", "conv n=1", text) for text in texts})
     known = {each["workload"] for each in listed(*FOLDER.iterdir())}
     pool = {
         each["workload"]: each | {"count": 1}
-        for text in single
-        for each in listed(text)
+        for each in listed(*single)
         if each["workload"] not in known and is_moderate(each)
     }
-    return random.Random(SEED).sample(list(pool.values()), SAMPLE)
+    drawn = {}
+    for title, (seed, size) in SAMPLES.items():
+        drawn[title] = [pool.pop(text) for text in random.Random(seed).sample(list(pool), size)]
+    return drawn[name]
 
 
 def workloads_of(suite: Suite, shapes: Path | None) -> list[dict[str, Any]]:
-    if suite.name != "sample":
+    if suite.name not in SAMPLES:
         return listed(FOLDER / f"{suite.name}.txt")
-    return sample_of(shapes) if shapes else []
+    return sample_of(suite.name, shapes) if shapes else []

@@ -52,6 +52,9 @@ def with_epilogue(layer: Layer, problem: Problem, bias_key: int, scales: list[in
 
 def conv_layer(problem: Problem) -> Layer:
     w, rank = problem.w, problem.w.ndim - 2
+    if problem.transposed:
+        by_group = w.reshape(problem.groups, -1, *w.shape[1:]).swapaxes(1, 2)
+        w = by_group.reshape(-1, *by_group.shape[2:])
     settings = {0: len(w), 6: w.size, 7: problem.groups}
     for axis, (before, after) in zip(
         (0, 10, 20), [(4, 15), (14, 16), (24, 17)][:rank], strict=False
@@ -60,7 +63,10 @@ def conv_layer(problem: Problem) -> Layer:
         settings |= {axis + 1: w.shape[at], axis + 2: problem.dilations[at]}
         settings |= {axis + 3: problem.strides[at]}
         settings |= {before: problem.pads[at][0], after: problem.pads[at][1]}
-    kind = "Convolution" + ("DepthWise" if problem.groups > 1 else "") + ["1D", "", "3D"][rank - 1]
+        if problem.transposed:
+            settings[18 + axis // 10] = problem.output_pads[at]
+    kind = "Deconvolution" if problem.transposed else "Convolution"
+    kind += ("DepthWise" if problem.groups > 1 else "") + ["1D", "", "3D"][rank - 1]
     scales = [problem.groups if problem.groups > 1 else len(w), 1]
     return with_epilogue(Layer(kind, settings, w), problem, 5, scales)
 
@@ -139,6 +145,7 @@ def signed_ways(problem: Problem, threads: int) -> list[Way]:
     x, w = problem.x, problem.w
     if problem.is_conv:
         plain = w.shape[2:] == (3, 3) and {*problem.strides, *problem.dilations} == {1}
+        plain = plain and not problem.transposed
         algorithms = ["direct", *(["sgemm"] if w.ndim == 4 else []), *(WINOGRADS if plain else [])]
         images = [[image] for image in x]
         return [way_of(conv_layer(problem), images, threads, each) for each in algorithms]
@@ -169,6 +176,8 @@ def signed_ways(problem: Problem, threads: int) -> list[Way]:
 
 
 def ways_of(problem: Problem, threads: int) -> list[Way]:
+    if problem.is_conv and not problem.constant:
+        return []
     if problem.is_float:
         return signed_ways(problem, threads)
     if problem.x.ndim != (4 if problem.is_conv else 2) or not problem.constant:

@@ -26,6 +26,8 @@ def model_of(problem: Problem) -> tuple[onnx.ModelProto, dict[str, Array]]:
         pads = [pad[side] for side in (0, 1) for pad in problem.pads]
         settings = {"strides": problem.strides, "dilations": problem.dilations, "pads": pads}
         settings["group"] = problem.groups
+        if problem.transposed:
+            kind, settings["output_padding"] = "ConvTranspose", problem.output_pads
     elif problem.is_float and not problem.constant and not problem.w.flags.c_contiguous:
         kind, settings = "FusedMatMul", {"domain": "com.microsoft", "transB": 1}
         feeds["w"] = problem.w.swapaxes(-1, -2)
