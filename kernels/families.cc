@@ -8,6 +8,7 @@
 #include "kernels/cpu/max_pool/family.h"
 #include "kernels/cpu/planar/family.h"
 #include "kernels/cpu/strassen/family.h"
+#include "kernels/cpu/swapped/family.h"
 #include "kernels/cpu/winograd/family.h"
 #include "kernels/cuda/tensor_core/family.h"
 #include "kernels/cuda/winograd/family.h"
@@ -25,12 +26,12 @@ namespace hone {
 
 const Families& all_families() {
   static const Families families = {
-      &cpu::gemm_family(),         &cpu::direct_family(),      &cpu::grouped_family(),
-      &cpu::planar_family(),       &cpu::winograd_family(),    &cpu::strassen_family(),
-      &gpu::tiled_family(),        &gpu::grouped_family(),     &cuda::winograd_family(),
-      &cuda::tensor_core_family(), &opencl::vector_family(),   &opencl::winograd_family(),
-      &cpu::max_pool_family(),     &opencl::max_pool_family(), &cpu::map_family(),
-      &cpu::gather_family(),       &custom::custom_family(),
+      &cpu::gemm_family(),        &cpu::direct_family(),       &cpu::grouped_family(),
+      &cpu::planar_family(),      &cpu::winograd_family(),     &cpu::strassen_family(),
+      &cpu::swapped_family(),     &gpu::tiled_family(),        &gpu::grouped_family(),
+      &cuda::winograd_family(),   &cuda::tensor_core_family(), &opencl::vector_family(),
+      &opencl::winograd_family(), &cpu::max_pool_family(),     &opencl::max_pool_family(),
+      &cpu::map_family(),         &cpu::gather_family(),       &custom::custom_family(),
   };
   return families;
 }

@@ -83,4 +83,24 @@ Arithmetic Arithmetic::densest(const Workload& workload, const Isa& isa) {
   return arithmetic;
 }
 
+Arithmetic Arithmetic::with(int64_t lanes) const {
+  Arithmetic changed = *this;
+  changed.depth_lanes = lanes;
+  changed.holds_rows = holds_rows && lanes == 1;
+  return changed;
+}
+
+std::vector<int64_t> depth_lane_counts(const Arithmetic& arithmetic, int64_t lanes, int64_t columns,
+                                       int64_t steps) {
+  // A tile of one vector loads an input for each product, and columns may leave lanes idle.
+  const bool helps = columns <= lanes || 32 * round_up(columns, lanes) > 33 * columns;
+  std::vector<int64_t> counts = {1};
+  for (int64_t count = 2; helps && !arithmetic.pairs_rows && count <= std::min(lanes, steps);
+       count *= 2) {
+    const bool fills_more = round_up(columns, lanes / count) < round_up(columns, 2 * lanes / count);
+    if (fills_more || columns * count <= 4 * lanes) counts.push_back(count);
+  }
+  return counts;
+}
+
 }  // namespace hone::cpu

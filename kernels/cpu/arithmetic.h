@@ -21,6 +21,9 @@ struct Arithmetic {
   // Words of plain values, whose sums need no correction: floats, or `shorts` int16 to a word.
   static Arithmetic plain(const Workload& workload, const Isa& isa, int64_t shorts = 1);
 
+  // Gives the same with so many lanes of a vector along the reduction.
+  Arithmetic with(int64_t lanes) const;
+
   int64_t words(int64_t elements) const { return ceil_div(elements, per_word); }
   // Tells whether a run of so many inputs is a run of words as it lies.
   bool reads_in_place(int64_t elements) const {
@@ -29,6 +32,7 @@ struct Arithmetic {
 
   Product product = Product::floats;
   int64_t per_word = 1;
+  int64_t depth_lanes = 1;  // See device/depth_lanes.h.
   // A packed word has so many. A 16-bit float, or a pair of bytes, can be widened as it is loaded.
   int64_t weight_bytes = 4;
   bool converts_input = false;
@@ -40,5 +44,9 @@ struct Arithmetic {
   double step_cost = 1;         // In multiply-adds of floats.
   std::vector<std::string> features;
 };
+
+// Lists the values of `depth_lanes` that can help so many columns, each with a sum of `steps`.
+std::vector<int64_t> depth_lane_counts(const Arithmetic& arithmetic, int64_t lanes, int64_t columns,
+                                       int64_t steps);
 
 }  // namespace hone::cpu

@@ -74,6 +74,10 @@ class CpuBackend final : public Backend {
     }
     arguments.insert(arguments.end(),
                      {"-pipe", "-I.", "-shared", "-o", binary, "./" + code.main_file});
+    // The linker would spend as long on the C++ library as on all else, and a built-in kernel needs
+    // none of it.
+    if (program.workload.custom() == nullptr)
+      arguments.insert(arguments.end(), {"-nodefaultlibs", "-lc", "-lgcc"});
     return {arguments, sources_of(code)};
   }
 

@@ -16,23 +16,19 @@ void add_sizes(const Gemm& gemm, Constants& constants) {
   constants.insert({{"IMAGES", gemm.batch},
                     {"IN_CHANNELS", gemm.k},
                     {"IN_PIXELS", gemm.m},
+                    {"OUT_PIXELS", gemm.m},
                     {"OUT_CHANNELS", gemm.n},
                     {"IN_PITCH", gemm.in_pitch.empty() ? gemm.k : gemm.in_pitch.back()},
                     {"OUT_PITCH", gemm.out_pitch.empty() ? gemm.n : gemm.out_pitch.back()}});
 }
 
 // With one channel or one pixel, the two layouts are the same.
-bool transposes_input(const Workload& workload) {
+bool transposes_input(const Workload& workload, bool lanes_are_pixels) {
+  if (lanes_are_pixels) return false;
   if (const Gemm* gemm = workload.as<Gemm>())
     return gemm->a == StorageA::km && workload.dtype != DataType::f32;
   const Conv& conv = workload.get<Conv>();
   return conv.layout == Layout::nchw && conv.c > 1 && conv.in_pixels() > 1;
-}
-
-bool transposes_output(const Workload& workload) {
-  const Conv* conv = workload.as<Conv>();
-  return conv != nullptr && conv->out_layout() == Layout::nchw && conv->k > 1 &&
-         conv->out_pixels() > 1;
 }
 
 // Gives the size of an array over the channels in device/parameters.h.
@@ -62,6 +58,8 @@ void add_launches(const TaskGrid& tasks, Program& program) {
   if (is_set("TRANSPOSES_INPUT")) run.push_back(tasks.launch("hone_transpose_input", arguments));
   run.push_back(tasks.launch("hone_run", arguments));
   if (is_set("TRANSPOSES_OUTPUT")) run.push_back(tasks.launch("hone_transpose_output", arguments));
+  if (program.code.constants.at("SPLIT_K") != Constant(1))
+    run.push_back(tasks.launch("hone_add_parts", arguments));
   if (is_set("SPOILS_CHANNELS")) run.push_back({"hone_spoil_channels", arguments});
 }
 
@@ -71,8 +69,8 @@ void lay_out_memory(const Blueprint& blueprint, Program& program) {
   std::map<std::string, Constant>& constants = program.code.constants;
   Packing packing = blueprint.packs_dynamic_weights ? kByFamily : kEachRun;
   if (workload.weights == Weights::constant) packing = kOnce;
-  const bool turns_input = !blueprint.planar && transposes_input(workload);
-  const bool turns_output = !blueprint.planar && transposes_output(workload);
+  const bool turns_input = transposes_input(workload, blueprint.lanes_are_pixels);
+  const bool turns_output = transposes_output(workload, blueprint.lanes_are_pixels);
   const int64_t parameters = kLineBytes + channel_bytes(workload, workload.epilogue.bias) +
                              channel_bytes(workload, workload.has_scales()) +
                              channel_bytes(workload, workload.has_zero_points()) +
@@ -81,7 +79,8 @@ void lay_out_memory(const Blueprint& blueprint, Program& program) {
   constants.insert({{"PACKING", packing},
                     {"PACKS_ON_EACH_RUN", packing == kEachRun},
                     {"HAS_RANGES", workload.quant == Quant::minmax},
-                    {"LANES_ARE_PIXELS", blueprint.planar.has_value()},
+                    {"LANES_ARE_PIXELS", blueprint.lanes_are_pixels},
+                    {"SPLIT_K", blueprint.split_k},
                     {"TRANSPOSES_INPUT", turns_input},
                     {"TRANSPOSES_OUTPUT", turns_output},
                     {"PARAMETER_BYTES", parameters},
@@ -97,9 +96,10 @@ void lay_out_memory(const Blueprint& blueprint, Program& program) {
   constants["BIAS_AT"] =
       workspace.take(workload.quant == Quant::minmax ? channel_bytes(workload, true) : 0);
   if (turns_input) constants["INPUT_AT"] = workspace.take(tensor_of(workload, Role::input).bytes());
-  if (turns_output)
-    constants["OUTPUT_AT"] =
-        workspace.take(tensor_of(workload, Role::output).elements() * kWordBytes);
+  if (turns_output || blueprint.split_k > 1) {
+    constants["OUTPUT_AT"] = workspace.take(
+        blueprint.split_k * tensor_of(workload, Role::output).elements() * kWordBytes);
+  }
   constants["SCRATCH_AT"] = workspace.take(scratch * blueprint.tasks.threads());
   add_buffers(program, packed.bytes(), workspace.bytes());
 }
@@ -114,13 +114,14 @@ Program make_program(const Workload& workload, const Target& target, Blueprint b
   Constants& constants = program.code.constants;
   constants.insert({{"LANES", isa_named(target.isa).lanes},
                     {"PRODUCT", static_cast<int64_t>(arithmetic.product)},
+                    {"DEPTH_LANES", arithmetic.depth_lanes},
                     {"PER_WORD", arithmetic.per_word},
                     {"WEIGHT_BYTES", arithmetic.weight_bytes},
                     {"SIGNED_BYTES", arithmetic.signed_bytes},
                     {"PAIRS_ROWS", arithmetic.pairs_rows},
                     {"HAS_OFFSETS", arithmetic.has_offsets}});
   if (const Conv* conv = workload.as<Conv>()) {
-    add_shape(blueprint.planar.value_or(*conv), constants);
+    add_shape(blueprint.shape.value_or(*conv), constants);
     constants.insert({{"CHANNELS_FIRST", conv->out_layout() == Layout::nchw},
                       {"IN_PITCH", conv->input_pitch()},
                       {"OUT_PITCH", conv->output_pitch()}});
@@ -157,14 +158,28 @@ Knob depth_knob(const Workload& workload, int64_t least, int64_t words, int64_t 
   const bool cuts = is_float(workload.dtype.input) &&
                     (workload.out == Element::f32 || transposes_output(workload));
   if (!cuts) return number_knob("depth_block", {words});
-  return number_knob("depth_block",
-                     ladder(least, std::clamp<int64_t>(longest_chain(workload) / taps, 1, words)));
+  return cut_depth_knob(workload, least, words, taps);
 }
 
-double transpose_cycles(const Workload& workload, const Tiling& tiling) {
+Knob cut_depth_knob(const Workload& workload, int64_t least, int64_t words, int64_t taps) {
+  // The blocks' sums make a chain too.
+  const int64_t chain = longest_chain(workload);
+  return number_knob("depth_block", ladder(std::max(least, ceil_div(2 * words, chain)),
+                                           std::clamp<int64_t>(chain / taps, 1, words)));
+}
+
+bool transposes_output(const Workload& workload, bool lanes_are_pixels) {
+  if (const Gemm* gemm = workload.as<Gemm>()) return lanes_are_pixels && gemm->m > 1 && gemm->n > 1;
+  const Conv& conv = workload.get<Conv>();
+  return (conv.out_layout() == Layout::nchw) != lanes_are_pixels && conv.k > 1 &&
+         conv.out_pixels() > 1;
+}
+
+double transpose_cycles(const Workload& workload, const Tiling& tiling, bool lanes_are_pixels) {
   double cycles = 0;
-  for (const auto& [role, transposes] : {std::pair{Role::input, transposes_input(workload)},
-                                         {Role::output, transposes_output(workload)}}) {
+  for (const auto& [role, transposes] :
+       {std::pair{Role::input, transposes_input(workload, lanes_are_pixels)},
+        {Role::output, transposes_output(workload, lanes_are_pixels)}}) {
     if (!transposes) continue;
     cycles += 0.6 * static_cast<double>(tensor_of(workload, role).elements()) /
                   static_cast<double>(tiling.threads()) +

@@ -22,8 +22,10 @@ struct Blueprint {
   int64_t weight_words = 0;                   // Once packed.
   int64_t scratch_words = 0;                  // Each thread gets so many.
   bool packs_dynamic_weights = false;         // The family does so itself, in its scratch.
-  // If set, the family reads and writes channels-first tensors as they lie, and sees this shape.
-  std::optional<Conv> planar;
+  int64_t split_k = 1;                        // It writes so many partial sums of each output.
+  // The family reads and writes with the channels first, and any other layout is transposed.
+  bool lanes_are_pixels = false;
+  std::optional<Conv> shape;  // The family sees this in place of the workload's own.
 };
 
 Program make_program(const Workload& workload, const Target& target, Blueprint blueprint);
@@ -35,8 +37,15 @@ std::optional<Gemm> as_gemm(const Workload& workload);
 // The `depth_block` knob, for a reduction of `words` at each of `taps`. Partial sums wait in the
 // output, so only one of floats can be cut.
 Knob depth_knob(const Workload& workload, int64_t least, int64_t words, int64_t taps = 1);
+// Gives the same for a family whose partial sums can always wait.
+Knob cut_depth_knob(const Workload& workload, int64_t least, int64_t words, int64_t taps = 1);
 
-// Gives what the transposes round a channels-last loop cost each thread.
-double transpose_cycles(const Workload& workload, const Tiling& tiling);
+// Tells whether the output is transposed into place after a loop whose lanes are channels, or
+// pixels.
+bool transposes_output(const Workload& workload, bool lanes_are_pixels = false);
+
+// Gives what the transposes round such a loop cost each thread.
+double transpose_cycles(const Workload& workload, const Tiling& tiling,
+                        bool lanes_are_pixels = false);
 
 }  // namespace hone::cpu

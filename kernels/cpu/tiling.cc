@@ -8,7 +8,6 @@
 namespace hone::cpu {
 namespace {
 
-constexpr int64_t kMostRows = 16;
 constexpr int64_t kMostBlock = 256;
 constexpr int64_t kPageWords = 1024;
 constexpr int64_t kCacheWays = 8;
@@ -81,6 +80,7 @@ Config Tiling::config() const {
 Tiler::Tiler(const Grid& grid, const Target& target, const Arithmetic& arithmetic)
     : grid_(grid),
       isa_(&isa_named(target.isa)),
+      depth_lanes_(arithmetic.depth_lanes),
       spare_registers_(arithmetic.spare_registers),
       holds_rows_(arithmetic.holds_rows),
       pairs_rows_(arithmetic.pairs_rows),
@@ -90,8 +90,11 @@ Tiler::Tiler(const Grid& grid, const Target& target, const Arithmetic& arithmeti
 
 bool Tiler::fits_registers(int64_t rows, int64_t vectors) const {
   if (pairs_rows_) return round_up(rows, 2) * (vectors + 1) + 2 <= isa_->registers;
-  if (vectors > grid_.most_vectors) return false;
-  return rows * vectors * grid_.sums_each + (rows > 1 ? vectors : 0) +
+  if (vectors > most_vectors()) return false;
+  return rows * vectors * grid_.sums_each +
+             (rows == 1             ? 0
+              : grid_.holds_vectors ? vectors
+                                    : 1) +
              (holds_rows_ ? rows + 1 : 1) + spare_registers_ <=
          isa_->registers;
 }
@@ -143,8 +146,11 @@ int64_t Tiler::least_threads() const {
 }
 
 Config Tiler::config(Tiling tiling) const {
-  tiling.row_block = plain_block(own_row_units(tiling), tiling.row_block);
-  tiling.column_block = plain_block(own_panels(tiling), tiling.column_block);
+  const auto plain = [](int64_t units, int64_t limit) {
+    return plain_block(units, limit >= units ? kMostBlock : limit);
+  };
+  tiling.row_block = plain(own_row_units(tiling), tiling.row_block);
+  tiling.column_block = plain(own_panels(tiling), tiling.column_block);
   return tiling.config();
 }
 
@@ -197,21 +203,23 @@ Space Tiler::space(std::vector<Knob> own, const std::vector<std::string>& shapin
   const Tiler& first = tilers.begin()->second;
   int64_t rows = 1;
   int64_t row_units = 1;
+  int64_t vectors = 1;
+  int64_t panels = 1;
   for (const auto& [values, tiler] : tilers) {
     rows = std::max(rows, tiler.grid_.rows);
     row_units = std::max(row_units, tiler.own_row_units({}));
+    vectors = std::max(vectors, tiler.most_vectors());
+    panels = std::max(panels, tiler.grid_.blocks_columns ? tiler.own_panels({}) : 1);
   }
-  own.insert(
-      own.begin(),
-      {number_knob("rows_per_tile", up_to(std::min(kMostRows, rows))),
-       number_knob("vectors_per_tile", up_to(first.most_vectors())),
-       number_knob("row_threads", thread_counts(first.threads_)),
-       number_knob("column_threads", thread_counts(first.threads_)),
-       number_knob("row_block", block_sizes(row_units)),
-       number_knob("column_block",
-                   block_sizes(first.grid_.blocks_columns ? first.own_panels({}) : 1)),
-       number_knob("unroll", {1, 2, 4}),
-       first.grid_.prefetches ? number_knob("prefetch", {0, 1}) : number_knob("prefetch", {0})});
+  std::vector<int64_t> prefetches = up_to(first.grid_.most_prefetch);
+  prefetches.insert(prefetches.begin(), 0);
+  own.insert(own.begin(), {number_knob("rows_per_tile", up_to(std::min(kMostRows, rows))),
+                           number_knob("vectors_per_tile", up_to(vectors)),
+                           number_knob("row_threads", thread_counts(first.threads_)),
+                           number_knob("column_threads", thread_counts(first.threads_)),
+                           number_knob("row_block", block_sizes(row_units)),
+                           number_knob("column_block", block_sizes(panels)),
+                           number_knob("unroll", {1, 2, 4}), number_knob("prefetch", prefetches)});
   // The space is walked in the order of its knobs, and every rule waits for these.
   std::stable_partition(own.begin(), own.end(), [&](const Knob& each) {
     return std::find(shaping.begin(), shaping.end(), each.name) != shaping.end();
@@ -241,6 +249,27 @@ Space Tiler::space(std::vector<Knob> own, const std::vector<std::string>& shapin
   return {std::move(own), std::move(constraints)};
 }
 
+std::vector<Knob> Tiler::knobs_of(const std::vector<std::string>& shaping, const Variants& tilers) {
+  std::vector<Knob> knobs;
+  for (size_t i = 0; i < shaping.size(); ++i) {
+    std::set<int64_t> values;
+    for (const auto& [variant, tiler] : tilers) values.insert(variant[i]);
+    knobs.push_back(number_knob(shaping[i], {values.begin(), values.end()}));
+  }
+  return knobs;
+}
+
+double Tiler::steps_of_tile(const Tiling& tiling, int64_t words, int64_t overhead) const {
+  // This has been measured only where there are 16 registers.
+  const bool overlaps_next =
+      isa_->registers == 16 && tiling.rows_per_tile * tiling.vectors_per_tile <= 8;
+  if (overlaps_next && 2 * words <= kMostShortSteps * depth_lanes_ && !grid_.ends_slowly)
+    overhead -= 3;
+  // Adding up each column's lanes takes shuffles.
+  const int64_t folding = depth_lanes_ > 1 ? 3 + depth_lanes_ / most_vectors() : 0;
+  return static_cast<double>(ceil_div(words, depth_lanes_) + overhead + folding);
+}
+
 double Tiler::cycles_per_step(const Tiling& tiling) const {
   const int64_t rows = tiling.rows_per_tile;
   const int64_t vectors = tiling.vectors_per_tile;
@@ -260,9 +289,9 @@ double Tiler::cycles_per_step(const Tiling& tiling) const {
                                  tiling.column_threads);
 }
 
-std::vector<Tiling> Tiler::candidates(int64_t row_words) const {
+std::vector<Tiling> Tiler::candidates(int64_t row_words, int64_t most_rows) const {
   // Rows that lie whole pages apart share one set of L1, and evict each other beyond its ways.
-  const int64_t most_rows = row_words > 0 && row_words % kPageWords == 0 ? kCacheWays : kMostRows;
+  if (row_words > 0 && row_words % kPageWords == 0) most_rows = std::min(most_rows, kCacheWays);
   std::set<std::pair<int64_t, int64_t>> splits;
   if (least_threads_ == 1) splits.emplace(1, 1);
   for (const int64_t count : thread_counts(threads_)) {
@@ -290,6 +319,18 @@ std::vector<Tiling> Tiler::candidates(int64_t row_words) const {
   return tilings;
 }
 
+std::vector<Tiling> Tiler::candidates_for(int64_t steps, int64_t row_words,
+                                          int64_t most_rows) const {
+  std::vector<Tiling> tilings = candidates(row_words, most_rows);
+  const size_t largest = steps <= kMostShortSteps * depth_lanes_ ? tilings.size() : 0;
+  for (size_t i = 0; i < largest; ++i) {
+    Tiling small = tilings[i];
+    small.rows_per_tile = isa_->registers / 2 / small.vectors_per_tile;
+    if (small.rows_per_tile < tilings[i].rows_per_tile) tilings.push_back(small);
+  }
+  return tilings;
+}
+
 std::vector<int64_t> ladder(int64_t least, int64_t most) {
   std::set<int64_t> values = {most};
   for (int64_t power = 1; power < most; power *= 2) {
@@ -298,6 +339,12 @@ std::vector<int64_t> ladder(int64_t least, int64_t most) {
     }
   }
   return {values.begin(), values.end()};
+}
+
+void vary_first(std::vector<Guess>& guesses, const Config& changes) {
+  Guess other = {guesses.at(0).config, guesses[0].cycles * 1.001};
+  for (const auto& [knob, value] : changes) other.config[knob] = value;
+  guesses.push_back(std::move(other));
 }
 
 Knob loop_order_knob() { return {"loop_order", {"rows_outer", "columns_outer"}}; }

@@ -10,10 +10,13 @@
 #include "base/numbers.h"
 #include "kernels/cpu/arithmetic.h"
 #include "kernels/cpu/task_grid.h"
-#include "kernels/space/space.h"
+#include "kernels/space/family.h"
 #include "schema/target.h"
 
 namespace hone::cpu {
+
+constexpr int64_t kMostShortSteps = 128;  // A longer reduction hides how a tile begins and ends.
+constexpr int64_t kMostRows = 16;         // A register tile has no more.
 
 // A family's output seen as a matrix.
 struct Grid {
@@ -25,8 +28,10 @@ struct Grid {
   int64_t macs = 0;
   bool spanning = false;  // This says whether a block can hold several runs or groups.
   int64_t most_vectors = 8;
-  bool prefetches = true;
+  int64_t most_prefetch = 1;   // See device/prefetch.h.
   bool blocks_columns = true;  // This says whether `column_block` makes a difference.
+  bool holds_vectors = true;   // A tile keeps a row of its panel in registers.
+  bool ends_slowly = false;    // The epilogue is long, and goes faster for many sums at once.
   int64_t sums_each = 1;       // Registers for each row and vector of a tile.
 
   // Gives what `row_block` and `column_block` count, in one run or group.
@@ -56,7 +61,8 @@ class Tiler {
  public:
   Tiler(const Grid& grid, const Target& target, const Arithmetic& arithmetic);
 
-  int64_t lanes() const { return isa_->lanes; }
+  // Gives the columns in a vector.
+  int64_t lanes() const { return isa_->lanes / depth_lanes_; }
   int64_t panel_columns(const Tiling& tiling) const { return tiling.vectors_per_tile * lanes(); }
 
   // The shared knobs and their constraints, with a family's `own` knobs after them.
@@ -66,14 +72,25 @@ class Tiler {
   using Variants = std::map<std::vector<int64_t>, Tiler>;
   static Space space(std::vector<Knob> own, const std::vector<std::string>& shaping,
                      const Variants& tilers);
+  // Gives the `shaping` knobs, with the values that any variant has.
+  static std::vector<Knob> knobs_of(const std::vector<std::string>& shaping,
+                                    const Variants& tilers);
 
   // The best register tile of each width for each way to split all the threads, and for one
   // thread if that is allowed. The blocks are left for the family to choose.
   // `row_words` is the distance between rows that are read where the caller has them, or else 0.
-  std::vector<Tiling> candidates(int64_t row_words = 0) const;
+  std::vector<Tiling> candidates(int64_t row_words = 0, int64_t most_rows = kMostRows) const;
+
+  // Adds to those the tiles that suit a short reduction of `steps`. They fill at most half of the
+  // registers, so that the processor can begin the next while it finishes one.
+  std::vector<Tiling> candidates_for(int64_t steps, int64_t row_words,
+                                     int64_t most_rows = kMostRows) const;
 
   // Says how long the slowest thread's register tiles take for each step of the reduction.
   double cycles_per_step(const Tiling& tiling) const;
+
+  // Gives how many of those a reduction of `words` is worth, with `overhead` to begin and end it.
+  double steps_of_tile(const Tiling& tiling, int64_t words, int64_t overhead) const;
 
   // The most that one block of a thread can have.
   int64_t own_row_units(const Tiling& tiling) const;
@@ -101,6 +118,7 @@ class Tiler {
 
   Grid grid_;
   const Isa* isa_;
+  int64_t depth_lanes_;
   int64_t spare_registers_;
   bool holds_rows_;
   bool pairs_rows_;
@@ -126,6 +144,9 @@ inline int64_t even_depth(int64_t total, int64_t limit) {
 // together do not compete for one set of the cache.
 inline int64_t spread_stride(int64_t words) { return words % 128 == 0 ? words + 16 : words; }
 
+// These are the values of the knob `prefetch`, as in device/prefetch.h.
+enum Prefetch : int64_t { kNothing, kNextBlock, kNextTile };
+
 // Gives what it costs to wake the other threads and wait for them.
 inline double fork_cycles(const Tiling& tiling) { return tiling.threads() > 1 ? 6000 : 0; }
 
@@ -133,6 +154,9 @@ inline double fork_cycles(const Tiling& tiling) { return tiling.threads() > 1 ? 
 inline Knob copy_knob(bool required) {
   return required ? number_knob("copy_input", {1}) : number_knob("copy_input", {0, 1});
 }
+
+// Adds a guess that differs from the first in ways that the model cannot rate.
+void vary_first(std::vector<Guess>& guesses, const Config& changes);
 
 // Tells whether blocks of rows or blocks of columns make the outer loop.
 Knob loop_order_knob();

@@ -12,6 +12,8 @@ namespace {
 constexpr double kCaution = 3;
 // A guess that looks so many times slower than the default is left for the search to find.
 constexpr double kHopeless = 2;
+// The same for the default of another family, whose cost model may err further.
+constexpr double kLongShot = 3;
 // A winner's kind of config may look so much worse for another shape than for its own, and still
 // carry over.
 constexpr double kAsPromising = 1.1;
@@ -94,11 +96,13 @@ Catalog::Catalog(const Families& serving, const Workload& workload, const Target
 }
 
 std::vector<Candidate> Catalog::starting_points(double max_error) const {
+  const std::vector<Candidate> left_out = long_shots(max_error);
   std::vector<Candidate> points;
   double least_cycles = HUGE_VAL;
   for (const bool defaults : {true, false}) {
     for (const auto& [cycles, guess] : guesses_) {
       const auto& [candidate, error] = guess;
+      if (std::ranges::count(left_out, candidate.family, &Candidate::family) > 0) continue;
       const bool wanted = defaults
                               ? candidate == first_choice(max_error, candidate.family)
                               : error <= kCaution * max_error && cycles <= kHopeless * least_cycles;
@@ -108,6 +112,19 @@ std::vector<Candidate> Catalog::starting_points(double max_error) const {
     }
   }
   return points;
+}
+
+std::vector<Candidate> Catalog::long_shots(double max_error) const {
+  const double most_cycles = kLongShot * default_cycles(max_error);
+  std::vector<Candidate> shots;
+  for (const Entry& entry : entries_) {
+    const std::string family = entry.family->name();
+    const auto is_near = [&](const auto& guess) {
+      return guess.second.first.family == family && guess.first <= most_cycles;
+    };
+    if (std::ranges::none_of(guesses_, is_near)) shots.push_back(first_choice(max_error, family));
+  }
+  return shots;
 }
 
 const Candidate& Catalog::default_candidate(double max_error) const {

@@ -45,8 +45,10 @@ class Catalog {
   const Entry* find(const std::string& family) const;
 
   // Valid and distinct: each family's default, the most promising first, then the other guesses
-  // that have a chance to win within `max_error`.
+  // that have a chance to win within `max_error`. The long shots are left out.
   std::vector<Candidate> starting_points(double max_error) const;
+  // Gives the defaults of the families that look far slower than the most promising.
+  std::vector<Candidate> long_shots(double max_error) const;
   // The most promising guess that should meet `max_error`, or else the most exact.
   const Candidate& default_candidate(double max_error) const;
   const Candidate& default_candidate() const {

@@ -31,8 +31,8 @@ constexpr double kNearTheEndSeconds = 2;
 // One batch gets so many, however many of them turn out to need no trial.
 constexpr size_t kMostProposals = 4 * kLargestBatch;
 
-// A candidate that takes so many times the leader's time has lost, whatever the noise.
-constexpr double kClearlySlow = 2;
+// A candidate that takes so many times the leader's time in its fastest sample has lost.
+constexpr double kClearlySlow = 1.2;
 
 // What may have been the machine's fault, or an earlier job's tighter bound, is tried again.
 bool is_settled(const Outcome& outcome, double max_error) {

@@ -9,6 +9,9 @@ namespace {
 // With nothing else to go by, random configs fill the openings up to so many.
 constexpr size_t kOpeningTrials = 6;
 
+// A short search has no time for a family that is unlikely to win, and may be slow to compile.
+constexpr size_t kTrialsBeforeLongShots = 30;
+
 constexpr int kRunnersUp = 15;
 
 }  // namespace
@@ -16,12 +19,13 @@ constexpr int kRunnersUp = 15;
 Guided::Guided(const Catalog& catalog, uint64_t seed, double max_error,
                const std::vector<PriorTrials>& priors)
     : openings_(catalog.starting_points(max_error)),
+      long_shots_(catalog.long_shots(max_error)),
       at_random_(catalog, seed),
       least_trials_(priors.empty() ? kOpeningTrials : 0) {
   for (const Catalog::Entry& entry : catalog.entries())
     models_.try_emplace(entry.family->name(), entry, priors, seed + models_.size());
-  // After the defaults, of which there is one for each family.
-  auto place = openings_.begin() + std::ssize(catalog.entries());
+  // After the defaults, of which there is one for each other family.
+  auto place = openings_.begin() + std::ssize(catalog.entries()) - std::ssize(long_shots_);
   for (const PriorTrials& prior : priors) {
     const auto winner = std::ranges::min_element(prior, {}, &History::Entry::score);
     if (winner == prior.end() || catalog.find(winner->candidate.family) == nullptr) continue;
@@ -43,6 +47,10 @@ std::optional<Candidate> Guided::next(const History& history, bool quickly) {
 std::optional<Candidate> Guided::choose(const History& history, bool quickly) {
   for (const Candidate& opening : openings_) {
     if (!history.knows(opening)) return opening;
+  }
+  for (const Candidate& shot : long_shots_) {
+    if (std::max(proposed_, observed_) >= kTrialsBeforeLongShots && !history.knows(shot))
+      return shot;
   }
   if (std::max(proposed_, observed_) < least_trials_) return at_random_.propose(history);
   const double best = history.ranking().empty() ? HUGE_VAL : history.ranking()[0].score;

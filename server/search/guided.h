@@ -1,6 +1,7 @@
 // The default strategy. It measures each family's default, what won for the priors and the
 // other guesses. From then on each family has a model of its own, and the trial goes to the config
-// that is expected to gain most over the best of all. So a family that is far behind gets few.
+// that is expected to gain most over the best of all. So a family that is far behind gets few, and
+// one that looks so beforehand gets its first late.
 #pragma once
 
 #include "server/search/family_model.h"
@@ -24,6 +25,7 @@ class Guided : public Search {
   std::optional<Candidate> choose(const History& history, bool quickly);
 
   std::vector<Candidate> openings_;
+  std::vector<Candidate> long_shots_;
   std::map<std::string, FamilyModel> models_;
   Sweep at_random_;
   size_t least_trials_;  // Before the models take over.

@@ -1,6 +1,7 @@
 // Holds the CPU kernels, compiled and run here, to the reference.
 #include "kernels/compile/compile_cache.h"
 #include "kernels/cpu/host.h"
+#include "kernels/cpu/isa.h"
 #include "schema/ops/conv.h"
 #include "tests/support/gpus.h"
 #include "tests/support/kernel_checks.h"
@@ -31,7 +32,8 @@ std::vector<Variety> varieties() {
   std::vector<Variety> all;
   for (const Family* family : families_of(BackendId::cpu)) {
     for (const char* isa : {"avx512", "avx2", "portable"}) all.push_back({family, isa});
-    if (family->name() == "strassen" || !family->is_for(Conv::op())) continue;
+    if (family->name() == "strassen" || family->name() == "swapped" || !family->is_for(Conv::op()))
+      continue;
     for (const char* isa : {"avx512vnni", "avxvnni"})
       all.push_back({family, isa, {"s8s8", "u8s8", "u8u8"}});
     if (family->name() != "gemm" && family->name() != "direct") continue;
@@ -78,6 +80,90 @@ TEST(Families, AGemmOfOneRowKeepsItsWeightsAsBytes) {
       EXPECT_EQ(verified(program, 0).reason, "") << rest << " on " << isa;
     }
   }
+}
+
+struct Method {
+  const char* name;
+  const char* family;
+  const char* workload;
+  const char* settings;  // `depth_lanes=0` stands for all of a vector.
+};
+
+// A config that is drawn at random seldom has these, so each is tried with every width of vector.
+const std::vector<Method> kMethods = {
+    {"LanesOfOneColumn", "gemm", "gemm m=19 n=1 k=77 epilogue=bias+add", "depth_lanes=0"},
+    {"NarrowPanels", "gemm", "gemm m=7 n=4 k=129 dtype=bf16 out=f32",
+     "depth_lanes=4 vectors_per_tile=1 depth_block=64"},
+    {"LanesWithOffsets", "gemm", "gemm m=5 n=3 k=301 b=nk dtype=b1 bits=bipolar weights=dynamic",
+     "depth_lanes=2"},
+    {"ColumnsInPlace", "gemm", "gemm m=3 n=5 k=43 b=nk weights=dynamic",
+     "depth_lanes=0 copy_weights=0"},
+    {"RowsInPlace", "gemm", "gemm m=2 n=37 k=21 weights=dynamic dtype=f16 out=f32",
+     "copy_weights=0 depth_block=8"},
+    {"SplitDepth", "gemm",
+     "gemm m=3 n=5 k=1100 batch=2 b=nk weights=dynamic out_pitch=30x7 dtype=f16 "
+     "epilogue=bias+add+relu",
+     "split_k=4 copy_weights=1"},
+    {"FewOutputs", "direct",
+     "conv c=38 k=6 in=5x9 filter=3 pad=1 groups=2 dtype=u8u8 quant=channel", "depth_lanes=4"},
+    {"CutLines", "direct", "deconv c=6 k=20 in=50 filter=5 stride=3 pad=2",
+     "rows_per_tile=4 row_block=2 copy_input=1"},
+    {"DeadPixels", "direct",
+     "conv c=12 k=40 in=3x21 filter=2 stride=2 pad=0x7 groups=4 epilogue=bias+add", "row_block=1"},
+    {"WaitingSums", "swapped", "gemm m=45 n=11 k=50 a=km epilogue=bias+add",
+     "copy_input=1 depth_block=12 rows_per_tile=4"},
+    {"SeveralBundles", "grouped", "conv c=70 k=70 in=2x60 filter=2x13 pad=0x12 groups=70",
+     "vectors_per_tile=2 rows_per_tile=3 prefetch=2"},
+    {"CopiedTaps", "planar", "conv c=6 k=18 in=5x41 filter=3 stride=2 pad=1 groups=2 layout=nchw",
+     "copy_input=1 rows_per_tile=4 prefetch=1"},
+};
+
+using Methods = testing::TestWithParam<Method>;
+
+// The widest code is also built with its real instructions, whether or not they run here.
+TEST_P(Methods, MatchTheReference) {
+  const Method& method = GetParam();
+  for (const char* isa : {"avx512vnni", "avx2", "portable"}) {
+    const Catalog catalog(parse_workload(method.workload), host_with(isa, 4), method.family);
+    Config settings = parse_config(method.settings);
+    if (settings.contains("depth_lanes") && number(settings, "depth_lanes") == 0)
+      settings["depth_lanes"] = cpu::isa_named(isa).lanes;
+    const Program program =
+        catalog.generate(catalog.with_settings(catalog.default_candidate(), settings));
+    EXPECT_EQ(verified(program, default_max_error(program.workload.out)).reason, "") << isa;
+    if (!runs_here(isa) && cpu::host_has("avx2")) {
+      EXPECT_NO_THROW(CompileCache().build(program));
+    }
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Cpu, Methods, testing::ValuesIn(kMethods),
+                         [](const auto& each) { return each.param.name; });
+
+TEST(Families, ADefaultFillsItsVectors) {
+  const auto default_for = [](const char* text, int64_t threads) {
+    Target target = made_up_target(static_cast<int>(threads));
+    target.isa = "avx512";
+    return Catalog(parse_workload(text), target).default_candidate();
+  };
+  EXPECT_EQ(number(default_for("gemm m=3000 n=1 k=1000", 1).config, "depth_lanes"), 16);
+  EXPECT_GE(
+      number(default_for("conv c=64 k=3 in=99x99 filter=1 stride=2", 1).config, "depth_lanes"), 4);
+  EXPECT_EQ(default_for("gemm m=3000 n=3 k=1000 a=km", 1).family, "swapped");
+  EXPECT_EQ(
+      number(default_for("gemm m=1 n=3000 k=1000 b=nk weights=dynamic", 1).config, "copy_weights"),
+      0);
+  EXPECT_EQ(number(default_for("gemm m=1 n=2 k=4000000", 8).config, "split_k"), 8);
+  EXPECT_EQ(
+      number(default_for("conv c=32 k=1 in=100000 filter=1 stride=2", 8).config, "row_threads"), 8);
+}
+
+TEST(Families, OneThatLooksFarSlowerIsNoStartingPoint) {
+  const Catalog catalog(parse_workload("conv c=144 k=144 in=56x56 filter=3 pad=1 groups=144"),
+                        made_up_target());
+  const auto is_direct = testing::Field(&Candidate::family, "direct");
+  EXPECT_THAT(catalog.starting_points(1e-4), testing::Not(testing::Contains(is_direct)));
+  EXPECT_THAT(catalog.long_shots(1e-4), testing::Contains(is_direct));
 }
 
 TEST(Families, StrassenIsSearchedButNeverADefault) {

@@ -53,7 +53,7 @@ class NumberRules : public testing::TestWithParam<std::pair<BackendId, const Fam
   void take_convolution(double least = -1) {
     const std::string dense = "conv n=2 c=8 k=8 in=18x18 filter=3 pad=1";
     take({dense, dense + " layout=nchw", dense + " groups=2", dense + " dtype=f16 out=f32",
-          "conv n=2 c=64 k=64 in=6x6 filter=1"},
+          "conv n=2 c=64 k=64 in=6x6 filter=1", "conv n=2 c=64 k=64 in=6x6 filter=1 layout=nchw"},
          least);
   }
 
@@ -151,6 +151,20 @@ TEST_P(LongSums, OfEqualTermsKeepTheBound) {
   std::ranges::fill(input(), 1);
   std::ranges::fill(values_[Role::weights], 0.1F);
   EXPECT_THAT(output(), Each(testing::DoubleNear(4000, 4000 * kDefaultMaxError)));
+}
+
+// Many short blocks of the depth would make one long chain of their sums.
+TEST(LongSumsInBlocks, HaveNoMoreBlocksThanAChainMayHaveTerms) {
+  for (const char* text :
+       {"gemm m=50 n=2 k=200000 a=km", "gemm m=1 n=300 k=200000 weights=dynamic"}) {
+    const Catalog catalog(parse_workload(text), cpu::host_targets()[0]);
+    for (const Catalog::Entry& entry : catalog.entries()) {
+      const Knob& depths = *std::ranges::find(entry.space.knobs(), "depth_block", &Knob::name);
+      EXPECT_LE(200000 / std::get<int64_t>(depths.values.front()),
+                longest_chain(catalog.workload()))
+          << text;
+    }
+  }
 }
 
 void replace_in(Program& program, const std::string& file, const std::string& text,

@@ -84,7 +84,7 @@ TEST_F(Learning, ALeaseSaysWhatIsTooSlowBesideTheLeader) {
   const Lease first = ask("a").value();
   EXPECT_EQ(first.too_slow, 0);
   carry_out("a", first);
-  EXPECT_DOUBLE_EQ(ask("a").value().too_slow, 0.8);
+  EXPECT_DOUBLE_EQ(ask("a").value().too_slow, 1.2 * 40 / 100);
 }
 
 // On a device that does 1000 multiply-adds a microsecond, with memory to spare.

@@ -85,13 +85,13 @@ HONE_INLINE Sums dot_lane(Words words, Words other, Sums sums) {
 }
 
 template <class T>
-HONE_INLINE Words load_weights(const T* from) {
+HONE_INLINE Words load_weights(const T* from, Index count = kLanes) {
   if constexpr (sizeof(T) == 2 && kProduct == kShorts) {
-    return as<Words>(load_widened<short>(reinterpret_cast<const Given*>(from), 0, 2 * kLanes));
+    return as<Words>(load_widened<short>(reinterpret_cast<const Given*>(from), 0, 2 * count));
   } else if constexpr (sizeof(T) == 2) {
-    return as<Words>(load_floats<kWeightType>(from, 0, kLanes));
+    return as<Words>(load_floats<kWeightType>(from, 0, count));
   } else {
-    return load(from);
+    return load(from, count);
   }
 }
 

@@ -64,7 +64,7 @@ struct Line {
 // Cuts a phase of an output line into tiles of `Pixels`. Calls
 // Body<pixels, x, checked>::run for the tile numbered `tile`. The first and the last tile get their
 // position `x` as a constant, so what they skip of the padding costs nothing. The others get -1,
-// and are `checked` only if one of them can meet the padding.
+// and are `checked` if they can meet the padding.
 template <template <Index, Index, bool> class Body, Index Pixels, class... Arguments>
 HONE_INLINE void run_in_line(Index tile, const Arguments&... arguments) {
   constexpr Index kLast = (kPhasePixels - 1) / Pixels;
@@ -75,6 +75,15 @@ HONE_INLINE void run_in_line(Index tile, const Arguments&... arguments) {
     return Body < kRest, kTransposed ? -1 : kLast * Pixels, true > ::run(arguments...);
   if constexpr (kLast > 0 && !kTransposed) {
     if (tile == 0) return Body<Pixels, 0, true>::run(arguments...);
+  }
+  // Where the padding reaches past the outer tiles, those that are far from it still need no
+  // checks.
+  constexpr Index kFirstInside = ceil_div(PAD_W, Pixels * kPixelStep);
+  constexpr Index kEndInside =
+      max(0, (IN_W + PAD_W - (FILTER_W - 1) * DILATION_W - 1) / kPixelStep + 1) / Pixels;
+  if constexpr (kChecked && !kTransposed && kEndInside > kFirstInside + 1) {
+    if (tile >= kFirstInside && tile < kEndInside)
+      return Body<Pixels, -1, false>::run(arguments...);
   }
   if constexpr (kLast > (kTransposed ? 0 : 1)) Body<Pixels, -1, kChecked>::run(arguments...);
 }

@@ -13,8 +13,7 @@
 // int32 is exact whatever its terms do.
 #pragma once
 
-#include "kernels/cpu/device/arithmetic.h"
-#include "kernels/cpu/device/shuffles.h"
+#include "kernels/cpu/device/depth_lanes.h"
 
 namespace {
 
@@ -27,20 +26,20 @@ HONE_INLINE Uints weight_zeros(const Parameters& parameters, Index channel) {
   return (kHasZeroPoints ? load(parameters.weight_zeros + channel) : Uints{}) - kWeightShift;
 }
 
-// Writes at `to` the offsets of a tap of `elements`, whose packed words are `width` apart.
-HONE_INLINE void pack_offsets(Weight* to, const Weight* words, Index width, Index elements,
-                              Index channel, const Parameters& parameters) {
+// Writes the offsets of a tap of `elements` for the columns from `column` on. They go in the row
+// `to` of a panel that has `width`, and the tap's packed words start at `words`.
+HONE_INLINE void pack_offsets(Weight* to, const Weight* words, Index width, Index column,
+                              Index elements, Index channel, const Parameters& parameters) {
   Sums total{};
   for (Index step = 0; step < words_of(elements); ++step)
-    total = dot(ones(), load_weights(words + step * width), total);
+    total = dot(ones(), load_step(words, width, step, column), total);
   const auto sum = as<Uints>(total);
   const auto count = static_cast<Uint>(elements);
-  if constexpr (kProduct == kBytes) {
-    store_units(to, (parameters.input_zero + kInputShift) *
-                        (count * weight_zeros(parameters, channel) - sum));
-  } else {
-    store_units(to, BIT_MODE == kXor ? sum : count - 2 * sum);
-  }
+  const Uints of_bits = BIT_MODE == kXor ? sum : count - 2 * sum;
+  const Uints of_bytes =
+      (parameters.input_zero + kInputShift) * (count * weight_zeros(parameters, channel) - sum);
+  store_units(to + column, kProduct == kBytes ? of_bytes : of_bits,
+              kDepthLanes == 1 ? kLanes : min(kLanes, width - column));
 }
 
 // Adds a run of input words to the lanes of `total`.

@@ -9,7 +9,7 @@
 // family does not read. blueprint.cc lists those that a Program has.
 //
 //   packed:     | weights, if const | parameters |
-//   workspace:  | weights, if packed on each run | minmax bias | transposed tensors | scratch... |
+//   workspace:  | weights, if packed on each run | minmax bias | transposes or parts | scratch... |
 #pragma once
 
 #include "kernels/cpu/device/blocks.h"
@@ -74,7 +74,7 @@ HONE_INLINE Output output_in(void* const* arguments) {
   Output output = {arguments[kOutput], static_cast<const Result*>(arguments[kResidual]),
                    parameters.bias, &parameters, static_cast<const float*>(arguments[kFactors])};
   if constexpr (QUANT == kMinMax) output.bias = region<Bias>(arguments, kWorkspace, BIAS_AT);
-#if TRANSPOSES_OUTPUT
+#if TRANSPOSES_OUTPUT || SPLIT_K > 1
   output.values = region<Uint>(arguments, kWorkspace, OUTPUT_AT);
 #endif
   return output;
@@ -142,7 +142,8 @@ HONE_ENTRY void hone_run(void* const* arguments, Index task, Index thread) {
 HONE_ENTRY void hone_transpose_output(void* const* arguments, Index task, Index) {
   const Output output = output_in(arguments);
   auto* result = region<Result>(arguments, kOutput, 0);
-  transpose_images<OUT_PIXELS, OUT_CHANNELS>(
+  constexpr Index kRows = LANES_ARE_PIXELS != 0 ? OUT_CHANNELS : OUT_PIXELS;
+  transpose_images<kRows, OUT_PIXELS * OUT_CHANNELS / kRows>(
       static_cast<const Uint*>(output.values), task,
       [=](Index at, Uints values, Index lanes) HONE_INLINED {
         store_as<kResultType>(result + at, finish_by_element(as<Vec>(values), output, at, lanes),

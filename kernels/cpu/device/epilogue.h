@@ -3,8 +3,8 @@
 //   by channel    bias, scale
 //   by element    residual, activation, rounding to the result's type
 //
-// An output that is transposed into place gets the second half then. Between the steps a Vec holds
-// floats, or the bits of integers if the result is s32.
+// An output that is transposed into place, or added up from parts, gets the second half then.
+// Between the steps a Vec holds floats, or the bits of integers if the result is s32.
 #pragma once
 
 #include "kernels/cpu/device/activations.h"
@@ -12,7 +12,9 @@
 
 namespace {
 
-constexpr bool kLoopFinishes = TRANSPOSES_OUTPUT == 0;
+constexpr bool kLoopFinishes = TRANSPOSES_OUTPUT == 0 && SPLIT_K == 1;
+constexpr Element kStoredType = kLoopFinishes ? kResultType : kF32;
+using Stored = Unit<kStoredType>;
 
 // Where a kernel's results go. `residual` is laid out like the result, and null if there is none.
 struct Output {
@@ -23,7 +25,7 @@ struct Output {
   const float* factors;  // It is null unless the workload has one.
 };
 
-// The lanes are adjacent channels, but for the planar family, where they are pixels of one.
+// The lanes are adjacent channels, or in some families pixels of one.
 template <class T>
 HONE_INLINE Vector<T> of_channel(const T* values, Index channel) {
   return LANES_ARE_PIXELS != 0 ? splat(values[channel]) : load(values + channel);
@@ -96,8 +98,7 @@ HONE_INLINE void end_finishing(Vec (&values)[Count]) {
 
 // Stores what finish() gave.
 HONE_INLINE void put(Vec value, const Output& output, Index at, Index lanes) {
-  constexpr Element kType = kLoopFinishes ? kResultType : kF32;
-  store_as<kType>(static_cast<Unit<kType>*>(output.values) + at, value, lanes);
+  store_as<kStoredType>(static_cast<Stored*>(output.values) + at, value, lanes);
 }
 
 }  // namespace

@@ -73,10 +73,16 @@ HONE_INLINE Uints load_widened(const Narrow* from, Index begin, Index end) {
 #else
   constexpr bool kSigned = static_cast<Narrow>(-1) < 0;
   Uints wide;
-  if (sizeof(Wide) == 2 && known_equal(begin, 0) && known_equal(end, kCount)) {
+  if (known_equal(begin, 0) && known_equal(end, kCount)) {
     // Some processors are slower to widen a register.
-    const auto& bytes = *reinterpret_cast<const char(*)[kCount]>(from);
-    if constexpr (kSigned) {
+    const auto& bytes = *reinterpret_cast<const char(*)[kCount * kSize]>(from);
+    if constexpr (kSize == 2) {
+      __asm__("vpmovzxwd %1, %0" : "=v"(wide) : "m"(bytes));
+    } else if constexpr (sizeof(Wide) == 4 && kSigned) {
+      __asm__("vpmovsxbd %1, %0" : "=v"(wide) : "m"(bytes));
+    } else if constexpr (sizeof(Wide) == 4) {
+      __asm__("vpmovzxbd %1, %0" : "=v"(wide) : "m"(bytes));
+    } else if constexpr (kSigned) {
       __asm__("vpmovsxbw %1, %0" : "=v"(wide) : "m"(bytes));
     } else {
       __asm__("vpmovzxbw %1, %0" : "=v"(wide) : "m"(bytes));
@@ -115,6 +121,24 @@ HONE_INLINE Uints load_pairs(const Narrow* from, LaneList<Lane...>) {
 }
 #endif
 
+// Puts each element of 16 bits in the high half of a lane.
+HONE_INLINE Uints load_high_halves(const unsigned short* from, Index begin, Index end) {
+#if HONE_X86_BITS == 256
+  if (known_equal(begin, 0) && known_equal(end, kLanes)) {
+    // This takes one shuffle, where widening and shifting would take two of the multiplier's turns.
+    // Its pattern stays in memory, since a tile has no register to spare.
+    static constexpr Ints kPlaces = {0x01008080, 0x03028080, 0x05048080, 0x07068080,
+                                     0x09088080, 0x0b0a8080, 0x0d0c8080, 0x0f0e8080};
+    Uints values;
+    __asm__("vbroadcasti128 %1, %0\n\tvpshufb %2, %0, %0"
+            : "=&x"(values)
+            : "m"(*reinterpret_cast<const char(*)[16]>(from)), "m"(kPlaces));
+    return values;
+  }
+#endif
+  return load_widened<int>(from, begin, end) << 16;
+}
+
 // Stores the low bits of the first `count` lanes.
 template <class Narrow>
 HONE_INLINE void store_narrowed(Narrow* to, Uints values, Index count) {
@@ -138,6 +162,19 @@ HONE_INLINE void store_narrowed(Narrow* to, Uints values, Index count) {
   store_bytes(to, neon::low_bytes(values), count);
 #else
   store_bytes(to, __builtin_convertvector(values, Vector<Narrow>), count * kSize);
+#endif
+}
+
+HONE_INLINE void store_high_halves(unsigned short* to, Uints values, Index count) {
+#if HONE_X86_BITS == 256
+  const auto quads = as<Vector<long, 4>>(
+      __builtin_ia32_pshufb256(as<Vector<char, 32>>(values),
+                               as<Vector<char, 32>>(kLaneNumbers % 2 * 0x08080808 + 0x07060302)));
+  Vector<long, 4> joined;
+  __asm__("vpermq $8, %1, %0" : "=x"(joined) : "x"(quads));
+  store_bytes(to, __builtin_ia32_vextractf128_si256(as<Ints>(joined), 0), 2 * count);
+#else
+  store_narrowed(to, values >> 16, count);
 #endif
 }
 
@@ -233,6 +270,13 @@ HONE_INLINE Vec halves_to_floats(Uints halves) {
 HONE_INLINE Vec load_halves(const unsigned short* from, Index begin, Index end) {
 #if HONE_X86_BITS > 0
   Vec values;
+  if (known_equal(begin, 0) && known_equal(end, kLanes)) {
+    // Some processors are slower to widen a register.
+    __asm__("vcvtph2ps %1, %0"
+            : "=v"(values)
+            : "m"(*reinterpret_cast<const char(*)[2 * kLanes]>(from)));
+    return values;
+  }
   __asm__("vcvtph2ps %1, %0"
           : "=v"(values)
           : "v"(load_bytes<2 * kLanes>(from, 2 * begin, 2 * end)));

@@ -9,48 +9,32 @@
 //          +-------+ +-----------------+    broadcast one input for each row, multiply and add
 //            depth
 //
-// A panel is dense: a row of words for each step of the reduction, rounded up to whole vectors.
-// The inputs are only broadcast, or on Arm taken from a lane, so they can have any strides.
+// A packed panel is dense: a row of words for each step of the reduction, rounded up to whole
+// vectors. One of floats can also be read where its owner has it. The inputs are only broadcast, or
+// on Arm taken from a lane, so they can have any strides. depth_lanes.h has the form for few
+// columns.
 #pragma once
 
+#include "kernels/cpu/device/blocks.h"
+#include "kernels/cpu/device/depth_lanes.h"
 #include "kernels/cpu/device/epilogue.h"
+#include "kernels/cpu/device/prefetch.h"
 #include "kernels/cpu/device/row_pairs.h"
 
 namespace {
 
 constexpr Index kTileRows = ROWS_PER_TILE;
-constexpr Index kPanelColumns = VECTORS_PER_TILE * kLanes;
+constexpr Index kPanelColumns = VECTORS_PER_TILE * kVectorColumns;
 constexpr int kUnroll = UNROLL;
-
-// Fetches the weights that come next into L2 while the present ones are multiplied. The `Sharers`
-// tiles that use one panel each fetch their share of the next, so that memory is never idle.
-template <Index Sharers>
-struct Lookahead {
-  const char* next;
-
-  // For the tile numbered `sharer`, when the next `count` weights start at `weights`.
-  HONE_INLINE static Lookahead share(const Weight* weights, Index count, Index sharer) {
-    return {reinterpret_cast<const char*>(weights + count / Sharers * sharer)};
-  }
-
-  template <Index Count>
-  HONE_INLINE void advance() {
-    if constexpr (PREFETCH != 0) {
-      constexpr Index kShare = ceil_div(Count * WEIGHT_BYTES, Sharers);
-      HONE_UNROLL for (Index at = 0; at < kShare; at += 64) __builtin_prefetch(next + at, 0, 2);
-      next += kShare;
-    }
-  }
-};
 
 template <Index Rows, Index Columns>
 struct RegisterTile {
   static constexpr Index kVectors = ceil_div(Columns, kLanes);
-  static constexpr Index kWidth = kVectors * kLanes;
+  static constexpr Index kWidth = round_up(Columns, kVectorColumns);
 
   // Some processors take a 512-bit vector in two halves, so a last one that is half idle is cut.
-  static constexpr bool kEndsInHalf =
-      HONE_X86_BITS == 512 && kProduct == kFloats && kWidth - Columns >= kLanes / 2;
+  static constexpr bool kEndsInHalf = HONE_X86_BITS == 512 && kProduct == kFloats &&
+                                      kDepthLanes == 1 && kWidth - Columns >= kLanes / 2;
   static constexpr Index kWhole = kVectors - (kEndsInHalf ? 1 : 0);
 
   Sums sums[Rows][kVectors];
@@ -68,16 +52,51 @@ struct RegisterTile {
     }
   }
 
-  template <Index RowStride, Index DepthStride, class Ahead>
-  HONE_INLINE void accumulate(const Word* input, const Weight* panel, Index depth, Ahead& ahead) {
+#if DEPTH_LANES > 1
+  static constexpr Index kParts = kWidth / kVectorColumns;
+  Sums parts[Rows][kParts] = {};
+
+  // A `Pitch` other than 0 is between the columns of a panel that was not packed.
+  template <Index RowStride, Index, Index Pitch = 0, class T, class Ahead>
+  HONE_INLINE void accumulate(const Word* input, const T* panel, Index depth, Ahead& ahead) {
+    const auto take = [&](Index steps) HONE_INLINED {
+      ahead.template advance<kDepthLanes, kWidth>();
+      Words weights[kParts];
+      HONE_UNROLL for (Index v = 0; v < kParts; ++v) weights[v] =
+          Pitch == 0 ? load_weights(panel + v * kLanes) : load_weights(panel + v * Pitch, steps);
+      HONE_UNROLL for (Index row = 0; row < Rows; ++row) {
+        const Words values = load_repeated(input + row * RowStride, steps);
+        HONE_UNROLL for (Index v = 0; v < kParts; ++v) parts[row][v] =
+            dot(values, weights[v], parts[row][v]);
+      }
+      input += kDepthLanes;
+      panel += kDepthLanes * (Pitch == 0 ? kWidth : 1);
+    };
+#pragma GCC unroll kUnroll
+    for (Index step = 0; step < depth / kDepthLanes; ++step) take(kDepthLanes);
+    if (depth % kDepthLanes != 0) take(depth % kDepthLanes);
+  }
+
+  HONE_INLINE void settle() {
+    HONE_UNROLL for (Index row = 0; row < Rows; ++row) {
+      count_to<kVectors>([&](auto v) HONE_INLINED {
+        sums[row][v.kValue] = fold_lanes<decltype(v)::kValue>(parts[row]);
+      });
+    }
+  }
+#else
+  // A `Pitch` other than 0 is between the rows of a panel that was not packed.
+  template <Index RowStride, Index DepthStride, Index Pitch = 0, class T, class Ahead>
+  HONE_INLINE void accumulate(const Word* input, const T* panel, Index depth, Ahead& ahead) {
     const auto take = [&](auto steps) HONE_INLINED {
       constexpr Index kSteps = decltype(steps)::kValue;
-      ahead.template advance<kSteps * kWidth>();
+      ahead.template advance<kSteps, kWidth>();
       // Or GCC sees that one row will read what another has, and keeps it on the stack.
-      if constexpr (kIndexesLanes) __asm__("" : "+r"(input));
-      add<kSteps, RowStride, DepthStride>(input, panel);
+      if constexpr (kIndexesLanes || (DepthStride == 1 && RowStride < 16))
+        __asm__ volatile("" : "+r"(input));
+      add<kSteps, RowStride, DepthStride, Pitch>(input, panel);
       input += kSteps * DepthStride;
-      panel += kSteps * kWidth;
+      panel += kSteps * (Pitch == 0 ? kWidth : Pitch);
     };
     constexpr Index kAtOnce = kIndexesLanes && DepthStride == 1 ? kLanes : 1;
 #pragma GCC unroll kUnroll
@@ -91,14 +110,14 @@ struct RegisterTile {
 #if PAIRS_ROWS
   RowPairs<Rows, kVectors> pairs;
 
-  template <Index Steps, Index RowStride, Index>
+  template <Index Steps, Index RowStride, Index, Index>
   HONE_INLINE void add(const Word* input, const Weight* panel) {
     pairs.template add<Steps, RowStride>(input, panel);
   }
 #else
   // With lanes, a vector of inputs holds some steps of a row or, if it is transposed, some rows.
-  template <Index Steps, Index RowStride, Index DepthStride>
-  HONE_INLINE void add(const Word* input, const Weight* panel) {
+  template <Index Steps, Index RowStride, Index DepthStride, Index Pitch, class T>
+  HONE_INLINE void add(const Word* input, const T* panel) {
     constexpr Index kRowsEach = kIndexesLanes && DepthStride != 1 && RowStride == 1 ? kLanes : 1;
     Words inputs[Rows];
     HONE_UNROLL for (Index row = 0; kIndexesLanes && row < Rows; row += kRowsEach) {
@@ -108,7 +127,8 @@ struct RegisterTile {
     count_to<Steps>([&](auto step) HONE_INLINED {
       Words weights[kVectors];
       HONE_UNROLL for (Index v = 0; v < kVectors; ++v) weights[v] =
-          for_lanes(load_weights(panel + step.kValue * kWidth + v * kLanes));
+          for_lanes(load_weights(panel + step.kValue * (Pitch == 0 ? kWidth : Pitch) + v * kLanes,
+                                 Pitch == 0 ? kLanes : lanes_at<Columns>(v * kLanes)));
       if constexpr (kIndexesLanes) {
         count_to<Rows>([&](auto number) HONE_INLINED {
           constexpr Index kRow = decltype(number)::kValue;
@@ -141,15 +161,18 @@ struct RegisterTile {
     for_each([](Sums& sum, Index, Index) HONE_INLINED { __asm__("" : "+w"(sum)); });
 #endif
   }
+#endif
 
-  // Asks for the cache lines that write() will fill, so that they arrive during the reduction.
+  // Asks for the cache lines that write() will fill, so that they arrive during the reduction. A
+  // short one leaves no time for that, so they can be those of the tile below.
   template <Index RowStride>
   HONE_INLINE static void claim(const Output& output, Index at) {
-    using Stored = Unit<kLoopFinishes ? kResultType : kF32>;
     constexpr Index kLine = 64 / sizeof(Stored);
+    constexpr Index kFirst = PREFETCH == kNextTile && LANES_ARE_PIXELS == 0 ? Rows : 0;
     HONE_UNROLL for (Index row = 0; PREFETCH != 0 && row < Rows; ++row) {
       HONE_UNROLL for (Index column = 0; column < Columns; column += kLine) {
-        __builtin_prefetch(static_cast<Stored*>(output.values) + at + row * RowStride + column, 1);
+        __builtin_prefetch(
+            static_cast<Stored*>(output.values) + at + (kFirst + row) * RowStride + column, 1);
       }
     }
   }
@@ -163,7 +186,8 @@ struct RegisterTile {
     const auto for_each_written = [&](auto visit) HONE_INLINED {
       for_each([&](Sums& sum, Index row, Index column) HONE_INLINED {
         if (row < rows)
-          visit(sum, at + row * RowStride + column, column, lanes_at<Columns>(column));
+          visit(sum, at + row * RowStride + column, LANES_ARE_PIXELS != 0 ? row : column,
+                lanes_at<Columns>(column));
       });
     };
     if (!first) {
@@ -172,8 +196,8 @@ struct RegisterTile {
       });
     }
     if (last) {
-      for_each_written([&](Sums& sum, Index to, Index column, Index lanes) HONE_INLINED {
-        sum = as<Sums>(begin_finishing(sum, output, to, channel + column, lanes));
+      for_each_written([&](Sums& sum, Index to, Index further, Index lanes) HONE_INLINED {
+        sum = as<Sums>(begin_finishing(sum, output, to, channel + further, lanes));
       });
       Vec values[Rows * kVectors];
       for_each([&](Sums& sum, Index row, Index column)
@@ -190,8 +214,64 @@ struct RegisterTile {
 // The packed width of the panel that starts at `column` of `Columns`.
 template <Index Columns>
 constexpr Index panel_width(Index column) {
-  return Columns % kPanelColumns == 0 ? kPanelColumns
-                                      : min(kPanelColumns, round_up(Columns, kLanes) - column);
+  return Columns % kPanelColumns == 0
+             ? kPanelColumns
+             : min(kPanelColumns, round_up(Columns, kVectorColumns) - column);
+}
+
+// Calls Body<rows>::run(tiles, ...) for those of some tiles that are whole, and then for a last one
+// that is lower, in a matrix of `Rows`.
+template <template <Index> class Body, Index Rows, class... Arguments>
+HONE_INLINE void run_tiles(Range tiles, const Arguments&... arguments) {
+  constexpr Index kWhole = Rows / kTileRows;
+  if constexpr (kWhole > 0)
+    Body<kTileRows>::run({tiles.begin, min(tiles.end, kWhole)}, arguments...);
+  if constexpr (Rows % kTileRows != 0) {
+    if (tiles.end > kWhole) Body<Rows % kTileRows>::run({kWhole, kWhole + 1}, arguments...);
+  }
+}
+
+// This marks a function that loops over tiles. GCC would keep the epilogue's constants in registers
+// all through it, and some sums on the stack.
+#if defined(__clang__)
+#define HONE_TILE_LOOP __attribute__((noinline))
+#else
+#define HONE_TILE_LOOP __attribute__((noinline, optimize("no-move-loop-invariants")))
+#endif
+
+// A tile with a short reduction is done in line, where a call would cost as much as several steps.
+// A long one gets a function to itself, in which the compiler keeps all its sums in registers.
+template <Index Steps>
+constexpr bool kIsShort = kProduct == kFloats&& Steps <= 64 * kDepthLanes;
+
+template <class Body>
+__attribute__((noinline)) void call_apart(const Body& body) {
+  body();
+}
+
+template <Index Steps, class Body>
+HONE_INLINE void call_tile(const Body& body) {
+  if constexpr (kIsShort<Steps>) {
+    body();
+  } else {
+    call_apart(body);
+  }
+}
+
+// Calls visit(Constant<columns>, first column) for some panels of a matrix of `Columns`.
+template <Index Columns, class Visit>
+HONE_INLINE void for_each_panel(Range panels, Visit visit) {
+  constexpr Index kWhole = Columns / kPanelColumns;
+  if constexpr (Columns <= kPanelColumns) {
+    visit(Constant<Columns>{}, 0);
+  } else {
+    const Index end = min(panels.end, kWhole);
+    HONE_ROLLED for (Index panel = panels.begin; panel < end; ++panel)
+        visit(Constant<kPanelColumns>{}, panel * kPanelColumns);
+    if constexpr (Columns % kPanelColumns != 0) {
+      if (panels.end > kWhole) visit(Constant<Columns % kPanelColumns>{}, kWhole * kPanelColumns);
+    }
+  }
 }
 
 // Calls Body<rows, columns>::run for the tile at (`row`, `column`) of a `Rows` by `Columns` matrix.

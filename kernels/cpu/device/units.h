@@ -45,6 +45,8 @@ template <Element E>
 HONE_INLINE Vec load_floats(const Unit<E>* from, Index begin, Index end) {
   if constexpr (E == kF16) {
     return load_halves(from, begin, end);
+  } else if constexpr (E == kBf16) {
+    return as<Vec>(load_high_halves(from, begin, end));
   } else {
     return floats_of<E>(load_units(from, begin, end));
   }
@@ -58,7 +60,8 @@ HONE_INLINE void store_as(Unit<E>* to, Vec values, Index count) {
     store_halves(to, values, count);
   } else if constexpr (E == kBf16) {
     const Uints rounded = bits + 0x7fff + (bits >> 16 & 1);
-    store_units(to, ((bits & 0x7fffffff) > 0x7f800000 ? bits | 0x400000 : rounded) >> 16, count);
+    store_high_halves(to, as<Ints>(bits & 0x7fffffff) > 0x7f800000 ? bits | 0x400000 : rounded,
+                      count);
   } else {
     store_units(to, bits, count);
   }

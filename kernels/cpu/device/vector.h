@@ -107,6 +107,18 @@ HONE_INLINE Vec load_masked(const float* from, Index begin, Index end) {
       (kLaneNumbers >= static_cast<int>(begin)) & (kLaneNumbers < static_cast<int>(end)));
 }
 HONE_INLINE void store_masked(float* to, Vec value, Index count) {
+  // On AMD's processors a masked store takes a dozen cycles, and these take up to three.
+  if (__builtin_constant_p(count) && count < kLanes) {
+    auto part = __builtin_ia32_vextractf128_ps256(value, 0);
+    if (count >= 4) {
+      __builtin_memcpy(to, &part, sizeof part);
+      part = __builtin_ia32_vextractf128_ps256(value, 1);
+    }
+    to += count & 4;
+    if ((count & 2) != 0) write(reinterpret_cast<double*>(to), as<Vector<double, 2>>(part)[0]);
+    if ((count & 1) != 0) write(to + (count & 2), static_cast<float>(part[count & 2]));
+    return;
+  }
   __builtin_ia32_maskstoreps256(reinterpret_cast<Vec*>(to), kLaneNumbers < static_cast<int>(count),
                                 value);
 }

@@ -12,13 +12,16 @@ namespace {
 constexpr int64_t kMostGroupIn = 16;  // Each is a shuffle of its own in the code.
 constexpr int64_t kMostGroupOut = 16;
 constexpr int64_t kMostHeldTaps = 7;
+constexpr int64_t kHeldOfLongFilter = 4;
 
 // A convolution as device.cc sees it.
 struct GroupedPlan : Lines {
   GroupedPlan(const Workload& workload, const Target& target)
       : Lines(workload.get<Conv>()),
         lanes(isa_named(target.isa).lanes),
-        held_taps(!conv.transposed && width.filter <= kMostHeldTaps ? width.filter : 1),
+        held_taps(conv.transposed                 ? 1
+                  : width.filter <= kMostHeldTaps ? width.filter
+                                                  : kHeldOfLongFilter),
         bundle_groups(std::clamp<int64_t>(lanes / group_out, 1, conv.groups)),
         bundles(ceil_div(conv.groups, bundle_groups) * ceil_div(group_out, lanes)),
         arithmetic(arithmetic_of(workload, target)),
@@ -28,8 +31,9 @@ struct GroupedPlan : Lines {
                .lines = conv.out(height),
                .columns = bundles * lanes,
                .macs = workload.macs(),
-               .most_vectors = 1,
-               .prefetches = !conv.transposed},
+               .most_vectors = group_words == 1 && is_float(workload.dtype.input) ? 4 : 1,
+               .most_prefetch = conv.transposed ? kNothing : kNextTile,
+               .holds_vectors = false},
               target, arithmetic) {}
 
   Arithmetic arithmetic_of(const Workload& workload, const Target& target) const {
@@ -85,10 +89,26 @@ class GroupedFamily : public ProductFamily {
     const GroupedPlan plan(workload, target);
     const int64_t steps = plan.taps_met() * plan.group_words;
     std::vector<Guess> guesses;
-    for (Tiling tiling : plan.tiler.candidates()) {
+    // With a stride, few pixels are read twice, and a narrow tile walks memory most nearly in
+    // order.
+    const bool streams = plan.group_words == 1 && !plan.conv.transposed && plan.width.stride > 1 &&
+                         plan.conv.taps() <= 9;
+    const bool is_large = 4 * plan.conv.n * plan.conv.in_pixels() * plan.conv.c > target.l2_bytes;
+    // Pixels that lie a multiple of this apart share few sets of L1, so a line should be read
+    // whole.
+    const bool crowds_cache = plan.conv.input_pitch() % 128 == 0 && plan.lanes == 8;
+    for (Tiling tiling : plan.tiler.candidates(0, streams ? plan.lanes == 8 ? 3 : 6 : kMostRows)) {
+      // Two vectors of AVX2 read a whole cache line. Others are left to the search.
+      if (tiling.vectors_per_tile > (plan.lanes == 8 ? 2 : 1)) continue;
       // A block's weights fill a third of a small L1, and its lines an eighth of L2.
-      tiling.column_block = std::max<int64_t>(1, 12'000 / (steps * plan.lanes * 4));
+      tiling.column_block =
+          std::max<int64_t>(1, 12'000 / (steps * plan.tiler.panel_columns(tiling) * 4));
       tiling.row_block = std::max<int64_t>(1, target.l2_bytes / 32 / (plan.width.in * plan.conv.c));
+      if (streams) {
+        tiling.row_block = 1;
+        tiling.column_block = plan.tiler.own_panels(tiling);
+        tiling.prefetch = is_large ? kNextTile : kNothing;
+      }
       tiling.unroll = plan.group_words == 1 ? 4 : 1;
       Config config = plan.tiler.config(tiling);
       config["loop_order"] = "rows_outer";
@@ -96,11 +116,24 @@ class GroupedFamily : public ProductFamily {
           static_cast<double>(steps) *
               (0.9 + 0.4 * plan.spreads_per_product(tiling.rows_per_tile)) +
           4;
-      guesses.push_back({config, plan.tiler.cycles_per_step(tiling) * steps_per_tile *
-                                         (tiling.column_threads > 1 ? 1.05 : 1) +
+      // The taps of a row are loaded for each vector, and so are the pixels beyond the tile.
+      const double loading = plan.group_words > 1
+                                 ? 1
+                                 : 1 + 0.3 * static_cast<double>(plan.held_taps) /
+                                           static_cast<double>(tiling.rows_per_tile);
+      const double crowding =
+          crowds_cache && plan.held_taps <= 3 && tiling.vectors_per_tile == 1 ? 1.15 : 1;
+      guesses.push_back({config, plan.tiler.cycles_per_step(tiling) * steps_per_tile * loading *
+                                         crowding * (tiling.column_threads > 1 ? 1.05 : 1) +
                                      fork_cycles(tiling) + transpose_cycles(workload, tiling)});
     }
-    return fastest(guesses, 3);
+    guesses = fastest(guesses, 3);
+    vary_first(guesses,
+               {{"row_block", 8}, {"column_block", plan.bundles}, {"prefetch", kNextBlock}});
+    vary_first(guesses, {{"row_block", 1},
+                         {"column_block", plan.bundles},
+                         {"prefetch", streams && is_large ? kNothing : kNextTile}});
+    return guesses;
   }
 
   Program generate(const Workload& workload, const Target& target,

@@ -32,8 +32,7 @@ struct PlanarPlan : Lines {
                .columns = conv.out(width),
                .groups = conv.n * conv.out(depth) * conv.out(height),
                .macs = workload.macs(),
-               .spanning = true,
-               .prefetches = false},
+               .spanning = true},
               target, arithmetic) {}
 
   Arithmetic arithmetic;
@@ -60,45 +59,54 @@ class PlanarFamily : public ProductFamily {
   }
 
   Space space(const Workload& workload, const Target& target) const override {
-    return PlanarPlan(workload, target).tiler.space({loop_order_knob()});
+    return PlanarPlan(workload, target).tiler.space({loop_order_knob(), copy_knob(false)});
   }
 
   std::vector<Guess> guesses(const Workload& workload, const Target& target) const override {
     const PlanarPlan plan(workload, target);
     const int64_t steps = reduction_length(workload);
     std::vector<Guess> guesses;
-    for (Tiling tiling : plan.tiler.candidates()) {
+    for (Tiling tiling : plan.tiler.candidates_for(steps, 0)) {
       // A group at a time, so that few planes are in flight; its weights fill at most a third of
       // L2.
       tiling.row_block = std::clamp<int64_t>(target.l2_bytes / 12 / (steps * tiling.rows_per_tile),
                                              1, ceil_div(plan.group_out, tiling.rows_per_tile));
       tiling.column_block = plan.tiler.own_panels(tiling);
+      tiling.unroll = plan.group_in <= 4 ? 4 : 1;
+      tiling.prefetch = plan.group_out > 8;
       Config config = plan.tiler.config(tiling);
       config["loop_order"] = "rows_outer";
       // Loads are unaligned, and each channel is a stream of its own.
-      const double loading = 1.15 + static_cast<double>(plan.width.stride - 1) * 2 /
-                                        static_cast<double>(tiling.rows_per_tile);
-      guesses.push_back(
-          {config, plan.tiler.cycles_per_step(tiling) * (static_cast<double>(steps) * loading + 4) +
-                       fork_cycles(tiling)});
+      const auto shuffles = static_cast<double>(plan.width.stride - 1) * 3;
+      const double in_place = 1.15 + shuffles / static_cast<double>(tiling.rows_per_tile);
+      const double copied =
+          1.1 + (3 + shuffles) / static_cast<double>(tiling.row_block * tiling.rows_per_tile);
+      const double loading = std::min(in_place, copied);
+      config["copy_input"] = copied < in_place;
+      guesses.push_back({config, plan.tiler.cycles_per_step(tiling) *
+                                         plan.tiler.steps_of_tile(tiling, steps, 4) * loading +
+                                     fork_cycles(tiling)});
     }
-    return fastest(guesses, 3);
+    return fastest(guesses, 4);
   }
 
   Program generate(const Workload& workload, const Target& target,
                    const Config& config) const override {
     const PlanarPlan plan(workload, target);
     const Tiling tiling = plan.tiler.balanced(Tiling::of(config));
+    const int64_t copy = number(config, "copy_input");
     return make_program(
         workload, target,
         {.main_file = "kernels/cpu/planar/device.cc",
          .arithmetic = plan.arithmetic,
          .tiling = tiling,
          .tasks = plan.tiler.tasks(tiling),
-         .constants = {{"ROWS_OUTER", rows_are_outer(config)}},
+         .constants = {{"ROWS_OUTER", rows_are_outer(config)}, {"COPY_INPUT", copy}},
          .weight_words = plan.conv.groups * round_up(plan.group_out, tiling.rows_per_tile) *
                          reduction_length(workload),
-         .planar = plan.conv});
+         .scratch_words = copy * reduction_length(workload) * plan.tiler.panel_columns(tiling),
+         .lanes_are_pixels = true,
+         .shape = plan.conv});
   }
 };
 

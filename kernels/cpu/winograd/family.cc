@@ -79,7 +79,7 @@ struct WinogradPlan : Lines {
              .macs = Workload{conv}.macs(),
              .spanning = true,
              .most_vectors = is_late ? 1 : Grid().most_vectors,
-             .prefetches = sets == conv.groups,
+             .most_prefetch = sets == conv.groups ? 1 : 0,
              .sums_each = is_late ? span_across() : 1},
             target,
             arithmetic};

@@ -57,7 +57,7 @@ struct LineProducts {
     Vec sums[kSpanW][Rows] = {};
 #pragma GCC unroll kUnroll
     for (Index step = 0; step < kSteps; ++step, ++v, weights += TAPS_W * kLanes) {
-      ahead.template advance<TAPS_H * TAPS_W * kLanes>();
+      ahead.template advance<TAPS_H * TAPS_W, kLanes>();
       Vec row[TAPS_W];
       HONE_UNROLL for (Index x = 0; x < TAPS_W; ++x) {
         Vec column[TAPS_H];
