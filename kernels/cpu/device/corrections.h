@@ -35,11 +35,11 @@ HONE_INLINE void pack_offsets(Weight* to, const Weight* words, Index width, Inde
     total = dot(ones(), load_step(words, width, step, column), total);
   const auto sum = as<Uints>(total);
   const auto count = static_cast<Uint>(elements);
-  const Uints of_bits = BIT_MODE == kXor ? sum : count - 2 * sum;
-  const Uints of_bytes =
-      (parameters.input_zero + kInputShift) * (count * weight_zeros(parameters, channel) - sum);
-  store_units(to + column, kProduct == kBytes ? of_bytes : of_bits,
-              kDepthLanes == 1 ? kLanes : min(kLanes, width - column));
+  Uints offsets = BIT_MODE == kXor ? sum : count - 2 * sum;
+  if (kProduct == kBytes)
+    offsets =
+        (parameters.input_zero + kInputShift) * (count * weight_zeros(parameters, channel) - sum);
+  store_units(to + column, offsets, kDepthLanes == 1 ? kLanes : min(kLanes, width - column));
 }
 
 // Adds a run of input words to the lanes of `total`.

@@ -136,6 +136,9 @@ void add_guesses(const Workload& workload, const Target& target, const Variant& 
     if (tiling.row_threads < variant.split_k) continue;
     // A block of A fills half of L2, and every panel of B passes it once.
     tiling.row_block = std::max<int64_t>(1, target.l2_bytes / 8 / own_steps / tiling.rows_per_tile);
+    // A B that no cache holds should pass only once, if the next level holds A.
+    if (b_bytes > 16 * target.l2_bytes && 4 * gemm.m * steps <= 4 * target.l2_bytes)
+      tiling.row_block = tiler.own_row_units(tiling);
     tiling.unroll = 2;
     const bool b_stays = b_bytes <= target.l2_bytes / 2 * tiling.column_threads;
     if (b_stays ? fetches_a : !dynamic && tiler.own_row_units(tiling) > 1)

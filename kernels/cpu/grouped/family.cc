@@ -96,18 +96,22 @@ class GroupedFamily : public ProductFamily {
     const bool is_large = 4 * plan.conv.n * plan.conv.in_pixels() * plan.conv.c > target.l2_bytes;
     // Pixels that lie a multiple of this apart share few sets of L1, so a line should be read
     // whole.
-    const bool crowds_cache = plan.conv.input_pitch() % 128 == 0 && plan.lanes == 8;
-    for (Tiling tiling : plan.tiler.candidates(0, streams ? plan.lanes == 8 ? 3 : 6 : kMostRows)) {
-      // Two vectors of AVX2 read a whole cache line. Others are left to the search.
-      if (tiling.vectors_per_tile > (plan.lanes == 8 ? 2 : 1)) continue;
+    const bool is_wide = plan.lanes == 16;
+    const bool crowds_cache = plan.group_words == 1 && plan.lanes >= 8 &&
+                              plan.conv.input_pitch() % (16 * plan.lanes) == 0;
+    // Two vectors of AVX2 read a whole cache line. Others are left to the search.
+    const int64_t most_vectors = is_wide && crowds_cache ? 4 : plan.lanes == 8 ? 2 : 1;
+    const int64_t most_rows = !streams ? kMostRows : plan.lanes == 8 ? 3 : 7;
+    for (Tiling tiling : plan.tiler.candidates(0, most_rows)) {
+      if (tiling.vectors_per_tile > most_vectors) continue;
       // A block's weights fill a third of a small L1, and its lines an eighth of L2.
       tiling.column_block =
           std::max<int64_t>(1, 12'000 / (steps * plan.tiler.panel_columns(tiling) * 4));
       tiling.row_block = std::max<int64_t>(1, target.l2_bytes / 32 / (plan.width.in * plan.conv.c));
       if (streams) {
-        tiling.row_block = 1;
+        tiling.row_block = is_wide ? 8 : 1;
         tiling.column_block = plan.tiler.own_panels(tiling);
-        tiling.prefetch = is_large ? kNextTile : kNothing;
+        tiling.prefetch = !is_large ? kNothing : is_wide ? kNextBlock : kNextTile;
       }
       tiling.unroll = plan.group_words == 1 ? 4 : 1;
       Config config = plan.tiler.config(tiling);
@@ -121,8 +125,9 @@ class GroupedFamily : public ProductFamily {
                                  ? 1
                                  : 1 + 0.3 * static_cast<double>(plan.held_taps) /
                                            static_cast<double>(tiling.rows_per_tile);
-      const double crowding =
-          crowds_cache && plan.held_taps <= 3 && tiling.vectors_per_tile == 1 ? 1.15 : 1;
+      const double crowding = crowds_cache && plan.held_taps <= 3
+                                  ? 1 + 0.3 / static_cast<double>(tiling.vectors_per_tile)
+                                  : 1;
       guesses.push_back({config, plan.tiler.cycles_per_step(tiling) * steps_per_tile * loading *
                                          crowding * (tiling.column_threads > 1 ? 1.05 : 1) +
                                      fork_cycles(tiling) + transpose_cycles(workload, tiling)});
@@ -132,7 +137,7 @@ class GroupedFamily : public ProductFamily {
                {{"row_block", 8}, {"column_block", plan.bundles}, {"prefetch", kNextBlock}});
     vary_first(guesses, {{"row_block", 1},
                          {"column_block", plan.bundles},
-                         {"prefetch", streams && is_large ? kNothing : kNextTile}});
+                         {"prefetch", streams && is_large && !is_wide ? kNothing : kNextTile}});
     return guesses;
   }
 

@@ -90,6 +90,16 @@ class SwappedFamily : public ProductFamily {
     guesses = fastest(guesses, 3);
     vary_first(guesses, {{"depth_block", number(guesses[0].config, "depth_block") / 2}});
     vary_first(guesses, {{"copy_input", 1 - number(guesses[0].config, "copy_input")}});
+    // A vector that is a whole cache line is read as well in place, unless A's rows share few sets.
+    if (tiler.lanes() == 16 && gemm.n >= 8) {
+      vary_first(guesses, {{"rows_per_tile", 8},
+                           {"vectors_per_tile", 1},
+                           {"row_block", ceil_div(gemm.n, 8)},
+                           {"depth_block", 32},
+                           {"prefetch", kNextBlock},
+                           {"copy_input", gemm.m % 256 == 0}});
+      if (gemm.n <= 16 && gemm.k >= 256) guesses.back().cycles *= 0.99;
+    }
     return guesses;
   }
 
