@@ -89,7 +89,7 @@ class CommandLine {
           ->allow_extra_args(false)
           ->type_name(form);
     };
-    add_sizes("--dim", add_size, "NAME=N", "A model's dynamic size");
+    add_sizes("--dim", add_size, "NAME=N|LOW:HIGH", "A model's dynamic size, or its range");
     add_sizes("--input-shape", add_input_shape, "NAME=AxB...", "The shape of a model's input");
   }
 
@@ -260,6 +260,10 @@ class CommandLine {
     };
     add_tensor("--input", Role::input, "The input, or a GEMM's A");
     add_tensor("--weights", Role::weights, "The weights, or a GEMM's B");
+    add_tensor("--query", Role::query, "For attention");
+    add_tensor("--key", Role::key, "For attention");
+    add_tensor("--value", Role::value, "For attention");
+    add_tensor("--mask", Role::mask, "For attention with a mask of its own");
     add_tensor("--bias", Role::bias, "For epilogue=bias");
     add_tensor("--add", Role::residual, "For epilogue=add");
     run.add_option("--quant", options_.quant, "A .npz file of scales and zero points, or of ranges")

@@ -4,6 +4,7 @@
 
 #include "base/resources.h"
 #include "graph/evaluate.h"
+#include "graph/fused/spelling.h"
 #include "graph/ops/rules.h"
 
 namespace hone::graph {
@@ -120,8 +121,9 @@ void Graph::keep(const std::string& name) {
 void Graph::add_node(Node given, const std::vector<std::string>& inputs,
                      const std::vector<std::string>& outputs) {
   given.place = nodes_.size();
+  if (given.name.empty() && !outputs.empty()) given.name = outputs[0];
+  if (spell_out(given, inputs, outputs, *this)) return;
   Node& node = nodes_.emplace_back(std::move(given));
-  if (node.name.empty() && !outputs.empty()) node.name = outputs[0];
   for (const std::string& name : inputs) {
     if (!name.empty() && !values_.contains(name))
       reject("the node '{}' reads '{}', which nothing before it makes", printable(node.name),

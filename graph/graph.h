@@ -25,7 +25,8 @@ class Graph {
   // These reject a name that is defined twice, or is read before it is defined.
   void add_input(const std::string& name, Type type, std::optional<Shape> shape);
   void add_constant(const std::string& name, StoredTensor tensor);
-  // An empty name is an input or an output that is left out.
+  // An empty name is an input or an output that is left out. A fused operator becomes several
+  // nodes.
   void add_node(Node given, const std::vector<std::string>& inputs,
                 const std::vector<std::string>& outputs);
   void add_output(const std::string& name);

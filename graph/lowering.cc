@@ -110,6 +110,10 @@ class Lowering {
       operands[tensor.role] =
           operand.data ? terms_.constant(type_of(tensor.element), tensor.shape, operand.data)
                        : known_.at(graph_.find(operand.value));
+      if (!operand.is_transposed) continue;
+      Shape order = counting(0, operands[tensor.role]->rank());
+      std::swap(order.back(), order[order.size() - 2]);
+      operands[tensor.role] = transpose(operands[tensor.role], order);
     }
     return kernel(layer.workload, operands, shape);
   }
@@ -129,6 +133,36 @@ class Lowering {
   std::map<const Value*, const ModelLayer*> layers_;
   std::map<const Value*, Term> known_;
 };
+
+std::shared_ptr<Lowered> lower_at_fixed_sizes(std::shared_ptr<const Graph> graph) {
+  require_runnable(*graph);
+  auto lowered = std::make_shared<Lowered>(Lowered{std::move(graph)});
+  const Graph& whole = *lowered->graph;
+  const Layers found = find_layers(whole, Layout::nchw, std::nullopt);
+  Lowering lowering(whole, *lowered->terms);
+  lowering.use(found.layers);
+  for (const Value* input : whole.inputs()) {
+    lowered->terms->begin(input->name);
+    lowering.give(*input, lowered->terms->input(input->type, input->shape.value(),
+                                                std::ssize(lowered->inputs)));
+    lowered->inputs.push_back(port_of(*input));
+  }
+  for (const Value* output : whole.outputs()) lowered->outputs.push_back(port_of(*output));
+  lowered->results = lowering.results();
+  return lowered;
+}
+
+void find_formulas(Port& port, Samples& samples) {
+  for (size_t axis = 0; axis < port.tensor.shape.size(); ++axis) {
+    Shape sizes;
+    for (const std::shared_ptr<const Graph>& graph : samples.graphs)
+      sizes.push_back(graph->find(port.name)->shape.value()[axis]);
+    const std::optional<int> slot = samples.formulas.fit(sizes);
+    if (!slot)
+      reject("Hone finds no formula in the ranges for axis {} of '{}'", axis, printable(port.name));
+    port.slots.push_back(*slot);
+  }
+}
 
 }  // namespace
 
@@ -166,21 +200,45 @@ void require_runnable(const Graph& graph) {
 }
 
 std::shared_ptr<const Lowered> lower(std::shared_ptr<const Graph> graph) {
-  require_runnable(*graph);
-  const auto lowered = std::make_shared<Lowered>(Lowered{std::move(graph)});
-  const Graph& whole = *lowered->graph;
-  const Layers found = find_layers(whole, Layout::nchw, std::nullopt);
-  Lowering lowering(whole, *lowered->terms);
-  lowering.use(found.layers);
-  for (const Value* input : whole.inputs()) {
-    lowered->terms->begin(input->name);
-    lowering.give(*input, lowered->terms->input(input->type, input->shape.value(),
-                                                std::ssize(lowered->inputs)));
-    lowered->inputs.push_back(port_of(*input));
+  return lower_at_fixed_sizes(std::move(graph));
+}
+
+std::shared_ptr<const Lowered> lower(const SizeRanges& dims, const GraphAt& graph_at) {
+  const std::shared_ptr<const Graph> largest = graph_at(largest_sizes(dims));
+  if (dims.empty()) return lower(largest);
+  require_runnable(*largest);
+  const auto samples = std::make_shared<Samples>(dims, graph_at);
+  const std::shared_ptr<Lowered> lowered = lower_at_fixed_sizes(samples->graphs[0]);
+  for (const std::shared_ptr<const Graph>& other : std::span(samples->graphs).subspan(1))
+    lowered->others.push_back(lower(other));
+  for (std::vector<Port>* ports : {&lowered->inputs, &lowered->outputs}) {
+    for (Port& port : *ports) find_formulas(port, *samples);
   }
-  for (const Value* output : whole.outputs()) lowered->outputs.push_back(port_of(*output));
-  lowered->results = lowering.results();
+  lowered->samples = samples;
   return lowered;
+}
+
+std::vector<Port> Lowered::at(std::vector<Port> ports, const Shape& sizes) const {
+  const Shape values = samples ? samples->formulas.values_at(sizes) : Shape();
+  for (Port& port : ports) {
+    for (size_t axis = 0; axis < port.slots.size(); ++axis)
+      port.tensor.shape[axis] = values[port.slots[axis]];
+  }
+  return ports;
+}
+
+// A shape may leave out its leading ones.
+Shape Lowered::sizes_for(const std::vector<Shape>& shapes) const {
+  Shape sizes = smallest_sizes(dims());
+  for (size_t i = inputs.size(); i-- > 0;) {
+    const std::vector<int>& slots = inputs[i].slots;
+    for (size_t back = 1; back <= slots.size(); ++back) {
+      if (const size_t slot = slots[slots.size() - back]; slot < sizes.size())
+        sizes[slot] = back <= shapes[i].size() ? shapes[i][shapes[i].size() - back] : 1;
+    }
+  }
+  require_within(dims(), sizes);
+  return sizes;
 }
 
 std::vector<Values> plain_outputs(const Graph& graph, const std::vector<Values>& inputs) {

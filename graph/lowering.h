@@ -1,7 +1,7 @@
 // Writes a whole graph as terms: with its layers, for a plan, or node by node, as its definition.
 #pragma once
 
-#include "graph/graph.h"
+#include "graph/ranges/samples.h"
 #include "graph/term.h"
 
 namespace hone::graph {
@@ -10,6 +10,7 @@ namespace hone::graph {
 struct Port {
   std::string name;
   Tensor tensor;
+  std::vector<int> slots;  // If the model has ranges, these formulas give its shape.
 };
 
 // Rejects a graph that cannot run, naming every operator that stands in the way.
@@ -21,10 +22,24 @@ struct Lowered {
   std::vector<Port> inputs;
   std::vector<Port> outputs;
   std::vector<Term> results;  // There is one for each output.
+  // With ranges, the above are at the largest sizes, and `others` at the other samples.
+  std::shared_ptr<const Samples> samples;
+  std::vector<std::shared_ptr<const Lowered>> others;
+
+  SizeRanges dims() const { return samples ? samples->dims() : SizeRanges(); }
+  std::shared_ptr<const Graph> graph_at(const Shape& sizes) const {
+    return samples ? samples->graph_at(sizes) : graph;
+  }
+  // Gives its inputs or its outputs at these sizes.
+  std::vector<Port> at(std::vector<Port> ports, const Shape& sizes) const;
+  // Tells the sizes from a shape for each input, and rejects one that is outside its range.
+  Shape sizes_for(const std::vector<Shape>& shapes) const;
 };
 
 // Each convolution or product takes in the nodes round it. Rejects a graph that cannot run.
 std::shared_ptr<const Lowered> lower(std::shared_ptr<const Graph> graph);
+// Does the same for a model that may have ranges.
+std::shared_ptr<const Lowered> lower(const SizeRanges& dims, const GraphAt& graph_at);
 
 // Computes the plain graph: each node by its definition in float64, with nothing fused. The graph
 // can run.

@@ -61,6 +61,7 @@ struct Node {
   std::string op;    // It has its domain in front, unless that is the standard one.
   std::map<std::string, Attribute> attributes;
   bool has_subgraph = false;
+  std::string refusal;         // If not empty, this is why a fused operator could not be spelt out.
   std::vector<Value*> inputs;  // It is null for one that is left out.
   std::vector<Value*> outputs;
 

@@ -172,7 +172,7 @@ Term pick(Term x, size_t axis, int64_t count, const std::function<int64_t(int64_
 }
 
 Term kernel(const Workload& workload, const std::map<Role, Term>& operands, const Shape& shape) {
-  Terms& terms = *operands.at(Role::input)->terms;
+  Terms& terms = *operands.begin()->second->terms;
   Operation operation{.kind = Kind::kernel, .type = type_of(workload.out), .workload = workload};
   try {
     validate(workload);
@@ -213,7 +213,7 @@ Term apply(Function function, std::vector<Term> operands) {
 
 Term cast(Term x, Type type) {
   if (x->type == type) return x;
-  if (!is_numeric(x->type) || !is_numeric(type)) {
+  if (!(is_numeric(x->type) || is_nibble(x->type)) || !is_numeric(type)) {
     return x->terms->opaque(
         type, x->shape,
         "Hone does not compute values of " + type_text(is_numeric(type) ? x->type : type));

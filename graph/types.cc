@@ -46,6 +46,7 @@ std::string type_text(Type type) {
   constexpr auto kNames =
       words("", "float32", "uint8", "int8", "uint16", "int16", "int32", "int64", "", "bool",
             "float16", "float64", "uint32", "uint64", "", "", "bfloat16");
+  if (is_nibble(type)) return type == Type::u4 ? "uint4" : "int4";
   const auto number = static_cast<size_t>(type);
   return is_numeric(type) ? std::string(kNames[number])
                           : fmt::format("ONNX's type number {}", number);

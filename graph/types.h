@@ -24,7 +24,9 @@ enum class Type : int {
   f64 = 11,
   u32 = 12,
   u64 = 13,
-  bf16 = 16
+  bf16 = 16,
+  u4 = 21,
+  s4 = 22
 };
 
 // Gives the type with one of ONNX's numbers.
@@ -36,6 +38,8 @@ Type type_of(Element element);
 bool is_numeric(Type type);
 bool is_real(Type type);
 inline bool is_half(Type type) { return type == Type::f16 || type == Type::bf16; }
+// A constant of these can be rearranged and cast, and nothing else.
+inline bool is_nibble(Type type) { return type == Type::u4 || type == Type::s4; }
 // Gives NumPy's name for it, or else its number.
 std::string type_text(Type type);
 

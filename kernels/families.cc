@@ -1,12 +1,17 @@
 #include <algorithm>
 
+#include "kernels/cpu/attention/family.h"
 #include "kernels/cpu/direct/family.h"
 #include "kernels/cpu/gather/family.h"
 #include "kernels/cpu/gemm/family.h"
 #include "kernels/cpu/grouped/family.h"
+#include "kernels/cpu/low_bit/family.h"
 #include "kernels/cpu/map/family.h"
 #include "kernels/cpu/max_pool/family.h"
 #include "kernels/cpu/planar/family.h"
+#include "kernels/cpu/ranged/family.h"
+#include "kernels/cpu/ranged_depthwise/family.h"
+#include "kernels/cpu/repeated.h"
 #include "kernels/cpu/strassen/family.h"
 #include "kernels/cpu/swapped/family.h"
 #include "kernels/cpu/winograd/family.h"
@@ -25,19 +30,37 @@
 namespace hone {
 
 const Families& all_families() {
+  using cpu::for_any_batch;
   static const Families families = {
-      &cpu::gemm_family(),        &cpu::direct_family(),       &cpu::grouped_family(),
-      &cpu::planar_family(),      &cpu::winograd_family(),     &cpu::strassen_family(),
-      &cpu::swapped_family(),     &gpu::tiled_family(),        &gpu::grouped_family(),
-      &cuda::winograd_family(),   &cuda::tensor_core_family(), &opencl::vector_family(),
-      &opencl::winograd_family(), &cpu::max_pool_family(),     &opencl::max_pool_family(),
-      &cpu::map_family(),         &cpu::gather_family(),       &custom::custom_family(),
+      for_any_batch(cpu::gemm_family()),
+      for_any_batch(cpu::direct_family()),
+      for_any_batch(cpu::grouped_family()),
+      for_any_batch(cpu::planar_family()),
+      for_any_batch(cpu::winograd_family()),
+      for_any_batch(cpu::strassen_family()),
+      for_any_batch(cpu::swapped_family()),
+      &cpu::ranged_family(),
+      &cpu::ranged_depthwise_family(),
+      &cpu::low_bit_family(),
+      &cpu::attention_family(),
+      &gpu::tiled_family(),
+      &gpu::grouped_family(),
+      &cuda::winograd_family(),
+      &cuda::tensor_core_family(),
+      &opencl::vector_family(),
+      &opencl::winograd_family(),
+      for_any_batch(cpu::max_pool_family()),
+      &opencl::max_pool_family(),
+      &cpu::map_family(),
+      &cpu::gather_family(),
+      &custom::custom_family(),
   };
   return families;
 }
 
 std::optional<std::string> refusal_of(const Family& family, const Workload& workload,
                                       const Target& target) {
+  if (!family.takes_ranges() && workload.has_ranges()) return "fixed sizes, without a range";
   if (!family.takes_strides() && has_strides(workload)) return "dense operands, without a pitch";
   const ProductOperator* product = workload.op().product();
   if (product != nullptr && product->scales_input(workload) && !family.scales_inputs())

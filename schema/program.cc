@@ -93,6 +93,7 @@ class JsonWriter {
     put(R"({{"role":"{}")", name(buffer.role));
     field("name", buffer.name);
     field("bytes", buffer.bytes);
+    if (buffer.stride != 0) field("stride", buffer.stride);
     text_ += '}';
   }
   void value(const Literal& literal) {
@@ -220,10 +221,11 @@ Program parse_kernel(const Json& json, const Workload& workload, const TextOf& t
       .vendor = json.value("vendor", "")};
   program.code = parse_code(json.at("code"), program.backend, text_of);
   for (const Json& item : json.at("buffers")) {
-    program.buffers.push_back({identifier(item.at("name")),
-                               parse_role(item.at("role").get<std::string>()),
-                               integer(item.at("bytes"))});
-    if (program.buffers.back().bytes < 0) reject("the Program has a buffer of negative size");
+    program.buffers.push_back(
+        {identifier(item.at("name")), parse_role(item.at("role").get<std::string>()),
+         integer(item.at("bytes")), item.contains("stride") ? integer(item.at("stride")) : 0});
+    if (program.buffers.back().bytes < 0 || program.buffers.back().stride < 0)
+      reject("the Program has a buffer of negative size");
   }
   program.pack = parse_launches(json.at("pack"), program.buffers);
   program.run = parse_launches(json.at("run"), program.buffers);
@@ -272,6 +274,7 @@ int64_t Launch::group_threads() const {
 std::string Program::id() const { return digest(outline_of(*this)); }
 
 int Program::version() const {
+  if (workload.has_ranges()) return 3;
   const auto has_tasks = [](const Launch& launch) { return !launch.grid.empty(); };
   return is_host(backend) && std::ranges::any_of(run, has_tasks) ? 2 : 1;
 }

@@ -16,8 +16,8 @@
 namespace hone {
 
 // This is raised whenever a worker of the previous version would misread a Program. Every earlier
-// version still runs. Version 2 added the tasks of a launch on the CPU.
-constexpr int kProgramVersion = 2;
+// version still runs. Version 2 added the tasks of a launch on the CPU, and version 3 ranges.
+constexpr int kProgramVersion = 3;
 
 // Numbers only, so that no workload's text can reach a kernel as code.
 using Constant = std::variant<int64_t, std::vector<double>>;
@@ -38,6 +38,9 @@ struct Buffer {
   std::string name;
   Role role = Role::input;
   int64_t bytes = 0;
+  // If any buffer has a stride, the launches of `run` are repeated as often as the first size says,
+  // and each time that buffer lies so many bytes further on.
+  int64_t stride = 0;
 
   bool operator==(const Buffer&) const = default;
 };

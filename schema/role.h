@@ -25,8 +25,9 @@ class Role {
 
   static const Role input, weights, bias, residual, output;
   static const Role factors, indices;
-  // These two belong to a Program, and to no workload.
-  static const Role packed, workspace;
+  static const Role query, key, value, mask;
+  // These belong to a Program, and to no workload. The last has an int64 for each range.
+  static const Role packed, workspace, sizes;
   // Scales and zero points have the names of ONNX's QLinearConv.
   static const Role x_scale, x_zero_point, w_scale, w_zero_point, y_scale, y_zero_point, add_scale,
       add_zero_point;
@@ -45,6 +46,11 @@ inline constexpr Role Role::residual("residual");
 inline constexpr Role Role::output("output");
 inline constexpr Role Role::factors("factors");
 inline constexpr Role Role::indices("indices");
+inline constexpr Role Role::query("query");
+inline constexpr Role Role::key("key");
+inline constexpr Role Role::value("value");
+inline constexpr Role Role::mask("mask");
+inline constexpr Role Role::sizes("sizes");
 inline constexpr Role Role::packed("packed");
 inline constexpr Role Role::workspace("workspace");
 inline constexpr Role Role::x_scale("x_scale");
@@ -66,6 +72,10 @@ inline constexpr Role Role::max_output("max_output");
 
 inline std::string name(Role role) { return role.c_str(); }
 Role parse_role(std::string_view word);
+
+inline bool is_of_program(Role role) {
+  return role == Role::packed || role == Role::workspace || role == Role::sizes;
+}
 
 // Tells whether the role is that of a scale, a zero point or an end of a range.
 bool is_quantisation(Role role);

@@ -39,7 +39,7 @@ struct Tensor {
 
 // Lists the workload's operands, in the order in which libhone and exports take those of each use.
 std::vector<Tensor> tensors_of(const Workload& workload);
-// Adds up the bytes of all the operands.
+// Adds up the bytes of all the operands, at their largest.
 int64_t tensor_bytes(const Workload& workload);
 // Throws if the workload has no operand of this role.
 Tensor tensor_of(const Workload& workload, Role role);

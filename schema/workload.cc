@@ -1,6 +1,7 @@
 #include "schema/workload.h"
 
 #include "schema/ops/operator.h"
+#include "schema/ranges.h"
 
 namespace hone {
 
@@ -22,7 +23,10 @@ const Operator& Attributes::op() const {
   return *op_;
 }
 
-int64_t Workload::macs() const { return op().product() != nullptr ? op().steps(*this) : 0; }
+int64_t Workload::macs() const {
+  if (!op().multiplies()) return 0;
+  return timed_mean(*this, [](const Workload& fixed) { return fixed.op().steps(fixed); });
+}
 
 Element default_output(DataType dtype) {
   return is_float(dtype.input) ? dtype.input : Element::s32;

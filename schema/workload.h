@@ -4,6 +4,7 @@
 
 #include <any>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <vector>
 
@@ -131,7 +132,11 @@ struct Workload {
   Quant quant = Quant::none;
   Bits bits = Bits::count_xor;
   Epilogue epilogue;
+  // These sizes are chosen at each call, from this value up to the one that the attributes have.
+  // See schema/ranges.h.
+  std::map<std::string, int64_t> least;
 
+  bool has_ranges() const { return !least.empty(); }
   const Operator& op() const { return attributes.op(); }
   // Gives the attributes if they are of this type, and else null.
   template <class T>
@@ -151,8 +156,8 @@ struct Workload {
   // It runs on this back end, unless the user names a target.
   BackendId usual_backend() const { return custom() != nullptr ? custom()->backend : kHostBackend; }
 
-  // Counts the multiply-accumulates of the textbook algorithm, if the operator is a sum of
-  // products.
+  // Counts the multiply-accumulates of the textbook algorithm, if the operator multiplies. With
+  // ranges it is the mean over the sizes that are timed.
   int64_t macs() const;
 
   bool has_zero_points() const { return quant == Quant::tensor || quant == Quant::channel; }

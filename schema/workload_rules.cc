@@ -3,6 +3,7 @@
 #include <map>
 
 #include "schema/ops/operator.h"
+#include "schema/ranges.h"
 #include "schema/strides.h"
 #include "schema/workload_text.h"
 
@@ -52,7 +53,16 @@ void check_memory_and_work(const Workload& workload, const std::function<double(
   if (steps() > 0x1p62) reject("the sizes overflow: in and filter give {:.3g} products", steps());
 }
 
-void validate(const Workload& workload) { workload.op().validate(workload); }
+void validate(const Workload& workload) {
+  workload.op().validate(workload);
+  if (!workload.has_ranges()) return;
+  const SizeRanges ranges = ranges_of(workload);
+  for (const auto& [name, least] : workload.least) {
+    if (std::ranges::count(ranges, name, &SizeRange::name) == 0)
+      reject("{} cannot have a range in this workload", split(name, '.')[0]);
+  }
+  validate(at_sizes(workload, smallest_sizes(ranges)));
+}
 
 void validate_count(int64_t count) { check_range("count", count, 1, kMaxCount); }
 

@@ -12,6 +12,7 @@ from .runtimes import Array, Feeds, Runner
 Opener = Callable[[Path, Feeds, int], Runner]
 WARMING_RUNS = 2
 TIMED_RUNS = 5
+LONGEST_TURN_SECONDS = 0.4
 
 
 def _serve(pipe: Connection, opener: Opener, path: Path, feeds: Feeds, threads: int) -> None:
@@ -19,12 +20,12 @@ def _serve(pipe: Connection, opener: Opener, path: Path, feeds: Feeds, threads: 
     run()
     pipe.send(outputs())
     while pipe.recv():
-        times = []
-        for _ in range(WARMING_RUNS + TIMED_RUNS):
+        times: list[float] = []
+        while len(times) < WARMING_RUNS + TIMED_RUNS and sum(times[1:]) < LONGEST_TURN_SECONDS:
             start = time.perf_counter()
             run()
             times.append(time.perf_counter() - start)
-        pipe.send(statistics.median(times[WARMING_RUNS:]))
+        pipe.send(statistics.median(times[WARMING_RUNS:] or times[-1:]))
 
 
 class Entrant:

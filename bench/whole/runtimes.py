@@ -26,7 +26,16 @@ def hone(folder: Path, feeds: Feeds, _threads: int) -> Runner:
         raise RuntimeError(f"{folder} does not open")
     memory = np.empty(library.net_workspace_bytes(model) + ALIGNMENT, np.uint8)
     inputs = [feeds[port["name"]] for port in manifest["inputs"]]
-    outputs = [np.empty(port["shape"], DTYPES[port["dtype"]]) for port in manifest["outputs"]]
+    sizes = {
+        formula: size
+        for port, array in zip(manifest["inputs"], inputs, strict=True)
+        for formula, size in zip(port["shape"], array.shape, strict=True)
+    }
+    dims = (ctypes.c_int64 * len(manifest["dims"]))(*(sizes[dim["name"]] for dim in manifest["dims"]))
+    outputs = [
+        np.empty([sizes.get(size, size) for size in port["shape"]], DTYPES[port["dtype"]])
+        for port in manifest["outputs"]
+    ]
     given, wanted = (
         (ctypes.c_void_p * len(arrays))(*(array.ctypes.data for array in arrays))
         for arrays in (inputs, outputs)
@@ -34,13 +43,13 @@ def hone(folder: Path, feeds: Feeds, _threads: int) -> Runner:
 
     def run() -> None:
         workspace = ctypes.c_void_p(memory.ctypes.data + -memory.ctypes.data % ALIGNMENT)
-        if library.net_run(model, None, given, wanted, workspace) != 0:
+        if library.net_run(model, dims, given, wanted, workspace) != 0:
             raise RuntimeError(f"{folder} does not run")
 
     return run, lambda: outputs
 
 
-def _session(model: Path | bytes, feeds: Feeds, threads: int, optimises: bool = True) -> Runner:
+def session(model: Path | bytes, feeds: Feeds, threads: int, optimises: bool = True) -> Runner:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
@@ -58,12 +67,12 @@ def _session(model: Path | bytes, feeds: Feeds, threads: int, optimises: bool = 
 
 
 def onnx_runtime(path: Path, feeds: Feeds, threads: int) -> Runner:
-    return _session(path, feeds, threads)
+    return session(path, feeds, threads)
 
 
 def onnx_runtime_plain(path: Path | bytes, feeds: Feeds, threads: int) -> Runner:
     """This runs a QDQ model in floats, node by node, where no sum saturates."""
-    return _session(path, feeds, threads, optimises=False)
+    return session(path, feeds, threads, optimises=False)
 
 
 def onnx_runtime_fused(path: Path, feeds: Feeds, threads: int) -> Runner:
@@ -72,16 +81,17 @@ def onnx_runtime_fused(path: Path, feeds: Feeds, threads: int) -> Runner:
 
     logging.disable(logging.WARNING)
     fused = optimize_model(str(path), "bert" if "input_ids" in feeds else "vit", opt_level=1)
-    return _session(fused.model.SerializeToString(), feeds, threads)
+    return session(fused.model.SerializeToString(), feeds, threads)
 
 
-def openvino(path: Path, feeds: Feeds, threads: int) -> Runner:
+def openvino(path: Path, feeds: Feeds, threads: int, **more: int) -> Runner:
     import openvino
 
     settings = {
         "PERFORMANCE_HINT": "LATENCY",
         "INFERENCE_PRECISION_HINT": "f32",
         "INFERENCE_NUM_THREADS": threads,
+        **more,
     }
     core = openvino.Core()
     model = core.read_model(path)
@@ -93,3 +103,8 @@ def openvino(path: Path, feeds: Feeds, threads: int) -> Runner:
         lambda: request.infer(share_outputs=True),
         lambda: [tensor.data.copy() for tensor in request.output_tensors],
     )
+
+
+def openvino_exact(path: Path, feeds: Feeds, threads: int) -> Runner:
+    """By default it rounds the inputs of a product by compressed weights to int8."""
+    return openvino(path, feeds, threads, DYNAMIC_QUANTIZATION_GROUP_SIZE=0)

@@ -1,7 +1,7 @@
-"""Pretrained models as ONNX files of fixed shapes, with inputs for them."""
+"""Pretrained models as ONNX files, with inputs for them."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -18,11 +18,13 @@ USUAL = {
     "minilm": "Xenova/all-MiniLM-L6-v2",
 }
 QUANTISED = "-qdq"
+PUBLISHED_QUANTISED = "minilm-quantised"
+WHISPER = "whisper-tiny"
 TOKENS = 128
 CALIBRATION_IMAGES = 8
 
 
-def inputs_of(path: Path, seed: int = 0) -> Feeds:
+def inputs_of(path: Path, seed: int = 0, sizes: Mapping[str, int] | None = None) -> Feeds:
     """Images are smooth, as photographs are, and a text has no padding."""
     import torch
 
@@ -32,8 +34,8 @@ def inputs_of(path: Path, seed: int = 0) -> Feeds:
     feeds = {}
     for given in (each for each in graph.input if each.name not in constants):
         tensor = given.type.tensor_type
-        shape = [size.dim_value or 1 for size in tensor.shape.dim]
-        if tensor.elem_type == onnx.TensorProto.FLOAT and len(shape) == 4:
+        shape = [size.dim_value or (sizes or {}).get(size.dim_param, 1) for size in tensor.shape.dim]
+        if tensor.elem_type == onnx.TensorProto.FLOAT and len(shape) == 4 and shape[1] <= 4:
             coarse = torch.randn(*shape[:2], 14, 14, generator=generator)
             values = torch.nn.functional.interpolate(coarse, shape[2:], mode="bicubic")
         elif tensor.elem_type == onnx.TensorProto.FLOAT:
@@ -59,10 +61,26 @@ def _export_image_model(name: str, path: Path) -> None:
         )
 
 
-def _fetch_text_model(name: str, path: Path) -> None:
+def _export_whisper_encoder(path: Path) -> None:
+    import torch
+    import transformers
+
+    model = transformers.WhisperModel.from_pretrained(f"openai/{WHISPER}").encoder.eval()
+    example = torch.zeros(1, model.config.num_mel_bins, 2 * model.config.max_source_positions)
+    with warnings.catch_warnings(action="ignore"):
+        torch.onnx.export(
+            model, (example,), path, input_names=["mels"], opset_version=17, dynamo=False
+        )
+
+
+def published_text_model(name: str, file: str = "model.onnx") -> Path:
     from huggingface_hub import hf_hub_download
 
-    model = onnx.load(hf_hub_download(name, "onnx/model.onnx"))
+    return Path(hf_hub_download(name, f"onnx/{file}"))
+
+
+def _fix_length(source: Path, path: Path) -> None:
+    model = onnx.load(source)
     for value in [*model.graph.input, *model.graph.output]:
         for size, number in zip(value.type.tensor_type.shape.dim, (1, TOKENS), strict=False):
             size.dim_value = number
@@ -86,7 +104,8 @@ def _quantise(source: Path, path: Path) -> None:
 
 
 def model_file(name: str, folder: Path) -> Path:
-    """A name is an ONNX file, one of USUAL or one of timm's, perhaps with QUANTISED after it."""
+    """A name is an ONNX file, whisper-tiny, minilm-quantised, one of the usual five or one of
+    timm's. An image model may have -qdq after it."""
     if name.endswith(".onnx"):
         return Path(name)
     path = folder / f"{name.replace('/', '-')}.onnx"
@@ -95,8 +114,12 @@ def model_file(name: str, folder: Path) -> Path:
     source = USUAL.get(name, name)
     if name.endswith(QUANTISED):
         _quantise(model_file(name.removesuffix(QUANTISED), folder), path)
+    elif name == WHISPER:
+        _export_whisper_encoder(path)
+    elif name == PUBLISHED_QUANTISED:
+        _fix_length(published_text_model(USUAL["minilm"], "model_quantized.onnx"), path)
     elif "/" in source:
-        _fetch_text_model(source, path)
+        _fix_length(published_text_model(source), path)
     else:
         _export_image_model(source, path)
     return path

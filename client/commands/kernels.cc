@@ -60,15 +60,17 @@ int run_command(const Options& options) {
     return run_model_command(options);
   if (options.tensors.at(Role::output).empty() && std::ranges::any_of(options.inputs, is_model))
     reject("a model runs with --inputs X.npz --outputs Y.npz");
-  const Workload workload = read_one_workload(options.inputs, options.model);
-  require_built_in(workload, "run");
+  const Workload asked = read_one_workload(options.inputs, options.model);
+  require_built_in(asked, "run");
   check_output(options.tensors.at(Role::output), Output::tensor, options);
-  Answer answer = kernel_to_run(workload, options);
+  Answer answer = kernel_to_run(asked, options);
+  const Shape sizes = sizes_in_files(asked, options.tensors);
+  const Workload workload = at_sizes(asked, sizes);
   const TensorBytes inputs = read_tensors(workload, options.tensors, options.quant);
   DeviceLock cores = lock_cores();
   CompileCache cache;
   const TensorBytes results =
-      CheckedKernel::or_default(answer, options.settings, cache).run(inputs);
+      CheckedKernel::or_default(answer, options.settings, cache).run(inputs, sizes);
   if (workload.quant == Quant::minmax) require_accepted_run(results.at(Role::max_output).data());
   const Tensor output = tensor_of(workload, Role::output);
   const Path& path = options.tensors.at(Role::output);

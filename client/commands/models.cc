@@ -18,13 +18,20 @@ namespace {
 
 constexpr double kProfileSeconds = 1;
 
-Json ports_json(const std::vector<graph::Port>& ports) {
+// A size that changes with the ranges is a text.
+Json ports_json(const std::vector<graph::Port>& ports, const graph::Samples* samples = nullptr) {
   Json list = Json::array();
-  for (const auto& [port, tensor] : ports)
+  for (const auto& [port, tensor, slots] : ports) {
+    Json shape = tensor.shape;
+    for (size_t axis = 0; samples != nullptr && axis < slots.size(); ++axis) {
+      const auto [least, most] = samples->formulas.ends_of(slots[axis]);
+      if (least < most) shape[axis] = samples->formulas.text(slots[axis]);
+    }
     list.push_back({{"name", port},
                     {"dtype", name(tensor.element)},
-                    {"shape", tensor.shape},
+                    {"shape", shape},
                     {"bytes", tensor.bytes()}});
+  }
   return list;
 }
 
@@ -60,8 +67,10 @@ std::string memory_line(const graph::LoadedPlan& plan) {
 }
 
 std::string heading(const ModelSession& session, const graph::LoadedPlan& plan) {
-  return fmt::format("{} on {}: {} steps\n", session.options().inputs[0], session.target().name(),
-                     plan.plan().steps.size());
+  const bool is_mean = plan.plan().model->samples && session.options().input_arrays.empty();
+  return fmt::format("{} on {}: {} steps{}\n", session.options().inputs[0], session.target().name(),
+                     plan.plan().steps.size(),
+                     is_mean ? ", with times that are means over the ranges" : "");
 }
 
 std::string time_line(const PlanRecord& record) {
@@ -72,9 +81,9 @@ std::string time_line(const PlanRecord& record) {
                      time_text(record.untuned_us), record.untuned_us / record.time_us);
 }
 
-std::optional<Arrays> given_inputs(const graph::Lowered& model, const Options& options) {
+std::optional<GivenInputs> given_inputs(const graph::Lowered& model, const Options& options) {
   if (options.input_arrays.empty()) return std::nullopt;
-  return read_arrays(model.inputs, options.input_arrays);
+  return read_arrays(model, options.input_arrays);
 }
 
 // The widest instruction set comes first. Each is refused, if it has to be, before any is tuned.
@@ -113,6 +122,25 @@ TunedModel settled(ModelSession& session, Stopwatch& stopwatch) {
   return {std::move(plan), std::move(figures)};
 }
 
+// Holds the library to the kernels that were checked, and raises each plan's error against the
+// plain graph to what it is on the stopwatch's inputs.
+void check_library(const Options& options, const Path& folder,
+                   const std::vector<graph::LoadedPlan>& plans, Stopwatch& stopwatch,
+                   Values& errors) {
+  const graph::Lowered& model = *plans[0].plan().model;
+  const Shape& sizes = stopwatch.sizes();
+  const Arrays first = stopwatch.run(plans[0]);
+  if (outputs_of_library(options.name, folder, model, stopwatch.inputs(), sizes) != first)
+    fail("the library does not give the outputs of the kernels that were checked");
+  std::vector<Values> inputs;
+  for (const graph::Port& port : model.at(model.inputs, sizes))
+    inputs.push_back(decode(port.tensor, stopwatch.inputs()[inputs.size()]));
+  const std::vector<Values> reference = graph::plain_outputs(*model.graph_at(sizes), inputs);
+  for (size_t i = 0; i < plans.size(); ++i)
+    errors[i] = std::max(errors[i], error_against(model.at(model.outputs, sizes),
+                                                  stopwatch.run(plans[i]), reference));
+}
+
 void refuse_options_of_layers(const Options& options) {
   const bool has_files =
       std::ranges::any_of(options.tensors, [](const auto& entry) { return !entry.second.empty(); });
@@ -148,25 +176,25 @@ int compile_command(const Options& options) {
   DeviceLock cores = lock_cores();
   const ScratchFolder staged;
   graph::write_model_library(options.name, plans, staged.path(), sessions[0].cache());
-  std::vector<Values> inputs;
-  for (const graph::Port& port : model->inputs)
-    inputs.push_back(decode(port.tensor, stopwatch.inputs()[inputs.size()]));
-  const std::vector<Values> reference = graph::plain_outputs(*model->graph, inputs);
-  if (outputs_of_library(options.name, staged.path(), *model, stopwatch.inputs()) !=
-      stopwatch.run(plans[0]))
-    fail("the library does not give the outputs of the kernels that were checked");
+  Values errors(plans.size());
+  check_library(options, staged.path(), plans, stopwatch, errors);
+  const std::vector<Shape> spread = timed_sizes(model->dims());
+  for (size_t i = 0; i < 2 && i + 1 < spread.size() && options.input_arrays.empty(); ++i) {
+    Stopwatch smaller(*model, spread[i]);
+    check_library(options, staged.path(), plans, smaller, errors);
+  }
 
   Json manifest = {{"generator", "hone"},
                    {"name", options.name},
                    {"architecture", name(kHostArchitecture)},
                    {"model", Path(options.inputs[0]).filename().string()},
                    {"weights", options.name + ".weights"},
-                   {"inputs", ports_json(model->inputs)},
-                   {"outputs", ports_json(model->outputs)},
-                   {"dims", Json::array()}};
+                   {"inputs", ports_json(model->inputs, model->samples.get())},
+                   {"outputs", ports_json(model->outputs, model->samples.get())},
+                   {"dims", to_json(model->dims())}};
   std::string text;
   for (size_t i = 0; i < plans.size(); ++i) {
-    const double error = error_against(model->outputs, stopwatch.run(plans[i]), reference);
+    const double error = errors[i];
     const auto figure = [](double time_us) { return time_us > 0 ? Json(time_us) : Json(); };
     Json plan = {{"time_us", figure(records[i].time_us)},
                  {"untuned_us", figure(records[i].untuned_us)},
@@ -194,18 +222,19 @@ int run_model_command(const Options& options) {
   if (options.output_arrays.empty()) reject("--outputs is required: the .npz file to write");
   check_output(options.output_arrays, Output::arrays, options);
   const std::shared_ptr<const graph::Lowered> model = read_whole_model(options);
-  Stopwatch stopwatch(*model, read_arrays(model->inputs, options.input_arrays));
+  Stopwatch stopwatch(*model, read_arrays(*model, options.input_arrays));
   ModelSession session(model, options);
   const graph::LoadedPlan plan = session.best_known(session.stored_record());
   DeviceLock cores = lock_cores();
   const Arrays& outputs = stopwatch.run(plan);
   cores.release();  // The output may be a pipe that nobody reads.
-  write_arrays(model->outputs, outputs, options.output_arrays);
+  const std::vector<graph::Port> ports = model->at(model->outputs, stopwatch.sizes());
+  write_arrays(ports, outputs, options.output_arrays);
 
-  Json json = {{"output", options.output_arrays.string()}, {"outputs", ports_json(model->outputs)}};
+  Json json = {{"output", options.output_arrays.string()}, {"outputs", ports_json(ports)}};
   json.update(plan_json(session, plan));
   std::vector<std::string> listed;
-  for (const auto& [port, tensor] : model->outputs)
+  for (const auto& [port, tensor, slots] : ports)
     listed.push_back(fmt::format("{} {}", printable(port), shape_text(tensor.shape)));
   print(options.json
             ? json_text(json)

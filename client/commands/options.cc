@@ -5,7 +5,10 @@
 namespace hone {
 
 void add_size(const std::string& text, ModelOptions& options) {
-  add_named_size(text, "--dim", options.sizes);
+  InputSizes given = options.input_sizes();
+  add_named_size(text, "--dim", given);
+  options.sizes = given.sizes;
+  options.ranges = given.ranges;
 }
 
 void add_input_shape(const std::string& text, ModelOptions& options) {

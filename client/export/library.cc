@@ -2,6 +2,7 @@
 
 #include "client/export/folder.h"
 #include "client/export/weights.h"
+#include "client/output/output.h"
 #include "kernels/export/exported_kernel.h"
 #include "kernels/runtime/backend.h"
 
@@ -34,6 +35,8 @@ Json manifest_of(const Answer& answer, const ExportedKernel& kernel, const HostC
                {"constants", listed(kernel.tensors(Use::constant))},
                {"inputs", listed(kernel.tensors(Use::input))},
                {"output", listed({tensor_of(kernel.program().workload, Role::output)})[0]}});
+  if (kernel.program().workload.has_ranges())
+    json["sizes"] = to_json(ranges_of(kernel.program().workload));
   return json;
 }
 

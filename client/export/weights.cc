@@ -34,6 +34,7 @@ Json write_tensors(const ModelLayer& layer, const Path& staged, const std::strin
   for (const auto& [role, operand] : layer.operands) {
     if (!operand.data) {
       tensors[name(role)] = {{"value", operand.value}};
+      if (operand.is_transposed) tensors[name(role)]["transposed"] = true;
       continue;
     }
     const Values values = operand.data();

@@ -2,6 +2,8 @@
 
 #include <fstream>
 
+#include "graph/ranges/ranged_layers.h"
+
 namespace hone {
 
 // Every writer starts with the version of the format, which is field 1 and a number.
@@ -12,10 +14,21 @@ bool is_model(const Path& file) {
 }
 
 Model import_model(std::string_view bytes, const Path& file, const ModelOptions& options) {
-  const std::shared_ptr<const graph::Graph> graph =
-      read_onnx(std::string(bytes), file, options.input_sizes());
-  return {graph::find_layers(*graph, options.layout.value_or(Layout::nchw), options.dtype),
-          file.string(), graph->notes(), graph};
+  const graph::GraphAt reader =
+      onnx_reader(std::make_shared<const std::string>(bytes), file, options.input_sizes());
+  const Layout layout = options.layout.value_or(Layout::nchw);
+  std::shared_ptr<const graph::Graph> graph = reader(largest_sizes(options.ranges));
+  if (options.ranges.empty())
+    return {graph::find_layers(*graph, layout, options.dtype), file.string(), graph->notes(),
+            graph};
+  try {
+    const graph::Samples samples(options.ranges, reader);
+    graph = samples.graphs[0];
+    return {graph::find_layers(samples, layout, options.dtype), file.string(), graph->notes(),
+            graph};
+  } catch (const Error& error) {
+    fail(error.kind(), "{}: {}", file.string(), error.what());
+  }
 }
 
 }  // namespace hone

@@ -11,8 +11,9 @@ struct ModelOptions {
   std::map<std::string, Shape> input_shapes;
   std::optional<Layout> layout;
   std::optional<DataType> dtype;
+  SizeRanges ranges;
 
-  InputSizes input_sizes() const { return {sizes, input_shapes}; }
+  InputSizes input_sizes() const { return {sizes, input_shapes, ranges}; }
   bool operator==(const ModelOptions&) const = default;
 };
 

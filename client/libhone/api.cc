@@ -45,6 +45,12 @@ std::span<const DLTensor> array_of(const DLTensor* tensors, size_t count, const 
   return {count == 0 ? tensors : given(tensors, what), count};
 }
 
+void give_shape(const Shape& shape, hone_shape* result) {
+  if (shape.size() > HONE_MOST_AXES) fail("the shape has {} axes", shape.size());
+  given(result, "the pointer for the result")->ndim = static_cast<int32_t>(shape.size());
+  std::ranges::copy(shape, result->sizes);
+}
+
 class Description : public hone_best {
  public:
   explicit Description(const Answer& answer)
@@ -71,8 +77,9 @@ class Description : public hone_best {
 }  // namespace
 }  // namespace hone
 
-struct hone_snapshot : hone::Deployment {
-  using Deployment::Deployment;
+// A model keeps the deployment, for the sizes that it plans later.
+struct hone_snapshot {
+  std::shared_ptr<const hone::Deployment> deployment;
 };
 
 struct hone_kernel {
@@ -94,8 +101,8 @@ struct hone_layer {
 };
 
 struct hone_model {
-  hone_model(const hone::Deployment& deployment, const char* path, const char* options)
-      : model(deployment, path, options) {
+  hone_model(const hone_snapshot& snapshot, const char* path, const char* options)
+      : model(snapshot.deployment, path, options) {
     for (const hone::Answer* answer : model.answers()) steps.emplace_back(*answer);
   }
 
@@ -110,15 +117,18 @@ const char* hone_version() { return HONE_VERSION; }
 const char* hone_last_error() { return last_error.c_str(); }
 
 hone_status hone_open(const char* path, hone_snapshot** snapshot) {
-  return create(snapshot,
-                [&] { return path == nullptr ? new hone_snapshot : new hone_snapshot(path); });
+  return create(snapshot, [&] {
+    return new hone_snapshot{path == nullptr ? std::make_shared<Deployment>()
+                                             : std::make_shared<Deployment>(path)};
+  });
 }
 
 void hone_close(hone_snapshot* snapshot) { delete snapshot; }
 
 hone_status hone_record_misses(hone_snapshot* snapshot, const char* path) {
-  return guarded(
-      [&] { given(snapshot, "snapshot")->misses().record_in(path == nullptr ? "" : path); });
+  return guarded([&] {
+    given(snapshot, "snapshot")->deployment->misses().record_in(path == nullptr ? "" : path);
+  });
 }
 
 hone_status hone_lookup(const hone_snapshot* snapshot, const char* workload, const char* options,
@@ -127,8 +137,8 @@ hone_status hone_lookup(const hone_snapshot* snapshot, const char* workload, con
     const Workload parsed = parse_workload(given(workload, "workload"));
     const Request request =
         parse_request(options == nullptr ? "" : options, parsed.usual_backend());
-    const Query query = given(snapshot, "snapshot")->query_for(parsed, request);
-    return new Description(snapshot->describe(query, request));
+    const Deployment& deployment = *given(snapshot, "snapshot")->deployment;
+    return new Description(deployment.describe(deployment.query_for(parsed, request), request));
   });
 }
 
@@ -140,9 +150,9 @@ hone_status hone_load(const hone_snapshot* snapshot, const char* workload, const
     const Workload parsed = parse_workload(given(workload, "workload"));
     const Request request =
         parse_request(options == nullptr ? "" : options, parsed.usual_backend());
-    const Workload defined = given(snapshot, "snapshot")->snapshot().defined(parsed);
-    const Query query = snapshot->query_for(defined, request);
-    return new hone_kernel(load_code(*snapshot, query, request));
+    const Deployment& deployment = *given(snapshot, "snapshot")->deployment;
+    const Query query = deployment.query_for(deployment.snapshot().defined(parsed), request);
+    return new hone_kernel(load_code(deployment, query, request));
   });
 }
 
@@ -154,6 +164,19 @@ const hone_best* hone_kernel_best(const hone_kernel* kernel) {
 
 const hone_tensor* hone_kernel_tensor(const hone_kernel* kernel, hone_use use, size_t index) {
   return kernel == nullptr ? nullptr : kernel->signature->tensor(use, index);
+}
+
+int hone_kernel_has_ranges(const hone_kernel* kernel) {
+  return kernel != nullptr && kernel->signature->has_ranges() ? 1 : 0;
+}
+
+hone_status hone_kernel_output_shape(const hone_kernel* kernel, const DLTensor* inputs,
+                                     size_t input_count, size_t index, hone_shape* shape) {
+  return guarded([&] {
+    give_shape(given(kernel, "kernel")
+                   ->signature->output_shape(array_of(inputs, input_count, "inputs"), index),
+               shape);
+  });
 }
 
 hone_status hone_pack(const hone_kernel* kernel, const DLTensor* constants, size_t constant_count,
@@ -174,10 +197,11 @@ void hone_layer_free(hone_layer* layer) { delete layer; }
 hone_status hone_run(const hone_layer* layer, const DLTensor* inputs, size_t input_count,
                      const DLTensor* outputs, size_t output_count, void* stream) {
   return guarded([&] {
+    Shape sizes;
     const Addresses addresses =
         given(layer, "layer")
             ->signature->arguments(array_of(inputs, input_count, "inputs"),
-                                   array_of(outputs, output_count, "outputs"));
+                                   array_of(outputs, output_count, "outputs"), sizes);
     layer->layer.run(addresses, layer->is_on_host ? nullptr : stream);
   });
 }
@@ -188,8 +212,9 @@ hone_status hone_run_on(const hone_layer* layer, const DLTensor* inputs, size_t 
     if (!given(layer, "layer")->is_on_host)
       reject("only a layer for the CPU runs on threads; hone_run takes a stream");
     if (threads != nullptr && threads->run == nullptr) reject("the threads' run is null");
+    Shape sizes;
     layer->layer.run(layer->signature->arguments(array_of(inputs, input_count, "inputs"),
-                                                 array_of(outputs, output_count, "outputs")),
+                                                 array_of(outputs, output_count, "outputs"), sizes),
                      const_cast<hone_threads*>(threads));
   });
 }
@@ -210,6 +235,15 @@ const hone_tensor* hone_model_tensor(const hone_model* model, hone_use use, size
 
 const hone_best* hone_model_step(const hone_model* model, size_t index) {
   return model == nullptr || index >= model->steps.size() ? nullptr : &model->steps[index];
+}
+
+hone_status hone_model_output_shape(const hone_model* model, const DLTensor* inputs,
+                                    size_t input_count, size_t index, hone_shape* shape) {
+  return guarded([&] {
+    give_shape(
+        given(model, "model")->model.output_shape(array_of(inputs, input_count, "inputs"), index),
+        shape);
+  });
 }
 
 hone_status hone_model_run(const hone_model* model, const DLTensor* inputs, size_t input_count,

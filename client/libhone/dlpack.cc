@@ -68,11 +68,15 @@ void check_strides(const hone_tensor& wanted, const DLTensor& given) {
   }
 }
 
+std::span<const int64_t> valid_shape(const char* role, const DLTensor& given) {
+  if (given.ndim < 0 || given.ndim > kMostAxes || (given.ndim > 0 && given.shape == nullptr))
+    reject("{} has no valid shape", role);
+  return {given.shape, static_cast<size_t>(given.ndim)};
+}
+
 // A custom kernel's arrays have only a number of elements.
 void check_layout(const hone_tensor& wanted, const DLTensor& given, bool is_custom) {
-  if (given.ndim < 0 || given.ndim > kMostAxes || (given.ndim > 0 && given.shape == nullptr))
-    reject("{} has no valid shape", wanted.role);
-  const std::span<const int64_t> shape(given.shape, given.ndim);
+  const std::span<const int64_t> shape = valid_shape(wanted.role, given);
   const std::span<const int64_t> due(wanted.shape, wanted.ndim);
   if (is_custom ? !has_elements(shape, due[0])
                 : !std::ranges::equal(without_leading_ones(shape), without_leading_ones(due))) {
@@ -97,6 +101,11 @@ DLDataType dlpack_type(Element element) {
   if (is_float(element)) return {kDLFloat, bits, 1};
   if (element == Element::u8 || element == Element::b1) return {kDLUInt, bits, 1};
   return {kDLInt, bits, 1};
+}
+
+Shape shape_of(const char* role, const DLTensor& given) {
+  const std::span<const int64_t> shape = valid_shape(role, given);
+  return {shape.begin(), shape.end()};
 }
 
 void* address_of(const hone_tensor& wanted, const DLTensor& given, bool is_custom) {

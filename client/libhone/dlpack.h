@@ -9,6 +9,9 @@ namespace hone {
 
 DLDataType dlpack_type(Element element);
 
+// Rejects a tensor without a valid shape. `role` names it.
+Shape shape_of(const char* role, const DLTensor& given);
+
 // Rejects a tensor that is not what is wanted, naming it and the cause.
 void* address_of(const hone_tensor& wanted, const DLTensor& given, bool is_custom);
 

@@ -19,6 +19,8 @@ DLDataType type_of(const custom::NumberType& type) {
 
 Signature::Signature(const Workload& workload, const Device& device)
     : workload_(workload),
+      device_(device),
+      size_reader_(workload),
       device_type_(static_cast<DLDeviceType>(backend_of(device.backend).dlpack_device_type())) {
   const DLDevice place{device_type_, is_host(device.backend) ? 0 : device.number};
   // The descriptions point into the parameters, which so must not move.
@@ -50,14 +52,37 @@ const hone_tensor* Signature::tensor(hone_use use, size_t index) const {
   return exists ? &parameters_[use][index].description : nullptr;
 }
 
+void Signature::require_count(hone_use use, size_t count) const {
+  const std::vector<Parameter>& wanted = parameters_[use];
+  if (count == wanted.size()) return;
+  std::vector<std::string> roles(wanted.size());
+  std::ranges::transform(wanted, roles.begin(), [](auto& each) { return each.description.role; });
+  reject("the kernel's {} are [{}], but {} were given",
+         words("constants", "inputs", "outputs")[use], join(roles, ", "), count);
+}
+
+Shape Signature::sizes_for(std::span<const DLTensor> inputs) const {
+  require_count(HONE_INPUT, inputs.size());
+  const std::vector<Parameter>& wanted = parameters_[HONE_INPUT];
+  return size_reader_.sizes([&](Role role) {
+    return shape_of(role.c_str(),
+                    inputs[std::ranges::find(wanted, role, &Parameter::role) - wanted.begin()]);
+  });
+}
+
+// A batch of one keeps its axis.
+Shape Signature::output_shape(std::span<const DLTensor> inputs, size_t index) const {
+  if (index >= parameters_[HONE_OUTPUT].size()) reject("the kernel has no output {}", index);
+  const Parameter& largest = parameters_[HONE_OUTPUT][index];
+  if (!has_ranges()) return largest.shape;
+  Shape shape = tensor_of(at_sizes(workload_, sizes_for(inputs)), largest.role).stored_shape();
+  shape.insert(shape.begin(), largest.shape.size() - shape.size(), 1);
+  return shape;
+}
+
 void Signature::bind(hone_use use, std::span<const DLTensor> given, Addresses& addresses) const {
   const std::vector<Parameter>& wanted = parameters_[use];
-  if (given.size() != wanted.size()) {
-    std::vector<std::string> roles(wanted.size());
-    std::ranges::transform(wanted, roles.begin(), [](auto& each) { return each.description.role; });
-    reject("the kernel's {} are [{}], but {} were given",
-           words("constants", "inputs", "outputs")[use], join(roles, ", "), given.size());
-  }
+  require_count(use, given.size());
   for (size_t i = 0; i < given.size(); ++i)
     addresses.set(wanted[i].role,
                   address_of(wanted[i].description, given[i], is_argument(wanted[i].role)));
@@ -69,9 +94,15 @@ Addresses Signature::constants(std::span<const DLTensor> given) const {
   return addresses;
 }
 
-Addresses Signature::arguments(std::span<const DLTensor> inputs,
-                               std::span<const DLTensor> outputs) const {
+Addresses Signature::arguments(std::span<const DLTensor> inputs, std::span<const DLTensor> outputs,
+                               Shape& sizes) const {
   Addresses addresses;
+  if (has_ranges()) {
+    sizes = sizes_for(inputs);
+    addresses = Signature(at_sizes(workload_, sizes), device_).arguments(inputs, outputs, sizes);
+    addresses.set(Role::sizes, sizes.data());
+    return addresses;
+  }
   bind(HONE_INPUT, inputs, addresses);
   bind(HONE_OUTPUT, outputs, addresses);
   const auto starts_within = [&](const Parameter& a, const Parameter& b) {

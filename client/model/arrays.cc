@@ -10,10 +10,11 @@
 
 namespace hone {
 
-Arrays read_arrays(const std::vector<graph::Port>& ports, const Path& file) {
+GivenInputs read_arrays(const graph::Lowered& model, const Path& file) {
+  const std::vector<graph::Port>& ports = model.inputs;
   size_t limit = 1 << 20;
   std::vector<std::string> names;
-  for (const auto& [name, tensor] : ports) {
+  for (const auto& [name, tensor, slots] : ports) {
     limit += 16 * tensor.elements() + 1024;
     names.push_back(fmt::format("'{}' ({} {})", printable(name),
                                 graph::type_text(graph::type_of(tensor.element)),
@@ -29,18 +30,23 @@ Arrays read_arrays(const std::vector<graph::Port>& ports, const Path& file) {
     if (std::ranges::count(ports, name, &graph::Port::name) == 0)
       reject("{} has '{}', but the model's inputs are: {}", file.string(), printable(name), wanted);
   }
-  Arrays arrays;
-  for (const auto& [name, tensor] : ports) {
-    if (!given.contains(name))
-      reject("{} lacks '{}'; the model's inputs are: {}", file.string(), printable(name), wanted);
+  std::vector<Shape> shapes;
+  for (const graph::Port& port : ports) {
+    if (!given.contains(port.name))
+      reject("{} lacks '{}'; the model's inputs are: {}", file.string(), printable(port.name),
+             wanted);
+    shapes.push_back(given.at(port.name).shape);
+  }
+  GivenInputs inputs{.sizes = model.sizes_for(shapes)};
+  for (const auto& [name, tensor, slots] : model.at(ports, inputs.sizes)) {
     const std::string source = fmt::format("'{}' in {}", printable(name), file.string());
     const Array& array = given.at(name);
     if (without_leading_ones(array.shape) != without_leading_ones(tensor.shape))
       reject("{} has the shape {}, but the model takes {}", source, shape_text(array.shape),
              shape_text(tensor.shape));
-    arrays.push_back(converted(array, tensor, source));
+    inputs.arrays.push_back(converted(array, tensor, source));
   }
-  return arrays;
+  return inputs;
 }
 
 void write_arrays(const std::vector<graph::Port>& ports, const Arrays& arrays, const Path& file) {
@@ -53,7 +59,7 @@ void write_arrays(const std::vector<graph::Port>& ports, const Arrays& arrays, c
 Arrays seeded_arrays(const std::vector<graph::Port>& ports, Integers integers) {
   std::mt19937_64 random(ports.size());
   Arrays arrays;
-  for (const auto& [name, tensor] : ports) {
+  for (const auto& [name, tensor, slots] : ports) {
     Values values(tensor.elements());
     for (double& value : values) {
       const double fraction = draw_fraction(random);

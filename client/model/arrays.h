@@ -9,9 +9,14 @@ namespace hone {
 // There is one for each of the model's inputs, or for each of its outputs.
 using Arrays = std::vector<Bytes>;
 
+struct GivenInputs {
+  Arrays arrays;
+  Shape sizes;  // There is one for each of the model's ranges.
+};
+
 // The file has an array under each input's name, and no other. Without a file, there must be no
 // inputs.
-Arrays read_arrays(const std::vector<graph::Port>& ports, const Path& file);
+GivenInputs read_arrays(const graph::Lowered& model, const Path& file);
 void write_arrays(const std::vector<graph::Port>& ports, const Arrays& arrays, const Path& file);
 
 // These are the ways to fill inputs of integers. As indices, some may be out of a model's range.

@@ -8,7 +8,7 @@
 namespace hone {
 
 Arrays outputs_of_library(const std::string& name, const Path& folder, const graph::Lowered& model,
-                          const Arrays& inputs) {
+                          const Arrays& inputs, const Shape& sizes) {
   const SharedLibrary library("the model's library", {folder / fmt::format("lib{}.so", name)});
   const auto symbol = [&](const char* suffix) { return fmt::format("{}_{}", name, suffix); };
   const auto check = [&](int status) {
@@ -29,9 +29,9 @@ Arrays outputs_of_library(const std::string& name, const Path& folder, const gra
   std::vector<void*> to;
   to.reserve(model.outputs.size());
   std::ranges::transform(inputs, from.begin(), [](const Bytes& each) { return each.data(); });
-  for (const graph::Port& port : model.outputs)
+  for (const graph::Port& port : model.at(model.outputs, sizes))
     to.push_back(outputs.emplace_back(port.tensor.bytes()).data());
-  check(library.call(symbol("run").c_str(), opened, nullptr, from.data(), to.data(),
+  check(library.call(symbol("run").c_str(), opened, sizes.data(), from.data(), to.data(),
                      workspace.get()));
   return outputs;
 }

@@ -7,6 +7,6 @@ namespace hone {
 
 // Throws unless it opens and runs.
 Arrays outputs_of_library(const std::string& name, const Path& folder, const graph::Lowered& model,
-                          const Arrays& inputs);
+                          const Arrays& inputs, const Shape& sizes);
 
 }  // namespace hone

@@ -20,11 +20,15 @@ std::shared_ptr<const graph::Lowered> read_whole_model(const Options& options) {
   if (!is_host(options.choices()[0].backend()))
     reject("a whole model runs on a CPU; for a GPU, `hone tune` and `hone export` take its layers");
   const Path file = options.inputs[0];
-  const std::shared_ptr<const graph::Graph> graph =
-      read_onnx(read_file(file, kMaxModelBytes), file, options.model.input_sizes());
+  const SizeRanges& dims = options.model.ranges;
+  const graph::GraphAt reader =
+      onnx_reader(std::make_shared<const std::string>(read_file(file, kMaxModelBytes)), file,
+                  options.model.input_sizes());
+  const std::shared_ptr<const graph::Graph> graph = reader(largest_sizes(dims));
   for (const std::string& note : graph->notes()) remark(fmt::format("{}: {}", file.string(), note));
   try {
-    std::shared_ptr<const graph::Lowered> model = graph::lower(graph);
+    std::shared_ptr<const graph::Lowered> model =
+        dims.empty() ? graph::lower(graph) : graph::lower(dims, reader);
     graph::make_plan(model);
     return model;
   } catch (const Error& error) {

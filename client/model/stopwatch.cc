@@ -20,30 +20,55 @@ constexpr double kQuantile = 0.3;
 
 }  // namespace
 
-Stopwatch::Stopwatch(const graph::Lowered& model, std::optional<Arrays> given) : model_(model) {
-  if (!given) untried_ = {Integers::zeros, Integers::ones};
-  inputs_ = given ? *std::move(given) : seeded_arrays(model.inputs, Integers::zeros_and_ones);
-  for (const graph::Port& port : model.outputs) outputs_.emplace_back(port.tensor.bytes());
+Stopwatch::Stopwatch(const graph::Lowered& model, Shape sizes)
+    : model_(model),
+      sizes_(std::move(sizes)),
+      timed_sizes_{sizes_},
+      untried_{Integers::zeros, Integers::ones},
+      inputs_(seeded_arrays(model.at(model.inputs, sizes_), Integers::zeros_and_ones)) {
+  for (const graph::Port& port : model.at(model.outputs, sizes_))
+    outputs_.emplace_back(port.tensor.bytes());
 }
 
-void Stopwatch::run(const graph::LoadedPlan& plan, std::span<double> seconds) {
+Stopwatch::Stopwatch(const graph::Lowered& model, const std::optional<GivenInputs>& given)
+    : Stopwatch(model, given ? given->sizes : largest_sizes(model.dims())) {
+  if (given) {
+    inputs_ = given->arrays;
+    untried_.clear();
+  } else {
+    timed_sizes_ = timed_sizes(model.dims());
+  }
+}
+
+Values Stopwatch::step_seconds(const graph::LoadedPlan& plan) {
+  Values means(plan.plan().steps.size());
+  Values own(means.size());
+  for (const Shape& sizes : timed_sizes_) {
+    run(plan, sizes, own);
+    for (size_t step = 0; step < own.size(); ++step)
+      means[step] += own[step] / static_cast<double>(timed_sizes_.size());
+  }
+  return means;
+}
+
+void Stopwatch::run(const graph::LoadedPlan& plan, const Shape& sizes, std::span<double> seconds) {
   if (workspace_bytes_ < plan.arena().bytes)
     workspace_ = plan.allocate(workspace_bytes_ = plan.arena().bytes);
   std::vector<const void*> inputs(inputs_.size());
   std::vector<void*> outputs(outputs_.size());
   std::ranges::transform(inputs_, inputs.begin(), [](const Bytes& bytes) { return bytes.data(); });
   std::ranges::transform(outputs_, outputs.begin(), [](Bytes& bytes) { return bytes.data(); });
-  plan.run(inputs, outputs, workspace_.get(), nullptr, seconds);
+  plan.run(sizes, inputs, outputs, workspace_.get(), nullptr, seconds);
 }
 
 const Arrays& Stopwatch::run(const graph::LoadedPlan& plan) {
   for (;; untried_.pop_back()) try {
-      run(plan, {});
+      run(plan, sizes_, {});
       untried_.clear();
       return outputs_;
     } catch (const Error& error) {
       if (untried_.empty()) throw;
-      inputs_ = seeded_arrays(model_.inputs, untried_.back());
+      inputs_ = seeded_arrays(model_.at(model_.inputs, sizes_), untried_.back());
     }
 }
 
@@ -52,16 +77,16 @@ std::vector<PlanTimes> Stopwatch::time(const std::vector<const graph::LoadedPlan
   const DeviceLock cores = lock_cores(DeviceLock::Use::timing);
   const double start = steady_seconds();
   run(*plans.at(0));
-  const bool is_quick = steady_seconds() - start < kQuickSeconds;
+  const bool is_quick = steady_seconds() - start < kQuickSeconds && timed_sizes_.size() == 1;
   std::vector<std::vector<Values>> samples(plans.size());  // They go by plan, run and step.
   for (size_t turn = 0; turn < kLeastTurns ||
                         (steady_seconds() < start + seconds && samples[0].size() < kMostSamples);
        ++turn) {
     throw_if_stopped();
     for (size_t i = 0; i < plans.size(); ++i) {
-      if (is_quick && plans.size() > 1) run(*plans[i], {});
+      if (is_quick && plans.size() > 1) run(*plans[i], sizes_, {});
       for (int repeat = 0; repeat < (is_quick ? kRunsInAQuickTurn - 1 : 1); ++repeat)
-        run(*plans[i], samples[i].emplace_back(plans[i]->plan().steps.size()));
+        samples[i].push_back(step_seconds(*plans[i]));
     }
   }
   std::vector<PlanTimes> all;

@@ -14,9 +14,13 @@ struct PlanTimes {
 
 class Stopwatch {
  public:
-  // Without `given` inputs it makes some up.
-  Stopwatch(const graph::Lowered& model, std::optional<Arrays> given);
+  // Without `given` inputs it makes some up, for the largest sizes, and its times are then means
+  // over the model's ranges.
+  Stopwatch(const graph::Lowered& model, const std::optional<GivenInputs>& given);
+  // This one makes them up for these sizes.
+  Stopwatch(const graph::Lowered& model, Shape sizes);
 
+  const Shape& sizes() const { return sizes_; }
   // They are final after the first run.
   const Arrays& inputs() const { return inputs_; }
   const Arrays& run(const graph::LoadedPlan& plan);
@@ -24,9 +28,13 @@ class Stopwatch {
   std::vector<PlanTimes> time(const std::vector<const graph::LoadedPlan*>& plans, double seconds);
 
  private:
-  void run(const graph::LoadedPlan& plan, std::span<double> seconds);
+  void run(const graph::LoadedPlan& plan, const Shape& sizes, std::span<double> seconds);
+  // Gives each step's mean time over the sizes that are timed.
+  Values step_seconds(const graph::LoadedPlan& plan);
 
   const graph::Lowered& model_;
+  Shape sizes_;
+  std::vector<Shape> timed_sizes_;
   std::vector<Integers> untried_;
   Arrays inputs_;
   Arrays outputs_;

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "client/output/table.h"
+#include "schema/ops/block_gemm.h"
 #include "schema/ops/conv.h"
 #include "schema/workload_text.h"
 
@@ -16,7 +17,9 @@ std::string summary(const Model& model) {
   std::set<std::string> types;
   for (const ModelLayer& layer : model.layers) {
     if (const Conv* conv = layer.workload.as<Conv>()) layouts.insert(name(conv->layout));
-    types.insert(name(layer.workload.dtype));
+    const auto* blocks = layer.workload.as<BlockGemm>();
+    types.insert(blocks != nullptr ? fmt::format("f32i{}", blocks->bits)
+                                   : name(layer.workload.dtype));
   }
   std::string text =
       fmt::format("{} layer{}", model.layers.size(), model.layers.size() == 1 ? "" : "s");

@@ -27,6 +27,13 @@ Json knob_json(const KnobValue& label) {
   return value.integer() != nullptr ? Json(*value.integer()) : Json(std::get<double>(value.held));
 }
 
+Json to_json(const SizeRanges& ranges) {
+  Json list = Json::array();
+  for (const auto& [name, least, most] : ranges)
+    list.push_back({{"name", name}, {"min", least}, {"max", most}});
+  return list;
+}
+
 Json to_json(const Config& config) {
   Json json = Json::object();
   for (const auto& [knob, value] : config) json[knob] = knob_json(value);

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "schema/job.h"
+#include "schema/ranges.h"
 
 namespace hone {
 
@@ -17,6 +18,7 @@ inline Json if_set(std::optional<double> figure) { return figure ? Json(*figure)
 
 Json knob_json(const KnobValue& label);
 Json to_json(const Config& config);
+Json to_json(const SizeRanges& ranges);
 Json to_json(const Answer& answer);
 // It leaves out the results.
 Json to_json(const JobStatus& status);

@@ -54,11 +54,11 @@ CheckedKernel CheckedKernel::or_default(Answer& answer, const JobSettings& setti
   return {answer, max_error, cache};
 }
 
-TensorBytes CheckedKernel::run(const TensorBytes& inputs) const {
+TensorBytes CheckedKernel::run(const TensorBytes& inputs, const Shape& sizes) const {
   const std::unique_ptr<Tensors> tensors =
-      backend_of(device_.backend).make_tensors(program_.workload, device_);
+      backend_of(device_.backend).make_tensors(at_sizes(program_.workload, sizes), device_);
   tensors->fill(inputs, Placement::aligned);
-  const std::unique_ptr<Kernel> kernel = tensors->load(program_, library_.path);
+  const std::unique_ptr<Kernel> kernel = tensors->load_at(program_, library_.path, sizes);
   kernel->prepare();
   kernel->run();
   return tensors->results();

@@ -17,7 +17,8 @@ class CheckedKernel {
   // `answer` then says so.
   static CheckedKernel or_default(Answer& answer, const JobSettings& settings, CompileCache& cache);
 
-  TensorBytes run(const TensorBytes& inputs) const;
+  // There is a size for each of the workload's ranges.
+  TensorBytes run(const TensorBytes& inputs, const Shape& sizes = {}) const;
 
  private:
   Program program_;

@@ -60,7 +60,9 @@ void read_quantisation(const Workload& workload, const Path& path, TensorBytes& 
                  [](const Tensor& each) { return name(each.role); });
   if (wanted.empty() && path.empty()) return;
   if (wanted.empty()) reject("--quant was given, but the workload has quant=none");
-  if (path.empty() && (workload.has_scales() || workload.quant == Quant::minmax))
+  // Weights in blocks have no defaults, and their scales may be zero or negative.
+  const bool has_blocks = workload.op().product() == nullptr;
+  if (path.empty() && (workload.has_scales() || workload.quant == Quant::minmax || has_blocks))
     reject("this workload needs --quant, a .npz file with {}", join(keys, ", "));
 
   size_t limit = 1 << 20;
@@ -72,7 +74,7 @@ void read_quantisation(const Workload& workload, const Path& path, TensorBytes& 
     reject("{} has '{}', which '{}' does not use; it takes {}", path.string(), key,
            to_text(workload), join(keys, ", "));
   }
-  add_defaults(wanted, arrays);
+  if (!has_blocks) add_defaults(wanted, arrays);
   for (const Tensor& tensor : wanted) {
     const std::string key = name(tensor.role);
     if (!arrays.contains(key))
@@ -80,23 +82,41 @@ void read_quantisation(const Workload& workload, const Path& path, TensorBytes& 
     const std::string source = fmt::format("{} in {}", key, path.string());
     Array array = arrays.at(key);
     if (array.values.size() == 1) array.values = Values(tensor.elements(), array.values[0]);
+    if (has_blocks && std::ssize(array.values) != tensor.elements())
+      reject("{} has the shape {}, but '{}' needs {}", source, shape_text(array.shape),
+             to_text(workload), shape_text(tensor.shape));
     if (std::ssize(array.values) != tensor.elements()) {
       reject("{} has {} values, but quant={} takes {}", source, array.values.size(),
              name(workload.quant),
              tensor.shape.empty() ? "one"
                                   : fmt::format("one for each of {} channels", tensor.elements()));
     }
+    if (has_blocks && array.shape.size() > 1 &&
+        without_leading_ones(array.shape) != without_leading_ones(tensor.shape))
+      reject("{} has the shape {}, but must be {} or flat", source, shape_text(array.shape),
+             shape_text(tensor.shape));
+    const bool is_positive = is_scale(tensor.role) && !has_blocks;
     for (const double value : array.values) {
-      if (std::isfinite(value) && (!is_scale(tensor.role) || static_cast<float>(value) > 0))
-        continue;
+      if (std::isfinite(value) && (!is_positive || static_cast<float>(value) > 0)) continue;
       reject("{} is {}, but must be a {} number", source, value,
-             is_scale(tensor.role) ? "positive" : "finite");
+             is_positive ? "positive" : "finite");
     }
     tensors[tensor.role] = converted(array, tensor, source);
   }
 }
 
 }  // namespace
+
+Shape sizes_in_files(const Workload& workload, const std::map<Role, Path>& paths) {
+  return SizeReader(workload).sizes([&](Role role) {
+    if (!paths.contains(role) || paths.at(role).empty())
+      reject("this workload needs {}", flag_of(role));
+    if (!std::filesystem::is_regular_file(paths.at(role)) &&
+        std::filesystem::exists(paths.at(role)))
+      reject("with a range, {} is read twice, and so must be a file", flag_of(role));
+    return parse_npy(read_file(paths.at(role), 2 * kMaxTensorBytes), paths.at(role)).shape;
+  });
+}
 
 Shape without_leading_ones(Shape shape) {
   shape.erase(shape.begin(),

@@ -5,6 +5,7 @@
 
 #include "base/files.h"
 #include "client/import/npy.h"
+#include "schema/ranges.h"
 
 namespace hone {
 
@@ -12,6 +13,9 @@ namespace hone {
 // points and ranges. An empty path was not given. Floats are rounded to the workload's type.
 // Rejects what is missing or unused, and any other value that the type cannot hold.
 TensorBytes read_tensors(const Workload& workload, std::map<Role, Path> paths, const Path& quant);
+
+// Tells the sizes of a workload's ranges from the shapes of those files.
+Shape sizes_in_files(const Workload& workload, const std::map<Role, Path>& paths);
 
 // A batch of one may be written or left out.
 Shape without_leading_ones(Shape shape);

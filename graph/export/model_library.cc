@@ -1,5 +1,7 @@
 #include "graph/export/model_library.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <set>
 
@@ -27,19 +29,42 @@ std::string fill(const std::string& part, const Substitutions& substitutions) {
 std::string commented(const std::string& name) {
   std::string text = printable(name, 200);
   std::ranges::replace_if(
-      text, [](char c) { return c == '*' || c == '\\' || c == '?' || c == '\n'; }, '_');
+      text, [](char c) { return c == '\\' || c == '?' || c == '\n'; }, '_');
+  for (size_t at = 1; at < text.size(); ++at) {
+    if (const std::string pair = text.substr(at - 1, 2); pair == "*/" || pair == "/*")
+      text[at] = '_';
+  }
   return text;
 }
 
 std::string ports_text(const Lowered& model) {
   std::string text;
+  const SizeRanges dims = model.dims();
+  for (size_t i = 0; i < dims.size(); ++i)
+    text += fmt::format(" *   dims[{}]  {}  from {} to {}\n", i, commented(dims[i].name),
+                        dims[i].least, dims[i].most);
   for (const auto& [list, ports] :
        {std::pair{"inputs", &model.inputs}, {"outputs", &model.outputs}}) {
     for (size_t i = 0; i < ports->size(); ++i) {
-      const auto& [name, tensor] = (*ports)[i];
+      const auto& [name, tensor, slots] = (*ports)[i];
+      std::vector<std::string> sizes(slots.size());
+      std::ranges::transform(slots, sizes.begin(),
+                             [&](int slot) { return model.samples->formulas.text(slot); });
+      const std::string shape = slots.empty() ? shape_text(tensor.shape)
+                                              : fmt::format("[{}]", commented(join(sizes, ", ")));
       text += fmt::format(" *   {}[{}]  {}  {} {}\n", list, i, commented(name),
-                          type_text(type_of(tensor.element)), shape_text(tensor.shape));
+                          type_text(type_of(tensor.element)), shape);
     }
+  }
+  return text;
+}
+
+std::string formulas_text(const Formulas& formulas) {
+  std::string text;
+  for (const auto& [constant, terms, divisor] : formulas.all()) {
+    text += fmt::format("    {{{}, {{{{{}, {{{}}}}}, {{{}, {{{}}}}}}}, {}}},\n", constant,
+                        terms[0].factor, fmt::join(terms[0].slots, ", "), terms[1].factor,
+                        fmt::join(terms[1].slots, ", "), divisor);
   }
   return text;
 }
@@ -62,6 +87,10 @@ class ModelLibrary {
               {"plan_count", std::to_string(plans.size())},
               {"ports", ports_text(*plans.at(0).plan().model)},
               {"threads", fill_template("export/threads.in", {})}};
+    const SizeRanges dims = plans[0].plan().model->dims();
+    whole_.insert({{"dims", ""}, {"dim_count", std::to_string(dims.size())}});
+    for (const auto& [dim, least, most] : dims)
+      whole_["dims"] += fmt::format("{{{}, {}}}, ", least, most);
     for (size_t i = 0; i < plans.size(); ++i) add_plan(plans[i], i, weights.offsets[i]);
     write_sources();
     build();
@@ -110,7 +139,8 @@ class ModelLibrary {
   }
 
   void add_plan(const LoadedPlan& loaded, size_t number, const std::vector<int64_t>& offsets) {
-    constexpr auto kHomes = words("kNowhere", "kWorkspace", "kWeights", "kInput", "kOutput");
+    constexpr auto kHomes =
+        words("kNowhere", "kWorkspace", "kWeights", "kInput", "kOutput", "kSlots");
     Substitutions own = {{"number", std::to_string(number)}, {"places", ""}, {"steps", ""}};
     std::set<std::string> tests = {"1"};
     Target target{.isa = "any"};
@@ -121,28 +151,31 @@ class ModelLibrary {
       const size_t kernel = add_kernel(answer);
       tests.insert(units_[kernel].supported);
       target = answer.problem.target;
-      for (const auto& [space, index, offset] : loaded.locations(i)) {
+      for (const auto& [space, index, offset, slot] : loaded.locations(i)) {
         const bool is_weights = space == Location::Space::weights;
-        own["places"] +=
-            fmt::format("    {{hone_compiled::{}, {}, {}}},\n", kHomes[static_cast<size_t>(space)],
-                        is_weights ? 0 : index, offset + (is_weights ? offsets[index] : 0));
+        own["places"] += fmt::format("    {{hone_compiled::{}, {}, {}, {}}},\n",
+                                     kHomes[static_cast<size_t>(space)], is_weights ? 0 : index,
+                                     offset + (is_weights ? offsets[index] : 0), slot);
       }
       const std::vector<Buffer>& buffers = answer.kernel.program.buffers;
-      const auto [limit, count, is_wide] = loaded.index_check(i);
+      const auto [limit, count, is_wide, limit_slot, count_slot] = loaded.index_check(i);
       const int64_t indices =
           count > 0 ? std::ranges::find(buffers, Role::indices, &Buffer::role) - buffers.begin()
                     : 0;
       own["steps"] +=
-          fmt::format("    {{&kernel_{}, {}, {}, {}, {{{}, {}, {}}}}},  // {}\n", kernel, places,
-                      buffers.size(), indices, limit, count, is_wide, commented(step.name));
+          fmt::format("    {{&kernel_{}, {}, {}, {}, {{{}, {}, {}, {}, {}}}}},  // {}\n", kernel,
+                      places, buffers.size(), indices, limit, count, is_wide, limit_slot,
+                      count_slot, commented(step.name));
       places += buffers.size();
     }
     own.insert({{"target", commented(target.name())},
+                {"formulas", formulas_text(loaded.plan().formulas)},
                 {"supported", join({tests.begin(), tests.end()}, "\n      && ")}});
     whole_["plans"] += fill("plan", own);
     whole_["plan_list"] += fmt::format(
-        "    {{supports_{0}, \"{1}\", steps_{0}, {2}, places_{0}, {3}, {4}}},\n", number,
-        target.isa, loaded.plan().steps.size(), loaded.arena().bytes, target.threads);
+        "    {{supports_{0}, \"{1}\", steps_{0}, {2}, places_{0}, {3}, {4}, formulas_{0}, {5}}},\n",
+        number, target.isa, loaded.plan().steps.size(), loaded.arena().bytes, target.threads,
+        loaded.plan().formulas.all().size());
   }
 
   void write_sources() {

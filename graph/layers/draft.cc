@@ -47,7 +47,8 @@ bool Draft::can_shift() const {
 }
 
 bool Draft::can_scale() const {
-  return can_shift() && is_constant(Role::weights) && is_float(layer.workload.dtype.input);
+  return can_shift() && is_constant(Role::weights) && is_float(layer.workload.dtype.input) &&
+         layer.workload.op().product() != nullptr;
 }
 
 bool Draft::fold(const Data& new_factors, const Data& terms) {

@@ -2,8 +2,11 @@
 
 #include <algorithm>
 
+#include "graph/layers/attention.h"
 #include "graph/layers/fusion.h"
+#include "graph/layers/low_bit.h"
 #include "graph/layers/products.h"
+#include "schema/ops/attention.h"
 #include "schema/ops/conv.h"
 #include "schema/workload_rules.h"
 
@@ -14,6 +17,7 @@ namespace {
 std::string hidden_work(const Node& node) {
   if (node.has_subgraph)
     return "Hone does not look inside loops, or branches whose condition is not constant";
+  if (!node.refusal.empty()) return node.refusal;
   for (const char* word : {"Attention", "Conv", "Einsum", "GRU", "Gemm", "LSTM", "MatMul", "RNN"}) {
     if (node.op.find(word) != std::string::npos) return "Hone has no workload for this operator";
   }
@@ -23,8 +27,13 @@ std::string hidden_work(const Node& node) {
 // Hone does not quantise, so between floats and integers the weights no longer fit.
 void change_type(ModelLayer& layer, DataType dtype) {
   Workload& workload = layer.workload;
-  if (workload.dtype == dtype) return;
   const Element input = dtype.input;
+  // Attention has only floats, and weights in blocks have their own types.
+  if (workload.as<Attention>() != nullptr && is_float(input)) {
+    workload.dtype = dtype;
+    workload.out = input;
+  }
+  if (workload.dtype == dtype || workload.op().product() == nullptr) return;
   if (!is_float(input) || !is_float(workload.dtype.input)) {
     const auto lacking = [=, own = workload.dtype]() -> Values {
       reject("its weights are {}, and Hone does not convert them to {}", name(own), name(dtype));
@@ -37,16 +46,41 @@ void change_type(ModelLayer& layer, DataType dtype) {
   workload.quant = is_eight_bit(input) ? Quant::channel : Quant::none;
 }
 
-void finish(Draft& draft, Layout layout, std::optional<DataType> dtype) {
+// This is a layer with the nodes that it stands for.
+using Covering = std::pair<ModelLayer, std::vector<const Node*>>;
+
+Covering product_at(const Node& node, Layout layout, std::optional<DataType> dtype,
+                    const std::set<const Node*>& taken) {
+  const std::optional<Draft> low_bit = low_bit_draft(node);
+  Draft draft = low_bit ? *low_bit : draft_of(node, dtype, true);
+  fuse(draft, layout, taken);
+  if (!draft.silence_dead_channels()) {
+    draft = draft_of(node, dtype, false);
+    fuse(draft, layout, taken);
+  }
   draft.bind(Role::input, *draft.input);
   if (draft.input->data && draft.workload().as<Conv>() != nullptr && layout == Layout::nhwc)
     draft.layer.caveat = "the caller turns the constant input to channels last";
   draft.layer.operands[Role::output] = {draft.output->name};
-  std::ranges::sort(draft.nodes, {}, &Node::place);
-  draft.nodes.erase(std::unique(draft.nodes.begin(), draft.nodes.end()), draft.nodes.end());
-  for (const Node* node : draft.nodes) draft.layer.nodes.push_back(node->name);
-  if (dtype) change_type(draft.layer, *dtype);
-  validate(draft.workload());
+  return {std::move(draft.layer), std::move(draft.nodes)};
+}
+
+Covering layer_at(const Node& node, Layout layout, std::optional<DataType> dtype,
+                  const std::set<const Node*>& taken) {
+  Covering found;
+  auto& [layer, nodes] = found;
+  if (std::optional<AttentionLayer> attention = attention_ending_at(node)) {
+    found = {std::move(attention->layer), std::move(attention->nodes)};
+    layer.operands[Role::output] = {node.output().name};
+  } else {
+    found = product_at(node, layout, dtype, taken);
+  }
+  std::ranges::sort(nodes, {}, &Node::place);
+  nodes.erase(std::unique(nodes.begin(), nodes.end()), nodes.end());
+  for (const Node* each : nodes) layer.nodes.push_back(each->name);
+  if (dtype) change_type(layer, *dtype);
+  validate(layer.workload);
+  return found;
 }
 
 }  // namespace
@@ -57,17 +91,14 @@ Layers find_layers(const Graph& graph, Layout layout, std::optional<DataType> dt
   std::set<const Node*> taken;
   std::map<size_t, ModelLayer> layers;  // The key is the place of the layer's last node.
   for (auto node = graph.nodes().rbegin(); node != graph.nodes().rend(); ++node) {
-    std::string reason = is_product(*node) ? graph.missing_shape(*node) : hidden_work(*node);
-    if (is_product(*node) && reason.empty()) try {
-        Draft draft = draft_of(*node, dtype, true);
-        fuse(draft, layout, taken);
-        if (!draft.silence_dead_channels()) {
-          draft = draft_of(*node, dtype, false);
-          fuse(draft, layout, taken);
-        }
-        finish(draft, layout, dtype);
-        taken.insert(draft.nodes.begin(), draft.nodes.end());
-        layers.emplace(draft.nodes.back()->place, std::move(draft.layer));
+    if (taken.contains(&*node)) continue;
+    const bool is_heart =
+        is_product(*node) || node->op == "hone.Attention" || node->op == "hone.MatMulNBits";
+    std::string reason = is_heart ? graph.missing_shape(*node) : hidden_work(*node);
+    if (is_heart && reason.empty()) try {
+        auto [layer, nodes] = layer_at(*node, layout, dtype, taken);
+        taken.insert(nodes.begin(), nodes.end());
+        layers.emplace(nodes.back()->place, std::move(layer));
       } catch (const Error& error) {
         reason = error.what();
       }

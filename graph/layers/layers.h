@@ -1,5 +1,5 @@
-// A graph as the layers that Hone can tune: each convolution or product, with the nodes round it
-// that its kernel can take in. See docs/importing.md.
+// A graph as the layers that Hone can tune: each convolution, product or attention, with the nodes
+// round it that its kernel can take in. See docs/importing.md.
 #pragma once
 
 #include "graph/graph.h"
@@ -11,6 +11,7 @@ struct Operand {
   std::string value;  // Its name in the graph; empty for a constant that folding has made.
   // Set for a constant. It is valid while its graph is, and throws if the numbers cannot be had.
   std::function<Values()> data;
+  bool is_transposed = false;  // The value has the last two axes of the tensor the other way round.
 };
 
 struct UntunedNode {

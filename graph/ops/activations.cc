@@ -25,8 +25,6 @@ Term shrink(const Site& site) {
                where(apply(Function::lt, like(x, lambda), x), x + -bias, like(x, 0)));
 }
 
-Term with_bias(const Site& site) { return site.has(1) ? site[0] + site[1] : site[0]; }
-
 Term gelu_node(const Site& site) {
   const std::string form = site.node.text("approximate", "none");
   if (form != "none" && form != "tanh") reject("its approximate is '{}'", printable(form));
@@ -81,9 +79,6 @@ Rules activation_rules() {
       {"Mish", "", [](const Site& s) { return s[0] * apply(Function::tanh, softplus(s[0])); }},
       {"Shrink", "bias lambd", shrink},
       {"Gelu", "approximate", gelu_node},
-      {"com.microsoft.Gelu", "", [](const Site& s) { return gelu(s[0], false); }},
-      {"com.microsoft.BiasGelu", "", [](const Site& s) { return gelu(with_bias(s), false); }},
-      {"com.microsoft.FastGelu", "", [](const Site& s) { return gelu(with_bias(s), true); }},
       {"com.microsoft.QuickGelu", "alpha",
        [](const Site& s) { return s[0] * sigmoid(s[0] * s.node.real("alpha", 1.702)); }}};
   for (Rule& rule : rules) rule.expand = in_float32(rule.expand);

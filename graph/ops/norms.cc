@@ -11,9 +11,7 @@ struct Standardised {
   Term inverse_deviation;
 };
 
-double epsilon_of(const Site& site, double usual = 1e-5) {
-  return site.node.real("epsilon", usual);
-}
+double epsilon_of(const Site& site) { return site.node.real("epsilon", 1e-5); }
 
 Term inverse_root(Term x) { return 1 / apply(Function::sqrt, x); }
 
@@ -84,13 +82,6 @@ Term rms_norm(const Site& site) {
   return scaled_by_inputs(site, by_root_mean_square(site[0], last_axes(site), epsilon_of(site)), 1);
 }
 
-Outputs skip_layer_norm(const Site& site) {
-  const Term sum = site.has(4) ? site[0] + site[1] + site[4] : site[0] + site[1];
-  const auto [values, centre, inverse] = standardised(sum, {-1}, epsilon_of(site, 1e-12));
-  return std::vector{scaled_by_inputs(site, values, 2), centre, inverse,
-                     cast(sum, site.node.shaped(0).type)};
-}
-
 Term mean_variance_norm(const Site& site) {
   const Shape axes = site.node.integers("axes").value_or(Shape{0, 2, 3});
   const Term difference = site[0] - mean(site[0], axes);
@@ -130,7 +121,6 @@ Rules norm_rules() {
                  {"LayerNormalization", "axis epsilon stash_type", layer_norm},
                  {"RMSNormalization", "axis epsilon stash_type", rms_norm},
                  {"SimplifiedLayerNormalization", "axis epsilon stash_type", rms_norm},
-                 {"com.microsoft.SkipLayerNormalization", "epsilon", skip_layer_norm},
                  {"MeanVarianceNormalization", "axes", mean_variance_norm},
                  {"LpNormalization", "axis p", lp_norm},
                  {"LRN", "alpha beta bias size", local_response_norm}};

@@ -67,7 +67,7 @@ Term dequantised(Term x, const Scaling& scaling, Type type = Type::f32) {
 
 // Rounding keeps the order of values, so a pool of maxima is among these.
 bool only_moves_values(Term x) {
-  if (x->kind == Kind::kernel) return x->workload.op().product() == nullptr;
+  if (x->kind == Kind::kernel) return !x->workload.op().multiplies();
   return x->kind == Kind::concat || (x->kind >= Kind::reshape && x->kind <= Kind::broadcast) ||
          (x->kind == Kind::gather && x->operands.size() == 2);
 }

@@ -8,9 +8,10 @@ namespace {
 const std::map<std::string, Rule>& all_rules() {
   static const std::map<std::string, Rule> rules = [] {
     std::map<std::string, Rule> all;
-    for (const auto some : {activation_rules, constant_rules, einsum_rules, elementwise_rules,
-                            indexing_rules, movement_rules, norm_rules, pool_rules, product_rules,
-                            quantisation_rules, reduction_rules, resize_rules, shape_rules}) {
+    for (const auto some :
+         {activation_rules, attention_rules, block_rules, constant_rules, einsum_rules,
+          elementwise_rules, indexing_rules, movement_rules, norm_rules, pool_rules, product_rules,
+          quantisation_rules, reduction_rules, resize_rules, shape_rules}) {
       for (const Rule& rule : some()) all.emplace(rule.op, rule);
     }
     return all;
@@ -51,12 +52,8 @@ Term expand_as(const std::string& op, const Site& site, const std::vector<Term>&
   return expand(other, inputs, site.terms).at(0);
 }
 
-std::string refusal_by_name(const Node& node) {
-  if (node.has_subgraph) return "Hone runs no loops, and no branch whose condition is not constant";
-  const auto rule = all_rules().find(node.op);
-  if (rule == all_rules().end() || !rule->second.runs)
-    return "Hone has no kernels for this operator";
-  const std::vector<std::string> known = split_words(rule->second.attributes);
+std::string unknown_attribute(const Node& node, const std::string& attributes) {
+  const std::vector<std::string> known = split_words(attributes);
   for (const auto& [key, attribute] : node.attributes) {
     // Tools keep notes of their own under names that start so.
     if (std::ranges::count(known, key) == 0 && !key.starts_with("__"))
@@ -65,12 +62,13 @@ std::string refusal_by_name(const Node& node) {
   return "";
 }
 
-std::vector<std::string> supported_operators() {
-  std::vector<std::string> names;
-  for (const auto& [op, rule] : all_rules()) {
-    if (rule.runs) names.push_back(op);
-  }
-  return names;
+std::string refusal_by_name(const Node& node) {
+  if (!node.refusal.empty()) return node.refusal;
+  if (node.has_subgraph) return "Hone runs no loops, and no branch whose condition is not constant";
+  const auto rule = all_rules().find(node.op);
+  if (rule == all_rules().end() || !rule->second.runs)
+    return "Hone has no kernels for this operator";
+  return unknown_attribute(node, rule->second.attributes);
 }
 
 std::function<Outputs(const Site&)> in_float32(std::function<Outputs(const Site&)> rule) {

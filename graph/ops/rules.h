@@ -14,8 +14,8 @@ std::vector<Term> expand(const Node& node, const std::vector<Term>& inputs, Term
 // Says why the node cannot run whatever its inputs are, or is empty.
 std::string refusal_by_name(const Node& node);
 
-// Lists the operators that can run.
-std::vector<std::string> supported_operators();
+// Does the same for an attribute that is not among these, which have spaces between.
+std::string unknown_attribute(const Node& node, const std::string& attributes);
 
 // This is a node as its rule sees it.
 struct Site {
@@ -52,6 +52,8 @@ std::function<Outputs(const Site&)> in_float32(std::function<Outputs(const Site&
 
 // Each file of this folder has some rules.
 Rules activation_rules();
+Rules attention_rules();
+Rules block_rules();
 Rules constant_rules();
 Rules einsum_rules();
 Rules elementwise_rules();

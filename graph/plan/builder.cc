@@ -9,7 +9,7 @@
 
 namespace hone::graph {
 
-PlanBuilder::PlanBuilder(Plan& plan) : plan_(plan) {
+PlanBuilder::PlanBuilder(Plan& plan, bool has_ranges) : plan_(plan), has_ranges_(has_ranges) {
   for (const auto& [home, ports] :
        {std::pair{Home::input, &plan.model->inputs}, {Home::output, &plan.model->outputs}}) {
     for (size_t port = 0; port < ports->size(); ++port)

@@ -10,8 +10,10 @@ inline Walk dense_walk(const Shape& shape) { return joined({{product(shape), 1}}
 
 class PlanBuilder {
  public:
-  explicit PlanBuilder(Plan& plan);
+  PlanBuilder(Plan& plan, bool has_ranges);
 
+  // Tells whether the plan is one of several whose steps have to serve a range of sizes.
+  bool has_ranges() const { return has_ranges_; }
   bool chooses(const std::string& knob, const std::string& value) const {
     return to_text(plan_.choices.at(knob)) == value;
   }
@@ -43,6 +45,7 @@ class PlanBuilder {
   Fusion copied(const std::string& name, const Fusion& fusion, const Walk& walk);
 
   Plan& plan_;
+  bool has_ranges_;
   std::map<size_t, Fusion> values_;  // The key is a term's place.
   std::multimap<size_t, BufferView> copies_;
 };

@@ -4,6 +4,8 @@
 #include <cmath>
 
 #include "graph/evaluate.h"
+#include "graph/plan/attention_step.h"
+#include "schema/ops/attention.h"
 #include "schema/ops/gather.h"
 #include "schema/ops/gemm.h"
 #include "schema/ops/max_pool.h"
@@ -62,6 +64,11 @@ class KernelStep {
     if (Conv* conv = workload_.attributes.as<Conv>()) fit(*conv);
     if (Gemm* gemm = workload_.attributes.as<Gemm>()) fit(*gemm);
     if (MaxPool* pool = workload_.attributes.as<MaxPool>()) fit(*pool);
+    if (!views_.contains(Role::output)) {
+      const Walk walk = dense_walk(term_->shape);
+      place_output([&](const BufferView* view) { return view != nullptr && view->walk == walk; },
+                   counting(0, term_->rank()), walk);
+    }
     std::map<Role, Term> constants;
     for (size_t i = 0; i < term_->roles.size(); ++i) {
       const Role role = term_->roles[i];
@@ -107,7 +114,7 @@ class KernelStep {
   bool take_scaled_input(const Fusion& input, Conv& conv) {
     const auto factors = input.factors();
     if (!factors || !conv.is_pointwise() || workload_.dtype != DataType::f32 ||
-        !builder_.chooses("scales", "fused"))
+        !builder_.chooses("scales", "fused") || (builder_.has_ranges() && conv.axes.size() == 1))
       return false;
     const Walk spread = joined({{conv.n * conv.c, 1}, {conv.in_pixels(), 0}});
     for (const auto& [values, scales] : {std::pair{factors->first.view(), factors->second.view()},
@@ -261,6 +268,8 @@ class KernelStep {
 }  // namespace
 
 void add_kernel_step(Term term, PlanBuilder& builder, Destinations& destinations) {
+  if (term->workload.as<Attention>() != nullptr)
+    return add_attention_step(term, builder, destinations);
   KernelStep(term, builder, destinations).add();
 }
 

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "graph/plan/kernel_steps.h"
+#include "graph/ranges/ranged_plan.h"
 #include "schema/workload_rules.h"
 
 namespace hone::graph {
@@ -89,6 +90,34 @@ Config settled(const Config& choices) {
   return all;
 }
 
+Plan plan_at_fixed_sizes(std::shared_ptr<const Lowered> model, const Config& choices,
+                         bool has_ranges) {
+  Plan plan{std::move(model), settled(choices)};
+  const Readers readers(*plan.model);
+  PlanBuilder builder(plan, has_ranges);
+  Destinations destinations(*plan.model, readers, builder);
+  for (const Term term : readers.terms()) {
+    if (term->kind == Kind::input) continue;
+    if (term->kind == Kind::opaque)
+      reject("the node '{}' cannot run: {}", printable(term->origin), term->reason);
+    if (term->kind == Kind::concat) {
+      add_concat(term, builder, destinations);
+    } else if (term->kind == Kind::kernel || term->kind == Kind::gather) {
+      add_kernel_step(term, builder, destinations);
+    } else {
+      builder.define(term, fuse_or_compute(term, builder));
+    }
+    if (readers.is_shared(term) && !builder.value_of(term).is_cheap())
+      compute_for_all(term, builder, destinations);
+  }
+  for (size_t port = 0; port < plan.model->results.size(); ++port) {
+    const Term result = plan.model->results[port];
+    if (result->elements() > 0)
+      builder.store(result->origin, builder.value_of(result), builder.output(port));
+  }
+  return plan;
+}
+
 }  // namespace
 
 std::vector<CountedWorkload> Plan::workloads() const {
@@ -108,30 +137,12 @@ const std::vector<Knob>& plan_knobs() {
 }
 
 std::shared_ptr<const Plan> make_plan(std::shared_ptr<const Lowered> model, const Config& choices) {
-  const auto plan = std::make_shared<Plan>(Plan{std::move(model), settled(choices)});
-  const Readers readers(*plan->model);
-  PlanBuilder builder(*plan);
-  Destinations destinations(*plan->model, readers, builder);
-  for (const Term term : readers.terms()) {
-    if (term->kind == Kind::input) continue;
-    if (term->kind == Kind::opaque)
-      reject("the node '{}' cannot run: {}", printable(term->origin), term->reason);
-    if (term->kind == Kind::concat) {
-      add_concat(term, builder, destinations);
-    } else if (term->kind == Kind::kernel || term->kind == Kind::gather) {
-      add_kernel_step(term, builder, destinations);
-    } else {
-      builder.define(term, fuse_or_compute(term, builder));
-    }
-    if (readers.is_shared(term) && !builder.value_of(term).is_cheap())
-      compute_for_all(term, builder, destinations);
-  }
-  for (size_t port = 0; port < plan->model->results.size(); ++port) {
-    const Term result = plan->model->results[port];
-    if (result->elements() > 0)
-      builder.store(result->origin, builder.value_of(result), builder.output(port));
-  }
-  return plan;
+  if (!model->samples)
+    return std::make_shared<Plan>(plan_at_fixed_sizes(std::move(model), choices, false));
+  std::vector<Plan> plans = {plan_at_fixed_sizes(model, choices, true)};
+  for (const std::shared_ptr<const Lowered>& other : model->others)
+    plans.push_back(plan_at_fixed_sizes(other, choices, true));
+  return std::make_shared<Plan>(plan_for_ranges(std::move(plans)));
 }
 
 }  // namespace hone::graph

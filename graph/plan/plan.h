@@ -18,6 +18,7 @@ struct PlanBuffer {
 struct Place {
   size_t buffer = 0;
   int64_t offset = 0;  // It counts bytes.
+  int slot = -1;       // If not negative, this formula gives the offset.
 };
 
 struct PlanStep {
@@ -28,6 +29,8 @@ struct PlanStep {
   std::map<Role, Term> constants;  // These are packed.
   // If not 0, the step's indices come from the model's inputs, and are checked against this size.
   int64_t index_limit = 0;
+  int first_size =
+      -1;  // If its workload has ranges, the formulas from this one on give their sizes.
 };
 
 struct Plan {
@@ -35,6 +38,8 @@ struct Plan {
   Config choices;
   std::vector<PlanBuffer> buffers;
   std::vector<PlanStep> steps;
+  // With ranges, the buffers are those of the largest sizes.
+  Formulas formulas;
 
   // Lists the distinct workloads, in the order of their first steps.
   std::vector<CountedWorkload> workloads() const;

@@ -80,7 +80,12 @@ void LoadedPlan::take(const Kernels& kernels, ConstantBytes* constants) {
       step.locations.push_back(locate(i, buffer.role));
     if (plan_->steps[i].index_limit == 0) continue;
     const Tensor indices = tensor_of(plan_->steps[i].workload, Role::indices);
-    step.check = {plan_->steps[i].index_limit, indices.elements(), indices.element == Element::s64};
+    const auto slot_of = [&](const char* size) {
+      const auto place = static_cast<int>(place_of_range(plan_->steps[i].workload, size));
+      return place < 0 ? -1 : plan_->steps[i].first_size + place;
+    };
+    step.check = {plan_->steps[i].index_limit, indices.elements(), indices.element == Element::s64,
+                  slot_of("size"), slot_of("picks")};
   }
 }
 
@@ -97,6 +102,8 @@ void LoadedPlan::pack(size_t step, ConstantBytes* constants) try {
     addresses.set(
         role, const_cast<std::byte*>((constants != nullptr ? *constants : own).of(term).data()));
   require_exact_results(program.workload, addresses);
+  Shape sizes = largest_sizes(ranges_of(program.workload));
+  addresses.set(Role::sizes, sizes.data());
   addresses.set(Role::packed, weights_[step].memory.get());
   kernel.executable->launch(Stage::pack, addresses, nullptr);
 } catch (const Error& error) {
@@ -107,13 +114,15 @@ Location LoadedPlan::locate(size_t step, Role role) const {
   using enum Location::Space;
   if (role == Role::packed) return {weights, step};
   if (role == Role::workspace) return {workspace, 0, arena_.scratch[step]};
+  if (role == Role::sizes)
+    return {slots, 0, plan_->steps[step].first_size * int64_t{sizeof(int64_t)}};
   const auto found = plan_->steps[step].operands.find(role);
   if (found == plan_->steps[step].operands.end()) return {};
-  const auto [number, offset] = found->second;
+  const auto [number, offset, slot] = found->second;
   const PlanBuffer& buffer = plan_->buffers[number];
-  if (buffer.home == Home::arena) return {workspace, 0, arena_.buffers[number] + offset};
-  if (buffer.home == Home::constant) return {weights, steps_.size() + number, offset};
-  return {buffer.home == Home::input ? input : output, buffer.port, offset};
+  if (buffer.home == Home::arena) return {workspace, 0, arena_.buffers[number] + offset, slot};
+  if (buffer.home == Home::constant) return {weights, steps_.size() + number, offset, slot};
+  return {buffer.home == Home::input ? input : output, buffer.port, offset, slot};
 }
 
 int64_t LoadedPlan::weight_bytes() const {
@@ -126,14 +135,18 @@ Memory LoadedPlan::allocate(int64_t bytes) const {
   return steps_.empty() ? nullptr : steps_[0].kernel->executable->allocate(bytes);
 }
 
-void LoadedPlan::run(std::span<const void* const> inputs, std::span<void* const> outputs,
-                     void* workspace, void* threads, std::span<double> seconds) const {
+void LoadedPlan::run(std::span<const int64_t> sizes, std::span<const void* const> inputs,
+                     std::span<void* const> outputs, void* workspace, void* threads,
+                     std::span<double> seconds) const {
+  std::array<int64_t, hone_compiled::kMostSlots> values;
+  plan_->formulas.fill(sizes, values.data());
   const auto base_of = [&](const Location& location) -> void* {
     switch (location.space) {
       case Location::Space::workspace: return workspace;
       case Location::Space::weights: return weights_[location.index].memory.get();
       case Location::Space::input: return const_cast<void*>(inputs[location.index]);
       case Location::Space::output: return outputs[location.index];
+      case Location::Space::slots: return values.data();
       case Location::Space::nowhere: break;
     }
     return nullptr;
@@ -143,12 +156,15 @@ void LoadedPlan::run(std::span<const void* const> inputs, std::span<void* const>
     const auto& [kernel, locations, check] = steps_[i];
     Addresses addresses;
     for (size_t at = 0; at < locations.size(); ++at) {
+      const Location& own = locations[at];
       addresses.set(kernel->answer.kernel.program.buffers[at].role,
-                    static_cast<std::byte*>(base_of(locations[at])) + locations[at].offset);
+                    static_cast<std::byte*>(base_of(own)) + own.offset +
+                        (own.slot >= 0 ? values[own.slot] : 0));
     }
-    if (check.count > 0 && !check.passes(addresses[Role::indices])) {
+    if (check.count > 0 && !check.passes(addresses[Role::indices], values.data())) {
       reject("the node '{}' gets an index that is not among its {} entries",
-             printable(plan_->steps[i].name), check.limit);
+             printable(plan_->steps[i].name),
+             check.limit_slot >= 0 ? values[check.limit_slot] : check.limit);
     }
     kernel->executable->launch(Stage::run, addresses, threads);
     if (seconds.empty()) continue;

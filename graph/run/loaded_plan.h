@@ -34,11 +34,12 @@ class ConstantBytes {
 
 // Says where one of a step's buffers is. Of the weights, `index` counts the plan's blocks.
 struct Location {
-  enum class Space { nowhere, workspace, weights, input, output };
+  enum class Space { nowhere, workspace, weights, input, output, slots };
 
   Space space = Space::nowhere;
   size_t index = 0;
   int64_t offset = 0;
+  int slot = -1;  // If not negative, this formula adds to the offset.
 };
 
 // Several threads may run it at once, each with a workspace of its own.
@@ -68,9 +69,10 @@ class LoadedPlan {
   // Gives memory as its kernels like it, or null if it has none.
   Memory allocate(int64_t bytes) const;
   // `threads` is null or a `const hone_threads*`. Rejects an index that is out of range. `seconds`
-  // is empty, or gets each step's time.
-  void run(std::span<const void* const> inputs, std::span<void* const> outputs, void* workspace,
-           void* threads = nullptr, std::span<double> seconds = {}) const;
+  // is empty, or gets each step's time. `sizes` has one within each of the model's ranges.
+  void run(std::span<const int64_t> sizes, std::span<const void* const> inputs,
+           std::span<void* const> outputs, void* workspace, void* threads = nullptr,
+           std::span<double> seconds = {}) const;
 
  private:
   struct Step {

@@ -3,6 +3,7 @@
 #include "base/embedded.h"
 #include "kernels/space/lines.h"
 #include "kernels/space/number_rules.h"
+#include "schema/ranges.h"
 
 namespace hone {
 
@@ -78,13 +79,19 @@ std::vector<std::string> arguments_for(const Workload& workload, std::span<const
   std::vector<std::string> names;
   for (const Role role : roles) {
     const auto tensor = std::ranges::find(tensors, role, &Tensor::role);
-    const bool is_given =
-        tensor != tensors.end()
-            ? (tensor->use == Use::constant) == (stage == Stage::pack)
-            : role == Role::packed || (role == Role::workspace && stage == Stage::run);
+    const bool is_given = tensor != tensors.end()
+                              ? (tensor->use == Use::constant) == (stage == Stage::pack)
+                              : role == Role::packed ||
+                                    (role == Role::workspace && stage == Stage::run) ||
+                                    (role == Role::sizes && workload.has_ranges());
     names.push_back(is_given ? name(role) : "");
   }
   return names;
+}
+
+void add_size(const Workload& workload, std::string_view adjustable, const std::string& macro,
+              int64_t most, Constants& constants) {
+  constants.insert({{macro, most}, {macro + "_AT", place_of_range(workload, adjustable)}});
 }
 
 void add_buffers(Program& program, int64_t packed_bytes, int64_t workspace_bytes) {
@@ -93,6 +100,8 @@ void add_buffers(Program& program, int64_t packed_bytes, int64_t workspace_bytes
   }
   program.buffers.push_back({"packed", Role::packed, packed_bytes});
   program.buffers.push_back({"workspace", Role::workspace, workspace_bytes});
+  if (program.workload.has_ranges())
+    program.buffers.push_back({"sizes", Role::sizes, 8 * std::ssize(program.workload.least)});
 }
 
 }  // namespace hone

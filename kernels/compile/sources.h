@@ -27,7 +27,11 @@ void add_types(const Workload& workload, Constants& constants);
 // Each knob that is a number, under its name in capitals.
 void add_knobs(const Config& config, Constants& constants);
 
-// The workload's tensors, and the two buffers of the Program's own.
+// Adds the size under the name `macro`, and with _AT after that its place among a call's sizes.
+void add_size(const Workload& workload, std::string_view adjustable, const std::string& macro,
+              int64_t most, Constants& constants);
+
+// The workload's tensors, and the buffers of the Program's own.
 void add_buffers(Program& program, int64_t packed_bytes, int64_t workspace_bytes);
 
 // Names the buffers of these roles as a launch's arguments. One that the workload lacks is null, as

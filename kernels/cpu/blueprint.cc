@@ -43,15 +43,15 @@ constexpr std::array kEntryArguments = {
     Role::x_zero_point, Role::w_scale,    Role::w_zero_point,   Role::y_scale,
     Role::y_zero_point, Role::add_scale,  Role::add_zero_point, Role::min_weight,
     Role::max_weight,   Role::min_bias,   Role::max_bias,       Role::min_data,
-    Role::max_data,     Role::min_output, Role::max_output,     Role::factors};
+    Role::max_data,     Role::min_output, Role::max_output,     Role::factors,
+    Role::sizes};
 
 void add_launches(const TaskGrid& tasks, Program& program) {
   const auto is_set = [&](const char* constant) {
     return program.code.constants.at(constant) != Constant(0);
   };
-  const std::vector<std::string> arguments =
-      arguments_for(program.workload, kEntryArguments, Stage::run);
-  program.pack = {{"hone_pack", arguments_for(program.workload, kEntryArguments, Stage::pack)}};
+  const std::vector<std::string> arguments = entry_arguments(program.workload, Stage::run);
+  program.pack = {{"hone_pack", entry_arguments(program.workload, Stage::pack)}};
   std::vector<Launch>& run = program.run;
   if (is_set("HAS_RANGES")) run.push_back({"hone_apply_ranges", arguments});
   if (is_set("PACKS_ON_EACH_RUN")) run.push_back(tasks.launch("hone_pack_weights", arguments));
@@ -71,10 +71,7 @@ void lay_out_memory(const Blueprint& blueprint, Program& program) {
   if (workload.weights == Weights::constant) packing = kOnce;
   const bool turns_input = transposes_input(workload, blueprint.lanes_are_pixels);
   const bool turns_output = transposes_output(workload, blueprint.lanes_are_pixels);
-  const int64_t parameters = kLineBytes + channel_bytes(workload, workload.epilogue.bias) +
-                             channel_bytes(workload, workload.has_scales()) +
-                             channel_bytes(workload, workload.has_zero_points()) +
-                             channel_bytes(workload, spoils_channels(workload));
+  const int64_t parameters = parameter_bytes(workload);
   const int64_t scratch = round_up(blueprint.scratch_words * kWordBytes, kLineBytes);
   constants.insert({{"PACKING", packing},
                     {"PACKS_ON_EACH_RUN", packing == kEachRun},
@@ -106,12 +103,18 @@ void lay_out_memory(const Blueprint& blueprint, Program& program) {
 
 }  // namespace
 
-Program make_program(const Workload& workload, const Target& target, Blueprint blueprint) {
-  const Arithmetic& arithmetic = blueprint.arithmetic;
-  Program program{
-      .code = code_of(blueprint.main_file, std::move(blueprint.constants), arithmetic.features),
-      .workload = workload};
-  Constants& constants = program.code.constants;
+std::vector<std::string> entry_arguments(const Workload& workload, Stage stage) {
+  return arguments_for(workload, kEntryArguments, stage);
+}
+
+int64_t parameter_bytes(const Workload& workload) {
+  return kLineBytes + channel_bytes(workload, workload.epilogue.bias) +
+         channel_bytes(workload, workload.has_scales()) +
+         channel_bytes(workload, workload.has_zero_points()) +
+         channel_bytes(workload, spoils_channels(workload));
+}
+
+void add_arithmetic(const Arithmetic& arithmetic, const Target& target, Constants& constants) {
   constants.insert({{"LANES", isa_named(target.isa).lanes},
                     {"PRODUCT", static_cast<int64_t>(arithmetic.product)},
                     {"DEPTH_LANES", arithmetic.depth_lanes},
@@ -120,6 +123,15 @@ Program make_program(const Workload& workload, const Target& target, Blueprint b
                     {"SIGNED_BYTES", arithmetic.signed_bytes},
                     {"PAIRS_ROWS", arithmetic.pairs_rows},
                     {"HAS_OFFSETS", arithmetic.has_offsets}});
+}
+
+Program make_program(const Workload& workload, const Target& target, Blueprint blueprint) {
+  const Arithmetic& arithmetic = blueprint.arithmetic;
+  Program program{
+      .code = code_of(blueprint.main_file, std::move(blueprint.constants), arithmetic.features),
+      .workload = workload};
+  Constants& constants = program.code.constants;
+  add_arithmetic(arithmetic, target, constants);
   if (const Conv* conv = workload.as<Conv>()) {
     add_shape(blueprint.shape.value_or(*conv), constants);
     constants.insert({{"CHANNELS_FIRST", conv->out_layout() == Layout::nchw},

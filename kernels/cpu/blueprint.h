@@ -30,6 +30,12 @@ struct Blueprint {
 
 Program make_program(const Workload& workload, const Target& target, Blueprint blueprint);
 
+// These are parts of that, for a family with entries of its own. They go with device/parameters.h
+// and device/arithmetic.h.
+std::vector<std::string> entry_arguments(const Workload& workload, Stage stage);
+int64_t parameter_bytes(const Workload& workload);
+void add_arithmetic(const Arithmetic& arithmetic, const Target& target, Constants& constants);
+
 // A GEMM, or the one of a convolution that has a filter of 1, no padding and one group. Its rows
 // are the output's pixels.
 std::optional<Gemm> as_gemm(const Workload& workload);

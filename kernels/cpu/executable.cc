@@ -38,8 +38,9 @@ class HostExecutable final : public Executable {
                                  : openmp_ != nullptr ? openmp_->default_threads()
                                                       : hone_cpu::kOwnTeam;
     const LaunchTable::Buffers buffers = table_.buffers(addresses);
-    for (size_t i = table_.first_of(stage); i < table_.end_of(stage); ++i)
-      hone_cpu::launch(entries_[i], table_.steps()[i], buffers.data(), threads);
+    hone_cpu::launch_stage(entries_.data(), table_.steps().data(),
+                           static_cast<int>(table_.first_of(stage)),
+                           static_cast<int>(table_.end_of(stage)), buffers.data(), threads);
   }
 
   void wait(void*) const override {}

@@ -94,12 +94,14 @@ class HostKernel : public Kernel {
              const std::map<Role, GuardedBuffer>& tensors)
       : executable_(load_executable(program, library)),
         buffers_(program, tensors),
+        timed_sizes_(timed_sizes(ranges_of(program.workload))),
         has_helpers_(std::ranges::any_of(
             program.run, [](const Launch& launch) { return launch.group_threads() > 1; })) {}
 
   void prepare() override {
     buffers_.reset_own(Placement::aligned);
     addresses_ = buffers_.addresses();
+    choose(sizes);
     executable_->launch(Stage::pack, addresses_, &threads_);
   }
 
@@ -116,10 +118,19 @@ class HostKernel : public Kernel {
  private:
   double seconds_per_run(int runs, Cache cache = Cache::warm) {
     restore();
-    if (cache == Cache::cold) evict_weights();
-    const double start = steady_seconds();
-    for (int i = 0; i < runs; ++i) run();
-    return (steady_seconds() - start) / runs;
+    double seconds = 0;
+    for (const Shape& each : timed_sizes_) {
+      choose(each);
+      if (cache == Cache::cold) evict_weights();
+      const double start = steady_seconds();
+      for (int i = 0; i < runs; ++i) run();
+      seconds += steady_seconds() - start;
+    }
+    return seconds / runs / static_cast<double>(timed_sizes_.size());
+  }
+
+  void choose(const Shape& chosen) const {
+    std::ranges::copy(chosen, static_cast<int64_t*>(addresses_[Role::sizes]));
   }
 
   // Drops from the caches the weights that `run` reads, or all of a custom kernel's arrays.
@@ -132,6 +143,7 @@ class HostKernel : public Kernel {
 
   std::unique_ptr<Executable> executable_;
   GuardedBuffers<GuardedBuffer> buffers_;
+  std::vector<Shape> timed_sizes_;
   Addresses addresses_;
   hone_threads threads_ = timed_threads();
   bool has_helpers_;

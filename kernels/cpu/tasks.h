@@ -65,10 +65,13 @@ class Dealer {
 
 // Runs every task of the step, and returns when they have ended.
 inline void launch(Entry entry, const hone_launch::Step& step, const void* const* buffers,
-                   const hone_threads& threads) {
+                   const hone_threads& threads, int64_t repeat = 0) {
   void* arguments[hone_launch::kMostArguments];
-  for (int i = 0; i < step.argument_count; ++i)
-    arguments[i] = const_cast<void*>(hone_launch::address_of(step.arguments[i], buffers));
+  for (int i = 0; i < step.argument_count; ++i) {
+    const auto* start =
+        static_cast<const char*>(hone_launch::address_of(step.arguments[i], buffers));
+    arguments[i] = const_cast<char*>(start + repeat * step.arguments[i].bits);
+  }
   const auto tasks = static_cast<long>(step.grid[0]);
   size_t count = step.group[0] < step.grid[0] ? step.group[0] : step.grid[0];
   if (count > kMostThreads) count = kMostThreads;
@@ -78,6 +81,16 @@ inline void launch(Entry entry, const hone_launch::Step& step, const void* const
   }
   Dealer dealer(entry, arguments, tasks, static_cast<int>(count));
   threads.run(threads.pool, static_cast<int>(count), Dealer::work, &dealer);
+}
+
+// Runs the steps of a stage, from `first` up to `end`.
+inline void launch_stage(const Entry* entries, const hone_launch::Step* steps, int first, int end,
+                         const void* const* buffers, const hone_threads& threads) {
+  const int sizes = first < end ? steps[first].repeats : hone_launch::kNull;
+  const int64_t repeats = sizes >= 0 ? *static_cast<const int64_t*>(buffers[sizes]) : 1;
+  for (int64_t repeat = 0; repeat < repeats; ++repeat) {
+    for (int i = first; i < end; ++i) launch(entries[i], steps[i], buffers, threads, repeat);
+  }
 }
 
 }  // namespace hone_cpu

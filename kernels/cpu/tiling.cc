@@ -24,12 +24,6 @@ constexpr std::array<std::pair<const char*, int64_t Tiling::*>, 8> kMembers = {{
     {"prefetch", &Tiling::prefetch},
 }};
 
-std::vector<int64_t> up_to(int64_t most) {
-  std::vector<int64_t> values;
-  for (int64_t value = 1; value <= most; ++value) values.push_back(value);
-  return values;
-}
-
 std::vector<int64_t> thread_counts(int64_t threads) {
   std::vector<int64_t> counts;
   for (const int64_t count : up_to(threads)) {
@@ -329,6 +323,12 @@ std::vector<Tiling> Tiler::candidates_for(int64_t steps, int64_t row_words,
     if (small.rows_per_tile < tilings[i].rows_per_tile) tilings.push_back(small);
   }
   return tilings;
+}
+
+std::vector<int64_t> up_to(int64_t most) {
+  std::vector<int64_t> values;
+  for (int64_t value = 1; value <= most; ++value) values.push_back(value);
+  return values;
 }
 
 std::vector<int64_t> ladder(int64_t least, int64_t most) {

@@ -65,6 +65,8 @@ class Tiler {
   int64_t lanes() const { return isa_->lanes / depth_lanes_; }
   int64_t panel_columns(const Tiling& tiling) const { return tiling.vectors_per_tile * lanes(); }
 
+  bool fits_registers(int64_t rows, int64_t vectors) const;
+
   // The shared knobs and their constraints, with a family's `own` knobs after them.
   Space space(std::vector<Knob> own) const { return space(std::move(own), {}, {{{}, *this}}); }
   // This form is for a grid that depends on the own knobs named in `shaping`. `tilers` has one for
@@ -108,7 +110,6 @@ class Tiler {
   struct Rule;
   static const std::vector<Rule>& rules();
 
-  bool fits_registers(int64_t rows, int64_t vectors) const;
   int64_t most_vectors() const;
   GridSide row_side(const Tiling& tiling) const;
   GridSide column_side(const Tiling& tiling) const;
@@ -127,6 +128,8 @@ class Tiler {
   int64_t least_threads_;
 };
 
+// Lists every number from 1 to `most`.
+std::vector<int64_t> up_to(int64_t most);
 // 1, 2, 3, 4, 6, 8, 12 and so on from `least`, ending with `most`.
 std::vector<int64_t> ladder(int64_t least, int64_t most);
 

@@ -27,10 +27,11 @@ std::string described(const std::vector<Tensor>& tensors) {
 std::string step_text(const hone_launch::Step& step) {
   std::vector<std::string> arguments;
   for (const hone_launch::Argument& argument : std::span(step.arguments, step.argument_count))
-    arguments.push_back(fmt::format("{{{}}}", argument.buffer));
-  return fmt::format("    {{\"{}\", {{{}}}, {{{}}}, {}, {}, {},\n     {{{}}}}},\n", step.entry,
+    arguments.push_back(
+        fmt::format("{{{}, {}, {}}}", argument.buffer, argument.bytes, argument.bits));
+  return fmt::format("    {{\"{}\", {{{}}}, {{{}}}, {}, {}, {},\n     {{{}}}, {}}},\n", step.entry,
                      fmt::join(step.grid, ", "), fmt::join(step.group, ", "), step.slice,
-                     step.shared_bytes, step.argument_count, join(arguments, ", "));
+                     step.shared_bytes, step.argument_count, join(arguments, ", "), step.repeats);
 }
 
 }  // namespace
@@ -114,8 +115,8 @@ std::string ExportedKernel::buffers(Stage stage,
   std::vector<std::string> pointers;
   for (const Buffer& buffer : program_.buffers) {
     const Role role = buffer.role;
-    const bool is_given =
-        role == Role::packed || is_constant(role, program_.workload) == (stage == Stage::pack);
+    const bool is_given = role == Role::packed || role == Role::sizes ||
+                          is_constant(role, program_.workload) == (stage == Stage::pack);
     pointers.push_back(replaced.contains(role) ? replaced.at(role)
                        : is_given              ? pointer_to(role)
                                                : "nullptr");

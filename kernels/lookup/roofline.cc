@@ -4,7 +4,7 @@
 
 #include "kernels/space/catalog.h"
 #include "schema/ops/gemm.h"
-#include "schema/tensor.h"
+#include "schema/ranges.h"
 
 namespace hone {
 namespace {
@@ -19,7 +19,7 @@ Demand Demand::of(const Workload& workload, const Target& target, const Families
   for (const Family* family : Catalog::require_served(workload, target, "", families))
     saving = std::max(saving, family->saving());
   return {static_cast<double>(workload.macs()) / saving,
-          static_cast<double>(tensor_bytes(workload))};
+          static_cast<double>(timed_mean(workload, tensor_bytes))};
 }
 
 // Larger ones would come closer, but their reference results take seconds.

@@ -9,7 +9,11 @@
 namespace hone {
 
 double distance(const Workload& a, const Workload& b) {
-  return &a.op() == &b.op() && a.dtype == b.dtype ? a.op().distance(a, b) : HUGE_VAL;
+  const bool has_same_ranges = std::ranges::equal(
+      a.least, b.least,
+      [](const auto& one, const auto& other) { return one.first == other.first; });
+  return &a.op() == &b.op() && a.dtype == b.dtype && has_same_ranges ? a.op().distance(a, b)
+                                                                     : HUGE_VAL;
 }
 
 // An emulator's times say nothing of a real device.

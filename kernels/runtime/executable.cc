@@ -10,9 +10,8 @@ hone_launch::Argument argument_at(const Program& program, const Launch& launch, 
     return {literal->is_local ? hone_launch::kLocalMemory : hone_launch::kNumber, literal->bytes,
             literal->bits};
   if (launch.arguments[position].empty()) return {};
-  return {static_cast<int>(
-      std::ranges::find(program.buffers, launch.arguments[position], &Buffer::name) -
-      program.buffers.begin())};
+  const auto buffer = std::ranges::find(program.buffers, launch.arguments[position], &Buffer::name);
+  return {static_cast<int>(buffer - program.buffers.begin()), sizeof(void*), buffer->stride};
 }
 
 hone_launch::Step step_of(const Program& program, const Launch& launch, const char* entry) {
@@ -46,6 +45,12 @@ LaunchTable::LaunchTable(const Program& program) : pack_steps_(program.pack.size
     for (const Launch& launch : *launches)
       steps_.push_back(step_of(program, launch, entries_.emplace_back(launch.entry).c_str()));
   }
+  if (std::ranges::count(program.buffers, 0, &Buffer::stride) == std::ssize(program.buffers))
+    return;
+  const auto sizes = std::ranges::find(roles_, Role::sizes);
+  if (sizes == roles_.end()) fail("the Program has strides, but no sizes");
+  for (size_t i = pack_steps_; i < steps_.size(); ++i)
+    steps_[i].repeats = static_cast<int>(sizes - roles_.begin());
 }
 
 LaunchTable::Buffers LaunchTable::buffers(const Addresses& addresses) const {
@@ -56,7 +61,7 @@ LaunchTable::Buffers LaunchTable::buffers(const Addresses& addresses) const {
 
 void require_fitting_buffers(const Program& program, const std::vector<Tensor>& tensors) {
   for (const Buffer& buffer : program.buffers) {
-    if (buffer.role == Role::packed || buffer.role == Role::workspace) continue;
+    if (is_of_program(buffer.role)) continue;
     const auto tensor = std::ranges::find(tensors, buffer.role, &Tensor::role);
     if (tensor == tensors.end() || tensor->span_bytes() != buffer.bytes)
       fail("the Program's buffer {} does not fit its workload", buffer.name);

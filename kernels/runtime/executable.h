@@ -16,7 +16,7 @@ namespace hone {
 class Addresses {
  public:
   // A Program has no more buffers than this.
-  static constexpr size_t kCapacity = kMostArguments + 2;
+  static constexpr size_t kCapacity = kMostArguments + 3;
 
   void set(Role role, void* address) {
     const size_t at = find(role);

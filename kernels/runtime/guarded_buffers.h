@@ -1,4 +1,4 @@
-// The buffers that a Program is verified and timed on: the workload's tensors, and two of its own.
+// The buffers that a Program is verified and timed on: the workload's tensors, and its own.
 #pragma once
 
 #include <map>
@@ -17,7 +17,7 @@ class GuardedBuffers {
   GuardedBuffers(const Program& program, const std::map<Role, Guarded>& tensors,
                  const Context&... context) {
     for (const Buffer& buffer : program.buffers) {
-      const bool is_own = buffer.role == Role::packed || buffer.role == Role::workspace;
+      const bool is_own = is_of_program(buffer.role);
       all_.emplace_back(
           buffer, is_own ? &own_.try_emplace(buffer.role, context..., buffer.bytes).first->second
                          : &tensors.at(buffer.role));

@@ -17,7 +17,8 @@ enum Refusal {
   kBadRange,
   kSumsOverflow,
   kBiasOverflows,  // Only a run can find this.
-  kNoMemory
+  kNoMemory,
+  kBadSize
 };
 
 inline const char* explain(int status) {
@@ -35,6 +36,7 @@ inline const char* explain(int status) {
       return "min_data is above max_data, the output's range is beyond float32, or the bias would "
              "take over half of that range; widen the range of the data or the weights";
     case kNoMemory: return "there is not enough memory to check the constants";
+    case kBadSize: return "the sizes are null, or one of them is outside its range";
     default: return "the device's driver failed, and this is its status";
   }
 }

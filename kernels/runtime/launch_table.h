@@ -20,7 +20,7 @@ constexpr int kLocalMemory = -3;
 struct Argument {
   int buffer = kNull;  // The buffers are numbered in the Program's order.
   int64_t bytes = sizeof(void*);
-  int64_t bits = 0;  // Only a number has these.
+  int64_t bits = 0;  // A number has these. For a buffer they are its stride, as in a Program.
 };
 
 // A Step is a Launch of schema/program.h. Its geometry is 1 along an axis that it lacks.
@@ -32,6 +32,7 @@ struct Step {
   unsigned shared_bytes;
   int argument_count;
   Argument arguments[kMostArguments];
+  int repeats = kNull;  // This buffer begins with the number of times that its stage runs.
 };
 
 inline const void* address_of(const Argument& argument, const void* const* buffers) {

@@ -2,6 +2,7 @@
 
 #include "kernels/runtime/backend.h"
 #include "kernels/runtime/refusals.h"
+#include "schema/ranges.h"
 
 namespace hone {
 namespace {
@@ -28,6 +29,8 @@ DeployedLayer::DeployedLayer(const Program& program, const Path& binary, const D
   require_exact_results(program.workload, constants, [&](const void* from, void* to, size_t bytes) {
     executable_->download(from, to, bytes, stream);
   });
+  Shape sizes = largest_sizes(ranges_of(program.workload));
+  constants.set(Role::sizes, sizes.data());
   constants.set(Role::packed, packed_.get());
   executable_->launch(Stage::pack, constants, stream);
   executable_->wait(stream);

@@ -10,6 +10,7 @@
 #include "base/files.h"
 #include "kernels/runtime/executable.h"
 #include "schema/elements.h"
+#include "schema/ranges.h"
 #include "schema/trial.h"
 
 namespace hone {
@@ -47,6 +48,8 @@ class Kernel {
   void restore_with(std::function<void()> restore) { restore_ = std::move(restore); }
 
   bool lifts_rules = false;  // It does so if its Program does.
+  // If its workload has ranges, `prepare` and `run` are for these sizes, and so are its tensors.
+  Shape sizes;
 
  protected:
   // Tells whether runs can be timed back to back.
@@ -87,7 +90,13 @@ class Tensors {
   // Throws if the binary does not load, or the Program is over a limit of the device.
   std::unique_ptr<Kernel> load(const Program& program, const Path& binary) const {
     require_fitting_buffers(program, tensors_);
-    return make_kernel(program, binary);
+    return load_at(program, binary, largest_sizes(ranges_of(program.workload)));
+  }
+  // These tensors are those of the Program's workload at these sizes.
+  std::unique_ptr<Kernel> load_at(const Program& program, const Path& binary, Shape sizes) const {
+    std::unique_ptr<Kernel> kernel = make_kernel(program, binary);
+    kernel->sizes = std::move(sizes);
+    return kernel;
   }
 
  private:

@@ -53,8 +53,7 @@ Families Catalog::require_served(const Workload& workload, const Target& target,
     }
   }
   if (names.empty()) {
-    reject("this release has no {} kernels for {}", name(target.backend),
-           workload.op().words().front());
+    reject("this release has no {} kernels for {}", name(target.backend), workload.op().title());
   }
   if (serving.empty() && refusals.empty()) {
     reject("family={} is not one of {}", printable(only), join(names, ", "));
@@ -176,7 +175,7 @@ bool Catalog::is_current(const Candidate& candidate, const std::string& program_
 std::optional<Candidate> Catalog::adapted(const Candidate& finalist, const Problem& source,
                                           bool won, double max_error, Sources& sources) const {
   const Entry* entry = find(finalist.family);
-  if (entry == nullptr || entry->family->refusal(source.workload, source.target))
+  if (entry == nullptr || refusal_of(*entry->family, source.workload, source.target))
     return std::nullopt;
   const bool same_cores =
       source.target.isa == target_.isa && source.target.threads == target_.threads;

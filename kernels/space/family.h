@@ -39,6 +39,8 @@ class Family {
   // Its kernels take operands that have strides, and an input that has to be scaled first.
   virtual bool takes_strides() const { return false; }
   virtual bool scales_inputs() const { return false; }
+  // Its kernels take sizes that are chosen at each call.
+  virtual bool takes_ranges() const { return false; }
 
   // The result is never empty.
   virtual Space space(const Workload& workload, const Target& target) const = 0;

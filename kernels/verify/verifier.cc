@@ -40,11 +40,11 @@ int64_t Verifier::memory_needed(const Workload& workload) {
                   Expected::bytes_for(workload) * workload.op().test_sets(workload);
   for (const Tensor& tensor : tensors_of(workload))
     bytes += tensor.element == Element::b1 ? tensor.elements() : 0;
-  return bytes;
+  return workload.has_ranges() ? 2 * bytes : bytes;
 }
 
 Verifier::Verifier(const Workload& workload, const Device& device, int reference_file)
-    : workload_(checked_for_memory(workload)) {
+    : workload_(checked_for_memory(workload)), device_(device) {
   if (workload.custom() == nullptr) {
     // These are done with their own copy of the inputs before the tensors take any memory.
     test_ = &built_in_.emplace(workload, 0, reference_file);
@@ -59,10 +59,11 @@ Verifier::Verifier(const Workload& workload, const Device& device, int reference
   tensors_ = backend_of(device.backend).make_tensors(workload, device);
 }
 
-std::unique_ptr<Kernel> Verifier::load(const Program& program, const Path& binary) const {
+std::unique_ptr<Kernel> Verifier::load(const Program& program, const Path& binary) {
   std::unique_ptr<Kernel> kernel = tensors_->load(program, binary);
   if (!updated_.empty()) kernel->restore_with([this] { restore(); });
   kernel->lifts_rules = lifts_rules(program);
+  if (workload_.has_ranges()) sources_[kernel.get()] = {program, binary};
   return kernel;
 }
 
@@ -115,9 +116,33 @@ Outcome Verifier::verify_custom(Kernel& kernel, double max_error) {
   return worst;
 }
 
+// Each tensor ends at an unmapped page, so a kernel that goes by its largest sizes faults.
+Outcome Verifier::verify_other_sizes(const Kernel& kernel, double max_error) {
+  for (const Shape& sizes : verified_sizes(workload_)) {
+    const Workload fixed = at_sizes(workload_, sizes);
+    std::list<SeededReference>& tests = other_sizes_[sizes];
+    while (std::ssize(tests) < fixed.op().test_sets(fixed))
+      tests.emplace_back(fixed, static_cast<int>(tests.size()));
+    const std::unique_ptr<Tensors> tensors =
+        backend_of(device_.backend).make_tensors(fixed, device_);
+    const auto& [program, binary] = sources_.at(&kernel);
+    const std::unique_ptr<Kernel> own = tensors->load_at(program, binary, sizes);
+    for (const SeededReference& test : tests) {
+      test.fill(*tensors, Placement::at_the_end);
+      own->prepare();
+      own->run();
+      Outcome outcome = judge(*own, test, *tensors, max_error);
+      if (outcome.ok()) continue;
+      outcome.reason += fmt::format(", at {}", sizes_text(ranges_of(workload_), sizes));
+      return outcome;
+    }
+  }
+  return {};
+}
+
 Outcome Verifier::verify(Kernel& kernel, double max_error) {
   if (custom_) return verify_custom(kernel, max_error);
-  Outcome outcome;
+  Outcome outcome = verify_other_sizes(kernel, max_error);
   for (const SeededReference& further : further_) {
     if (!outcome.ok()) break;
     run(kernel, further, Placement::at_the_end);
@@ -167,18 +192,20 @@ void Verifier::run(Kernel& kernel, const Reference& test, Placement placement) {
   kernel.run();
 }
 
-Outcome Verifier::judge(const Kernel& kernel, const Reference& test, double max_error) const {
-  const std::string fault = damage(kernel, test);
-  return fault.empty() ? test.judge_results(*tensors_, max_error)
+Outcome Verifier::judge(const Kernel& kernel, const Reference& test, const Tensors& tensors,
+                        double max_error) const {
+  const std::string fault = damage(kernel, test, tensors);
+  return fault.empty() ? test.judge_results(tensors, max_error)
                        : failure(Status::wrong_result, fault);
 }
 
-std::string Verifier::damage(const Kernel& kernel, const Reference& test) const {
+std::string Verifier::damage(const Kernel& kernel, const Reference& test,
+                             const Tensors& tensors) const {
   if (const std::string buffer = kernel.overrun_buffer(); !buffer.empty()) {
     return fmt::format("wrote out of bounds, beside its {} buffer", buffer);
   }
-  if (tensors_->has_spoilt_gaps()) return "wrote into the gaps of its output";
-  const std::optional<Role> changed = test.changed_input(*tensors_);
+  if (tensors.has_spoilt_gaps()) return "wrote into the gaps of its output";
+  const std::optional<Role> changed = test.changed_input(tensors);
   return changed ? fmt::format("changed its {} tensor", tensor_name(workload_, *changed)) : "";
 }
 

@@ -24,8 +24,8 @@ class Verifier {
   // Gives what one needs of the machine's memory, before any kernel's own buffers.
   static int64_t memory_needed(const Workload& workload);
 
-  // The kernel must not outlive this.
-  std::unique_ptr<Kernel> load(const Program& program, const Path& binary) const;
+  // The kernel must not outlive this, and its binary must last until it has been verified.
+  std::unique_ptr<Kernel> load(const Program& program, const Path& binary);
 
   // Takes the results of a custom kernel's trusted config for its reference, unless it has done so.
   // Throws if they cannot serve.
@@ -34,8 +34,8 @@ class Verifier {
   // Runs the kernel on poisoned outputs and scratch, once for each placement of the tensors. The
   // runs must stay in bounds, keep their inputs, match the reference and agree bit for bit, though
   // a custom kernel may sum in any order. A kernel for floats must also keep the rules on hard
-  // inputs. Leaves the tensors aligned, which is where every verified kernel is bound and can be
-  // timed.
+  // inputs, and one with ranges must be right at their ends and at every remainder. Leaves the
+  // tensors aligned, which is where every verified kernel is bound and can be timed.
   Outcome verify(Kernel& kernel, double max_error);
 
   // One aligned run. It is also for a vendor's library, which promises neither to take any
@@ -46,14 +46,26 @@ class Verifier {
   Outcome inspect(const Kernel& kernel, double max_error) const;
 
  private:
+  Outcome verify_other_sizes(const Kernel& kernel, double max_error);
   Outcome verify_custom(Kernel& kernel, double max_error);
   Outcome held_to_rules(const Outcome& outcome, Kernel& kernel, double max_error);
   void restore() const;
   void run(Kernel& kernel, const Reference& test, Placement placement);
-  Outcome judge(const Kernel& kernel, const Reference& test, double max_error) const;
-  std::string damage(const Kernel& kernel, const Reference& test) const;
+  Outcome judge(const Kernel& kernel, const Reference& test, double max_error) const {
+    return judge(kernel, test, *tensors_, max_error);
+  }
+  Outcome judge(const Kernel& kernel, const Reference& test, const Tensors& tensors,
+                double max_error) const;
+  std::string damage(const Kernel& kernel, const Reference& test) const {
+    return damage(kernel, test, *tensors_);
+  }
+  std::string damage(const Kernel& kernel, const Reference& test, const Tensors& tensors) const;
 
   Workload workload_;
+  Device device_;
+  // With ranges, each kernel is loaded again for each choice of sizes.
+  std::map<const Kernel*, std::pair<Program, Path>> sources_;
+  std::map<Shape, std::list<SeededReference>> other_sizes_;
   std::optional<SeededReference> built_in_;
   std::optional<custom::CustomReference> custom_;
   const Reference* test_ = nullptr;     // One of those two.

@@ -47,6 +47,18 @@ class ConvOperator final : public ProductOperator {
  public:
   std::vector<std::string_view> words() const override { return {"conv", "deconv"}; }
 
+  std::vector<std::string_view> ranged_keys() const override { return {"n", "in"}; }
+  std::vector<Adjustable> adjustables(Attributes& attributes) const override {
+    Conv& conv = *attributes.as<Conv>();
+    std::vector<Adjustable> all = {{"n", &conv.n, kPeriodOfSamples}};
+    if (conv.axes.size() == 1) {
+      const int64_t step = conv.transposed ? 1 : std::clamp<int64_t>(conv.axes[0].stride, 1, 8);
+      all.push_back({"in", &conv.axes[0].in, kPeriodOfTiles * step});
+    }
+    return all;
+  }
+  std::string_view sample_count() const override { return "n"; }
+
   int64_t steps(const Workload& workload) const override {
     const auto& conv = workload.get<Conv>();
     return conv.n * (conv.transposed ? conv.in_pixels() : conv.out_pixels()) * conv.k *
@@ -82,6 +94,9 @@ class ConvOperator final : public ProductOperator {
               .layout = parse_layout(fields, "layout", Layout::nhwc)};
     conv.changes_layout = parse_layout(fields, "out_layout", conv.layout) != conv.layout;
     if (fields.text("pad", "") == "same") pad_to_same(conv);
+    if (fields.text("pad", "") == "same" && fields.least().contains("in") && !conv.transposed &&
+        conv.axes[0].stride > 1)
+      reject("with a stride, pad=same depends on in, which is a range; give the pad in numbers");
     const auto pitch = [&](const char* key, int64_t channels) -> int64_t {
       if (!fields.has(key) || fields.number(key) == channels) return 0;
       check_range(key, fields.number(key), channels, kMaxSize);

@@ -12,9 +12,13 @@ namespace hone {
 
 class Fields {
  public:
-  // Rejects a pair that is malformed, is given twice, or has none of the `known` keys.
+  // Rejects a pair that is malformed, is given twice, or has none of the `known` keys. A range in
+  // one of the `ranged` keys then reads as its high end.
   Fields(std::string first_word, const std::vector<std::string_view>& known,
-         std::span<const std::string> pairs);
+         std::span<const std::string> pairs, const std::vector<std::string_view>& ranged = {});
+
+  // These are the low ends, by their names as adjustables.
+  const std::map<std::string, int64_t>& least() const { return least_; }
 
   const std::string& first_word() const { return first_word_; }
   bool has(const std::string& key) const { return values_.contains(key); }
@@ -26,6 +30,7 @@ class Fields {
   }
   // Reads a list such as 3x224x224, which is empty if the key is not given.
   std::vector<int64_t> numbers(const std::string& key) const;
+  float real(const std::string& key, float fallback) const;
   // `piece` is a part of the value of `key`.
   int64_t number_in(const std::string& key, const std::string& piece) const;
 
@@ -35,9 +40,17 @@ class Fields {
   }
 
  private:
+  void take_ranges(const std::string& key);
+
   std::string first_word_;
   std::map<std::string, std::string> values_;
+  std::map<std::string, int64_t> least_;
 };
+
+// Names an entry of the list that a key holds, as an adjustable.
+std::string entry_name(std::string_view key, size_t place);
+// Writes the low end of a range into a text that has its high end.
+void insert_least(std::string& text, const std::string& name, int64_t least);
 
 // These append " key=value" to a text, unless the key has its default value.
 void add_field(std::string& text, std::string_view key, const std::string& value,

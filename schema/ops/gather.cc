@@ -25,6 +25,19 @@ class GatherOperator final : public Operator {
     return {"outer", "size", "picks", "inner", "taps", "index", "dtype"};
   }
 
+  std::vector<std::string_view> ranged_keys() const override {
+    return {"outer", "size", "picks", "inner"};
+  }
+  std::vector<Adjustable> adjustables(Attributes& attributes) const override {
+    std::vector<Adjustable> all;
+    all.reserve(kGatherSizes.size());
+    for (const auto& [key, member] : kGatherSizes) {
+      all.push_back({key, &(attributes.as<Gather>()->*member),
+                     member == &Gather::inner ? kPeriodOfTiles : kPeriodOfSamples});
+    }
+    return all;
+  }
+
   Workload parse(const Fields& fields) const override {
     const Gather gather{fields.number("outer", "1"), fields.number("size"),
                         fields.number("picks"),      fields.number("inner", "1"),

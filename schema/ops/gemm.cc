@@ -38,6 +38,19 @@ class GemmOperator final : public ProductOperator {
  public:
   std::vector<std::string_view> words() const override { return {"gemm"}; }
 
+  std::vector<std::string_view> ranged_keys() const override { return {"m", "batch"}; }
+  std::vector<Adjustable> adjustables(Attributes& attributes) const override {
+    Gemm& gemm = *attributes.as<Gemm>();
+    return {{"m", &gemm.m, kPeriodOfTiles}, {"batch", &gemm.batch, kPeriodOfSamples}};
+  }
+  void tidy(Attributes& attributes) const override {
+    Gemm& gemm = *attributes.as<Gemm>();
+    for (const auto& [key, member] : kPitches) {
+      if (gemm.batch == 1 && !(gemm.*member).empty()) gemm.*member = {(gemm.*member).back()};
+    }
+    gemm.drop_dense_pitches();
+  }
+
   int64_t steps(const Workload& workload) const override {
     const auto& gemm = workload.get<Gemm>();
     return gemm.batch * gemm.m * gemm.n * gemm.k;
@@ -66,7 +79,8 @@ class GemmOperator final : public ProductOperator {
     Gemm gemm{fields.number("m"),          fields.number("n"),         fields.number("k"),
               fields.number("batch", "1"), fields.word<StorageA>("a"), fields.word<StorageB>("b")};
     for (const auto& [key, member] : kPitches) gemm.*member = fields.numbers(key);
-    gemm.drop_dense_pitches();
+    // A pitch of the matrices that is dense for the most rows is not so for fewer.
+    if (gemm.batch == 1 || !fields.least().contains("m")) gemm.drop_dense_pitches();
     return gemm;
   }
 

@@ -65,8 +65,33 @@ class MapOperator final : public Operator {
   std::vector<std::string_view> words() const override { return {"map"}; }
   std::vector<std::string_view> keys() const override { return map_keys(); }
   Workload parse(const Fields& fields) const override { return workload_of(parse_map(fields)); }
-  std::string text(const Workload& workload) const override {
-    return map_text(workload.get<Map>());
+  std::string text(const Workload& workload) const override { return map_text(workload); }
+
+  std::vector<std::string_view> ranged_keys() const override {
+    std::vector<std::string_view> keys = map_keys();
+    std::erase_if(keys, [](std::string_view key) { return key == "over" || key == "expr"; });
+    return keys;
+  }
+  std::vector<Adjustable> adjustables(Attributes& attributes) const override {
+    Map& map = *attributes.as<Map>();
+    std::vector<Adjustable> all;
+    const auto add = [&](std::string_view key, Shape& list, int64_t period) {
+      for (size_t axis = 0; axis < list.size(); ++axis)
+        all.push_back({entry_name(key, axis), &list[axis], period});
+    };
+    add("size", map.sizes, kPeriodOfTiles);
+    for (size_t i = 0; i < map.inputs.size(); ++i)
+      add(name(Map::role_of(i)), map.inputs[i].strides, 0);
+    add("out", map.out_strides, 0);
+    return all;
+  }
+  void tidy(Attributes& attributes) const override {
+    Map& map = *attributes.as<Map>();
+    for (size_t axis = 0; axis < map.sizes.size(); ++axis) {
+      if (map.sizes[axis] != 1) continue;
+      map.out_strides[axis] = 0;
+      for (Map::Operand& input : map.inputs) input.strides[axis] = 0;
+    }
   }
 
   void validate(const Workload& workload) const override {
@@ -90,6 +115,7 @@ class MapOperator final : public Operator {
     if (reduces != (std::ranges::count(map.is_reduced, true) > 0))
       reject("over and a reduction in expr go together");
     check_map_strides("out", map.out_shape(), map.out_strides);
+    for (const auto& [key, least] : workload.least) check_range(key, least, 1, kMaxTensorBytes);
     check_memory_and_work(workload, [&] { return elements; });
   }
 

@@ -45,6 +45,12 @@ class MaxPoolOperator final : public Operator {
     return {"n", "c", "in", "filter", "stride", "dilation", "pad", "layout", "dtype"};
   }
 
+  std::vector<std::string_view> ranged_keys() const override { return {"n"}; }
+  std::vector<Adjustable> adjustables(Attributes& attributes) const override {
+    return {{"n", &attributes.as<MaxPool>()->n, kPeriodOfSamples}};
+  }
+  std::string_view sample_count() const override { return "n"; }
+
   Workload parse(const Fields& fields) const override {
     MaxPool pool{fields.number("n", "1"), fields.number("c"), parse_axes(fields),
                  parse_layout(fields, "layout", Layout::nhwc)};

@@ -29,6 +29,17 @@ constexpr double kTypicalSum = 3;
 // A larger operand's test data is made of runs from a pool of so many values.
 constexpr int64_t kPoolElements = 1 << 18;
 
+// This is a number among a workload's attributes that may be a range.
+struct Adjustable {
+  // It is the key, and after the first entry of a list also its place, as in "size.2".
+  std::string name;
+  int64_t* value;
+  // So many sizes in a row meet every remainder of a kernel's tiles. It is 0 for a stride.
+  int64_t period;
+};
+constexpr int64_t kPeriodOfTiles = 17;
+constexpr int64_t kPeriodOfSamples = 3;
+
 // An Operator has no state. The methods after `validate` get only valid workloads of their own.
 class Operator {
  public:
@@ -37,6 +48,10 @@ class Operator {
   // A workload's text starts with one of these words, and goes on with some of the keys.
   virtual std::vector<std::string_view> words() const = 0;
   virtual std::vector<std::string_view> keys() const = 0;
+  // Of two operators with one word, the first that these key=value words mean gets the text.
+  virtual bool is_meant_by(std::span<const std::string> /*pairs*/) const { return true; }
+  // This names it in messages.
+  virtual std::string title() const { return std::string(words().front()); }
   virtual Workload parse(const Fields& fields) const = 0;
   // The database is keyed by this text, so that of an existing workload must never change.
   virtual std::string text(const Workload& workload) const = 0;
@@ -44,12 +59,24 @@ class Operator {
   // the rest of Hone can multiply them without fear of overflow.
   virtual void validate(const Workload& workload) const = 0;
 
+  // These keys may hold ranges, and a call gives the sizes in the order of the adjustables.
+  virtual std::vector<std::string_view> ranged_keys() const { return {}; }
+  virtual std::vector<Adjustable> adjustables(Attributes&) const { return {}; }
+  // Puts attributes whose adjustables have been changed back into their one valid form.
+  virtual void tidy(Attributes&) const {}
+  // Names the adjustable that counts samples which follow each other in every operand, if any does.
+  virtual std::string_view sample_count() const { return ""; }
+
   // A built-in operator's main result has the role `output`. Any other result is a scalar.
   virtual std::vector<Tensor> operands(const Workload& workload) const = 0;
 
   // Counts the multiply-adds or other simple steps of the textbook algorithm, or gives 0 if they
   // are not known.
   virtual int64_t steps(const Workload& workload) const = 0;
+  // Tells whether those steps are multiply-adds.
+  virtual bool multiplies() const { return product() != nullptr; }
+  // A bias has a value for each of these, if the operator has an epilogue.
+  virtual int64_t out_channels(const Workload&) const { return 0; }
   // Says how unlike the best configs of two workloads of one dtype are likely to be. It counts
   // doublings of sizes, roughly, and is infinite where one's config would mean nothing to the
   // other.

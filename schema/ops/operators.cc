@@ -1,3 +1,5 @@
+#include "schema/ops/attention.h"
+#include "schema/ops/block_gemm.h"
 #include "schema/ops/conv.h"
 #include "schema/ops/gather.h"
 #include "schema/ops/gemm.h"
@@ -9,7 +11,8 @@ namespace hone {
 
 const std::vector<const Operator*>& all_operators() {
   static const std::vector<const Operator*> operators = {
-      &Conv::op(), &Gemm::op(), &MaxPool::op(), &Map::op(), &Gather::op(), &Custom::op(),
+      &Conv::op(),    &BlockGemm::op(), &Gemm::op(),   &Attention::op(),
+      &MaxPool::op(), &Map::op(),       &Gather::op(), &Custom::op(),
   };
   return operators;
 }

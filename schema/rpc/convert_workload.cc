@@ -92,7 +92,7 @@ Workload read_typed(const v1::Workload& message) {
 v1::Workload to_message(const Workload& workload) {
   v1::Workload message;
   message.set_text(to_text(workload));
-  if (has_strides(workload)) return message;
+  if (has_strides(workload) || workload.has_ranges()) return message;
   if (const auto* conv = workload.as<Conv>(); conv != nullptr && !conv->scales_input)
     write(*conv, message);
   if (const auto* gemm = workload.as<Gemm>()) write(*gemm, message);

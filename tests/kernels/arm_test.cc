@@ -1,6 +1,7 @@
 // Holds the Arm kernels to the reference. They are cross-compiled here, and verified by the board's
 // own runner under qemu.
 #include <regex>
+#include <set>
 
 #include "kernels/compile/compile_cache.h"
 #include "tests/support/boards.h"
@@ -32,7 +33,8 @@ class UnderQemu : public testing::TestWithParam<std::tuple<Core, const Family*>>
 // The later cores differ only in their integers, so they get more of those.
 TEST_P(UnderQemu, RandomKernelsMatchTheReference) {
   WorkloadGenerator generator = generator_for(family_.name() + core_.isa);
-  const bool multiplies_panels = family_.name() == "gemm" || family_.name() == "direct";
+  const bool multiplies_panels =
+      std::set<std::string>{"gemm", "direct", "ranged", "low_bit"}.contains(family_.name());
   const bool is_first = core_.isa == kCores[0].isa;
   const WorkloadGenerator::Words integers = {"s8s8", "s8s8", "u8s8", "u8u8", "b1"};
   for (int64_t i = test_cases(multiplies_panels || is_first ? 8 : 3); i > 0; --i) {

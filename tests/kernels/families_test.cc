@@ -32,7 +32,10 @@ std::vector<Variety> varieties() {
   std::vector<Variety> all;
   for (const Family* family : families_of(BackendId::cpu)) {
     for (const char* isa : {"avx512", "avx2", "portable"}) all.push_back({family, isa});
-    if (family->name() == "strassen" || family->name() == "swapped" || !family->is_for(Conv::op()))
+    if (family->name() == "low_bit")
+      all.insert(all.end(), {{family, "avx512vnni"}, {family, "avxvnni"}});
+    if (family->name() == "strassen" || family->name() == "swapped" ||
+        family->name() == "ranged_depthwise" || !family->is_for(Conv::op()))
       continue;
     for (const char* isa : {"avx512vnni", "avxvnni"})
       all.push_back({family, isa, {"s8s8", "u8s8", "u8u8"}});
@@ -213,6 +216,30 @@ TEST(Families, EverySpaceHasADefaultForAnyNumberOfThreadsAndOnAGpu) {
       }
     }
   }
+}
+
+TEST(Families, AGpuSaysWhatItDoesNotServe) {
+  const auto refusal = [](const char* text) -> std::string {
+    try {
+      return Catalog(parse_workload(text), made_up_gpu(90)).default_candidate().family;
+    } catch (const Error& error) {
+      return error.what();
+    }
+  };
+  EXPECT_THAT(refusal("gemm m=1:8 n=8 k=8"), HasSubstr("needs fixed sizes"));
+  EXPECT_THAT(refusal("gemm m=1 n=8 k=32 dtype=f32i4"),
+              HasSubstr("no cuda kernels for a gemm with dtype=f32i4"));
+  EXPECT_THAT(refusal("attention q=1 kv=8 dim=8"), HasSubstr("no cuda kernels for attention"));
+}
+
+TEST(Families, AKernelThatIsWrongAtOneSizeFailsItsCheck) {
+  const Catalog catalog(parse_workload("attention heads=2 q=5 kv=1:30 dim=8"),
+                        host_with("portable", 1));
+  Program program = catalog.generate(catalog.default_candidate());
+  std::string& source = program.code.files.at(program.code.main_file);
+  const std::string read = "chosen<KV_AT>(arguments[kSizes], KV)";
+  source.replace(source.find(read), read.size(), fmt::format("{0} == 13 ? 12 : {0}", read));
+  EXPECT_THAT(verified(program, 1e-4).reason, HasSubstr("at kv=13"));
 }
 
 TEST(Families, EveryOperatorHasOneOnTheCpu) {

@@ -112,8 +112,8 @@ void expect_awkward_right(const Target& target, const Family& family, int sample
   for (const auto& [workload, count] : read_inputs({suite / "awkward.txt"}).workloads) {
     const auto is_for_it = [&](const Family* each) { return each->is_for(workload.op()); };
     const ProductOperator* product = workload.op().product();
-    const bool is_for_cpus =
-        has_strides(workload) || (product != nullptr && product->scales_input(workload));
+    const bool is_for_cpus = has_strides(workload) || workload.has_ranges() ||
+                             (product != nullptr && product->scales_input(workload));
     if (is_for_cpus && target.backend != BackendId::cpu) continue;
     if (std::ranges::any_of(families_of(target.backend), is_for_it)) {
       EXPECT_NO_THROW(Catalog::require_served(workload, target, "", all_families()));

@@ -47,7 +47,7 @@ std::vector<Values> outputs_of(const graph::LoadedPlan& plan, const std::vector<
   Arrays given(inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i)
     given[i] = encode(model.inputs.at(i).tensor, inputs[i]);
-  return decoded(model.outputs, Stopwatch(model, given).run(plan));
+  return decoded(model.outputs, Stopwatch(model, GivenInputs{given}).run(plan));
 }
 
 }  // namespace hone::test

@@ -1,10 +1,13 @@
 #include "tests/support/workload_generator.h"
 
+#include "schema/ops/attention.h"
+#include "schema/ops/block_gemm.h"
 #include "schema/ops/conv.h"
 #include "schema/ops/gather.h"
 #include "schema/ops/gemm.h"
 #include "schema/ops/map.h"
 #include "schema/ops/max_pool.h"
+#include "schema/workload_rules.h"
 #include "schema/workload_text.h"
 
 namespace hone::test {
@@ -112,12 +115,16 @@ std::string WorkloadGenerator::product_types(const Words& dtypes) {
     text += " out=f32";
   }
   text += " weights=" + pick({"const", "const", "dynamic"});
+  return text + epilogue();
+}
+
+std::string WorkloadGenerator::epilogue() {
   Words steps;
   if (from(0, 1) == 0) steps.emplace_back("bias");
   if (from(0, 2) == 0) steps.emplace_back("add");
   if (from(0, 1) == 0)
     steps.push_back(pick({"relu", "relu6", "hardswish", "sigmoid", "silu", "gelu"}));
-  return steps.empty() ? text : text + " epilogue=" + join(steps, "+");
+  return steps.empty() ? "" : " epilogue=" + join(steps, "+");
 }
 
 std::string WorkloadGenerator::max_pool(const Words& dtypes) {
@@ -145,6 +152,52 @@ std::string WorkloadGenerator::gather(const Words& dtypes) {
          " dtype=" + pick(dtypes.empty() ? Words{"f32", "f16", "s64", "u8", "bool"} : dtypes);
 }
 
+std::string WorkloadGenerator::block_gemm(const Words&) {
+  std::string text = "gemm" + number("m", size(50));
+  text += number("n", size(150));
+  text += number("k", size(from(0, 5) == 0 ? 2500 : 300));
+  const std::string quant = pick({"none", "none", "dynamic", "dynamic", "dynamic_tensor"});
+  text += " quant=" + quant;
+  if (quant != "dynamic_tensor") text += number("block", 16 << from(0, 4));
+  text += " dtype=" + pick({"f32i4", quant == "dynamic_tensor" ? "f32i8" : "f32i4", "f32i8"});
+  text += " scales=" + pick({"f32", "f32", "f16"});
+  text += " zero_point=" + pick({"none", "none", "u8", "f32"});
+  return text + epilogue();
+}
+
+std::string WorkloadGenerator::attention(const Words&) {
+  const int64_t kv_heads = from(1, 3);
+  const int64_t heads = kv_heads * (from(0, 1) == 0 ? 1 : from(2, 4));
+  std::string text = "attention" + number("heads", heads) + number("kv_heads", kv_heads);
+  text += number("batch", from(1, 2));
+  text += number("q", size(90));
+  text += number("kv", size(200));
+  text += number("dim", size(70));
+  if (from(0, 2) == 0) text += number("value_dim", size(150));
+  const std::string mask = pick({"none", "bool", "inverse", "float", "float"});
+  text += " mask=" + (from(0, 2) == 0 ? "causal+" + mask : mask);
+  if (mask != "none") text += " mask_axes=" + pick({"bq", "bhq", "b", "h", "q", "none"});
+  if ((mask == "bool" || mask == "inverse") && from(0, 2) == 0) text += " fill=-10000";
+  if (from(0, 4) == 0) text += " softcap=3 scale=0.3";
+  if (from(0, 3) == 0) text += " empty=nan";
+  for (const char* key : {"query_pitch", "key_pitch", "value_pitch", "out_pitch"}) {
+    if (from(0, 2) == 0) text += number(key, heads * 150 + from(0, 9));
+  }
+  return text + " dtype=" + pick({"f32", "f32", "f32", "f16", "bf16"});
+}
+
+// Only a stride that is read becomes a range, and only beside a size.
+Workload WorkloadGenerator::with_ranges(Workload workload) {
+  const std::vector<Adjustable> all = workload.op().adjustables(workload.attributes);
+  for (const auto& [name, value, period] : all) {
+    const bool is_read = period == 0 && !name.starts_with("out") && workload.has_ranges();
+    if (*value > 1 && (period > 0 || is_read) && from(0, period > 0 ? 1 : 3) == 0)
+      workload.least[name] = from(0, 1) == 0 ? 1 : from(1, *value - 1);
+  }
+  validate(workload);
+  return workload;
+}
+
 Workload WorkloadGenerator::workload(const Family& family, const Words& dtypes,
                                      const std::string& isa) {
   using Draw = std::string (WorkloadGenerator::*)(const Words&);
@@ -152,6 +205,8 @@ Workload WorkloadGenerator::workload(const Family& family, const Words& dtypes,
   static const std::map<const Operator*, std::pair<Draw, int>> operators = {
       {&Conv::op(), {&WorkloadGenerator::conv, 4}},
       {&Gemm::op(), {&WorkloadGenerator::gemm, 1}},
+      {&BlockGemm::op(), {&WorkloadGenerator::block_gemm, 1}},
+      {&Attention::op(), {&WorkloadGenerator::attention, 1}},
       {&MaxPool::op(), {&WorkloadGenerator::max_pool, 1}},
       {&Map::op(), {&WorkloadGenerator::map, 1}},
       {&Gather::op(), {&WorkloadGenerator::gather, 1}},
@@ -165,6 +220,7 @@ Workload WorkloadGenerator::workload(const Family& family, const Words& dtypes,
   while (true) {
     try {
       Workload workload = parse_workload((this->*draws.at(any() % draws.size()))(dtypes));
+      if (from(0, 2) == 0) workload = with_ranges(workload);
       if (!refusal_of(family, workload, {.isa = isa})) return workload;
     } catch (const Error&) {
       // Its output is empty, say. Roll again.

@@ -37,6 +37,10 @@ class WorkloadGenerator {
   std::string max_pool(const Words& dtypes);
   std::string pitch(const char* key, int64_t dense, int64_t batch = 1, int64_t rows = 1);
   std::string gather(const Words& dtypes);
+  std::string block_gemm(const Words& dtypes);
+  std::string attention(const Words& dtypes);
+  std::string epilogue();
+  Workload with_ranges(Workload workload);
   // These are in map_generator.cc.
   std::string map(const Words& dtypes);
   Shape strides(const Shape& shape, bool may_repeat);

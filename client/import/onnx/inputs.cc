@@ -61,6 +61,9 @@ class Sizes {
     }
     for (size_t axis = 0; axis < sizes.size(); ++axis) {
       const auto& [number, symbol] = sizes[axis];
+      if (std::ranges::count(given_.ranges, symbol, &SizeRange::name) > 0)
+        reject("--dim gives {} a range, but --input-shape fixes the input '{}'", printable(symbol),
+               printable(input.name));
       if (given_.sizes.contains(symbol) && given_.sizes.at(symbol) != shape[axis]) {
         reject("--dim gives {} as {}, but --input-shape gives it as {} in the input '{}'",
                printable(symbol), given_.sizes.at(symbol), shape[axis], printable(input.name));
@@ -125,7 +128,8 @@ std::pair<std::string, Shape> named_sizes(const std::string& text, const char* f
   for (const std::string& piece : split(to_lower(text.substr(equals + 1)), 'x')) {
     const int64_t size = sizes.emplace_back(parse_integer(trim(piece)).value_or(0));
     if (equals != std::string::npos && piece.find(':') != std::string::npos)
-      reject("{} {} is a range, and this release takes only fixed sizes", flag, printable(text));
+      reject("{} {} has a range, which only a size with a name can have, as in --dim length=1:512",
+             flag, printable(text));
     if (equals == std::string::npos || size < 1 || size > kMaxSize)
       reject("{} {} is not of the form {}", flag, printable(text), example);
   }
@@ -170,16 +174,48 @@ void add_inputs(const Message& proto, const InputSizes& given, graph::Graph& gra
   }
 }
 
+StatedPorts ports_in(const Message& proto, const InputSizes& given) {
+  std::set<std::string> constants;
+  for (const Message& tensor : proto.messages(graph_proto::kInitializers))
+    constants.insert(tensor.text(tensor_proto::kName));
+  const auto listed = [&](int field) {
+    std::vector<StatedPort> ports;
+    for (const Message& info : proto.messages(field)) {
+      const auto [name, is_tensor, type, sizes] = declared_in(info);
+      if (field == graph_proto::kInputs && constants.contains(name)) continue;
+      StatedPort& port = ports.emplace_back(StatedPort{name, type});
+      for (const auto& [number, symbol] : sizes.value_or(std::vector<Size>()))
+        port.shape.push_back(given.sizes.contains(symbol) ? given.sizes.at(symbol)
+                             : number > 0                 ? number
+                                                          : -1);
+      if (given.input_shapes.contains(name)) port.shape = given.input_shapes.at(name);
+    }
+    return ports;
+  };
+  return {listed(graph_proto::kInputs), listed(graph_proto::kOutputs)};
+}
+
 }  // namespace hone::onnx_file
 
 namespace hone {
 
-void add_named_size(const std::string& text, const char* flag,
-                    std::map<std::string, int64_t>& sizes) {
-  const auto [name, numbers] = onnx_file::named_sizes(text, flag, "height=224");
-  if (numbers.size() != 1)
+void add_named_size(const std::string& text, const char* flag, InputSizes& given) {
+  const size_t equals = text.rfind('=');
+  const std::vector<std::string> ends = split(text.substr(equals + 1), ':');
+  const int64_t least = parse_integer(trim(ends.front())).value_or(0);
+  const int64_t most = parse_integer(trim(ends.back())).value_or(0);
+  if (equals != std::string::npos && to_lower(text).find('x', equals) != std::string::npos)
     reject("{} {} takes one size; --input-shape takes several", flag, printable(text));
-  onnx_file::set_once(sizes, name, numbers[0], flag);
+  if (equals == std::string::npos || ends.size() > 2 || least < 1 || most < least ||
+      most > kMaxSize)
+    reject("{} {} is not of the form height=224, or length=1:512 with the low end first", flag,
+           printable(text));
+  const SizeRange own{text.substr(0, equals), least, most};
+  const auto known = std::ranges::find(given.ranges, own.name, &SizeRange::name);
+  if (known != given.ranges.end() ? *known != own : least < most && given.sizes.contains(own.name))
+    reject("{} gives {} two different values", flag, printable(own.name));
+  if (least == most) onnx_file::set_once(given.sizes, own.name, most, flag);
+  if (least < most && known == given.ranges.end()) given.ranges.push_back(own);
 }
 
 void add_named_shape(const std::string& text, const char* flag,

@@ -9,4 +9,6 @@ namespace hone::onnx_file {
 // The graph has its constants already, which old models list among their inputs.
 void add_inputs(const Message& proto, const InputSizes& given, graph::Graph& graph);
 
+StatedPorts ports_in(const Message& proto, const InputSizes& given);
+
 }  // namespace hone::onnx_file

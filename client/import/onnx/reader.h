@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/files.h"
-#include "graph/graph.h"
+#include "graph/ranges/samples.h"
 
 namespace hone {
 
@@ -11,12 +11,14 @@ constexpr size_t kMaxModelBytes = INT32_MAX;  // As much as a Protocol Buffers m
 struct InputSizes {
   std::map<std::string, int64_t> sizes;  // The key is the size's name.
   std::map<std::string, Shape> input_shapes;
+  SizeRanges ranges;  // These are in the order in which they were given.
+
+  bool operator==(const InputSizes&) const = default;
 };
 
-// These read NAME=N and NAME=1x3x224x224, where a name may hold any character. Messages call the
-// text by `flag`.
-void add_named_size(const std::string& text, const char* flag,
-                    std::map<std::string, int64_t>& sizes);
+// These read NAME=N or NAME=LOW:HIGH, and NAME=1x3x224x224, where a name may hold any character.
+// Messages call the text by `flag`.
+void add_named_size(const std::string& text, const char* flag, InputSizes& given);
 void add_named_shape(const std::string& text, const char* flag,
                      std::map<std::string, Shape>& shapes);
 
@@ -24,5 +26,20 @@ void add_named_shape(const std::string& text, const char* flag,
 // which its external tensors are.
 std::shared_ptr<const graph::Graph> read_onnx(std::string bytes, const Path& file,
                                               const InputSizes& given);
+// Gives what does the same for any sizes within the ranges.
+graph::GraphAt onnx_reader(std::shared_ptr<const std::string> bytes, const Path& file,
+                           const InputSizes& given);
+
+// This is an input or an output as the model states it. A size is -1 where it is left open.
+struct StatedPort {
+  std::string name;
+  graph::Type type = graph::Type::unknown;
+  Shape shape;
+};
+struct StatedPorts {
+  std::vector<StatedPort> inputs;
+  std::vector<StatedPort> outputs;
+};
+StatedPorts stated_ports(std::string_view bytes, const Path& file, const InputSizes& given);
 
 }  // namespace hone

@@ -100,6 +100,15 @@ Values from_bytes(std::string_view bytes, Type type) {
 
 Values numbers_of(const Message& tensor, const Path& folder, Type type, int64_t elements) {
   using namespace tensor_proto;
+  if (graph::is_nibble(type)) {
+    const Values bytes = numbers_of(tensor, folder, Type::u8, (elements + 1) / 2);
+    Values values(std::min(elements, 2 * std::ssize(bytes)));
+    for (size_t i = 0; i < values.size(); ++i) {
+      const int bits = static_cast<int>(bytes[i / 2]) >> (i % 2 * 4) & 15;
+      values[i] = type == Type::s4 && bits >= 8 ? bits - 16 : bits;
+    }
+    return values;
+  }
   const Encoding& encoding = encoding_of(type);
   if (tensor.integer(kDataLocation) == kExternal)
     return from_bytes(external_bytes(tensor, folder, elements * encoding.bytes), type);

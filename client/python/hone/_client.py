@@ -10,13 +10,13 @@ from typing import Any, TypedDict, Unpack
 
 from ._programs import run_hone
 from ._results import BadInputError, Best, Error, NoMatchError
-from ._runtime import Choice, Snapshot, StrPath
+from ._runtime import Choice, Dims, Snapshot, StrPath, dim_texts
 
 Inputs = StrPath | Sequence[StrPath]
 
 
 class ModelOptions(TypedDict, total=False):
-    dim: Mapping[str, int]
+    dim: Dims
     input_shape: Mapping[str, Sequence[int]]
     layout: str
     dtype: str
@@ -41,7 +41,7 @@ class SnapshotOptions(ModelOptions, total=False):
 
 
 class WholeModelOptions(TypedDict, total=False):
-    dim: Mapping[str, int]
+    dim: Dims
     input_shape: Mapping[str, Sequence[int]]
     target: str | None
     isa: str | None
@@ -69,6 +69,8 @@ def _flags(options: Mapping[str, object]) -> list[str]:
         flag = "--" + key.replace("_", "-")
         if value is None or isinstance(value, bool):
             flags += [flag] if value else []
+        elif key == "dim" and isinstance(value, Mapping):
+            flags += [word for text in dim_texts(value) for word in (flag, text)]
         elif isinstance(value, Mapping):
             for name, size in value.items():
                 text = "x".join(map(str, size)) if isinstance(size, Sequence) else size

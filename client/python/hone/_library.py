@@ -39,6 +39,10 @@ class TensorSpec(ctypes.Structure):
     )
 
 
+class Shape(ctypes.Structure):
+    _fields_ = (("ndim", c_int32), ("sizes", c_int64 * 24))
+
+
 BEST_TEXTS = ("workload", "target", "match", "cache", "family", "config", "note")
 
 
@@ -67,6 +71,9 @@ _declare("lookup", c_int, c_void_p, c_char_p, c_char_p, c_void_p)
 _declare("load", c_int, c_void_p, c_char_p, c_char_p, c_void_p)
 _declare("kernel_best", POINTER(Best), c_void_p)
 _declare("kernel_tensor", POINTER(TensorSpec), c_void_p, c_int, c_size_t)
+_declare("kernel_has_ranges", c_int, c_void_p)
+for _name in ("kernel_output_shape", "model_output_shape"):
+    _declare(_name, c_int, c_void_p, c_void_p, c_size_t, c_size_t, POINTER(Shape))
 _declare("pack", c_int, c_void_p, c_void_p, c_size_t, c_void_p, c_void_p)
 _declare("run", c_int, c_void_p, c_void_p, c_size_t, c_void_p, c_size_t, c_void_p)
 _declare("run_on", c_int, c_void_p, c_void_p, c_size_t, c_void_p, c_size_t, c_void_p)

@@ -1,5 +1,6 @@
 """Snapshots, kernels, layers and models, through libhone. All are thread-safe."""
 
+import dataclasses
 import itertools
 import os
 import re
@@ -17,6 +18,8 @@ from ._tensors import TensorSpec, Views, empty_like, spec_of, stream_of
 __all__ = ["Choice", "Kernel", "Layer", "Model", "Snapshot", "StrPath", "TensorSpec"]
 
 StrPath = str | os.PathLike[str]
+# A model's size is a number, or a range with both its ends.
+Dims = Mapping[str, int | tuple[int, int]]
 
 
 class Choice(TypedDict, total=False):
@@ -47,6 +50,23 @@ def _options_text(options: Mapping[str, object], exact: bool) -> bytes:
         if value is not None and value is not False
     ]
     return _text(" ".join(words + ["require=exact"] * exact))
+
+
+def dim_texts(dims: Dims) -> list[str]:
+    return [
+        f"{name}={':'.join(map(str, size)) if isinstance(size, tuple | list) else size}"
+        for name, size in dims.items()
+    ]
+
+
+def _sized(ask: Any, handle: c_void_p, given: Views, specs: Sequence[TensorSpec]) -> list[TensorSpec]:
+    """The outputs as they are for these inputs."""
+    sized = []
+    for index, spec in enumerate(specs):
+        shape = _library.Shape()
+        check(ask(handle, given.tensors, given.count, index, shape))
+        sized.append(dataclasses.replace(spec, shape=tuple(shape.sizes[: shape.ndim])))
+    return sized
 
 
 def _knob_value(label: str) -> int | float | str:
@@ -114,16 +134,20 @@ class Snapshot(_Owner):
         self,
         path: StrPath,
         *,
-        dim: Mapping[str, int] | None = None,
+        dim: Dims | None = None,
         input_shape: Mapping[str, Sequence[int]] | None = None,
+        plans: int | None = None,
         exact: bool = False,
         **options: Unpack[Choice],
     ) -> "Model":
-        """Loads a whole ONNX model, with what `Client.compile` has tuned for it."""
-        sizes = [f"dim={name}={size}" for name, size in (dim or {}).items()]
+        """Loads a whole ONNX model, with what `Client.compile` has tuned for it.
+
+        Sizes that stay open are planned when they are first met, and the last `plans` are kept.
+        """
+        sizes = [f"dim={text}" for text in dim_texts(dim or {})]
         for name, shape in (input_shape or {}).items():
             sizes.append(f"input_shape={name}={'x'.join(map(str, shape))}")
-        words = b" ".join([_options_text(options, exact), *map(_text, sizes)])
+        words = b" ".join([_options_text({**options, "plans": plans}, exact), *map(_text, sizes)])
         return Model(lambda handle: lib.hone_model_load(self._handle, _text(path), words, handle))
 
 
@@ -136,6 +160,7 @@ class Kernel(_Owner):
         self.constants = self._specs(_library.CONSTANT)
         self.inputs = self._specs(_library.INPUT)
         self.outputs = self._specs(_library.OUTPUT)
+        self.has_ranges = bool(lib.hone_kernel_has_ranges(self._handle))
 
     def _specs(self, use: int) -> tuple[TensorSpec, ...]:
         found = (lib.hone_kernel_tensor(self._handle, use, index) for index in itertools.count())
@@ -161,13 +186,15 @@ class Layer(_Owner):
 
     def __call__(self, *inputs: object, out: Any = None, stream: int | None = None) -> Any:
         """Gives `out`, or a new tensor of the input's library; a tuple if there are several."""
-        specs = self.kernel.outputs
+        specs: Sequence[TensorSpec] = self.kernel.outputs
         if stream is None and inputs:
             stream = stream_of(inputs[0])
         given = Views(inputs, self.kernel.inputs, stream)
         if out is None and self.kernel.best.family == "custom":
             raise BadInputError("a custom kernel may read what it writes, so give that as out=")
         if out is None:
+            if self.kernel.has_ranges:
+                specs = _sized(lib.hone_kernel_output_shape, self.kernel._handle, given, specs)
             made = tuple(empty_like(inputs[0], spec) for spec in specs)
             out = made[0] if len(made) == 1 else made
         results = Views(out if isinstance(out, tuple) else (out,), specs, stream, written=True)
@@ -196,7 +223,8 @@ class Model(_Owner):
         """Gives `out`, or a new tensor of the input's library; a tuple if there are several."""
         given = Views(inputs, self.inputs, None)
         if out is None:
-            made = tuple(empty_like(inputs[0] if inputs else None, spec) for spec in self.outputs)
+            specs = _sized(lib.hone_model_output_shape, self._handle, given, self.outputs)
+            made = tuple(empty_like(inputs[0] if inputs else None, spec) for spec in specs)
             out = made[0] if len(made) == 1 else made
         results = Views(out if isinstance(out, tuple) else (out,), self.outputs, None, written=True)
         check(

@@ -10,12 +10,16 @@ struct IndexCheck {
   int64_t limit = 0;  // With 0 there is nothing to check.
   int64_t count = 0;
   bool is_wide = false;
+  // If not negative, these slots of formulas.h have the numbers of a call.
+  int limit_slot = -1;
+  int count_slot = -1;
 
-  bool passes(const void* indices) const {
-    for (int64_t i = 0; i < count; ++i) {
+  bool passes(const void* indices, const int64_t* slots) const {
+    const int64_t end = limit_slot >= 0 ? slots[limit_slot] : limit;
+    for (int64_t i = 0; i < (count_slot >= 0 ? slots[count_slot] : count); ++i) {
       const int64_t index = is_wide ? static_cast<const int64_t*>(indices)[i]
                                     : static_cast<const int32_t*>(indices)[i];
-      if (index < -limit || index >= limit) return false;
+      if (index < -end || index >= end) return false;
     }
     return true;
   }

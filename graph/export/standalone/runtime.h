@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 
 #include "cpu/export/launcher.h"
+#include "formulas.h"
 #include "indices.h"
 #include "weights.h"
 
@@ -20,7 +21,8 @@ enum Status {
   kOtherProcessor,
   kNoMemory,
   kBadArgument,
-  kBadIndex
+  kBadIndex,
+  kBadSize
 };
 
 static inline const char* explain(int status) {
@@ -35,16 +37,18 @@ static inline const char* explain(int status) {
     case kNoMemory: return "there is not enough memory";
     case kBadArgument: return "a pointer is null, or the workspace is not aligned to 64 bytes";
     case kBadIndex: return "an input gives an index that is out of range";
+    case kBadSize: return "dims is null, or one of them is outside its range";
     default: return "this is no status of a compiled model";
   }
 }
 
-enum Home { kNowhere, kWorkspace, kWeights, kInput, kOutput };
+enum Home { kNowhere, kWorkspace, kWeights, kInput, kOutput, kSlots };
 
 struct Place {
   Home home;
   int port;
   int64_t offset;
+  int slot;  // If not negative, this formula adds to the offset.
 };
 
 struct Kernel {
@@ -71,6 +75,13 @@ struct Plan {
   const Place* places;
   size_t workspace_bytes;
   int threads;
+  const Formula* formulas;
+  int formula_count;
+};
+
+struct Dim {
+  int64_t least;
+  int64_t most;
 };
 
 // The plans are in the order of preference.
@@ -80,6 +91,8 @@ struct Build {
   uint64_t checksum;
   const Plan* plans;
   int plan_count;
+  const Dim* dims;
+  int dim_count;
 };
 
 struct Model {
@@ -155,25 +168,33 @@ static int open_memory(const Build& build, const void* weights, size_t bytes, Ha
                         bytes, result);
 }
 
-static inline int run(const Model& model, const void* const* inputs, void* const* outputs,
-                      void* workspace, const hone_threads* threads) {
+static inline int run(const Build& build, const Model& model, const int64_t* dims,
+                      const void* const* inputs, void* const* outputs, void* workspace,
+                      const hone_threads* threads) {
   if (workspace == nullptr || reinterpret_cast<uintptr_t>(workspace) % kAlignment != 0)
     return kBadArgument;
+  for (int i = 0; i < build.dim_count; ++i) {
+    if (dims == nullptr || dims[i] < build.dims[i].least || dims[i] > build.dims[i].most)
+      return kBadSize;
+  }
+  int64_t slots[kMostSlots];
+  fill_slots(dims, build.dim_count, model.plan->formulas, model.plan->formula_count, slots);
   for (const Step* step = model.plan->steps; step < model.plan->steps + model.plan->step_count;
        ++step) {
     const void* buffers[hone_launch::kMostArguments] = {};
     for (int i = 0; i < step->places; ++i) {
-      const auto [home, port, offset] = model.plan->places[step->first_place + i];
+      const auto [home, port, offset, slot] = model.plan->places[step->first_place + i];
       if (home == kNowhere) continue;
       const void* const* list = home == kInput ? inputs : outputs;
       const void* base = home == kWorkspace ? workspace
                          : home == kWeights ? model.weights
+                         : home == kSlots   ? slots
                          : list != nullptr  ? list[port]
                                             : nullptr;
       if (base == nullptr) return kBadArgument;
-      buffers[i] = static_cast<const char*>(base) + offset;
+      buffers[i] = static_cast<const char*>(base) + offset + (slot >= 0 ? slots[slot] : 0);
     }
-    if (!step->check.passes(buffers[step->indices])) return kBadIndex;
+    if (!step->check.passes(buffers[step->indices], slots)) return kBadIndex;
     const Kernel& kernel = *step->kernel;
     hone_cpu::launch_steps(kernel.entries, kernel.launches, kernel.first, kernel.end, buffers,
                            threads);

@@ -24,6 +24,13 @@ constexpr Index gcd(Index a, Index b) { return b == 0 ? a : gcd(b, a % b); }
 // Whether the compiler can see that they are equal.
 HONE_INLINE bool known_equal(Index a, Index b) { return __builtin_constant_p(a) && a == b; }
 
+// Gives the size at a place among those of a call, or `fixed` if that place is negative.
+template <Index At>
+HONE_INLINE Index chosen(const void* sizes, Index fixed) {
+  if constexpr (At < 0) return fixed;
+  return static_cast<const Index*>(sizes)[At < 0 ? 0 : At];
+}
+
 // One value, at any alignment and whatever type its bytes were written as.
 template <class T>
 HONE_INLINE T read(const T* from) {

@@ -24,11 +24,6 @@ namespace {
 // Whether `compute` gets the weights packed once, packed on each run, or as the caller has them.
 enum Packing { kOnce, kEachRun, kByFamily };
 
-template <class T>
-HONE_INLINE T* region(void* const* arguments, Role buffer, Index bytes) {
-  return reinterpret_cast<T*>(static_cast<char*>(arguments[buffer]) + bytes);
-}
-
 // Calls sink(offset, vector, lanes) for one task's share of the transposes of IMAGES matrices.
 template <Index Rows, Index Columns, class T, class Sink>
 HONE_INLINE void transpose_images(const T* from, Index task, Sink sink) {
@@ -63,10 +58,6 @@ HONE_INLINE void transpose_images(const T* from, Index task, Sink sink) {
       }
     }
   }
-}
-
-HONE_INLINE Parameters& parameters_in(void* const* arguments) {
-  return *region<Parameters>(arguments, kPacked, PARAMETERS_AT);
 }
 
 HONE_INLINE Output output_in(void* const* arguments) {

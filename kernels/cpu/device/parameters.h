@@ -31,7 +31,8 @@ enum Role {
   kMaxData,
   kMinOutput,
   kMaxOutput,
-  kFactors
+  kFactors,
+  kSizes
 };
 
 enum Quant { kPlain, kPerTensor, kPerChannel, kMinMax };  // As in schema/workload.h.
@@ -64,6 +65,15 @@ struct Parameters {
   alignas(64) bool is_spoilt[channels_if(SPOILS_CHANNELS != 0)];
 };
 static_assert(sizeof(Parameters) <= PARAMETER_BYTES);
+
+template <class T>
+HONE_INLINE T* region(void* const* arguments, Role buffer, Index bytes) {
+  return reinterpret_cast<T*>(static_cast<char*>(arguments[buffer]) + bytes);
+}
+
+HONE_INLINE Parameters& parameters_in(void* const* arguments) {
+  return *region<Parameters>(arguments, kPacked, PARAMETERS_AT);
+}
 
 template <class T>
 HONE_INLINE T argument(void* const* arguments, Role role, Index at = 0) {

@@ -24,12 +24,6 @@ HONE_INLINE void pair_steps(Weight* words, Index width, Index steps) {
 }
 
 #if PAIRS_ROWS
-// The low or the high halves of two vectors.
-template <Index Half>
-struct Join {
-  static constexpr Index source(Index lane) { return lane / 2 * kLanes + 2 * Half + lane % 2; }
-};
-
 template <Index Rows, Index Vectors>
 struct RowPairs {
   static constexpr Index kPairs = ceil_div(Rows, 2);

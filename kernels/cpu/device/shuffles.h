@@ -29,6 +29,12 @@ struct Zip {
   }
 };
 
+// Takes the low or the high halves of two vectors of four lanes.
+template <Index Half>
+struct Join {
+  static constexpr Index source(Index lane) { return lane / 2 * kLanes + 2 * Half + lane % 2; }
+};
+
 HONE_INLINE void transpose(Uints (&rows)[kLanes]) {
   HONE_UNROLL for (Index width = 1; width < kLanes; width *= 2) {
     Uints zipped[kLanes];

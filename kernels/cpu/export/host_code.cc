@@ -1,8 +1,11 @@
 #include "kernels/cpu/export/host_code.h"
 
+#include <fmt/ranges.h>
+
 #include <set>
 
 #include "kernels/cpu/isa.h"
+#include "schema/ranges.h"
 
 namespace hone::cpu {
 namespace {
@@ -28,15 +31,37 @@ void add_check(const ExportedKernel& kernel, const std::string& limits, HostCode
       "  if (status != 0) return status;\n",
       limits, status_at);
   // For a caller that did not look at that status, all bits are set, which is NaN in a float.
+  const Workload& workload = kernel.program().workload;
+  const Workload smallest = at_sizes(workload, smallest_sizes(ranges_of(workload)));
   code.substitutions["before_run"] = fmt::format(
       "  if (const int status = static_cast<const int*>(packed)[{}]) {{\n"
       "    memset(output, 0xff, {});\n{}"
       "    return status;\n"
       "  }}\n",
-      status_at, kernel.program().bytes(Role::output),
+      status_at, tensor_of(smallest, Role::output).span_bytes(),
       kernel.program().workload.quant == Quant::minmax
           ? "    *min_output = *max_output = __builtin_nanf(\"\");\n"
           : "");
+}
+
+// The functions of a kernel with ranges first take its sizes, and its weights are those of the
+// largest.
+void add_ranges(const SizeRanges& ranges, Substitutions& text) {
+  text.insert({{"take_sizes", ""}, {"pass_sizes", ""}, {"sizes", ""}});
+  if (ranges.empty()) return;
+  std::string outside = "sizes == nullptr";
+  std::vector<std::string> listed;
+  for (const auto& [name, least, most] : ranges) {
+    outside += fmt::format(" || sizes[{0}] < {1} || sizes[{0}] > {2}", listed.size(), least, most);
+    listed.push_back(fmt::format("{} from {} to {}", name, least, most));
+  }
+  text["take_sizes"] = "const int64_t* sizes, ";
+  text["pass_sizes"] = "sizes, ";
+  text["sizes"] =
+      fmt::format(" *   sizes:     {}; the shapes below are the largest\n", join(listed, ", "));
+  text["before_pack"] +=
+      fmt::format("  const int64_t sizes[] = {{{}}};\n", fmt::join(largest_sizes(ranges), ", "));
+  text["before_run"].insert(0, fmt::format("  if ({}) return hone_limits::kBadSize;\n", outside));
 }
 
 }  // namespace
@@ -49,6 +74,7 @@ HostCode host_code(const ExportedKernel& kernel) {
                {"supported", feature_test(program.code.features)},
                {"main_file", program.code.main_file}});
   if (const std::string limits = kernel.limits(); !limits.empty()) add_check(kernel, limits, code);
+  add_ranges(ranges_of(program.workload), text);
   if (program.workload.quant == Quant::minmax) {
     text["run_buffers"] =
         kernel.buffers(Stage::run, {{Role::min_data, "min_data"}, {Role::max_data, "max_data"}});

@@ -38,7 +38,7 @@ static inline void launch_steps(const Entry* entries, const hone_launch::Step* s
   const OpenMp openmp{GOMP_parallel, omp_get_thread_num, omp_in_parallel, omp_get_proc_bind,
                       omp_pause_resource_all};
   const hone_threads threads = given != nullptr ? *given : openmp.default_threads();
-  for (int i = first; i < end; ++i) launch(entries[i], steps[i], buffers, threads);
+  launch_stage(entries, steps, first, end, buffers, threads);
 }
 
 }  // namespace hone_cpu

@@ -16,6 +16,7 @@ class GatherFamily final : public Family {
   std::string name() const override { return "gather"; }
   bool is_for(const Operator& op) const override { return &op == &Gather::op(); }
   bool runs_on(BackendId backend) const override { return backend == BackendId::cpu; }
+  bool takes_ranges() const override { return true; }
   std::optional<std::string> refusal(const Workload&, const Target&) const override {
     return std::nullopt;
   }
@@ -43,19 +44,22 @@ class GatherFamily final : public Family {
     const Isa& isa = isa_named(target.isa);
     const TaskGrid tasks({1, gather.outer * gather.picks}, {}, number(config, "threads"), 1);
     Constants constants = {{"LANES", isa.lanes},
-                           {"OUTER", gather.outer},
-                           {"SIZE", gather.size},
-                           {"PICKS", gather.picks},
-                           {"INNER", gather.inner},
                            {"TAPS", gather.taps},
                            {"INDEX_BYTES", element_bytes(gather.index)},
                            {"ELEMENT_BYTES", element_bytes(workload.out)},
                            {"VECTORS", number(config, "vectors")}};
+    add_size(workload, "outer", "OUTER", gather.outer, constants);
+    add_size(workload, "size", "SIZE", gather.size, constants);
+    add_size(workload, "picks", "PICKS", gather.picks, constants);
+    add_size(workload, "inner", "INNER", gather.inner, constants);
     tasks.add_to(constants);
     Program program{
         .code = code_of("kernels/cpu/gather/device.cc", std::move(constants), isa.features),
         .run = {tasks.launch("hone_run",
-                             {"input", "indices", gather.taps > 0 ? "weights" : "", "output"})},
+                             arguments_for(workload,
+                                           std::array{Role::input, Role::indices, Role::weights,
+                                                      Role::output, Role::sizes},
+                                           Stage::run))},
         .workload = workload};
     add_buffers(program, Regions().bytes(), Regions().bytes());
     return program;

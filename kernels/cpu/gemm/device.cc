@@ -11,20 +11,11 @@
 //
 // With SPLIT_K, each part of the depth is a matrix of its own in the workspace, and a second launch
 // adds them up.
-#include "kernels/cpu/device/blocks.h"
-#include "kernels/cpu/device/copy.h"
-#include "kernels/cpu/device/corrections.h"
-#include "kernels/cpu/device/register_tile.h"
+#include "kernels/cpu/device/panels.h"
 
 namespace {
 
 constexpr Index kTiles = ceil_div(M, kTileRows);
-constexpr Index kPanels = ceil_div(N, kPanelColumns);
-constexpr Index kPaddedN = round_up(N, kVectorColumns);
-constexpr Index kUnits = units_of(K);
-constexpr Index kSteps = words_of(K);
-constexpr Index kPaddedSteps = round_up(kSteps, kDepthLanes);
-constexpr Index kPanelRows = kPaddedSteps + (kHasOffsets ? 1 : 0);
 constexpr bool kOneDepthBlock = DEPTH_BLOCK >= kSteps;
 
 // A copied block is [row][step] with padded rows, or for a transposed A [tile][step][row].
@@ -44,56 +35,6 @@ using Panel = Either<kWeightsPitch == 0, Weight, Given>;
 constexpr Range steps_of(Index part) {
   const Range blocks = share_of(ceil_div(kSteps, DEPTH_BLOCK), part, SPLIT_K);
   return {blocks.begin * DEPTH_BLOCK, min(blocks.end * DEPTH_BLOCK, kSteps)};
-}
-
-// Packs some steps of a vector of columns, which is `place` columns into its panel.
-HONE_INLINE void pack_columns(const Given* b, Weight* panel, Index column, Index place, Range steps,
-                              const Parameters& parameters) {
-  const Index lanes = columns_at<N>(column);
-  const Index width = panel_width<N>(column - place);
-  const auto pack = [&](Index step, auto unit) HONE_INLINED {
-    store_step(panel, width, step, place,
-               pack_words(K - step * kPerWord, column, parameters, unit));
-  };
-  if constexpr (B_TRANSPOSED != 0) {
-    for (Index first = steps.begin * kUnitsPerWord; first < min(steps.end * kUnitsPerWord, kUnits);
-         first += kLanes) {
-      Uints block[kLanes];
-      load_columns<B_PITCH>(b + column * B_PITCH + first, lanes, lanes_at<kUnits>(first), block);
-      HONE_UNROLL for (Index at = 0; at < kLanes; at += kUnitsPerWord) {
-        if (at >= lanes_at<kUnits>(first)) break;
-        pack((first + at) / kUnitsPerWord, [&](Index i) HONE_INLINED { return block[at + i]; });
-      }
-    }
-  } else {
-    for (Index step = steps.begin; step < steps.end; ++step) {
-      pack(step, [&](Index i) HONE_INLINED {
-        return load_units(b + (step * kUnitsPerWord + i) * B_PITCH + column, 0, lanes);
-      });
-    }
-  }
-  if (steps.end < kSteps) return;
-  pad_steps(panel, width, kSteps, place);
-  if constexpr (kHasOffsets)
-    pack_offsets(panel + kPaddedSteps * width, panel, width, place, K, column, parameters);
-  pair_steps(panel + place, width, kSteps);
-}
-
-// Packs some steps of some panels of one B, the first of them at `packed`.
-HONE_INLINE void pack_panels(const Given* b, Weight* packed, Range panels, Range steps,
-                             const Parameters& parameters) {
-  // B is read along its rows either way.
-  constexpr Index kAtOnce = B_TRANSPOSED != 0 ? kSteps : 8 / kUnitsPerWord;
-  for (Index begin = steps.begin; begin < steps.end; begin += kAtOnce) {
-    for (Index panel = panels.begin; panel < panels.end; ++panel) {
-      const Index first = panel * kPanelColumns;
-      const Index width = panel_width<N>(first);
-      HONE_ROLLED for (Index place = 0; place < width; place += kLanes) {
-        pack_columns(b, packed + (panel - panels.begin) * kPanelColumns * kPanelRows, first + place,
-                     place, {begin, min(begin + kAtOnce, steps.end)}, parameters);
-      }
-    }
-  }
 }
 
 [[maybe_unused]] void pack_weights(const Given* weights, Weight* packed,

@@ -30,6 +30,9 @@ constexpr Index kLast = kValues - 1;
 
 constexpr double kSizes[] = {SIZES};
 constexpr double kStrides[] = {STRIDES};  // These go by operand, with the output last.
+// These give the places among a call's sizes of the numbers above, or -1 for those that are fixed.
+constexpr double kSizesAt[] = {SIZES_AT};
+constexpr double kStridesAt[] = {STRIDES_AT};
 constexpr Index kAxes = sizeof kSizes / sizeof(double);
 
 constexpr Index whole(double number) { return static_cast<Index>(number); }
@@ -51,8 +54,10 @@ constexpr Index places_on(Index first, Index end) {
 constexpr Index kLength = whole(kSizes[kAxes - 1]);
 constexpr Index kBlock = VECTORS * kLanes;
 constexpr Index kOuterAxes = KEPT_AXES - INNER_AXES;
-constexpr Index kRows = places_on(0, kOuterAxes);
-constexpr Index kTurns = places_on(KEPT_AXES, kAxes - 1);
+constexpr Index kMostTurns = places_on(KEPT_AXES, kAxes - 1);
+constexpr bool kLengthVaries = kSizesAt[kAxes - 1] >= 0;
+// A block of so many elements stands for one vector, whose lanes are counted at the call.
+constexpr Index kSomeLanes = kLengthVaries ? 1 : -1;
 
 // Says where each operand is.
 struct Places {
@@ -62,18 +67,34 @@ struct Places {
            offsets[Operand];
   }
 
+  template <Index Axis>
+  HONE_INLINE Index size() const {
+    constexpr Index kMost = whole(kSizes[Axis]);
+    return chosen<whole(kSizesAt[Axis])>(sizes, kMost);
+  }
+  template <Index Operand, Index Axis = kAxes - 1>
+  HONE_INLINE Index stride() const {
+    constexpr Index kMost = stride_of(Operand, Axis);
+    return chosen<whole(kStridesAt[Operand * kAxes + Axis])>(sizes, kMost);
+  }
+  // Counts the places on some of the axes.
+  template <Index First, Index End>
+  HONE_INLINE Index count() const {
+    if constexpr (First < End) return size<First>() * count<First + 1, End>();
+    return 1;
+  }
+
   // Moves to the place with this number on some of the axes.
   template <Index First, Index End>
   HONE_INLINE Places on(unsigned long number) const {
     Places moved = *this;
     count_to<End - First>([&](auto i) HONE_INLINED {
       constexpr Index kAxis = End - 1 - decltype(i)::kValue;
-      constexpr auto kSize = static_cast<unsigned long>(kSizes[kAxis]);
-      const auto at = static_cast<Index>(kAxis == First ? number : number % kSize);
-      number /= kSize;
+      const auto length = static_cast<unsigned long>(size<kAxis>());
+      const auto at = static_cast<Index>(kAxis == First ? number : number % length);
+      number /= length;
       count_to<INPUTS + 1>([&](auto operand) HONE_INLINED {
-        constexpr Index kStride = stride_of(decltype(operand)::kValue, kAxis);
-        moved.offsets[operand.kValue] += at * kStride;
+        moved.offsets[operand.kValue] += at * stride<decltype(operand)::kValue, kAxis>();
       });
     });
     return moved;
@@ -82,6 +103,8 @@ struct Places {
 
   void* arguments[INPUTS + 1];
   Index offsets[INPUTS + 1];
+  const Index* sizes;
+  Index some_lanes;
 };
 
 template <Index Value>
@@ -109,7 +132,8 @@ struct Registers : Slots<decltype(list_of(static_cast<FirstLanes<kValues>*>(null
     constexpr Index kFirst = operand_of(Value, 0);
     constexpr Index kSecond = operand_of(Value, 1);
     if constexpr (Value < INPUTS) {
-      at<Value>() = load_strided<kType, stride_of(Value)>(places.of<Value>(), lanes);
+      at<Value>() =
+          load_strided<kType, stride_of(Value)>(places.of<Value>(), lanes, places.stride<Value>());
     } else if constexpr (kFunction == kConstant && kType <= kBf16) {
       at<Value>() = as<Vec>(splat(static_cast<Uint>(kNumbers[Value])));
     } else if constexpr (kFunction == kConstant) {
@@ -143,9 +167,11 @@ struct Registers : Slots<decltype(list_of(static_cast<FirstLanes<kValues>*>(null
       constexpr Element kType = type_of(kValue);
       if constexpr ((whole(kPasses[kValue]) >> Pass & 1) != 0) compute<kValue>(places, lanes);
       if constexpr (kValue == WAITING && Pass + 1 == REDUCING_PASSES)
-        store_strided<type_of(kLast), stride_of(INPUTS)>(places.of<INPUTS>(), at<kValue>(), lanes);
+        store_strided<type_of(kLast), stride_of(INPUTS)>(places.of<INPUTS>(), at<kValue>(), lanes,
+                                                         places.stride<INPUTS>());
       if constexpr (kValue == WAITING && Pass == REDUCING_PASSES)
-        at<kValue>() = load_strided<type_of(kLast), stride_of(INPUTS)>(places.of<INPUTS>(), lanes);
+        at<kValue>() = load_strided<type_of(kLast), stride_of(INPUTS)>(places.of<INPUTS>(), lanes,
+                                                                       places.stride<INPUTS>());
       if constexpr (is_reduced_in(kValue, Pass)) {
         auto term = at<operand_of(kValue, 0)>();
         if (REDUCES_LANES != 0 && lanes < kLanes) {
@@ -159,7 +185,8 @@ struct Registers : Slots<decltype(list_of(static_cast<FirstLanes<kValues>*>(null
   }
 
   HONE_INLINE void put(const Places& places, Index lanes) {
-    store_strided<type_of(kLast), stride_of(INPUTS)>(places.of<INPUTS>(), at<kLast>(), lanes);
+    store_strided<type_of(kLast), stride_of(INPUTS)>(places.of<INPUTS>(), at<kLast>(), lanes,
+                                                     places.stride<INPUTS>());
   }
 
   // Takes in the other's results so far, and lets it start afresh.
@@ -192,7 +219,8 @@ template <Index Elements, Index Count, class Visit>
 HONE_INLINE void for_each_vector(Registers (&all)[Count], const Places& places, Visit visit) {
   count_to<ceil_div(Elements, kLanes)>([&](auto vector) HONE_INLINED {
     constexpr Index kAt = decltype(vector)::kValue * kLanes;
-    visit(all[kAt / kLanes], places.along(kAt), min(kLanes, Elements - kAt));
+    visit(all[kAt / kLanes], places.along(kAt),
+          Elements == kSomeLanes ? places.some_lanes : min(kLanes, Elements - kAt));
   });
 }
 
@@ -201,7 +229,8 @@ template <Index Pass, Index Elements, Index Count>
 HONE_INLINE void sweep(Registers (&all)[Count], const Places& places) {
   constexpr Index kBlocks = REDUCES_LANES != 0 ? kLength / kBlock : 0;
   constexpr Index kRest = REDUCES_LANES != 0 ? kLength % kBlock : Elements;
-  constexpr bool kIsCut = Pass < REDUCING_PASSES && kTurns * (kBlocks + 1) > CHAIN;
+  constexpr bool kIsCut = Pass < REDUCING_PASSES && kMostTurns * (kBlocks + 1) > CHAIN;
+  const Index length = places.size<kAxes - 1>();
   const auto visit = [](Registers& own, const Places& at, Index lanes)
                          HONE_INLINED { own.visit<Pass>(at, lanes); };
   Registers totals[Count];
@@ -212,15 +241,20 @@ HONE_INLINE void sweep(Registers (&all)[Count], const Places& places) {
     left = CHAIN;
     HONE_UNROLL for (Index i = 0; i < Count; ++i) totals[i].template take_over<Pass>(all[i]);
   };
-  HONE_ROLLED for (Index turn = 0; turn < kTurns; ++turn) {
+  HONE_ROLLED for (Index turn = 0; turn < places.count<KEPT_AXES, kAxes - 1>(); ++turn) {
     const Places here = places.on<KEPT_AXES, kAxes - 1>(turn);
     if constexpr (kBlocks > 0) {
-      HONE_ROLLED for (Index block = 0; block < kBlocks; ++block) {
+      HONE_ROLLED for (Index block = 0; block < length / kBlock; ++block) {
         for_each_vector<kBlock>(all, here.along(block * kBlock), visit);
         count_term();
       }
     }
-    for_each_vector<kRest>(all, here.along(kBlocks * kBlock), visit);
+    if constexpr (REDUCES_LANES != 0 && kLengthVaries) {
+      HONE_ROLLED for (Index at = length / kBlock * kBlock; at < length; at += kLanes)
+          visit(all[0], here.along(at), min(kLanes, length - at));
+    } else {
+      for_each_vector<kRest>(all, here.along(kBlocks * kBlock), visit);
+    }
     count_term();
   }
   HONE_UNROLL for (Index i = 0; kIsCut && i < Count; ++i) all[i].template take_over<Pass>(
@@ -256,30 +290,45 @@ HONE_INLINE void compute_block(const Places& places) {
 
 template <Index Elements>
 HONE_INLINE void compute_blocks(const Places& places) {
-  HONE_ROLLED for (Index row = 0; row < places_on(kOuterAxes, KEPT_AXES); ++row)
+  HONE_ROLLED for (Index row = 0; row < (places.count<kOuterAxes, KEPT_AXES>()); ++row)
       compute_block<Elements>(places.on<kOuterAxes, KEPT_AXES>(row));
 }
 
 }  // namespace
 
-// The arguments are the inputs, and then the output.
+// The arguments are the inputs, the output and the sizes.
 HONE_ENTRY void hone_run(void* const* arguments, Index task, Index) {
   Places start{};
   HONE_UNROLL for (Index i = 0; i <= INPUTS; ++i) start.arguments[i] = arguments[i];
-  constexpr Index kBlocks = REDUCES_LANES != 0 ? 1 : ceil_div(kLength, kBlock);
-  constexpr Index kLastBlock =
-      REDUCES_LANES != 0 ? min(kLength, kBlock) : kLength - (kBlocks - 1) * kBlock;
-  const Range share = share_of(kRows * kBlocks, kTasks == 1 ? 0 : task, kTasks);
-  HONE_ROLLED for (Index row = share.begin / kBlocks; row * kBlocks < share.end; ++row) {
-    const Places places = start.on<0, kOuterAxes>(row);
-    const Index end = min(kBlocks, share.end - row * kBlocks);
-    if constexpr (kBlocks > 1) {
-      const Index whole_end = kLastBlock == kBlock ? end : min(end, kBlocks - 1);
-      HONE_ROLLED for (Index block = max(0, share.begin - row * kBlocks); block < whole_end;
-                       ++block) compute_blocks<kBlock>(places.along(block * kBlock));
-    }
-    if constexpr (kBlocks == 1 || kLastBlock < kBlock) {
-      if (end == kBlocks) compute_blocks<kLastBlock>(places.along((kBlocks - 1) * kBlock));
+  // With a copy, no store of the map's can seem to change them.
+  Index sizes[RANGES + 1] = {};
+  HONE_UNROLL for (Index i = 0; i < RANGES; ++i) sizes[i] =
+      static_cast<Index*>(arguments[INPUTS + 1])[i];
+  start.sizes = sizes;
+  const Index length = start.size<kAxes - 1>();
+  const Index blocks = REDUCES_LANES != 0 ? 1 : ceil_div(length, kBlock);
+  const Range share =
+      share_of(start.count<0, kOuterAxes>() * blocks, kTasks == 1 ? 0 : task, kTasks);
+  HONE_ROLLED for (Index row = share.begin / blocks; row * blocks < share.end; ++row) {
+    Places places = start.on<0, kOuterAxes>(row);
+    if constexpr (REDUCES_LANES != 0) {
+      compute_blocks<min(kLength, kBlock)>(places);
+    } else {
+      const Index end = min(blocks, share.end - row * blocks);
+      if constexpr (kLength >= kBlock) {
+        HONE_ROLLED for (Index block = max(0, share.begin - row * blocks);
+                         block < min(end, length / kBlock); ++block)
+            compute_blocks<kBlock>(places.along(block * kBlock));
+      }
+      if (end < blocks) continue;
+      if constexpr (kLengthVaries) {
+        HONE_ROLLED for (Index at = length / kBlock * kBlock; at < length; at += kLanes) {
+          places.some_lanes = min(kLanes, length - at);
+          compute_blocks<kSomeLanes>(places.along(at));
+        }
+      } else if constexpr (kLength % kBlock != 0) {
+        compute_blocks<kLength % kBlock>(places.along(kLength / kBlock * kBlock));
+      }
     }
   }
 }

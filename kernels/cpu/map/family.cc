@@ -5,7 +5,9 @@
 #include <numeric>
 
 #include "kernels/cpu/tiling.h"
+#include "schema/ops/fields.h"
 #include "schema/ops/map.h"
+#include "schema/ranges.h"
 
 namespace hone::cpu {
 namespace {
@@ -155,6 +157,7 @@ class MapFamily final : public Family {
   bool is_for(const Operator& op) const override { return &op == &Map::op(); }
   bool runs_on(BackendId backend) const override { return backend == BackendId::cpu; }
   bool takes_strides() const override { return true; }
+  bool takes_ranges() const override { return true; }
 
   std::optional<std::string> refusal(const Workload& workload, const Target&) const override {
     if (Passes(workload.get<Map>()).count() <= kMostPasses) return std::nullopt;
@@ -223,31 +226,35 @@ class MapFamily final : public Family {
                                       [&](size_t axis) { return !is_inner(map, axis, along); }));
     order.push_back(along);
 
-    std::vector<double> sizes;
-    std::vector<double> strides;
+    std::map<std::string, std::vector<double>> lists;
     std::vector<std::string> arguments;
-    const auto add_in_order = [&](const Shape& list, std::vector<double>& to) {
-      for (const size_t axis : order) to.push_back(static_cast<double>(list[axis]));
+    const auto add_in_order = [&](const std::string& key, const Shape& list,
+                                  const std::string& to) {
+      for (const size_t axis : order) {
+        lists[to].push_back(static_cast<double>(list[axis]));
+        lists[to + "_AT"].push_back(
+            static_cast<double>(place_of_range(workload, entry_name(key, axis))));
+      }
     };
-    add_in_order(map.sizes, sizes);
+    add_in_order("size", map.sizes, "SIZES");
     for (const Map::Operand& input : map.inputs) {
-      add_in_order(input.strides, strides);
-      arguments.push_back(hone::name(Map::role_of(arguments.size())));
+      const std::string key = hone::name(Map::role_of(arguments.size()));
+      add_in_order(arguments.emplace_back(key), input.strides, "STRIDES");
     }
-    add_in_order(map.out_strides, strides);
-    arguments.emplace_back("output");
+    add_in_order("out", map.out_strides, "STRIDES");
+    arguments.insert(arguments.end(), {"output", workload.has_ranges() ? "sizes" : ""});
 
     const int64_t terms = map.reduced_elements() / (map.is_reduced[along] ? block : 1);
     Constants constants = {
         {"LANES", isa.lanes},
         {"INPUTS", std::ssize(map.inputs)},
-        {"SIZES", sizes},
-        {"STRIDES", strides},
+        {"RANGES", std::ssize(workload.least)},
         {"KEPT_AXES", kept},
         {"INNER_AXES", inner},
         {"REDUCES_LANES", map.is_reduced[along] ? 1 : 0},
         {"VECTORS", number(config, "vectors")},
         {"CHAIN", std::max<int64_t>(kShortestChain, std::lround(std::sqrt(terms)))}};
+    constants.insert(lists.begin(), lists.end());
     Passes(map).add_to(constants);
     const TaskGrid tasks({1, blocks_of(map, along, block)}, {}, number(config, "threads"), 1);
     tasks.add_to(constants);

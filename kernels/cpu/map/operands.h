@@ -1,4 +1,5 @@
-// Loads and stores the first `lanes` of a vector whose elements lie `Stride` apart.
+// Loads and stores the first `lanes` of a vector whose elements lie `stride` apart. `Stride` is the
+// largest that it can be.
 #pragma once
 
 #include "kernels/cpu/device/shuffles.h"
@@ -7,7 +8,7 @@
 namespace {
 
 template <Element E, Index Stride>
-HONE_INLINE Held<E> load_strided(const Unit<E>* from, Index lanes) {
+HONE_INLINE Held<E> load_strided(const Unit<E>* from, Index lanes, Index stride) {
   using Bits = Either<E == kS64, long, Uint>;
   const auto bits_at = [&](Index at) HONE_INLINED -> Bits {
     if constexpr (E == kF32) {
@@ -25,7 +26,7 @@ HONE_INLINE Held<E> load_strided(const Unit<E>* from, Index lanes) {
     units = load_units(from, 0, lanes);
   } else {
     HONE_UNROLL for (Index lane = 0; lane < kLanes; ++lane) {
-      if (lane < lanes) units[lane] = bits_at(lane * Stride);
+      if (lane < lanes) units[lane] = bits_at(lane * stride);
     }
   }
   if constexpr (E <= kBf16) {
@@ -36,18 +37,18 @@ HONE_INLINE Held<E> load_strided(const Unit<E>* from, Index lanes) {
 }
 
 template <Element E, Index Stride>
-HONE_INLINE void store_strided(Unit<E>* to, Held<E> values, Index lanes) {
+HONE_INLINE void store_strided(Unit<E>* to, Held<E> values, Index lanes, Index stride) {
   if constexpr (E == kS64) {
     HONE_UNROLL for (Index lane = 0; lane < kLanes; ++lane) {
-      if (lane < lanes) write(to + lane * Stride, static_cast<long>(values[lane]));
+      if (lane < lanes) write(to + lane * stride, static_cast<long>(values[lane]));
     }
   } else if constexpr (Stride == 1) {
     store_as<E>(to, as<Vec>(E == kBool ? as<Uints>(values) & 1 : as<Uints>(values)), lanes);
   } else {
     Unit<E> units[kLanes];
-    store_strided<E, 1>(units, values, kLanes);
+    store_strided<E, 1>(units, values, kLanes, 1);
     HONE_UNROLL for (Index lane = 0; lane < kLanes; ++lane) {
-      if (lane < lanes) write(to + lane * Stride, read(units + lane));
+      if (lane < lanes) write(to + lane * stride, read(units + lane));
     }
   }
 }

@@ -9,7 +9,7 @@ namespace hone {
 // These are in text.cc.
 std::vector<std::string_view> map_keys();
 Map parse_map(const Fields& fields);
-std::string map_text(const Map& map);
+std::string map_text(const Workload& workload);
 
 // These are in definition.cc.
 void evaluate_map(const Map& map, const TensorViews& inputs, const TakeOutputs& take);

@@ -121,7 +121,12 @@ Map parse_map(const Fields& fields) {
   return map;
 }
 
-std::string map_text(const Map& map) {
+std::string map_text(const Workload& workload) {
+  const auto& map = workload.get<Map>();
+  const auto has_range = [&](std::string_view key) {
+    return std::ranges::any_of(
+        workload.least, [&](const auto& entry) { return split(entry.first, '.')[0] == key; });
+  };
   std::string text = "map";
   add_list(text, "size", map.sizes);
   Shape over;
@@ -132,13 +137,15 @@ std::string map_text(const Map& map) {
   for (size_t i = 0; i < map.inputs.size(); ++i) {
     const auto& [element, strides] = map.inputs[i];
     add_field(text, kInputKeys[i], element, Element::b1);
-    if (strides != map_strides(map.sizes)) text.append(":").append(shape_text(strides));
+    if (strides != map_strides(map.sizes) || has_range(kInputKeys[i]))
+      text.append(":").append(shape_text(strides));
   }
   std::vector<std::string> steps(map.steps.size());
   std::ranges::transform(map.steps, steps.begin(),
                          [&](const Map::Step& step) { return step_text(step, map); });
   add_field(text, "expr", join(steps, "/"));
-  if (map.out_strides != map_strides(map.out_shape())) add_list(text, "out", map.out_strides);
+  if (map.out_strides != map_strides(map.out_shape()) || has_range("out"))
+    add_list(text, "out", map.out_strides);
   return text;
 }
 

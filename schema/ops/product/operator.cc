@@ -14,39 +14,6 @@ constexpr double kRoundingsPerElement = 128;
 // A sum of integers is exact, which leaves only the epilogue.
 constexpr double kRoundingsInEpilogue = 16;
 
-Epilogue parse_epilogue(const std::string& text) {
-  Epilogue epilogue;
-  const std::vector<std::string> steps = split(text, '+');
-  size_t next = 0;
-  const auto take = [&](std::string_view step) {
-    const bool found = next < steps.size() && steps[next] == step;
-    if (found) ++next;
-    return found;
-  };
-  epilogue.bias = take("bias");
-  epilogue.add = take("add");
-  const auto activations = names_of(Activation{});
-  for (size_t i = 0; i < activations.size(); ++i) {
-    if (!take(activations[i])) continue;
-    epilogue.activation = static_cast<Activation>(i);
-    break;
-  }
-  if (next < steps.size()) {
-    reject("epilogue={} cannot have '{}' there: it takes bias, add and one of {}, in this order",
-           printable(text), printable(steps[next]),
-           join({activations.begin() + 1, activations.end()}, ", "));
-  }
-  return epilogue;
-}
-
-std::string epilogue_text(const Epilogue& epilogue) {
-  std::vector<std::string> steps;
-  if (epilogue.bias) steps.emplace_back("bias");
-  if (epilogue.add) steps.emplace_back("add");
-  if (epilogue.activation != Activation::none) steps.push_back(name(epilogue.activation));
-  return join(steps, "+");
-}
-
 void check_types(const Workload& workload, bool takes_ranges) {
   const bool eight_bit = is_eight_bit(workload.dtype.input);
   const std::string dtype = name(workload.dtype);
@@ -57,6 +24,8 @@ void check_types(const Workload& workload, bool takes_ranges) {
       (!takes_ranges || workload.dtype != DataType::s8s8 || workload.out != Element::s32)) {
     reject("quant=minmax is for gemm with dtype=s8s8 and out=s32");
   }
+  if (workload.quant == Quant::minmax && workload.has_ranges())
+    reject("quant=minmax takes fixed sizes");
   if (workload.bits != Bits::count_xor && workload.dtype != DataType::b1) {
     reject("bits={} is for dtype=b1, not dtype={}", name(workload.bits), dtype);
   }
@@ -102,6 +71,39 @@ void add_ranges(const Workload& workload, std::vector<Tensor>& tensors) {
 
 }  // namespace
 
+Epilogue parse_epilogue(const std::string& text) {
+  Epilogue epilogue;
+  const std::vector<std::string> steps = split(text, '+');
+  size_t next = 0;
+  const auto take = [&](std::string_view step) {
+    const bool found = next < steps.size() && steps[next] == step;
+    if (found) ++next;
+    return found;
+  };
+  epilogue.bias = take("bias");
+  epilogue.add = take("add");
+  const auto activations = names_of(Activation{});
+  for (size_t i = 0; i < activations.size(); ++i) {
+    if (!take(activations[i])) continue;
+    epilogue.activation = static_cast<Activation>(i);
+    break;
+  }
+  if (next < steps.size()) {
+    reject("epilogue={} cannot have '{}' there: it takes bias, add and one of {}, in this order",
+           printable(text), printable(steps[next]),
+           join({activations.begin() + 1, activations.end()}, ", "));
+  }
+  return epilogue;
+}
+
+std::string epilogue_text(const Epilogue& epilogue) {
+  std::vector<std::string> steps;
+  if (epilogue.bias) steps.emplace_back("bias");
+  if (epilogue.add) steps.emplace_back("add");
+  if (epilogue.activation != Activation::none) steps.push_back(name(epilogue.activation));
+  return join(steps, "+");
+}
+
 std::vector<std::string_view> ProductOperator::keys() const {
   std::vector<std::string_view> all = own_keys();
   all.insert(all.end(), {"weights", "dtype", "out", "quant", "bits", "epilogue"});
@@ -113,6 +115,8 @@ Workload ProductOperator::parse(const Fields& fields) const {
   workload.weights = fields.word<Weights>("weights");
   workload.dtype = parse_dtype("dtype", fields.text("dtype", "f32"));
   workload.out = fields.word("out", default_output(workload.dtype));
+  if (fields.text("quant", "").starts_with("dynamic"))
+    reject("quant={} is for a gemm with dtype=f32i4 or f32i8", printable(fields.text("quant")));
   workload.quant = fields.word<Quant>("quant");
   workload.bits = fields.word<Bits>("bits");
   workload.epilogue = parse_epilogue(fields.text("epilogue", "none"));
@@ -182,10 +186,6 @@ const ProductOperator& product_of(const Workload& workload) {
 
 int64_t reduction_length(const Workload& workload) {
   return product_of(workload).reduction_length(workload);
-}
-
-int64_t out_channels(const Workload& workload) {
-  return product_of(workload).out_channels(workload);
 }
 
 }  // namespace hone

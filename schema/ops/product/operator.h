@@ -37,7 +37,6 @@ class ProductOperator : public Operator {
   const ProductOperator* product() const final { return this; }
 
   virtual int64_t reduction_length(const Workload& workload) const = 0;
-  virtual int64_t out_channels(const Workload& workload) const = 0;
   virtual Windows windows(const Workload& workload) const = 0;
   // Tells whether the operand `factors` has one for each channel of each sample's input.
   virtual bool scales_input(const Workload&) const { return false; }
@@ -56,13 +55,16 @@ class ProductOperator : public Operator {
   virtual bool takes_ranges() const { return false; }
 };
 
-// These throw for a workload that is no sum of products.
+// These two throw for a workload that is no sum of products.
 const ProductOperator& product_of(const Workload& workload);
 // One output sums at most so many products.
 int64_t reduction_length(const Workload& workload);
-// A bias has a value for each of these.
-int64_t out_channels(const Workload& workload);
+inline int64_t out_channels(const Workload& workload) {
+  return workload.op().out_channels(workload);
+}
 
+Epilogue parse_epilogue(const std::string& text);
+std::string epilogue_text(const Epilogue& epilogue);
 double activate(Activation activation, double x);
 
 }  // namespace hone

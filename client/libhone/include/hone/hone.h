@@ -4,8 +4,9 @@
  *                              -> hone_model_load -> hone_model -> hone_model_run
  *
  * Any function may be called from several threads at once, on the same objects too, except to free
- * one. Each object stays valid after the one that it came from is freed. The structs are only ever
- * made by the library, so a later release may add members at their ends. */
+ * one. Each object stays valid after the one that it came from is freed. But for hone_shape and
+ * hone_threads, the structs are only ever made by the library, so a later release may add members
+ * at their ends. */
 #ifndef HONE_HONE_H_
 #define HONE_HONE_H_
 
@@ -60,6 +61,12 @@ typedef struct hone_tensor {
   const int64_t* strides; /* In elements. It is null for a dense, row-major tensor. */
 } hone_tensor;
 
+#define HONE_MOST_AXES 24
+typedef struct hone_shape {
+  int32_t ndim;
+  int64_t sizes[HONE_MOST_AXES];
+} hone_shape;
+
 #ifndef HONE_THREADS_DEFINED
 #define HONE_THREADS_DEFINED
 /* The threads that a caller brings for a kernel on the CPU. `run` calls work(job, thread) for one
@@ -104,6 +111,14 @@ HONE_API const hone_best* hone_kernel_best(const hone_kernel* kernel);
 HONE_API const hone_tensor* hone_kernel_tensor(const hone_kernel* kernel, hone_use use,
                                                size_t index);
 
+/* Tells whether its workload has ranges. Its tensors above are then the largest. A run takes its
+ * sizes from the shapes of its inputs, and one that is outside its range is refused, as
+ * HONE_BAD_INPUT. */
+HONE_API int hone_kernel_has_ranges(const hone_kernel* kernel);
+/* Gives the shape that an output has for these inputs, whose data is not read. */
+HONE_API hone_status hone_kernel_output_shape(const hone_kernel* kernel, const DLTensor* inputs,
+                                              size_t input_count, size_t index, hone_shape* shape);
+
 /* Tensors come in the order of hone_kernel_tensor. `stream` is null on a CPU, a CUstream in CUDA
  * and a cl_command_queue in OpenCL. The constants are no longer needed once this returns.
  * Those with which an integer result could be wrong are refused, as HONE_BAD_INPUT. */
@@ -122,14 +137,24 @@ HONE_API hone_status hone_run_on(const hone_layer* layer, const DLTensor* inputs
 
 /* Reads an ONNX file and loads it for the CPU, with what `hone compile` has tuned for it. Other
  * workloads get what hone_load would give them. `options` are those of hone_load but for `family`,
- * and also dim=NAME=N and input_shape=NAME=AxB..., which may repeat. */
+ * and also dim=NAME=N, dim=NAME=LOW:HIGH and input_shape=NAME=AxB..., which may repeat.
+ *
+ * Without a range, sizes that the model and the options leave open are planned when a run first
+ * brings them, which may compile kernels. The option plans=N keeps so many of the plans that were
+ * used last (4). */
 HONE_API hone_status hone_model_load(const hone_snapshot* snapshot, const char* path,
                                      const char* options, hone_model** model);
 HONE_API void hone_model_free(hone_model* model);
 
-/* These live as long as the model, and give null past the last. Each step has a best. */
+/* These live as long as the model, and give null past the last. Each step has a best. With ranges
+ * the shapes are the largest. An open batch is 1 here, and if any other size is open, each such is
+ * -1 and there are no steps. */
 HONE_API const hone_tensor* hone_model_tensor(const hone_model* model, hone_use use, size_t index);
 HONE_API const hone_best* hone_model_step(const hone_model* model, size_t index);
+
+/* Gives the shape that an output has for these inputs, whose data is not read. */
+HONE_API hone_status hone_model_output_shape(const hone_model* model, const DLTensor* inputs,
+                                             size_t input_count, size_t index, hone_shape* shape);
 
 /* Tensors come in the order of hone_model_tensor. `threads` is null for Hone's own. An index that
  * is out of range is refused, as HONE_BAD_INPUT. */

@@ -66,6 +66,13 @@ class Kernel {
     return all;
   }
 
+  std::vector<int64_t> output_shape(const std::vector<DLTensor>& inputs, size_t index = 0) const {
+    hone_shape shape{};
+    detail::check(
+        hone_kernel_output_shape(kernel_.get(), inputs.data(), inputs.size(), index, &shape));
+    return {shape.sizes, shape.sizes + shape.ndim};
+  }
+
   Layer pack(const std::vector<DLTensor>& constants, void* stream = nullptr) const {
     hone_layer* layer = nullptr;
     detail::check(hone_pack(kernel_.get(), constants.data(), constants.size(), stream, &layer));
@@ -86,6 +93,13 @@ class Model {
     while (const hone_tensor* next = hone_model_tensor(model_.get(), use, all.size()))
       all.push_back(*next);
     return all;
+  }
+
+  std::vector<int64_t> output_shape(const std::vector<DLTensor>& inputs, size_t index = 0) const {
+    hone_shape shape{};
+    detail::check(
+        hone_model_output_shape(model_.get(), inputs.data(), inputs.size(), index, &shape));
+    return {shape.sizes, shape.sizes + shape.ndim};
   }
 
   void run(const std::vector<DLTensor>& inputs, const std::vector<DLTensor>& outputs,

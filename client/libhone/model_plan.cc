@@ -1,0 +1,100 @@
+#include "client/libhone/model_plan.h"
+
+#include "base/parallel.h"
+#include "client/libhone/dlpack.h"
+#include "client/libhone/loader.h"
+#include "graph/run/records.h"
+#include "schema/workload_text.h"
+
+namespace hone {
+namespace {
+
+graph::LoadedPlan load_plan(const Deployment& deployment, const Request& request,
+                            std::shared_ptr<const graph::Lowered> model) {
+  std::shared_ptr<const graph::Plan> plan = graph::make_plan(std::move(model));
+  const std::vector<PlanRecord> records = deployment.snapshot().plans(
+      deployment.target_for(request).name(), graph::plan_key(*plan, request.settings));
+  if (!records.empty()) plan = graph::make_plan(plan->model, records[0].choices);
+  const std::vector<CountedWorkload> workloads = plan->workloads();
+  std::vector<std::shared_ptr<const graph::LoadedKernel>> loaded(workloads.size());
+  parallel_for(std::ssize(workloads), INT64_MAX, [&](int64_t i) {
+    const Query query = deployment.query_for(workloads[i].workload, request);
+    LoadedCode code = load_code(
+        deployment, query, request,
+        records.empty() ? std::nullopt : graph::planned_answer(records[0], query.problem));
+    loaded[i] =
+        std::make_shared<graph::LoadedKernel>(std::move(code.answer), std::move(code.library));
+  });
+  graph::Kernels kernels;
+  for (size_t i = 0; i < workloads.size(); ++i) kernels[to_text(workloads[i].workload)] = loaded[i];
+  return {plan, kernels};
+}
+
+std::vector<void*> addresses_of(const char* kind, const std::vector<hone_tensor>& wanted,
+                                std::span<const DLTensor> given) {
+  if (given.size() != wanted.size())
+    reject("the model has {} {}, but {} were given", wanted.size(), kind, given.size());
+  std::vector<void*> addresses(given.size());
+  for (size_t i = 0; i < given.size(); ++i) addresses[i] = address_of(wanted[i], given[i], false);
+  return addresses;
+}
+
+bool overlap(const void* first, const graph::Port& one, const void* second,
+             const graph::Port& other) {
+  const auto a = reinterpret_cast<uintptr_t>(first);
+  const auto b = reinterpret_cast<uintptr_t>(second);
+  return a < b + other.tensor.bytes() && b < a + one.tensor.bytes();
+}
+
+}  // namespace
+
+std::vector<hone_tensor> described_ports(const std::vector<graph::Port>& ports) {
+  std::vector<hone_tensor> all;
+  all.reserve(ports.size());
+  for (const auto& [name, tensor, slots] : ports) {
+    all.push_back({name.c_str(),
+                   {kDLCPU, 0},
+                   dlpack_type(tensor.element),
+                   static_cast<int32_t>(tensor.shape.size()),
+                   tensor.shape.data()});
+  }
+  return all;
+}
+
+DeployedPlan::DeployedPlan(const Deployment& deployment, const Request& request,
+                           std::shared_ptr<const graph::Lowered> model)
+    : plan_(load_plan(deployment, request, std::move(model))) {}
+
+std::vector<const Answer*> DeployedPlan::answers() const {
+  std::vector<const Answer*> all;
+  for (const graph::PlanStep& step : plan_.plan().steps)
+    all.push_back(&plan_.kernels().at(step.text)->answer);
+  return all;
+}
+
+void DeployedPlan::run(const Shape& sizes, std::span<const DLTensor> inputs,
+                       std::span<const DLTensor> outputs, const hone_threads* threads) const {
+  const std::vector<graph::Port> read = model().at(model().inputs, sizes);
+  const std::vector<graph::Port> written = model().at(model().outputs, sizes);
+  const std::vector<void*> from = addresses_of("inputs", described_ports(read), inputs);
+  const std::vector<void*> to = addresses_of("outputs", described_ports(written), outputs);
+  for (size_t i = 0; i < to.size(); ++i) {
+    for (size_t other = 0; other < from.size() + i; ++other) {
+      const bool is_input = other < from.size();
+      const graph::Port& port = is_input ? read[other] : written[other - from.size()];
+      if (overlap(to[i], written[i], is_input ? from[other] : to[other - from.size()], port))
+        reject("{} overlaps {}", printable(written[i].name), printable(port.name));
+    }
+  }
+  Memory workspace;
+  if (const std::lock_guard lock(mutex_); !idle_workspaces_.empty()) {
+    workspace = std::move(idle_workspaces_.back());
+    idle_workspaces_.pop_back();
+  }
+  if (!workspace) workspace = plan_.allocate(plan_.arena().bytes);
+  plan_.run(sizes, from, to, workspace.get(), const_cast<hone_threads*>(threads));
+  const std::lock_guard lock(mutex_);
+  idle_workspaces_.push_back(std::move(workspace));
+}
+
+}  // namespace hone

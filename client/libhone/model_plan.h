@@ -1,0 +1,34 @@
+// One plan of a whole model as libhone deploys it, for fixed sizes or for ranges.
+#pragma once
+
+#include <hone/hone.h>
+
+#include "client/libhone/deployment.h"
+#include "graph/run/loaded_plan.h"
+
+namespace hone {
+
+// Several threads may run it at once.
+class DeployedPlan {
+ public:
+  DeployedPlan(const Deployment& deployment, const Request& request,
+               std::shared_ptr<const graph::Lowered> model);
+
+  const graph::Lowered& model() const { return *plan_.plan().model; }
+  // There is one for each step.
+  std::vector<const Answer*> answers() const;
+
+  // `sizes` has one within each of the model's ranges.
+  void run(const Shape& sizes, std::span<const DLTensor> inputs, std::span<const DLTensor> outputs,
+           const hone_threads* threads) const;
+
+ private:
+  graph::LoadedPlan plan_;
+  mutable std::mutex mutex_;
+  mutable std::vector<Memory> idle_workspaces_;
+};
+
+// The results point into the ports.
+std::vector<hone_tensor> described_ports(const std::vector<graph::Port>& ports);
+
+}  // namespace hone
