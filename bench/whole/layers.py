@@ -98,10 +98,7 @@ class _Arena(ctypes.Structure):
 
 def ggml(path: Path, feeds: Feeds, threads: int) -> Runner:
     """This is llama.cpp's product by Q4_0, with the weights repacked as it does for a model."""
-    folder = Path(os.environ["HONE_LLAMA"]) / "lib/ollama"
-    ctypes.CDLL(str(folder / "libggml-base.so"), ctypes.RTLD_GLOBAL)
-    builds = (ctypes.CDLL(str(each)) for each in folder.glob("libggml-cpu-*.so"))
-    library = max(builds, key=lambda build: int(build.ggml_backend_score()))
+    library = ctypes.CDLL(os.environ["HONE_GGML"])
 
     def call(name: str, *arguments: Any) -> ctypes.c_void_p:
         function = getattr(library, f"ggml_{name}")
@@ -113,7 +110,7 @@ def ggml(path: Path, feeds: Feeds, threads: int) -> Runner:
         address = call("backend_reg_get_proc_address", registry, name)
         return ctypes.cast(address, ctypes.CFUNCTYPE(*signature))
 
-    registry = call("backend_init")
+    registry = call("backend_cpu_reg")
     device = call("backend_reg_dev_get", registry, 0)
     backend = call("backend_dev_init", device, None)
     extension(b"ggml_backend_set_n_threads", None, ctypes.c_void_p, ctypes.c_int)(backend, threads)

@@ -80,4 +80,6 @@ def race(
 
 def summary(title: str, ratios: Iterable[float]) -> None:
     listed = list(ratios)
-    print(f"{title}: {statistics.geometric_mean(listed):.2f}x, least {min(listed):.2f}x", flush=True)
+    print(
+        f"{title}: {statistics.geometric_mean(listed):.2f}x, least {min(listed):.2f}x", flush=True
+    )

@@ -31,7 +31,9 @@ def hone(folder: Path, feeds: Feeds, _threads: int) -> Runner:
         for port, array in zip(manifest["inputs"], inputs, strict=True)
         for formula, size in zip(port["shape"], array.shape, strict=True)
     }
-    dims = (ctypes.c_int64 * len(manifest["dims"]))(*(sizes[dim["name"]] for dim in manifest["dims"]))
+    dims = (ctypes.c_int64 * len(manifest["dims"]))(
+        *(sizes[dim["name"]] for dim in manifest["dims"])
+    )
     outputs = [
         np.empty([sizes.get(size, size) for size in port["shape"]], DTYPES[port["dtype"]])
         for port in manifest["outputs"]

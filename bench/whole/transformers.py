@@ -76,15 +76,23 @@ class Contest:
 
     def four_bits(self) -> None:
         for level, peers, bound in (
-            (4, {"ONNX Runtime": runtimes.onnx_runtime, "llama.cpp": layers.ggml}, ROUNDED_ERROR_BOUND),
+            (
+                4,
+                {"ONNX Runtime": runtimes.onnx_runtime, "llama.cpp": layers.ggml},
+                ROUNDED_ERROR_BOUND,
+            ),
             (0, {**PEERS, "OpenVINO": runtimes.openvino_exact}, race.ERROR_BOUND),
         ):
             out = self.options.out
             path = layers.four_bit_file(out / f"level{level}.onnx", DEPTH, DEPTH, level)
             library = self.compiled(path, f"m={ROWS[0]}:{ROWS[-1]}")
             feeds = (zoo.inputs_of(path, sizes={"m": m}) for m in ROWS)
-            self.summarise(path.stem, [self.ratios(library, path, each, peers, bound) for each in feeds])
-            path = layers.four_bit_file(out / f"large{level}.onnx", COLUMNS_BEYOND_CACHES, DEPTH, level)
+            self.summarise(
+                path.stem, [self.ratios(library, path, each, peers, bound) for each in feeds]
+            )
+            path = layers.four_bit_file(
+                out / f"large{level}.onnx", COLUMNS_BEYOND_CACHES, DEPTH, level
+            )
             with_read = {**peers, "A plain read": layers.plain_read}
             self.ratios(self.compiled(path, "m=1"), path, zoo.inputs_of(path), with_read, bound)
 

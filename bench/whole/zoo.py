@@ -34,7 +34,9 @@ def inputs_of(path: Path, seed: int = 0, sizes: Mapping[str, int] | None = None)
     feeds = {}
     for given in (each for each in graph.input if each.name not in constants):
         tensor = given.type.tensor_type
-        shape = [size.dim_value or (sizes or {}).get(size.dim_param, 1) for size in tensor.shape.dim]
+        shape = [
+            size.dim_value or (sizes or {}).get(size.dim_param, 1) for size in tensor.shape.dim
+        ]
         if tensor.elem_type == onnx.TensorProto.FLOAT and len(shape) == 4 and shape[1] <= 4:
             coarse = torch.randn(*shape[:2], 14, 14, generator=generator)
             values = torch.nn.functional.interpolate(coarse, shape[2:], mode="bicubic")

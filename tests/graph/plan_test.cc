@@ -88,19 +88,24 @@ TEST(Planner, ANormThatIsSpeltOutIsOneStep) {
 }
 
 TEST(Planner, AttentionsHeadsAreReadAndWrittenInPlace) {
-  EXPECT_THAT(
-      steps_of(R"((float[1,10,32] x) => (float y) {
+  const auto steps_with = [](const std::string& weighing) {
+    return steps_of(R"((float[1,10,32] x) => (float y) {
       heads = Reshape(x, parted)
       q = Transpose<perm=[0,2,1,3]>(heads)
       k = Transpose<perm=[0,2,3,1]>(heads)
       scores = MatMul(q, k)
-      weights = Softmax(scores)
+      weights = )" + weighing +
+                        R"((scores)
       mixed = MatMul(weights, q)
       back = Transpose<perm=[0,2,1,3]>(mixed)
       shape = Shape(x)
       y = Reshape(back, shape) })",
-               {{"parted", whole_numbers({0, 0, 4, -1})}}),
-      ElementsAre(HasSubstr("in_pitch=8x32"), StartsWith("map"), HasSubstr("out_pitch=8x32")));
+                    {{"parted", whole_numbers({0, 0, 4, -1})}});
+  };
+  EXPECT_THAT(steps_with("Softmax"),
+              ElementsAre(HasSubstr("query_pitch=32 key_pitch=32 value_pitch=32 out_pitch=32")));
+  EXPECT_THAT(steps_with("LogSoftmax"), ElementsAre(HasSubstr("in_pitch=8x32"), StartsWith("map"),
+                                                    HasSubstr("out_pitch=8x32")));
 }
 
 TEST(Planner, AQdqModelStaysInEightBitsFromLayerToLayer) {

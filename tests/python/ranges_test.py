@@ -63,8 +63,11 @@ def test_a_batch_of_images_is_a_range_but_their_size_is_not():
     model = load(dim={"batch": (1, 5), "height": 6, "width": 8})
     for batch in (1, 2, 5):
         expect_agreement(model, {"x": normal(batch, 3, 6, 8)})
-    with pytest.raises(hone.BadInputError, match=r"the node '.*' cannot run on a range"):
+    with pytest.raises(hone.BadInputError, match="no formula in the ranges for axis 2 of 'y'"):
         load(dim={"height": (4, 40), "width": 8})
+    save("(float[1,3,height,8] x) => (float y) { y = Conv(x, w) }", w=normal(4, 3, 3, 3))
+    with pytest.raises(hone.BadInputError, match=r"the node '.*' cannot run on a range"):
+        load(dim={"height": (4, 40)})
 
 
 def test_other_sizes_are_planned_on_first_sight():
@@ -81,9 +84,12 @@ def test_other_sizes_are_planned_on_first_sight():
 @pytest.mark.parametrize(
     ("nodes", "reason"),
     [
-        ("y = Slice(x, zero, twenty, one)", "formula"),
+        ("y = Slice(x, zero, twenty, one)", "does not follow from its 2x20x3"),
         ("s = Squeeze(x) y = Transpose(s)", "begin the range higher"),
-        ("n = Size(x) f = Cast<to=1>(n) r = Sqrt(f) y = Mul(x, r)", "differ in more than can be a range"),
+        (
+            "n = Size(x) f = Cast<to=1>(n) r = Sqrt(f) y = Mul(x, r)",
+            "differ in more than can be a range",
+        ),
         ("y = Slice(x, last, before, one, last)", "changes with the sizes"),
     ],
 )

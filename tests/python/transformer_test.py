@@ -47,6 +47,19 @@ def test_attention_that_is_spelt_out_is_one_step_with_the_same_empty_rows(maskin
     expect_agreement(model, heads(m=marks(2, 1, 5, 7)))
 
 
+def test_scores_are_capped_before_they_are_masked():
+    """Older releases of ONNX Runtime take the other order."""
+    save(
+        f"""({HEADS}, float[5,7] m) => (float[2,4,5,8] y) {{
+            y = Attention<scale=0.5, softcap=2.0>(q, k, v, m) }}""",
+        opset=23,
+    )
+    feeds = heads(m=3 * normal(5, 7))
+    weights = np.exp(2 * np.tanh(feeds["q"] @ feeds["k"].swapaxes(2, 3) / 4) + feeds["m"])
+    expected = weights / weights.sum(-1, keepdims=True) @ feeds["v"]
+    np.testing.assert_allclose(load().run(feeds)["y"], expected, rtol=0, atol=1e-5)
+
+
 def test_repeated_keys_and_values_are_grouped_heads():
     save(
         """(float[2,4,5,8] q, float[2,2,1,7,8] k, float[2,2,1,7,8] v) => (float[2,4,5,8] y) {
@@ -61,7 +74,7 @@ def test_repeated_keys_and_values_are_grouped_heads():
     expect_agreement(model, heads(k=normal(2, 2, 1, 7, 8), v=normal(2, 2, 1, 7, 8)))
 
 
-@pytest.mark.parametrize("attributes", ["is_causal=1", "scale=0.2, softcap=2.0"])
+@pytest.mark.parametrize("attributes", ["is_causal=1", "scale=0.2"])
 def test_the_standard_attention_takes_a_cache_and_a_mask(attributes):
     save(
         f"""(float[2,3,32] q, float[2,3,16] k, float[2,3,16] v, float[3,9] m, float[2,2,6,8] pk,
@@ -94,7 +107,13 @@ def test_a_fused_encoder_has_all_its_layers_and_takes_any_length():
     )
     dim = {"batch": (1, 3), "length": (1, 40)}
     listed = [each.workload for each in hone.Client().workloads("net.onnx", dim=dim)]
-    assert [text.split()[0] for text in listed] == ["gemm", "attention", "gemm", "gemm", "attention"]
+    assert [text.split()[0] for text in listed] == [
+        "gemm",
+        "attention",
+        "gemm",
+        "gemm",
+        "attention",
+    ]
     assert listed[2] == "gemm m=1:120 n=16 k=16 epilogue=bias+add"
     assert listed[3].endswith("epilogue=bias+gelu")
     model = load(dim=dim)
@@ -105,7 +124,8 @@ def test_a_fused_encoder_has_all_its_layers_and_takes_any_length():
 
 
 @pytest.mark.parametrize(
-    ("bits", "zeros", "level"), [(4, "", 0), (4, "packed", 4), (4, "floats", 0), (8, "packed", 0), (4, "", 4)]
+    ("bits", "zeros", "level"),
+    [(4, "", 0), (4, "packed", 4), (4, "floats", 0), (8, "packed", 0), (4, "", 4)],
 )
 def test_matmul_n_bits_rounds_its_inputs_only_at_level_4(bits, zeros, level):
     save(

@@ -85,7 +85,7 @@ TEST(Program, NamesThatCouldEscapeOrPassForCodeAreRejected) {
     fault(program);
     EXPECT_THAT(error_of([&] { parse_program(to_json_text(program)); }), HasSubstr("the Program"));
   }
-  EXPECT_THAT(error_of([] { parse_program(R"({"version": 3})"); }), HasSubstr("has version 3"));
+  EXPECT_THAT(error_of([] { parse_program(R"({"version": 4})"); }), HasSubstr("has version 4"));
   EXPECT_THAT(error_of([] { parse_program("{"); }), HasSubstr("malformed"));
 }
 

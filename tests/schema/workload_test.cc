@@ -45,7 +45,8 @@ TEST(WorkloadText, EverySpellingGivesTheCanonicalText) {
 TEST(WorkloadText, AFaultIsRejectedWithItsKeyAndCause) {
   const Cases cases = {
       {"", "empty"},
-      {"pool c=1", "starts with conv, deconv, gemm, maxpool, map, gather or kernel, not 'pool'"},
+      {"pool c=1",
+       "starts with conv, deconv, gemm, attention, maxpool, map, gather or kernel, not 'pool'"},
       {"conv c=30 k=8 in=8 filter=3 groups=4", "c=30 is not a multiple of groups=4"},
       {"conv c=8 k=30 in=8 filter=3 groups=4", "k=30 is not a multiple of groups=4"},
       {"conv c=1 k=1 in=2x2 filter=3", "the output is empty: filter=3"},

@@ -59,7 +59,9 @@ def dim_texts(dims: Dims) -> list[str]:
     ]
 
 
-def _sized(ask: Any, handle: c_void_p, given: Views, specs: Sequence[TensorSpec]) -> list[TensorSpec]:
+def _sized(
+    ask: Any, handle: c_void_p, given: Views, specs: Sequence[TensorSpec]
+) -> list[TensorSpec]:
     """The outputs as they are for these inputs."""
     sized = []
     for index, spec in enumerate(specs):

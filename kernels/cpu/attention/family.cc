@@ -59,9 +59,11 @@ class AttentionFamily final : public Family {
     const Isa& isa = isa_named(target.isa);
     const int64_t threads = usual_threads(target, 4 * workload.macs());
     const bool has_many = isa.registers > 16;
+    // Wide blocks waste more beyond a causal mask's diagonal.
+    const int64_t width = own.is_causal ? (own.kv <= 256 ? 1 : 2) : (has_many ? 4 : 2);
     std::vector<Guess> guesses = {
-        {{{"rows_per_tile", 6},
-          {"vectors_per_tile", has_many ? 4 : 2},
+        {{{"rows_per_tile", (has_many && own.is_causal) || width == 1 ? 8 : 6},
+          {"vectors_per_tile", width},
           {"key_block", 96},
           {"few_rows", isa.lanes / 4},
           {"copy_keys", crowds_cache(own.pitches[1]) || crowds_cache(own.pitches[2])},
@@ -72,6 +74,8 @@ class AttentionFamily final : public Family {
     vary_first(guesses, {{"rows_per_tile", has_many ? 8 : 4}, {"vectors_per_tile", 3}});
     vary_first(guesses, {{"copy_keys", 1 - number(guesses[0].config, "copy_keys")}});
     vary_first(guesses, {{"key_block", 256}});
+    if (own.is_causal) vary_first(guesses, {{"vectors_per_tile", 3 - width}});
+    vary_first(guesses, {{"rows_per_tile", 4}, {"vectors_per_tile", 2}, {"key_block", 128}});
     vary_first(guesses, {{"few_rows", isa.lanes / 2}});
     return guesses;
   }

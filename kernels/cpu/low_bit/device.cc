@@ -69,7 +69,7 @@ HONE_INLINE void for_each_step(const Block* panel, Range blocks, Ahead& ahead, U
       HONE_UNROLL for (Index i = 0; i < 8; ++i) {
         Vec weights[kVectors];
         HONE_UNROLL for (Index v = 0; v < kVectors; ++v) weights[v] =
-            dequantised(words[i / kPerWord][v], i % kPerWord, zeros[v], scales[v]);
+            centred_field(words[i / kPerWord][v], i % kPerWord, zeros[v]) * scales[v];
         use(number * BLOCK + at + i, weights);
       }
     }
@@ -114,6 +114,34 @@ HONE_INLINE void write_totals(const Vec (&totals)[Rows][kVectors], const Place& 
   }
 }
 
+// A lone row saves a multiplication for each weight by scaling each block's sum.
+template <Index Rows>
+HONE_INLINE void multiply_lone_row(const Place& place, Ahead& ahead,
+                                   Vec (&totals)[Rows][kVectors]) {
+  // So many chains of additions hide their latency.
+  constexpr Index kChains = ceil_div(4, kVectors);
+  HONE_ROLLED for (Index number = place.blocks.begin; number < place.blocks.end; ++number) {
+    const Block& block = place.panel[number];
+    Vec sums[kChains][kVectors] = {};
+    _Pragma("GCC unroll 4") for (Index at = 0; at < BLOCK; at += 8) {
+      ahead.advance();
+      HONE_UNROLL for (Index i = 0; i < 8; ++i) {
+        const Vec input = splat(static_cast<float>(place.rows->values[number * BLOCK + at + i]));
+        HONE_UNROLL for (Index v = 0; v < kVectors; ++v) {
+          const Vec weights =
+              centred_field(block.words[(at + i) / kPerWord][v], i % kPerWord, block.zero(v));
+          sums[i % kChains][v] = multiply_add(input, weights, sums[i % kChains][v]);
+        }
+      }
+    }
+    HONE_UNROLL for (Index v = 0; v < kVectors; ++v) {
+      HONE_UNROLL for (Index chain = 1; chain < kChains; ++chain) sums[0][v] += sums[chain][v];
+      totals[0][v] = multiply_add(sums[0][v], block.scale(v), totals[0][v]);
+    }
+  }
+  HONE_UNROLL for (Index v = 0; v < kVectors; ++v) totals[0][v] *= kLoneRowDivisor;
+}
+
 template <Index Rows, bool IsExpanded>
 __attribute__((noinline)) void multiply(const Place& place) {
   Vec totals[Rows][kVectors] = {};
@@ -138,6 +166,8 @@ __attribute__((noinline)) void multiply(const Place& place) {
       ahead.advance();
       _Pragma("GCC unroll 2") for (Index i = 0; i < 8; ++i) add(at + i, *weights++);
     }
+  } else if constexpr (Rows == 1 && kScalesLoneSums) {
+    multiply_lone_row(place, ahead, totals);
   } else {
     for_each_step(place.panel, place.blocks, ahead, add);
   }
@@ -199,7 +229,7 @@ HONE_ENTRY void hone_run(void* const* arguments, Index task, Index thread) {
     const Range tiles = {first, min(first + height, share.tiles.end)};
     const Index top = all.first_row(first);
     for (Index row = top; row < all.first_row(tiles.end); ++row)
-      stage_row(input + row * K, scratch.rows[row - top], whole);
+      stage_row(input + row * K, scratch.rows[row - top], whole, all.rows == 1);
     Place place = {
         scratch.rows,
         nullptr,

@@ -14,6 +14,10 @@ using Staged =
 // Without zero points, an integer sum can start from the term that those would give.
 constexpr bool kHasOffsets = ROUNDING == kByBlock && ZERO_POINT == kMiddle;
 
+// A lone row of floats is divided by this, so that a block's sum cannot overflow before its scale.
+constexpr bool kScalesLoneSums = ZERO_POINT != kFloat;
+constexpr float kLoneRowDivisor = 256 * BLOCK;
+
 struct Summary {
   float scale;
   Uint sum;  // Of the rounded inputs. It is that offset, or else by block the bits of a float.
@@ -119,11 +123,13 @@ HONE_INLINE void round_by_block(const float* from, Row& row) {
   }
 }
 
-void stage_row(const float* from, Row& row, [[maybe_unused]] const WholeRounding& whole) {
+void stage_row(const float* from, Row& row, [[maybe_unused]] const WholeRounding& whole,
+               bool is_lone) {
   if constexpr (ROUNDING == kByBlock) return round_by_block(from, row);
   if constexpr (ROUNDING == kAsAWhole) return whole.round(from, row);
+  const float factor = is_lone && kScalesLoneSums ? 1 / kLoneRowDivisor : 1;
   for (Index at = 0; at < kBlocks * BLOCK; at += kLanes)
-    store_units(row.values + at, as<Uints>(load_inputs(from, at)));
+    store_units(row.values + at, as<Uints>(load_inputs(from, at) * factor));
 }
 
 }  // namespace

@@ -77,8 +77,8 @@ HONE_INLINE Uints field_of(Uints words, Index field) {
   return kFields == 1 ? words : words >> static_cast<Uint>(field * BITS) & kMask;
 }
 
-// Gives a field of each word as the weights that it stands for.
-HONE_INLINE Vec dequantised(Uints words, Index field, Vec zero, Vec scale) {
+// Gives a field of each word as floats, less the zero points.
+HONE_INLINE Vec centred_field(Uints words, Index field, Vec zero) {
 #if HONE_X86_BITS == 512 && BITS == 4
   // A permutation looks at the low four bits alone.
   constexpr Ints kNumbers = kIsSigned ? (kLaneNumbers ^ 8) - 8 : kLaneNumbers;
@@ -91,7 +91,7 @@ HONE_INLINE Vec dequantised(Uints words, Index field, Vec zero, Vec scale) {
   const Ints high = as<Ints>(words << static_cast<Uint>(32 - BITS - field * BITS));
   const Vec whole = to_floats(kIsSigned ? as<Uints>(high >> (32 - BITS)) : field_of(words, field));
 #endif
-  return (kIsSigned ? whole : whole - zero) * scale;
+  return kIsSigned ? whole : whole - zero;
 }
 
 // Gives one word of each of some columns, with its weights as they were given. Those past the end
