@@ -55,7 +55,7 @@ def torch_attention(path: Path, feeds: Feeds, threads: int) -> Runner:
 
 
 def multi_head_attention(path: Path, feeds: Feeds, threads: int) -> Runner:
-    """This is ONNX Runtime's own operator. Its heads lie side by side, which is arranged for free."""
+    """This is ONNX Runtime's own operator. Its heads are put side by side for free."""
     node = helper.make_node(
         "MultiHeadAttention",
         list("qkv"),

@@ -39,7 +39,8 @@ def compiled(
 
 def plan_line(folder: Path) -> str:
     plan = json.loads((folder / "manifest.json").read_text())["plans"][0]
-    return f"{len(plan['steps'])} steps, arena {plan['workspace_bytes'] / plan['live_bytes']:.2f}x live"
+    arena = plan["workspace_bytes"] / plan["live_bytes"]
+    return f"{len(plan['steps'])} steps, arena {arena:.2f}x live"
 
 
 def entered(

@@ -2,37 +2,10 @@
 // masks, round one node of graph/ops/attention.cc.
 #include <cmath>
 
-#include "graph/fused/spelling.h"
+#include "graph/fused/heads.h"
 
 namespace hone::graph {
 namespace {
-
-// This is a value of [batch, heads, length, size].
-struct Heads {
-  std::string name;
-  Shape shape;
-
-  int64_t length() const { return shape[2]; }
-};
-
-std::string swapped_heads(Spelling& s, const std::string& name) {
-  return s.add("Transpose", {name}, {{"perm", {Shape{0, 2, 1, 3}}}});
-}
-
-// `shape` is the value's [batch, length, heads x size].
-Heads split_heads(Spelling& s, const std::string& name, const Shape& shape, int64_t heads) {
-  if (heads < 1 || shape[2] % heads != 0)
-    reject("{} heads do not divide its {} features", heads, shape[2]);
-  const int64_t size = shape[2] / heads;
-  return {swapped_heads(s, s.reshaped(name, {shape[0], shape[1], heads, size})),
-          {shape[0], heads, shape[1], size}};
-}
-
-// An input has its heads first already, or side by side.
-Heads heads_of_input(Spelling& s, size_t index, int64_t heads, const std::string& bias = "") {
-  if (s.value(index).rank() == 4) return {s.input(index), s.shape(index, 4)};
-  return split_heads(s, s.plus(s.input(index), bias), s.shape(index, 3), heads);
-}
 
 // The result is also the output called `present`, if there is one.
 Heads after_cache(Spelling& s, Heads own, const std::string& past, int64_t length,
@@ -85,8 +58,7 @@ struct Core {
 
   std::string attend_side_by_side(Spelling& s, Type type) {
     const Shape& shape = query.shape;
-    return s.reshaped(swapped_heads(s, attend(s, type)),
-                      {shape[0], shape[2], shape[1] * value.shape[3]});
+    return side_by_side(s, {attend(s, type), {shape[0], shape[1], shape[2], value.shape[3]}});
   }
 };
 
@@ -127,10 +99,7 @@ std::string padding_mask(Spelling& s, size_t index, const Core& core, Type type)
         "Greater", {s.reshaped(given.name, {own[0], 1, given.rank() == 3 ? own[1] : 1, own.back()}),
                     s.scalar(given.type, 0)});
   } else if (given.rank() == 1 && (given.elements() == batch || given.elements() == 2 * batch)) {
-    const std::string places = s.constant(given.type, {keys}, [keys] {
-      const Shape numbers = counting(0, keys);
-      return Values(numbers.begin(), numbers.end());
-    });
+    const std::string places = places_up_to(s, given.type, keys);
     const auto bound = [&](int64_t first) {
       return s.reshaped(
           s.add("Slice", {given.name, s.integers({first}), s.integers({first + batch})}),

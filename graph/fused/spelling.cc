@@ -13,7 +13,7 @@ constexpr int kSpeltOpset = 23;
 const Fused* fused_named(const std::string& op) {
   static const std::map<std::string, Fused> all = [] {
     std::map<std::string, Fused> listed;
-    for (const auto some : {fused_attentions, fused_layers}) {
+    for (const auto some : {fused_attentions, fused_decoders, fused_layers}) {
       for (const Fused& fused : some()) listed.emplace(fused.op, fused);
     }
     return listed;

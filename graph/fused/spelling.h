@@ -74,8 +74,9 @@ struct Fused {
   void (*spell)(Spelling&);
 };
 
-// Each other file of this folder has some.
+// Each of these has a file in this folder.
 std::vector<Fused> fused_attentions();
+std::vector<Fused> fused_decoders();
 std::vector<Fused> fused_layers();
 
 // Gives the product of 8-bit values less their zero points, times both scales, in float32.

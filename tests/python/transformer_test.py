@@ -64,7 +64,8 @@ def test_repeated_keys_and_values_are_grouped_heads():
     save(
         """(float[2,4,5,8] q, float[2,2,1,7,8] k, float[2,2,1,7,8] v) => (float[2,4,5,8] y) {
             ke = Expand(k, wide) ve = Expand(v, wide) ka = Reshape(ke, all) va = Reshape(ve, all)
-            t = Transpose<perm=[0,1,3,2]>(ka) p = MatMul(q, t) w = Softmax(p) y = MatMul(w, va) }""",
+            t = Transpose<perm=[0,1,3,2]>(ka) p = MatMul(q, t)
+            w = Softmax(p) y = MatMul(w, va) }""",
         wide=[2, 2, 2, 7, 8],
         all=[2, 4, 7, 8],
     )
@@ -79,7 +80,8 @@ def test_the_standard_attention_takes_a_cache_and_a_mask(attributes):
     save(
         f"""(float[2,3,32] q, float[2,3,16] k, float[2,3,16] v, float[3,9] m, float[2,2,6,8] pk,
              float[2,2,6,8] pv) => (float[2,3,32] y, float[2,2,9,8] nk, float[2,2,9,8] nv) {{
-            y, nk, nv = Attention<q_num_heads=4, kv_num_heads=2, {attributes}>(q, k, v, m, pk, pv) }}""",
+            y, nk, nv = Attention<q_num_heads=4, kv_num_heads=2, {attributes}>(
+                q, k, v, m, pk, pv) }}""",
         opset=23,
     )
     feeds = {"q": normal(2, 3, 32), "k": normal(2, 3, 16), "v": normal(2, 3, 16), "m": normal(3, 9)}
@@ -89,14 +91,16 @@ def test_the_standard_attention_takes_a_cache_and_a_mask(attributes):
 def test_a_fused_encoder_has_all_its_layers_and_takes_any_length():
     save(
         """(int32[batch,length] ids, int32[batch,length] mask) => (float[batch,length,16] y) {
-            x, ends = com.microsoft.EmbedLayerNormalization(ids, , words, places, , gain, shift, mask)
+            x, ends = com.microsoft.EmbedLayerNormalization(
+                ids, , words, places, , gain, shift, mask)
             a = com.microsoft.Attention<num_heads=2>(x, qkv, three, ends)
             p = MatMul(a, square)
             h = com.microsoft.SkipLayerNormalization(p, x, gain, shift, shift)
             u = com.microsoft.FusedMatMul<alpha=0.5>(h, square)
             g = com.microsoft.BiasGelu(u, shift)
             f = com.microsoft.FastGelu(g, shift)
-            y = com.microsoft.MultiHeadAttention<num_heads=4, unidirectional=1>(f, g, h, three, mask) }""",
+            y = com.microsoft.MultiHeadAttention<num_heads=4, unidirectional=1>(
+                f, g, h, three, mask) }""",
         words=normal(50, 16),
         places=normal(40, 16),
         gain=normal(16),
@@ -130,8 +134,8 @@ def test_a_fused_encoder_has_all_its_layers_and_takes_any_length():
 def test_matmul_n_bits_rounds_its_inputs_only_at_level_4(bits, zeros, level):
     save(
         f"""(float[2,3,96] x) => (float[2,3,20] y) {{
-            p = com.microsoft.MatMulNBits<K=96, N=20, bits={bits}, block_size=32, accuracy_level={level}>(
-                x, weights, scales{", " + zeros if zeros else ""})
+            p = com.microsoft.MatMulNBits<K=96, N=20, bits={bits}, block_size=32,
+                accuracy_level={level}>(x, weights, scales{", " + zeros if zeros else ""})
             s = Add(p, bias) y = Relu(s) }}""",
         weights=RANDOM.integers(0, 256, (20, 3, 4 * bits), np.uint8),
         scales=normal(20, 3),
@@ -154,7 +158,8 @@ def test_weights_that_are_dequantised_in_blocks_stay_in_their_bits(kind, low):
 
     save(
         """(float[3,41] x) => (float[3,7] y) {
-            w = DequantizeLinear<axis=0, block_size=16>(weights, scales, zeros) y = MatMul(x, w) }""",
+            w = DequantizeLinear<axis=0, block_size=16>(weights, scales, zeros)
+            y = MatMul(x, w) }""",
         weights=whole(41, 7),
         scales=normal(3, 7),
         zeros=whole(3, 7),
