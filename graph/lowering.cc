@@ -98,6 +98,7 @@ class Lowering {
     std::vector<const Value*> sources;
     for (const auto& [role, operand] : layers_.at(&value)->operands) {
       if (role != Role::output && !operand.data) sources.push_back(graph_.find(operand.value));
+      for (const std::string& addend : operand.addends) sources.push_back(graph_.find(addend));
     }
     return sources;
   }
@@ -110,6 +111,8 @@ class Lowering {
       operands[tensor.role] =
           operand.data ? terms_.constant(type_of(tensor.element), tensor.shape, operand.data)
                        : known_.at(graph_.find(operand.value));
+      for (const std::string& addend : operand.addends)
+        operands[tensor.role] = operands[tensor.role] + known_.at(graph_.find(addend));
       if (!operand.is_transposed) continue;
       Shape order = counting(0, operands[tensor.role]->rank());
       std::swap(order.back(), order[order.size() - 2]);

@@ -9,6 +9,7 @@ void add_size(const std::string& text, ModelOptions& options) {
   add_named_size(text, "--dim", given);
   options.sizes = given.sizes;
   options.ranges = given.ranges;
+  options.sums = given.sums;
 }
 
 void add_input_shape(const std::string& text, ModelOptions& options) {

@@ -35,6 +35,7 @@ Json write_tensors(const ModelLayer& layer, const Path& staged, const std::strin
     if (!operand.data) {
       tensors[name(role)] = {{"value", operand.value}};
       if (operand.is_transposed) tensors[name(role)]["transposed"] = true;
+      if (!operand.addends.empty()) tensors[name(role)]["plus"] = operand.addends;
       continue;
     }
     const Values values = operand.data();

@@ -12,8 +12,9 @@ struct ModelOptions {
   std::optional<Layout> layout;
   std::optional<DataType> dtype;
   SizeRanges ranges;
+  std::map<std::string, std::string> sums;
 
-  InputSizes input_sizes() const { return {sizes, input_shapes, ranges}; }
+  InputSizes input_sizes() const { return {sizes, input_shapes, ranges, sums}; }
   bool operator==(const ModelOptions&) const = default;
 };
 

@@ -44,6 +44,7 @@ struct Trail {
   std::vector<const Node*> nodes;
   double scale = 1;
   const Value* mask = nullptr;
+  std::vector<const Value*> biases;  // These are added to the scores beside a float mask.
   Mask kind = Mask::none;
   Shape frame;  // The scores have this shape where the mask meets them.
   double fill = -HUGE_VAL;
@@ -113,19 +114,21 @@ struct Trail {
 
   // Either input of an Add, or either choice of a Where, may be the scores.
   bool pass_mask_to_product() {
-    const bool chooses = is_at("Where");
+    const bool chooses = mask == nullptr && is_at("Where");
     if (!chooses && !is_at("Add")) return reaches_product();
     const Node& node = *value->producer;
     for (const size_t own : {0, 1}) {
       Trail tried = *this;
       const size_t first = chooses ? 1 : 0;
       const Value* other = node.inputs.at(first + 1 - own);
-      tried.frame = value->shape.value();
+      if (mask != nullptr) tried.biases.push_back(mask);
+      tried.frame = mask != nullptr ? frame : value->shape.value();
       tried.mask = chooses ? node.inputs[0] : other;
       tried.kind = !chooses ? Mask::real : own == 0 ? Mask::boolean : Mask::inverse;
       if (chooses) tried.fill = other->scalar().value_or(NAN);
       tried.pass(first + own);
-      if (tried.value->shape != tried.frame || !(tried.fill < HUGE_VAL) || !tried.reaches_product())
+      if (tried.value->shape != tried.frame || !(tried.fill < HUGE_VAL) ||
+          !(chooses ? tried.reaches_product() : tried.pass_mask_to_product()))
         continue;
       *this = std::move(tried);
       return true;
@@ -174,6 +177,14 @@ std::optional<AttentionLayer> spelt_attention(const Node& last) {
   const int64_t group = group_of(key, leading_axes(query));
   Shape frame = trail.mask != nullptr ? trail.frame : frame_of_queries(query);
   Shape mask_shape = trail.mask != nullptr ? trail.mask->shape.value() : Shape{};
+  for (const Value* bias : trail.biases) {
+    if (bias->type != query.type) return std::nullopt;
+    const Shape& own = bias->shape.value();
+    mask_shape.insert(mask_shape.begin(),
+                      std::max(own.size(), mask_shape.size()) - mask_shape.size(), 1);
+    std::transform(own.rbegin(), own.rend(), mask_shape.rbegin(), mask_shape.rbegin(),
+                   std::ranges::max);
+  }
   // Without an axis of heads there is one.
   for (; frame.size() < 4; frame.insert(frame.end() - 2, 1)) {
     if (mask_shape.size() > 2) mask_shape.insert(mask_shape.end() - 2, 1);
@@ -203,6 +214,10 @@ std::optional<AttentionLayer> spelt_attention(const Node& last) {
       trail.nodes};
   if (trail.mask != nullptr)
     found.layer.operands[Role::mask] = {trail.mask->name, trail.mask->data};
+  for (const Value* bias : trail.biases) {
+    found.layer.operands[Role::mask].data = nullptr;
+    found.layer.operands[Role::mask].addends.push_back(bias->name);
+  }
   // A constant is handed over as the kernel takes it.
   if (key.data) {
     found.layer.operands[Role::key] = {

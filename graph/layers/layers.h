@@ -12,6 +12,7 @@ struct Operand {
   // Set for a constant. It is valid while its graph is, and throws if the numbers cannot be had.
   std::function<Values()> data;
   bool is_transposed = false;  // The value has the last two axes of the tensor the other way round.
+  std::vector<std::string> addends;  // These values are added to it, with broadcasting.
 };
 
 struct UntunedNode {

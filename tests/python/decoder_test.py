@@ -2,6 +2,7 @@
 
 import hone
 import numpy as np
+import onnx
 import pytest
 from onnx_models import expect_agreement, load, normal, operators, save
 
@@ -57,6 +58,29 @@ def test_each_sequence_has_its_own_length_in_the_cache(attributes, tokens, past,
     model = load(dim={"batch": len(lengths), "tokens": tokens, "past": past, "all": max(lengths)})
     assert operators(model).count("attention") == 1
     expect_agreement(model, step(tokens, past, lengths))
+
+
+def test_a_size_may_be_the_sum_of_two_ranges():
+    save_decoder("scale=0.3")
+    ranges = {"batch": 1, "tokens": (1, 9), "past": (1, 30)}
+    model = load(dim=ranges | {"all": "past+tokens"})
+    for tokens, past in ((1, 1), (1, 30), (9, 4), (9, 30)):
+        expect_agreement(model, step(tokens, past, [past + tokens]))
+    with pytest.raises(hone.BadInputError, match="mask"):
+        model.run(step(2, 5, [8]))
+    with pytest.raises(hone.BadInputError, match="no sum of numbers and of sizes"):
+        load(dim=ranges | {"all": "past+token"})
+
+
+def test_a_size_that_the_model_names_as_a_sum_follows_its_terms():
+    save(
+        "(float[past] x, float[more] z) => (float y) { a = Concat<axis=0>(x, c) y = Add(a, z) }",
+        c=normal(1),
+    )
+    model = onnx.load("net.onnx")
+    model.graph.input[1].type.tensor_type.shape.dim[0].dim_param = "past + 1"
+    onnx.save(model, "net.onnx")
+    expect_agreement(load(dim={"past": (1, 20)}), {"x": normal(7), "z": normal(8)})
 
 
 def test_one_plan_decodes_at_every_length_of_the_past():

@@ -26,6 +26,7 @@ def marks(*shape):
     [
         ("s = Div(p, root) w = Softmax(s)", "empty=nan"),
         ("a = Where(m, zero, least) d = Mul(p, half) s = Add(a, d) w = Softmax(s)", "mask=float"),
+        ("a = Where(m, zero, least) d = Add(p, bias) s = Add(d, a) w = Softmax(s)", "axes=bhq"),
         ("s = Where(m, p, least) w = Softmax(s)", "mask=bool fill=-3.4028235e+38"),
         ("n = Not(m) s = Where(n, none, p) w = Softmax(s)", "mask=inverse empty=nan"),
         ("s = Where(m, p, none) e = Softmax(s) n = IsNaN(e) w = Where(n, zero, e)", "mask=bool"),
@@ -37,6 +38,7 @@ def test_attention_that_is_spelt_out_is_one_step_with_the_same_empty_rows(maskin
             t = Transpose<perm=[0,1,3,2]>(k) p = MatMul(q, t) {masking} y = MatMul(w, v) }}""",
         root=8**0.5,
         half=0.5,
+        bias=normal(4, 5, 7),
         zero=0.0,
         least=LEAST,
         none=-np.inf,

@@ -46,11 +46,33 @@ void require_known(const Map& given, const std::set<std::string>& known, const c
   }
 }
 
+// Gives the value of a text such as "past + 1", if all its terms have one.
+std::optional<int64_t> sum_of(const std::string& text,
+                              const std::map<std::string, int64_t>& known) {
+  int64_t sum = 0;
+  for (const std::string& piece : split(text, '+')) {
+    const std::string term(trim(piece));
+    const int64_t own = known.contains(term) ? known.at(term) : parse_integer(term).value_or(-1);
+    if (own < 0 || own > kMaxSize) return std::nullopt;
+    sum += own;
+  }
+  return sum;
+}
+
 // It knows the named sizes that have been settled.
 class Sizes {
  public:
   Sizes(const InputSizes& given, graph::Graph& graph)
-      : given_(given), graph_(graph), known_(given.sizes) {}
+      : given_(given), graph_(graph), known_(given.sizes) {
+    for (const auto& [name, text] : given.sums) {
+      const std::optional<int64_t> sum = sum_of(text, given.sizes);
+      if (sum.value_or(0) < 1)
+        reject("--dim {}={} is no sum of numbers and of sizes that --dim gives", printable(name),
+               printable(text));
+      if (!known_.emplace(name, sum.value_or(0)).second)
+        reject("--dim gives {} two different values", printable(name));
+    }
+  }
 
   // The named sizes of an input whose shape is given hold for the others too.
   void take_given_shape(const Declared& input, const Shape& shape) {
@@ -84,6 +106,8 @@ class Sizes {
     bool all_named = true;
     for (const Size& size : *input.sizes) {
       int64_t& known = shape.emplace_back(number_of(size));
+      if (known <= 0 && size.symbol.find('+') != std::string::npos)
+        known = sum_of(size.symbol, known_).value_or(known);
       if (known <= 0 && shape.size() == 1) known = take_batch_as_one(name, size.symbol);
       example.push_back(known > 0 ? std::to_string(known) : "N");
       if (known <= 0) flags.push_back(fmt::format("--dim {}=N", printable(size.symbol)));
@@ -157,6 +181,7 @@ void add_inputs(const Message& proto, const InputSizes& given, graph::Graph& gra
   }
   symbols.erase("");
   require_known(given.sizes, symbols, "--dim", "named sizes");
+  require_known(given.sums, symbols, "--dim", "named sizes");
   require_known(given.input_shapes, names, "--input-shape", "inputs");
   Sizes sizes(given, graph);
   for (const Declared& input : inputs) {
@@ -201,6 +226,8 @@ namespace hone {
 
 void add_named_size(const std::string& text, const char* flag, InputSizes& given) {
   const size_t equals = text.rfind('=');
+  if (equals != std::string::npos && text.find('+', equals + 2) != std::string::npos)
+    return onnx_file::set_once(given.sums, text.substr(0, equals), text.substr(equals + 1), flag);
   const std::vector<std::string> ends = split(text.substr(equals + 1), ':');
   const int64_t least = parse_integer(trim(ends.front())).value_or(0);
   const int64_t most = parse_integer(trim(ends.back())).value_or(0);

@@ -11,13 +11,14 @@ constexpr size_t kMaxModelBytes = INT32_MAX;  // As much as a Protocol Buffers m
 struct InputSizes {
   std::map<std::string, int64_t> sizes;  // The key is the size's name.
   std::map<std::string, Shape> input_shapes;
-  SizeRanges ranges;  // These are in the order in which they were given.
+  SizeRanges ranges;                        // These are in the order in which they were given.
+  std::map<std::string, std::string> sums;  // Each is of other sizes and numbers, as in "past+1".
 
   bool operator==(const InputSizes&) const = default;
 };
 
-// These read NAME=N or NAME=LOW:HIGH, and NAME=1x3x224x224, where a name may hold any character.
-// Messages call the text by `flag`.
+// These read NAME=N, NAME=LOW:HIGH or NAME=A+B, and NAME=1x3x224x224, where a name may hold any
+// character. Messages call the text by `flag`.
 void add_named_size(const std::string& text, const char* flag, InputSizes& given);
 void add_named_shape(const std::string& text, const char* flag,
                      std::map<std::string, Shape>& shapes);

@@ -18,8 +18,8 @@ from ._tensors import TensorSpec, Views, empty_like, spec_of, stream_of
 __all__ = ["Choice", "Kernel", "Layer", "Model", "Snapshot", "StrPath", "TensorSpec"]
 
 StrPath = str | os.PathLike[str]
-# A model's size is a number, or a range with both its ends.
-Dims = Mapping[str, int | tuple[int, int]]
+# A model's size is a number, a range with both its ends, or a sum such as "past+tokens".
+Dims = Mapping[str, int | tuple[int, int] | str]
 
 
 class Choice(TypedDict, total=False):
