@@ -46,10 +46,12 @@ class CommandLine {
       if (!names_file && options_.server.empty())
         options_.server = environment_variable("HONE_SERVER").value_or("");
       if (options_.database.empty()) reject("--db needs a file's name");
+      const bool has_model = std::ranges::any_of(options_.inputs, is_model);
       // Between two runs of a layer, the rest of its network goes through the caches.
-      options_.settings.cache = options_.cache.value_or(
-          std::ranges::any_of(options_.inputs, is_model) ? Cache::cold : Cache::warm);
+      options_.settings.cache = options_.cache.value_or(has_model ? Cache::cold : Cache::warm);
       options_.settings.strategy = options_.strategy.value_or(Strategy::automatic);
+      options_.model.is_for_gpu =
+          has_model && !std::ranges::all_of(options_.choices(), is_host, &TargetChoice::backend);
       return function(options_);
     }
     std::fputs(app_.help().c_str(), stderr);

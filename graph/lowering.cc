@@ -141,7 +141,7 @@ std::shared_ptr<Lowered> lower_at_fixed_sizes(std::shared_ptr<const Graph> graph
   require_runnable(*graph);
   auto lowered = std::make_shared<Lowered>(Lowered{std::move(graph)});
   const Graph& whole = *lowered->graph;
-  const Layers found = find_layers(whole, Layout::nchw, std::nullopt);
+  const Layers found = find_layers(whole);
   Lowering lowering(whole, *lowered->terms);
   lowering.use(found.layers);
   for (const Value* input : whole.inputs()) {

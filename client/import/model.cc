@@ -16,16 +16,15 @@ bool is_model(const Path& file) {
 Model import_model(std::string_view bytes, const Path& file, const ModelOptions& options) {
   const graph::GraphAt reader =
       onnx_reader(std::make_shared<const std::string>(bytes), file, options.input_sizes());
-  const Layout layout = options.layout.value_or(Layout::nchw);
+  const graph::LayerForm form{options.layout.value_or(Layout::nchw), options.dtype,
+                              options.is_for_gpu};
   std::shared_ptr<const graph::Graph> graph = reader(largest_sizes(options.ranges));
   if (options.ranges.empty())
-    return {graph::find_layers(*graph, layout, options.dtype), file.string(), graph->notes(),
-            graph};
+    return {graph::find_layers(*graph, form), file.string(), graph->notes(), graph};
   try {
     const graph::Samples samples(options.ranges, reader);
     graph = samples.graphs[0];
-    return {graph::find_layers(samples, layout, options.dtype), file.string(), graph->notes(),
-            graph};
+    return {graph::find_layers(samples, form), file.string(), graph->notes(), graph};
   } catch (const Error& error) {
     fail(error.kind(), "{}: {}", file.string(), error.what());
   }

@@ -13,6 +13,7 @@ struct ModelOptions {
   std::optional<DataType> dtype;
   SizeRanges ranges;
   std::map<std::string, std::string> sums;
+  bool is_for_gpu = false;
 
   InputSizes input_sizes() const { return {sizes, input_shapes, ranges, sums}; }
   bool operator==(const ModelOptions&) const = default;

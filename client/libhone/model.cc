@@ -114,9 +114,7 @@ DeployedModel::Planned DeployedModel::plan_for(const std::vector<Shape>& shapes)
   InputSizes sizes = sizes_;
   for (size_t i = 0; i < shapes.size(); ++i) {
     const auto& [name, type, stated] = stated_.inputs.at(i);
-    if (!std::ranges::equal(shapes[i], stated, [](int64_t size, int64_t due) {
-          return due < 0 ? size > 0 : size == due;
-        }))
+    if (!stated_.inputs[i].takes(shapes[i]))
       reject("{} has the shape {}, but must be {}, where -1 is any size", printable(name),
              shape_text(shapes[i]), shape_text(stated));
     sizes.input_shapes[name] = shapes[i];

@@ -10,6 +10,20 @@
 
 namespace hone {
 
+void take_open_sizes(const std::vector<StatedPort>& inputs, const Path& file, InputSizes& sizes) {
+  constexpr size_t kMostBytes = size_t{2} << 30;
+  const auto is_open = [](const StatedPort& port) {
+    return std::ranges::count(port.shape, -1) > 0;
+  };
+  if (std::ranges::none_of(inputs, is_open)) return;
+  const std::map<std::string, Array> given =
+      parse_npz(read_file(file, kMostBytes), file, kMostBytes);
+  for (const StatedPort& port : inputs) {
+    if (is_open(port) && given.contains(port.name) && port.takes(given.at(port.name).shape))
+      sizes.input_shapes[port.name] = given.at(port.name).shape;
+  }
+}
+
 GivenInputs read_arrays(const graph::Lowered& model, const Path& file) {
   const std::vector<graph::Port>& ports = model.inputs;
   size_t limit = 1 << 20;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/files.h"
+#include "client/import/onnx/reader.h"
 #include "graph/lowering.h"
 
 namespace hone {
@@ -13,6 +14,9 @@ struct GivenInputs {
   Arrays arrays;
   Shape sizes;  // There is one for each of the model's ranges.
 };
+
+// Gives each input that has an open size the shape of its array, if the other sizes agree.
+void take_open_sizes(const std::vector<StatedPort>& inputs, const Path& file, InputSizes& sizes);
 
 // The file has an array under each input's name, and no other. Without a file, there must be no
 // inputs.

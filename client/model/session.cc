@@ -1,6 +1,7 @@
 #include "client/model/session.h"
 
 #include "base/parallel.h"
+#include "client/model/arrays.h"
 #include "client/output/output.h"
 #include "client/run/core_lock.h"
 #include "client/service/answers.h"
@@ -21,9 +22,11 @@ std::shared_ptr<const graph::Lowered> read_whole_model(const Options& options) {
     reject("a whole model runs on a CPU; for a GPU, `hone tune` and `hone export` take its layers");
   const Path file = options.inputs[0];
   const SizeRanges& dims = options.model.ranges;
-  const graph::GraphAt reader =
-      onnx_reader(std::make_shared<const std::string>(read_file(file, kMaxModelBytes)), file,
-                  options.model.input_sizes());
+  const auto bytes = std::make_shared<const std::string>(read_file(file, kMaxModelBytes));
+  InputSizes sizes = options.model.input_sizes();
+  if (dims.empty() && std::filesystem::is_regular_file(options.input_arrays))
+    take_open_sizes(stated_ports(*bytes, file, sizes).inputs, options.input_arrays, sizes);
+  const graph::GraphAt reader = onnx_reader(bytes, file, sizes);
   const std::shared_ptr<const graph::Graph> graph = reader(largest_sizes(dims));
   for (const std::string& note : graph->notes()) remark(fmt::format("{}: {}", file.string(), note));
   try {

@@ -49,9 +49,14 @@ void change_type(ModelLayer& layer, DataType dtype) {
 // This is a layer with the nodes that it stands for.
 using Covering = std::pair<ModelLayer, std::vector<const Node*>>;
 
-Covering product_at(const Node& node, Layout layout, std::optional<DataType> dtype,
-                    const std::set<const Node*>& taken) {
-  const std::optional<Draft> low_bit = low_bit_draft(node);
+// Hone does not quantise attention or requantise blocks, but can time their products in any type.
+bool stays_plain(const Node& node, const LayerForm& form) {
+  return is_product(node) && (form.is_for_gpu || (form.dtype && !is_float(form.dtype->input)));
+}
+
+Covering product_at(const Node& node, const LayerForm& form, const std::set<const Node*>& taken) {
+  const auto& [layout, dtype, is_for_gpu] = form;
+  const std::optional<Draft> low_bit = stays_plain(node, form) ? std::nullopt : low_bit_draft(node);
   Draft draft = low_bit ? *low_bit : draft_of(node, dtype, true);
   fuse(draft, layout, taken);
   if (!draft.silence_dead_channels()) {
@@ -65,20 +70,21 @@ Covering product_at(const Node& node, Layout layout, std::optional<DataType> dty
   return {std::move(draft.layer), std::move(draft.nodes)};
 }
 
-Covering layer_at(const Node& node, Layout layout, std::optional<DataType> dtype,
-                  const std::set<const Node*>& taken) {
+Covering layer_at(const Node& node, const LayerForm& form, const std::set<const Node*>& taken) {
+  if (form.is_for_gpu && !is_product(node)) reject("it runs only on a CPU");
   Covering found;
   auto& [layer, nodes] = found;
-  if (std::optional<AttentionLayer> attention = attention_ending_at(node)) {
+  if (std::optional<AttentionLayer> attention =
+          stays_plain(node, form) ? std::nullopt : attention_ending_at(node)) {
     found = {std::move(attention->layer), std::move(attention->nodes)};
     layer.operands[Role::output] = {node.output().name};
   } else {
-    found = product_at(node, layout, dtype, taken);
+    found = product_at(node, form, taken);
   }
   std::ranges::sort(nodes, {}, &Node::place);
   nodes.erase(std::unique(nodes.begin(), nodes.end()), nodes.end());
   for (const Node* each : nodes) layer.nodes.push_back(each->name);
-  if (dtype) change_type(layer, *dtype);
+  if (form.dtype) change_type(layer, *form.dtype);
   validate(layer.workload);
   return found;
 }
@@ -86,7 +92,7 @@ Covering layer_at(const Node& node, Layout layout, std::optional<DataType> dtype
 }  // namespace
 
 // The last goes first, so that a sum of two layers becomes the residual of the later one.
-Layers find_layers(const Graph& graph, Layout layout, std::optional<DataType> dtype) {
+Layers find_layers(const Graph& graph, const LayerForm& form) {
   Layers found;
   std::set<const Node*> taken;
   std::map<size_t, ModelLayer> layers;  // The key is the place of the layer's last node.
@@ -96,7 +102,7 @@ Layers find_layers(const Graph& graph, Layout layout, std::optional<DataType> dt
         is_product(*node) || node->op == "hone.Attention" || node->op == "hone.MatMulNBits";
     std::string reason = is_heart ? graph.missing_shape(*node) : hidden_work(*node);
     if (is_heart && reason.empty()) try {
-        auto [layer, nodes] = layer_at(*node, layout, dtype, taken);
+        auto [layer, nodes] = layer_at(*node, form, taken);
         taken.insert(nodes.begin(), nodes.end());
         layers.emplace(nodes.back()->place, std::move(layer));
       } catch (const Error& error) {

@@ -42,8 +42,14 @@ struct Layers {
 
 namespace graph {
 
-// Without a `dtype`, each layer has its own.
-Layers find_layers(const Graph& graph, Layout layout, std::optional<DataType> dtype);
+struct LayerForm {
+  Layout layout = Layout::nchw;
+  std::optional<DataType> dtype;  // Without one, each layer has its own.
+  // A GPU has no attention and no weights in blocks, and so gets their plain products.
+  bool is_for_gpu = false;
+};
+
+Layers find_layers(const Graph& graph, const LayerForm& form = {});
 
 }  // namespace graph
 }  // namespace hone

@@ -4,12 +4,12 @@
 
 namespace hone::graph {
 
-Layers find_layers(Samples samples, Layout layout, std::optional<DataType> dtype) {
-  std::map<std::string, std::vector<Workload>>
-      workloads;  // The key is the name of a layer's output.
+Layers find_layers(Samples samples, const LayerForm& form) {
+  // The key is the name of a layer's output.
+  std::map<std::string, std::vector<Workload>> workloads;
   Layers largest;
   for (const std::shared_ptr<const Graph>& graph : samples.graphs) {
-    Layers own = find_layers(*graph, layout, dtype);
+    Layers own = find_layers(*graph, form);
     for (const ModelLayer& layer : own.layers)
       workloads[layer.operands.at(Role::output).value].push_back(layer.workload);
     if (graph == samples.graphs[0]) largest = std::move(own);

@@ -8,6 +8,6 @@ namespace hone::graph {
 
 // They are those at the largest sizes, with their workloads' ranges. One whose other sizes change
 // too is left untuned.
-Layers find_layers(Samples samples, Layout layout, std::optional<DataType> dtype);
+Layers find_layers(Samples samples, const LayerForm& form);
 
 }  // namespace hone::graph

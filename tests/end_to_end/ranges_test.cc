@@ -1,5 +1,5 @@
 // Sizes that are chosen at each call, and the workloads of transformers, through the commands.
-#include "client/import/npy.h"
+#include "client/import/npz.h"
 #include "tests/support/arrays.h"
 #include "tests/support/models.h"
 #include "tests/support/programs.h"
@@ -13,6 +13,32 @@ class RangedCommands : public ProgramTest {
     return parse_npy(read_file(path(file), SIZE_MAX), file).values;
   }
 };
+
+TEST_F(RangedCommands, ARunTakesOpenSizesFromItsArrays) {
+  Initializers none;
+  write_file(path("net.onnx"), onnx_model("(float[length] x) => (float y) { y = Neg(x) }", none));
+  write_file(path("x.npz"), npz_file({{"x", {1, 2, 3}}}));
+  EXPECT_EQ(hone({"run", "net.onnx", "--inputs", "x.npz", "--outputs", "y.npz"}).status, 0);
+  EXPECT_EQ(parse_npz(read_file(path("y.npz"), SIZE_MAX), "y.npz", 1 << 20).at("y").values,
+            (Values{-1, -2, -3}));
+  EXPECT_THAT(
+      hone({"run", "net.onnx", "--dim", "length=2", "--inputs", "x.npz", "--outputs", "y.npz"}).err,
+      HasSubstr("has the shape 3, but the model takes 2"));
+}
+
+TEST_F(RangedCommands, AGpuOrAnIntegerTypeGetsTheProductsOfAttention) {
+  Initializers none;
+  write_file(path("net.onnx"),
+             onnx_model(R"((float[2,5,8] q, float[2,8,7] k, float[2,7,8] v) => (float y) {
+      scores = MatMul(q, k)
+      weights = Softmax(scores)
+      y = MatMul(weights, v) })",
+                        none));
+  EXPECT_THAT(hone({"workloads", "net.onnx"}).out, testing::StartsWith("attention"));
+  for (const auto& [flag, value] : {std::pair{"--target", "cuda"}, {"--dtype", "s8s8"}})
+    EXPECT_THAT(hone({"workloads", "net.onnx", flag, value}).out,
+                testing::ContainsRegex("^gemm m=5 n=7 .*\ngemm m=5 n=8 "));
+}
 
 TEST_F(RangedCommands, OneLibraryServesEverySizeAndRefusesTheOthers) {
   Initializers held = {{"w", {{2, 1}, {1, 10}}}};

@@ -53,7 +53,8 @@ class NumberRules : public testing::TestWithParam<std::pair<BackendId, const Fam
   void take_convolution(double least = -1) {
     const std::string dense = "conv n=2 c=8 k=8 in=18x18 filter=3 pad=1";
     take({dense, dense + " layout=nchw", dense + " groups=2", dense + " dtype=f16 out=f32",
-          "conv n=2 c=64 k=64 in=6x6 filter=1", "conv n=2 c=64 k=64 in=6x6 filter=1 layout=nchw"},
+          "conv n=2 c=64 k=64 in=6x6 filter=1", "conv n=2 c=64 k=64 in=6x6 filter=1 layout=nchw",
+          "conv n=2 c=8 k=8 in=1:324 filter=3 pad=1 groups=8"},
          least);
   }
 
@@ -147,7 +148,7 @@ using LongSums = NumberRules;
 
 // Equal terms all round the same way, so one chain of them would be off by 2e-4.
 TEST_P(LongSums, OfEqualTermsKeepTheBound) {
-  take({"gemm m=2 n=3 k=40000"});
+  take({"gemm m=2 n=3 k=40000", "gemm m=1:2 n=3 k=40000"});
   std::ranges::fill(input(), 1);
   std::ranges::fill(values_[Role::weights], 0.1F);
   EXPECT_THAT(output(), Each(testing::DoubleNear(4000, 4000 * kDefaultMaxError)));
@@ -230,7 +231,7 @@ std::string name_of(const testing::TestParamInfo<NumberRules::ParamType>& info) 
 INSTANTIATE_TEST_SUITE_P(All, NumberRules, subjects(), name_of);
 INSTANTIATE_TEST_SUITE_P(All, WinogradGuard, subjects({"winograd"}), name_of);
 INSTANTIATE_TEST_SUITE_P(All, StrassenGuard, subjects({"strassen"}), name_of);
-INSTANTIATE_TEST_SUITE_P(All, LongSums, subjects({"gemm", "tiled", "vector"}), name_of);
+INSTANTIATE_TEST_SUITE_P(All, LongSums, subjects({"gemm", "ranged", "tiled", "vector"}), name_of);
 
 }  // namespace
 }  // namespace hone::test

@@ -5,6 +5,7 @@
 #include "kernels/cpu/host.h"
 #include "kernels/cpu/team.h"
 #include "kernels/verify/seeded_reference.h"
+#include "schema/ranges.h"
 #include "schema/strides.h"
 #include "tests/support/kernel_checks.h"
 
@@ -96,6 +97,8 @@ Bytes output_on(const Executable& executable, const Program& program, TensorByte
                                    ? tensors.at(buffer.role).data()
                                    : own.emplace_back(executable.allocate(buffer.bytes)).get());
   }
+  Shape sizes = largest_sizes(ranges_of(program.workload));
+  if (!sizes.empty()) addresses.set(Role::sizes, sizes.data());
   std::memset(addresses[Role::output], 0, program.bytes(Role::output));  // It may have gaps.
   executable.launch(Stage::pack, addresses, &threads);
   executable.launch(Stage::run, addresses, &threads);

@@ -179,6 +179,16 @@ INSTANTIATE_TEST_SUITE_P(Cpu, IntegerWinograd,
                                          Limit{"dtype=u8s8", 3, 1827},
                                          Limit{"dtype=u8s8 quant=tensor", 2, 917}));
 
+TEST(Winograd, TheGuardCountsTheRoundingsOfFiltersThatAreTransformedLate) {
+  const Target target = cpu::host_targets().front();
+  if (!target.isa.starts_with("avx512")) GTEST_SKIP() << "so wide a filter needs 32 registers";
+  const Catalog catalog(parse_workload("conv c=94 k=16 in=27x4 filter=7x5 pad=1:1x0:3"), target,
+                        "winograd");
+  const Candidate candidate =
+      catalog.with_settings(catalog.default_candidate(), parse_config("filters=late tile=2"));
+  EXPECT_EQ(verified(catalog.generate(candidate), 1e-4).reason, "");
+}
+
 TEST(Winograd, RefusesIntegersThatCouldOverflow) {
   for (const char* text :
        {"conv c=1828 k=8 in=8x8 filter=3 dtype=u8s8", "conv c=2 k=8 in=9x9 filter=7 dtype=s8s8"}) {

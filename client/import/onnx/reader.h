@@ -36,6 +36,11 @@ struct StatedPort {
   std::string name;
   graph::Type type = graph::Type::unknown;
   Shape shape;
+
+  bool takes(const Shape& given) const {
+    return std::ranges::equal(
+        given, shape, [](int64_t size, int64_t due) { return due < 0 ? size > 0 : size == due; });
+  }
 };
 struct StatedPorts {
   std::vector<StatedPort> inputs;

@@ -44,6 +44,10 @@ HONE_INLINE float excess_of(Index joint) {
 
 HONE_INLINE Vec greater(Vec a, Vec b) { return a > b ? a : b; }
 
+// A filter that is transformed late rounds at each tap, in partial sums that may be several times
+// the result.
+constexpr Index kRoundings = TRANSFORM_ROUNDINGS + (LATE_FILTERS != 0 ? 6 * kTaps : 0);
+
 // The same figures for each of a vector of filters. One that is not finite is left out, since
 // its channel ends as NaN whatever the sums are.
 struct FilterSizes {
@@ -82,9 +86,9 @@ struct FilterSizes {
     for (const Vec sum : joint_sums) coherent += sum * sum;
     coherent = greater(coherent, squared_sums);
     terms = at_most(terms, kSteps * kFilterPhases);
-    const Vec spread = (terms + TRANSFORM_ROUNDINGS) * (squares + excess_squares) +
+    const Vec spread = (terms + kRoundings) * (squares + excess_squares) +
                        terms / 3 * (coherent + excess_squared_sums) +
-                       TRANSFORM_ROUNDINGS * (squared_sums + excess_squared_sums);
+                       kRoundings * (squared_sums + excess_squared_sums);
     variance = total > 0 ? spread / (total * total) : Vec{};
     total *= unit;
   }
