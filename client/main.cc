@@ -292,7 +292,12 @@ class CommandLine {
   }
 
   void add_listings() {
-    add_inputs(add("workloads", workloads_command, "List workloads in canonical form"));
+    CLI::App& workloads = add("workloads", workloads_command, "List workloads in canonical form");
+    add_inputs(workloads);
+    workloads
+        .add_option("--target", options_.targets, "List a model's layers as this target gets them")
+        ->allow_extra_args(false)
+        ->type_name("T");
 
     CLI::App& space =
         add("space", space_command, "Show a workload's families, knobs and constraints");

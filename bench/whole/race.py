@@ -29,7 +29,7 @@ def compiled(
     path: Path, threads: int, options: argparse.Namespace, dims: Sequence[str] = ()
 ) -> Path:
     folder: Path = options.out / "-".join([path.stem, *dims, str(threads)]).replace(":", "-")
-    command = ["hone", "compile", path, "--name", "net", "--out", folder]
+    command: list[str | Path] = ["hone", "compile", path, "--name", "net", "--out", folder]
     command += ["--db", f"{folder}.db", "--threads", str(threads), "--time", options.time]
     command += [f"--dim={dim}" for dim in dims]
     with open(f"{folder}.log", "w") as log:

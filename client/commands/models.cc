@@ -234,6 +234,7 @@ int run_model_command(const Options& options) {
   Json json = {{"output", options.output_arrays.string()}, {"outputs", ports_json(ports)}};
   json.update(plan_json(session, plan));
   std::vector<std::string> listed;
+  listed.reserve(ports.size());
   for (const auto& [port, tensor, slots] : ports)
     listed.push_back(fmt::format("{} {}", printable(port), shape_text(tensor.shape)));
   print(options.json

@@ -26,8 +26,8 @@ TEST(Ranges, KeepTheirTextAndAreFixedWhereTheEndsMeet) {
         "gemm m=1 n=4096 k=4096 dtype=f32i4 block=32 quant=dynamic",
         "conv n=1:8 c=3 k=4 in=9x9 filter=3x3", "conv c=3 k=4 in=3:900 filter=3 stride=2 pad=0:1",
         "attention heads=12 q=1:256 kv=1:2048 dim=64 mask=causal",
-        "attention heads=4 kv_heads=2 q=3 kv=5 dim=8 scale=0.3 mask=causal+bool mask_axes=h "
-        "fill=-10000",
+        "attention heads=4 kv_heads=2 q=3 kv=5 dim=8 scale=0.3 mask=causal+bool mask_axes=h",
+        "attention q=3 kv=5 dim=8 mask=inverse fill=-10000",
         "map size=3x1:9 a=f32:1:9x1 expr=neg:a out=1:9x1"})
     EXPECT_EQ(canonical_text(text), text);
   EXPECT_EQ(canonical_text("gemm m=7:7 n=2 k=3"), "gemm m=7 n=2 k=3");

@@ -74,8 +74,8 @@ HONE_INLINE Vec load_mask(const Entry* from, Index lanes) {
 }
 
 HONE_INLINE Vec score_of(Vec product, Vec mask) {
-  Vec score = product * kScale;
-  if constexpr (kSoftcap > 0) score = hyperbolic_tangent(product * (kScale / kSoftcap)) * kSoftcap;
+  Vec score = product * (kScale / (kSoftcap > 0 ? kSoftcap : 1));
+  if constexpr (kSoftcap > 0) score = hyperbolic_tangent(score) * kSoftcap;
   if constexpr (MASK == kReal) return score + mask;
   if constexpr (MASK == kBoolean) return as<Ints>(mask) != 0 ? score : splat(kFill);
   if constexpr (MASK == kInverse) return as<Ints>(mask) == 0 ? score : splat(kFill);

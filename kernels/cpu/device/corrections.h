@@ -35,10 +35,10 @@ HONE_INLINE void pack_offsets(Weight* to, const Weight* words, Index width, Inde
     total = dot(ones(), load_step(words, width, step, column), total);
   const auto sum = as<Uints>(total);
   const auto count = static_cast<Uint>(elements);
-  Uints offsets = BIT_MODE == kXor ? sum : count - 2 * sum;
-  if (kProduct == kBytes)
-    offsets =
-        (parameters.input_zero + kInputShift) * (count * weight_zeros(parameters, channel) - sum);
+  const Uints offsets = kProduct == kBytes ? (parameters.input_zero + kInputShift) *
+                                                 (count * weight_zeros(parameters, channel) - sum)
+                        : BIT_MODE == kXor ? sum
+                                           : count - 2 * sum;
   store_units(to + column, offsets, kDepthLanes == 1 ? kLanes : min(kLanes, width - column));
 }
 

@@ -207,7 +207,7 @@ HONE_ENTRY void hone_pack(void* const* arguments, Index, Index) {
   auto* blocks = static_cast<Block*>(arguments[kPacked]);
   for (Index at = 0; at < kPanels * kBlocks; ++at)
     pack_block(arguments, at / kBlocks * kColumns, at % kBlocks, blocks[at]);
-  auto* bias = reinterpret_cast<float*>(blocks + kPanels * kBlocks);
+  [[maybe_unused]] auto* bias = reinterpret_cast<float*>(blocks + kPanels * kBlocks);
   for (Index at = 0; HAS_BIAS != 0 && at < kPanels * kColumns; ++at)
     bias[at] = at < N ? read(static_cast<const float*>(arguments[kBias]) + at) : 0;
 }

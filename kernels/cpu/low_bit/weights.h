@@ -88,7 +88,7 @@ HONE_INLINE Vec centred_field(Uints words, Index field, Vec zero) {
           : "v"(words >> static_cast<Uint>(field * BITS)),
             "v"(__builtin_convertvector(kNumbers, Vec)));
 #else
-  const Ints high = as<Ints>(words << static_cast<Uint>(32 - BITS - field * BITS));
+  [[maybe_unused]] const Ints high = as<Ints>(words << static_cast<Uint>(32 - BITS - field * BITS));
   const Vec whole = to_floats(kIsSigned ? as<Uints>(high >> (32 - BITS)) : field_of(words, field));
 #endif
   return kIsSigned ? whole : whole - zero;

@@ -48,7 +48,7 @@ constexpr bool is_reduced_in(Index value, Index pass) {
   return function_of(value) >= kSum && whole(kLevels[value]) == pass + 1;
 }
 constexpr Index places_on(Index first, Index end) {
-  return first == end ? 1 : whole(kSizes[first]) * places_on(first + 1, end);
+  return first >= min(end, kAxes) ? 1 : whole(kSizes[first]) * places_on(first + 1, end);
 }
 
 constexpr Index kLength = whole(kSizes[kAxes - 1]);
@@ -305,7 +305,7 @@ HONE_ENTRY void hone_run(void* const* arguments, Index task, Index) {
   HONE_UNROLL for (Index i = 0; i < RANGES; ++i) sizes[i] =
       static_cast<Index*>(arguments[INPUTS + 1])[i];
   start.sizes = sizes;
-  const Index length = start.size<kAxes - 1>();
+  [[maybe_unused]] const Index length = start.size<kAxes - 1>();
   const Index blocks = REDUCES_LANES != 0 ? 1 : ceil_div(length, kBlock);
   const Range share =
       share_of(start.count<0, kOuterAxes>() * blocks, kTasks == 1 ? 0 : task, kTasks);

@@ -79,7 +79,7 @@ void pack_weights(void* const* arguments, Weight* packed, Index part, Index part
       TAPS == 1 || (TRANSPOSED == 0 && DILATION == 1 && IN_PITCH == kGroupIn);
   const auto padding = static_cast<Input>(kHasZeroPoints ? parameters.input_zero : 0);
   for (Index row = rows.begin; row < rows.end; ++row, to += kRowStride) {
-    const Index first = sizes.source(row, 0);
+    [[maybe_unused]] const Index first = sizes.source(row, 0);
     if (PLANAR_INPUT == 0 && kTapsAdjoin && first >= 0 && sizes.source(row, TAPS - 1) >= 0) {
       stage_words(to, image + first * units_of(IN_PITCH), 0, K, parameters);
       continue;
