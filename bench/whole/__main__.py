@@ -30,7 +30,7 @@ def compare(path: Path, threads: int, options: argparse.Namespace) -> tuple[floa
         reference = Entrant(runtimes.onnx_runtime_plain, path, feeds, threads)
         reference.close()
     print(f"{path.stem}, {threads} threads: {race.plan_line(folder)}")
-    ratios = race.race(ours, peers, reference, threads, options.rounds)
+    ratios = race.race(ours, peers, reference, options.rounds)
     return min(ratios.values()), is_quantised or race.error_of(ours, reference) <= race.ERROR_BOUND
 
 

@@ -1,6 +1,12 @@
-"""A runtime in a process of its own, which times a model whenever it is asked."""
+"""A runtime in a process of its own, which times a model whenever it is asked.
 
+It is stopped between its turns, since some runtimes' idle threads spin for a fifth of a second.
+"""
+
+import atexit
 import multiprocessing
+import os
+import signal
 import statistics
 import time
 from collections.abc import Callable
@@ -38,11 +44,21 @@ class Entrant:
         theirs.close()
         self.outputs: list[Array] = self._pipe.recv()
         self.times: list[float] = []
+        self._signal(signal.SIGSTOP)
+        atexit.register(self.close)
+
+    def _signal(self, number: int) -> None:
+        assert self._process.pid is not None
+        os.kill(self._process.pid, number)
 
     def take_turn(self) -> None:
+        self._signal(signal.SIGCONT)
         self._pipe.send(True)
         self.times.append(self._pipe.recv())
+        self._signal(signal.SIGSTOP)
 
     def close(self) -> None:
+        atexit.unregister(self.close)
+        self._signal(signal.SIGCONT)
         self._pipe.send(False)
         self._process.join()

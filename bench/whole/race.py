@@ -4,7 +4,6 @@ import argparse
 import json
 import statistics
 import subprocess
-import time
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
@@ -14,8 +13,6 @@ from .entrant import Entrant, Opener
 from .runtimes import Feeds
 
 ERROR_BOUND = 1e-4
-# The idle threads of the runtime before have stopped spinning by then.
-PAUSE_SECONDS = 0.06
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -61,12 +58,11 @@ def error_of(entrant: Entrant, reference: Entrant) -> float:
 
 
 def race(
-    ours: Entrant, others: Mapping[str, Entrant], reference: Entrant, threads: int, rounds: int
+    ours: Entrant, others: Mapping[str, Entrant], reference: Entrant, rounds: int
 ) -> dict[str, float]:
     """Prints a line for each entrant, closes it, and gives the others' times over Hone's."""
     for _ in range(rounds):
         for entrant in (ours, *others.values()):
-            time.sleep(PAUSE_SECONDS if threads > 1 else 0)
             entrant.take_turn()
     ratios = {}
     for name, entrant in {"Hone": ours, **others}.items():

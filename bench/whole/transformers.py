@@ -44,7 +44,7 @@ class Contest:
         others = race.entered(openers, path, feeds, self.threads)
         reference = next(iter(others.values()))
         self.agrees &= race.error_of(ours, reference) <= bound
-        return race.race(ours, others, reference, self.threads, self.options.rounds)
+        return race.race(ours, others, reference, self.options.rounds)
 
     def lengths(self) -> None:
         path = zoo.published_text_model(zoo.USUAL["minilm"])
