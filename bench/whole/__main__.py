@@ -2,7 +2,6 @@
 
 import argparse
 import sys
-import tempfile
 from pathlib import Path
 
 import onnx
@@ -37,14 +36,10 @@ def compare(path: Path, threads: int, options: argparse.Namespace) -> tuple[floa
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", nargs="*", default=list(zoo.USUAL), help=zoo.model_file.__doc__)
-    race.add_options(parser)
-    options = parser.parse_args()
     agrees = True
-    with tempfile.TemporaryDirectory() as scratch:
-        options.out = (options.out or Path(scratch)).absolute()
-        options.out.mkdir(parents=True, exist_ok=True)
+    with race.parsed_options(parser) as options:
         paths = [zoo.model_file(name, options.out) for name in options.models]
-        for threads in options.threads or [1, 2]:
+        for threads in options.threads:
             ratios, verdicts = zip(
                 *(compare(path, threads, options) for path in paths), strict=True
             )

@@ -4,7 +4,9 @@ import argparse
 import json
 import statistics
 import subprocess
-from collections.abc import Iterable, Mapping, Sequence
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -15,11 +17,19 @@ from .runtimes import Feeds
 ERROR_BOUND = 1e-4
 
 
-def add_options(parser: argparse.ArgumentParser) -> None:
+@contextmanager
+def parsed_options(parser: argparse.ArgumentParser) -> Iterator[argparse.Namespace]:
+    """Adds the common options. Without --out, a temporary folder serves."""
     parser.add_argument("--threads", type=int, action="append", help="1 and 2")
     parser.add_argument("--time", default="2m", help="to tune each model")
     parser.add_argument("--rounds", type=int, default=15)
     parser.add_argument("--out", type=Path, help="keeps the models, databases and libraries")
+    options = parser.parse_args()
+    options.threads = options.threads or [1, 2]
+    with tempfile.TemporaryDirectory() as scratch:
+        options.out = (options.out or Path(scratch)).absolute()
+        options.out.mkdir(parents=True, exist_ok=True)
+        yield options
 
 
 def compiled(
@@ -36,7 +46,7 @@ def compiled(
 
 def plan_line(folder: Path) -> str:
     plan = json.loads((folder / "manifest.json").read_text())["plans"][0]
-    arena = plan["workspace_bytes"] / plan["live_bytes"]
+    arena = plan["workspace_bytes"] / max(plan["live_bytes"], 1)  # One step may need no arena.
     return f"{len(plan['steps'])} steps, arena {arena:.2f}x live"
 
 

@@ -3,7 +3,6 @@
 import argparse
 import random
 import sys
-import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -107,13 +106,9 @@ def main() -> int:
     parts = {"lengths": Contest.lengths, "attention": Contest.attention, "int4": Contest.four_bits}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts), help=", ".join(parts))
-    race.add_options(parser)
-    options = parser.parse_args()
     agrees = True
-    with tempfile.TemporaryDirectory() as scratch:
-        options.out = (options.out or Path(scratch)).absolute()
-        options.out.mkdir(parents=True, exist_ok=True)
-        for threads in options.threads or [1, 2]:
+    with race.parsed_options(parser) as options:
+        for threads in options.threads:
             contest = Contest(threads, options)
             for part in options.parts:
                 parts[part](contest)

@@ -36,11 +36,8 @@ struct Core {
   std::string attend(Spelling& s, Type type) {
     const int64_t queries = query.length();
     const int64_t keys = key.length();
-    NodeAttributes attributes = {
-        {"is_causal", integer_attribute(past_length == keys - queries ? 1 : 0)}};
-    for (const char* own : {"scale", "softcap"}) {
-      if (s.node().real(own, 0) != 0) attributes[own] = real_attribute(s.node().real(own, 0));
-    }
+    NodeAttributes attributes = score_attributes(s.node());
+    attributes["is_causal"] = integer_attribute(past_length == keys - queries ? 1 : 0);
     if (past_length && past_length != keys - queries) {
       const std::string causal =
           s.constant(Type::boolean, {queries, keys}, [=, past = *past_length] {

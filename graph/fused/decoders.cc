@@ -68,12 +68,9 @@ class GroupQuery {
                        s_.add("Gather", {s_.input(kTables + 1), positions_}),
                        s_.shape(kTables, 2)[1], s_.node().integer("rotary_interleaved", 0) != 0);
     }
-    NodeAttributes attributes;
-    for (const char* key : {"scale", "softcap"}) {
-      if (s_.node().real(key, 0) != 0) attributes[key] = real_attribute(s_.node().real(key, 0));
-    }
-    own[0].name = s_.add("hone.Attention",
-                         {own[0].name, present(own[1], 0), present(own[2], 1), mask()}, attributes);
+    own[0].name =
+        s_.add("hone.Attention", {own[0].name, present(own[1], 0), present(own[2], 1), mask()},
+               score_attributes(s_.node()));
     s_.finish(side_by_side(s_, own[0]));
   }
 

@@ -27,6 +27,14 @@ Heads heads_of_input(Spelling& s, size_t index, int64_t heads, const std::string
   return split_heads(s, s.plus(s.input(index), bias), s.shape(index, 3), heads);
 }
 
+NodeAttributes score_attributes(const Node& node) {
+  NodeAttributes attributes;
+  for (const char* key : {"scale", "softcap"}) {
+    if (node.real(key, 0) != 0) attributes[key] = real_attribute(node.real(key, 0));
+  }
+  return attributes;
+}
+
 std::string places_up_to(Spelling& s, Type type, int64_t count) {
   return s.constant(type, {count}, [count] {
     const Shape numbers = counting(0, count);

@@ -20,6 +20,9 @@ std::string side_by_side(Spelling& s, const Heads& heads);
 // An input has its heads first already, or side by side.
 Heads heads_of_input(Spelling& s, size_t index, int64_t heads, const std::string& bias = "");
 
+// Gives the node's scale and softcap, as hone.Attention takes them. One of 0 is left out.
+NodeAttributes score_attributes(const Node& node);
+
 // Gives the numbers from 0 on, as a constant.
 std::string places_up_to(Spelling& s, Type type, int64_t count);
 
