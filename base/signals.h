@@ -1,4 +1,4 @@
-// RoundSamples a request to stop into a flag that loops can poll.
+// Turns a request to stop into a flag that loops can poll.
 #pragma once
 
 namespace hone {

@@ -2,6 +2,7 @@
 
 #include "kernels/cpu/attention/family.h"
 #include "kernels/cpu/direct/family.h"
+#include "kernels/cpu/fast_dot/family.h"
 #include "kernels/cpu/gather/family.h"
 #include "kernels/cpu/gemm/family.h"
 #include "kernels/cpu/grouped/family.h"
@@ -12,6 +13,7 @@
 #include "kernels/cpu/ranged/family.h"
 #include "kernels/cpu/ranged_depthwise/family.h"
 #include "kernels/cpu/repeated.h"
+#include "kernels/cpu/sliding/family.h"
 #include "kernels/cpu/strassen/family.h"
 #include "kernels/cpu/swapped/family.h"
 #include "kernels/cpu/winograd/family.h"
@@ -39,6 +41,8 @@ const Families& all_families() {
       for_any_batch(cpu::winograd_family()),
       for_any_batch(cpu::strassen_family()),
       for_any_batch(cpu::swapped_family()),
+      for_any_batch(cpu::sliding_family()),
+      &cpu::fast_dot_family(),
       &cpu::ranged_family(),
       &cpu::ranged_depthwise_family(),
       &cpu::low_bit_family(),

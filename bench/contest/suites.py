@@ -10,7 +10,7 @@ from typing import Any
 
 FOLDER = Path(__file__).parents[1] / "suites"
 # Each sample has a seed and a size. It has no shape of a suite, or of a sample before it.
-SAMPLES = {"sample": (1, 30), "fresh": (3, 60)}
+SAMPLES = {"sample": (1, 30), "fresh": (4, 60)}
 MOST_MACS = 2 * 10**9
 LONGEST_SUM = 10**5  # Beyond this, the peers' copies of the operands fill the memory.
 

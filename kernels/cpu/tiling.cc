@@ -84,7 +84,7 @@ Tiler::Tiler(const Grid& grid, const Target& target, const Arithmetic& arithmeti
 
 bool Tiler::fits_registers(int64_t rows, int64_t vectors) const {
   if (pairs_rows_) return round_up(rows, 2) * (vectors + 1) + 2 <= isa_->registers;
-  if (vectors > most_vectors()) return false;
+  if (rows > grid_.most_rows || vectors > most_vectors()) return false;
   return rows * vectors * grid_.sums_each +
              (rows == 1             ? 0
               : grid_.holds_vectors ? vectors
@@ -207,13 +207,14 @@ Space Tiler::space(std::vector<Knob> own, const std::vector<std::string>& shapin
   }
   std::vector<int64_t> prefetches = up_to(first.grid_.most_prefetch);
   prefetches.insert(prefetches.begin(), 0);
-  own.insert(own.begin(), {number_knob("rows_per_tile", up_to(std::min(kMostRows, rows))),
-                           number_knob("vectors_per_tile", up_to(vectors)),
-                           number_knob("row_threads", thread_counts(first.threads_)),
-                           number_knob("column_threads", thread_counts(first.threads_)),
-                           number_knob("row_block", block_sizes(row_units)),
-                           number_knob("column_block", block_sizes(panels)),
-                           number_knob("unroll", {1, 2, 4}), number_knob("prefetch", prefetches)});
+  own.insert(own.begin(),
+             {number_knob("rows_per_tile", up_to(std::min(first.grid_.most_rows, rows))),
+              number_knob("vectors_per_tile", up_to(vectors)),
+              number_knob("row_threads", thread_counts(first.threads_)),
+              number_knob("column_threads", thread_counts(first.threads_)),
+              number_knob("row_block", block_sizes(row_units)),
+              number_knob("column_block", block_sizes(panels)), number_knob("unroll", {1, 2, 4}),
+              number_knob("prefetch", prefetches)});
   // The space is walked in the order of its knobs, and every rule waits for these.
   std::stable_partition(own.begin(), own.end(), [&](const Knob& each) {
     return std::find(shaping.begin(), shaping.end(), each.name) != shaping.end();

@@ -27,6 +27,7 @@ struct Grid {
   int64_t groups = 1;
   int64_t macs = 0;
   bool spanning = false;  // This says whether a block can hold several runs or groups.
+  int64_t most_rows = kMostRows;
   int64_t most_vectors = 8;
   int64_t most_prefetch = 1;   // See device/prefetch.h.
   bool blocks_columns = true;  // This says whether `column_block` makes a difference.
@@ -149,6 +150,12 @@ inline int64_t spread_stride(int64_t words) { return words % 128 == 0 ? words + 
 
 // These are the values of the knob `prefetch`, as in device/prefetch.h.
 enum Prefetch : int64_t { kNothing, kNextBlock, kNextTile };
+
+// Zen 4 is the one core of its family with AVX-512. It takes such a vector in two halves, so what
+// the models count as a cycle is two of its own.
+inline bool is_zen4(const Target& target) {
+  return target.core.starts_with("f25m") && isa_named(target.isa).lanes == 16;
+}
 
 // Gives what it costs to wake the other threads and wait for them.
 inline double fork_cycles(const Tiling& tiling) { return tiling.threads() > 1 ? 6000 : 0; }

@@ -49,7 +49,7 @@ class HardInputs {
   std::mt19937_64 random_;
 };
 
-// RoundSamples the usual weights into those of `kind`. The filters that it alters are among
+// Turns the usual weights into those of `kind`. The filters that it alters are among
 // `channels`.
 void harden_weights(const Workload& workload, WeightKind kind, std::span<const int64_t> channels,
                     std::span<std::byte> weights);

@@ -55,7 +55,7 @@ TEST_P(UnderQemu, AwkwardWorkloadsAreRightUnderTheDefault) {
 
 INSTANTIATE_TEST_SUITE_P(Arm, UnderQemu,
                          testing::Combine(testing::ValuesIn(kCores),
-                                          testing::ValuesIn(families_of(BackendId::cpu))),
+                                          testing::ValuesIn(families_with("neon"))),
                          [](const auto& each) {
                            return std::get<1>(each.param)->name() + "_" +
                                   std::get<0>(each.param).isa;

@@ -1,7 +1,10 @@
 // Holds the CPU kernels, compiled and run here, to the reference.
+#include <set>
+
 #include "kernels/compile/compile_cache.h"
 #include "kernels/cpu/host.h"
 #include "kernels/cpu/isa.h"
+#include "schema/answer.h"
 #include "schema/ops/conv.h"
 #include "tests/support/gpus.h"
 #include "tests/support/kernel_checks.h"
@@ -21,6 +24,13 @@ Target host_with(const std::string& isa, int64_t threads) {
   return target;
 }
 
+Target made_up_zen4(int threads = 1) {
+  Target target = made_up_target(threads);
+  target.core = "f25m17";
+  target.isa = "avx512";
+  return target;
+}
+
 struct Variety {
   const Family* family;
   std::string isa;
@@ -31,12 +41,14 @@ struct Variety {
 std::vector<Variety> varieties() {
   std::vector<Variety> all;
   for (const Family* family : families_of(BackendId::cpu)) {
-    for (const char* isa : {"avx512", "avx2", "portable"}) all.push_back({family, isa});
+    for (const char* isa : {"avx512", "avx2", "portable"}) {
+      if (std::ranges::count(families_with(isa), family) > 0) all.push_back({family, isa});
+    }
     if (family->name() == "low_bit")
       all.insert(all.end(), {{family, "avx512vnni"}, {family, "avxvnni"}});
-    if (family->name() == "strassen" || family->name() == "swapped" ||
-        family->name() == "ranged_depthwise" || !family->is_for(Conv::op()))
-      continue;
+    const std::set<std::string> of_floats = {"strassen", "swapped", "ranged_depthwise", "sliding",
+                                             "fast_dot"};
+    if (of_floats.contains(family->name()) || !family->is_for(Conv::op())) continue;
     for (const char* isa : {"avx512vnni", "avxvnni"})
       all.push_back({family, isa, {"s8s8", "u8s8", "u8u8"}});
     if (family->name() != "gemm" && family->name() != "direct") continue;
@@ -66,7 +78,7 @@ INSTANTIATE_TEST_SUITE_P(Cpu, RandomKernels, testing::ValuesIn(varieties()), [](
 using AwkwardWorkloads = testing::TestWithParam<const Family*>;
 
 TEST_P(AwkwardWorkloads, AreRightUnderTheDefaultAndSampledConfigs) {
-  expect_awkward_right(cpu::host_targets()[0], *GetParam(), is_exhaustive() ? 2 : 1);
+  expect_awkward_right(host_for(*GetParam()), *GetParam(), is_exhaustive() ? 2 : 1);
 }
 
 INSTANTIATE_TEST_SUITE_P(Cpu, AwkwardWorkloads, testing::ValuesIn(families_of(BackendId::cpu)),
@@ -117,6 +129,9 @@ const std::vector<Method> kMethods = {
      "copy_input=1 depth_block=12 rows_per_tile=4"},
     {"SeveralBundles", "grouped", "conv c=70 k=70 in=2x60 filter=2x13 pad=0x12 groups=70",
      "vectors_per_tile=2 rows_per_tile=3 prefetch=2"},
+    {"ShortRuns", "sliding",
+     "conv c=37 k=37 in=9x23 filter=3 pad=2x3:4 groups=37 epilogue=add+silu",
+     "rows_per_tile=2 pixel_block=4 prefetch=2"},
     {"CopiedTaps", "planar", "conv c=6 k=18 in=5x41 filter=3 stride=2 pad=1 groups=2 layout=nchw",
      "copy_input=1 rows_per_tile=4 prefetch=1"},
 };
@@ -159,6 +174,19 @@ TEST(Families, ADefaultFillsItsVectors) {
   EXPECT_EQ(number(default_for("gemm m=1 n=2 k=4000000", 8).config, "split_k"), 8);
   EXPECT_EQ(
       number(default_for("conv c=32 k=1 in=100000 filter=1 stride=2", 8).config, "row_threads"), 8);
+}
+
+TEST(Families, TheFastInnerProductIsADefaultOnlyWhereItIsKnownToGain) {
+  const Workload gemm = parse_workload("gemm m=128 n=768 k=768");
+  Target target = made_up_zen4();
+  EXPECT_EQ(Catalog(gemm, target).default_candidate().family, "fast_dot");
+  EXPECT_EQ(Catalog(gemm, target, kPlainSums).default_candidate().family, "gemm");
+  EXPECT_EQ(Catalog(parse_workload("gemm m=1 n=768 k=768"), target).default_candidate().family,
+            "gemm");
+  target.core = "f6m85";
+  EXPECT_EQ(Catalog(gemm, target).default_candidate().family, "gemm");
+  EXPECT_THAT(Catalog(gemm, target).starting_points(1e-4),
+              testing::Contains(testing::Field(&Candidate::family, "fast_dot")));
 }
 
 TEST(Families, OneThatLooksFarSlowerIsNoStartingPoint) {
@@ -208,9 +236,10 @@ TEST(Families, EverySpaceHasADefaultForAnyNumberOfThreadsAndOnAGpu) {
   for (const BackendId backend : {BackendId::cpu, BackendId::cuda}) {
     for (const Family* family : families_of(backend)) {
       for (int i = 0; i < 10; ++i) {
-        const Target target = backend == BackendId::cpu
-                                  ? made_up_target(static_cast<int>(generator.from(1, 192)))
-                                  : made_up_gpu(i % 2 == 0 ? 61 : 90);
+        Target target = backend == BackendId::cpu
+                            ? made_up_target(static_cast<int>(generator.from(1, 192)))
+                            : made_up_gpu(i % 2 == 0 ? 61 : 90);
+        if (backend == BackendId::cpu && i % 2 == 0) target = made_up_zen4(target.threads);
         const Catalog catalog(generator.workload(*family), target);
         EXPECT_TRUE(catalog.contains(catalog.default_candidate()));
       }

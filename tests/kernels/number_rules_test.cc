@@ -25,7 +25,7 @@ class NumberRules : public testing::TestWithParam<std::pair<BackendId, const Fam
     const BackendId backend = GetParam().first;
     if (backend == BackendId::cuda) emulated_.emplace();
     try {
-      target_ = backend == BackendId::cpu ? cpu::host_targets()[0]
+      target_ = backend == BackendId::cpu ? host_for(family())
                                           : backend_of(backend).find_devices()[0].targets[0];
     } catch (const Error& error) {
       return skip_for_lack(error.what());
@@ -54,13 +54,13 @@ class NumberRules : public testing::TestWithParam<std::pair<BackendId, const Fam
     const std::string dense = "conv n=2 c=8 k=8 in=18x18 filter=3 pad=1";
     take({dense, dense + " layout=nchw", dense + " groups=2", dense + " dtype=f16 out=f32",
           "conv n=2 c=64 k=64 in=6x6 filter=1", "conv n=2 c=64 k=64 in=6x6 filter=1 layout=nchw",
-          "conv n=2 c=8 k=8 in=1:324 filter=3 pad=1 groups=8"},
+          dense + " groups=8", "conv n=2 c=8 k=8 in=1:324 filter=3 pad=1 groups=8"},
          least);
   }
 
   Program program() const {
     const Catalog catalog(workload_, target_, family().name());
-    return catalog.generate(catalog.default_candidate());
+    return runnable_here(catalog.generate(catalog.default_candidate()));
   }
   Values output() const { return output_of(program(), values_); }
   Values expected() const { return reference_results(workload_, values_).at(Role::output); }
@@ -148,7 +148,7 @@ using LongSums = NumberRules;
 
 // Equal terms all round the same way, so one chain of them would be off by 2e-4.
 TEST_P(LongSums, OfEqualTermsKeepTheBound) {
-  take({"gemm m=2 n=3 k=40000", "gemm m=1:2 n=3 k=40000"});
+  take({"gemm m=2 n=3 k=40000", "gemm m=1:2 n=3 k=40000", "gemm m=2 n=12 k=40000"});
   std::ranges::fill(input(), 1);
   std::ranges::fill(values_[Role::weights], 0.1F);
   EXPECT_THAT(output(), Each(testing::DoubleNear(4000, 4000 * kDefaultMaxError)));
@@ -213,6 +213,69 @@ TEST_P(StrassenGuard, IsMissedByTheVerifierWhenAnyPartIsTakenOut) {
   EXPECT_THAT(fault_of(unscaled), HasSubstr("as exact as its own window"));
 }
 
+using FastDotGuard = NumberRules;
+
+TEST_P(FastDotGuard, IsMissedByTheVerifierWhenTheRowsAreNotScaled) {
+  take({"gemm m=40 n=40 k=200"});
+  Program unscaled = program();
+  EXPECT_EQ(verified(unscaled, kDefaultMaxError).reason, "");
+  replace_in(unscaled, "kernels/cpu/fast_dot/inputs.h", "power_near_root(mean)", "splat(1.0F)");
+  EXPECT_THAT(verified(unscaled, kDefaultMaxError).reason, HasSubstr("as exact as its own window"));
+}
+
+TEST_P(FastDotGuard, SumsRowsAtTheEndsOfTheRangeOfFloats) {
+  for (const char* a : {"mk", "km"}) {
+    take({fmt::format("gemm m=1 n=20 k=100 a={}", a)}, 0.5);
+    const Values usual = input();
+    for (const double scale : {0x1p-140, 0x1p-80, 0x1p-51, 0x1p51, 0x1p80, 0x1p120}) {
+      std::ranges::transform(usual, input().begin(), [&](double value) { return value * scale; });
+      const double last_place = 100 * 0x1p-149;
+      EXPECT_THAT(output(),
+                  testing::Pointwise(testing::DoubleNear(1e-4 * scale + last_place), expected()))
+          << a << " " << scale;
+    }
+  }
+}
+
+TEST_P(FastDotGuard, SumsAnInfiniteOrAVanishingWeightLikeAnInput) {
+  take({"gemm m=2 n=20 k=100"}, 0.5);
+  for (double& weight : values_[Role::weights]) weight *= 0x1p40;
+  values_[Role::weights][3] = -0x1p-140;
+  input()[0] = INFINITY;
+  EXPECT_EQ(output()[3], -INFINITY);
+  EXPECT_EQ(output()[4], INFINITY);
+
+  input()[0] = 0;
+  values_[Role::weights][5] = INFINITY;
+  const Values found = output();
+  EXPECT_TRUE(std::isnan(found[5]));
+  EXPECT_EQ(found[25], INFINITY);
+  EXPECT_NEAR(found[26] / expected()[26], 1, 1e-6);
+}
+
+// Elements 0 and 16 are a pair, so their product is far larger than any that the sum should have.
+TEST_P(FastDotGuard, KeepsTheBoundWhenAllOfAFiltersWeightIsInOnePair) {
+  take({"gemm m=16 n=16 k=1536 b=nk"}, 0.5);
+  Values& weights = values_[Role::weights];
+  for (size_t i = 0; i < weights.size(); ++i)
+    weights[i] *= i % 1536 == 0 || i % 1536 == 16 ? 1 : 1e-6F;
+  EXPECT_THAT(output(), testing::Pointwise(testing::DoubleNear(kDefaultMaxError / 4), expected()));
+}
+
+TEST_P(FastDotGuard, GivesNothingNegativeWhereInputsAndWeightsNeverMeet) {
+  for (const char* a : {"mk", "km"}) {
+    take({fmt::format("gemm m=30 n=30 k=200 a={}", a)}, 0);
+    for (size_t k = 0; k < 200; ++k) {
+      for (size_t i = 0; i < 30; ++i) {
+        double& value = input()[*a == 'm' ? i * 200 + k : k * 30 + i];
+        value *= k % 2 == 0 ? 0.37F : 0;
+        values_[Role::weights][k * 30 + i] *= k % 2 == 0 ? 0 : 0.73F;
+      }
+    }
+    EXPECT_THAT(output(), Each(testing::AllOf(testing::Ge(0), testing::Le(1e-4)))) << a;
+  }
+}
+
 auto subjects(const std::set<std::string>& only = {}) {
   std::vector<NumberRules::ParamType> all;
   for (const BackendId backend : {BackendId::cpu, BackendId::opencl, BackendId::cuda}) {
@@ -231,7 +294,9 @@ std::string name_of(const testing::TestParamInfo<NumberRules::ParamType>& info) 
 INSTANTIATE_TEST_SUITE_P(All, NumberRules, subjects(), name_of);
 INSTANTIATE_TEST_SUITE_P(All, WinogradGuard, subjects({"winograd"}), name_of);
 INSTANTIATE_TEST_SUITE_P(All, StrassenGuard, subjects({"strassen"}), name_of);
-INSTANTIATE_TEST_SUITE_P(All, LongSums, subjects({"gemm", "ranged", "tiled", "vector"}), name_of);
+INSTANTIATE_TEST_SUITE_P(All, FastDotGuard, subjects({"fast_dot"}), name_of);
+INSTANTIATE_TEST_SUITE_P(All, LongSums, subjects({"gemm", "ranged", "fast_dot", "tiled", "vector"}),
+                         name_of);
 
 }  // namespace
 }  // namespace hone::test

@@ -117,11 +117,11 @@ TEST_P(AnyThreads, GiveTheSameRightBits) {
   for (int64_t left = test_cases(2), draws = 0; left > 0; ++draws) {
     const Workload workload = generator.workload(*GetParam());
     const Catalog catalog(
-        workload, cpu::host_targets()[0].with_threads(static_cast<int>(generator.from(3, 7))),
+        workload, host_for(*GetParam()).with_threads(static_cast<int>(generator.from(3, 7))),
         GetParam()->name());
     const Space& space = catalog.entries()[0].space;
     const Candidate candidate{GetParam()->name(), space.at(generator.any() % space.size())};
-    const Program program = catalog.generate(candidate);
+    const Program program = runnable_here(catalog.generate(candidate));
     const Launch& launch = *std::ranges::find(program.run, "hone_run", &Launch::entry);
     const double error =
         GetParam()->expected_error(workload, cpu::host_targets()[0], candidate.config);

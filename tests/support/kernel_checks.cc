@@ -6,7 +6,7 @@
 #include "kernels/compile/compile_cache.h"
 #include "kernels/cpu/host.h"
 #include "kernels/verify/verifier.h"
-#include "schema/ops/product/operator.h"
+#include "schema/ops/conv.h"
 
 namespace hone::test {
 namespace {
@@ -44,6 +44,28 @@ Families families_of(BackendId backend) {
   return families;
 }
 
+Families families_with(const std::string& isa) {
+  Families families = families_of(BackendId::cpu);
+  std::erase_if(families, [&](const Family* family) {
+    return family->is_for(Conv::op()) &&
+           family->refusal(parse_workload("conv c=64 k=64 in=9 filter=1"), {.isa = isa}) ==
+               "AVX-512";
+  });
+  return families;
+}
+
+Target host_for(const Family& family) {
+  Target target = cpu::host_targets()[0];
+  if (std::ranges::count(families_with(target.isa), &family) == 0) target.isa = "avx512";
+  return target;
+}
+
+Program runnable_here(Program program) {
+  if (program.backend == BackendId::cpu)
+    std::erase_if(program.code.features, std::not_fn(cpu::host_has));
+  return program;
+}
+
 InRunner::InRunner(Path worker) : worker_(std::move(worker)) { in_runner = this; }
 InRunner::~InRunner() { in_runner = nullptr; }
 
@@ -61,8 +83,7 @@ Outcome InRunner::verify(const Program& program, const Device& device, double ma
 
 Outcome verified(Program program, double max_error) {
   if (in_runner != nullptr) return in_runner->verify(program, {program.backend}, max_error);
-  if (program.backend == BackendId::cpu)
-    std::erase_if(program.code.features, std::not_fn(cpu::host_has));
+  program = runnable_here(std::move(program));
   Verifier verifier(program.workload, {program.backend});
   return verifier.verify(*verifier.load(program, CompileCache().build(program)->path), max_error);
 }

@@ -20,6 +20,12 @@ bool is_exhaustive();
 
 // Lists the families of every built-in operator.
 Families families_of(BackendId backend);
+// Lists those of the CPU that have kernels for an instruction set.
+Families families_with(const std::string& isa);
+// Gives this processor, or one with AVX-512 if the family has no kernels for this one.
+Target host_for(const Family& family);
+// Has portable code stand in for the instructions that this processor lacks.
+Program runnable_here(Program program);
 
 // While it lives, verified() works in runners of this hone-worker, which take the environment of
 // the moment.

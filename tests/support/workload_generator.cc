@@ -198,8 +198,8 @@ Workload WorkloadGenerator::with_ranges(Workload workload) {
   return workload;
 }
 
-Workload WorkloadGenerator::workload(const Family& family, const Words& dtypes,
-                                     const std::string& isa) {
+Workload WorkloadGenerator::workload(const Family& family, const Words& dtypes, std::string isa) {
+  if (isa.empty()) isa = family.runs_on(BackendId::cpu) ? "avx512" : "sm_80";
   using Draw = std::string (WorkloadGenerator::*)(const Words&);
   // Each operator comes with how often it is drawn.
   static const std::map<const Operator*, std::pair<Draw, int>> operators = {

@@ -20,10 +20,10 @@ class WorkloadGenerator {
     return least + static_cast<int64_t>(any() % (most - least + 1));
   }
 
-  // Draws one that `family` serves, of one of `dtypes`, or of any if that is empty. Only a GPU
-  // family minds `isa`. Throws if the family's operator has no line in workload_generator.cc.
-  Workload workload(const Family& family, const Words& dtypes = {},
-                    const std::string& isa = "sm_80");
+  // Draws one that `family` serves, of one of `dtypes`, or of any if that is empty. Without an
+  // `isa` it is for the widest. Throws if the family's operator has no line in
+  // workload_generator.cc.
+  Workload workload(const Family& family, const Words& dtypes = {}, std::string isa = "");
 
  private:
   std::string pick(const Words& options) { return options[any() % options.size()]; }

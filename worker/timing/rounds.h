@@ -1,4 +1,4 @@
-// RoundSamples the samples of kernels that were interleaved into one comparable time for each.
+// Turns the samples of kernels that were interleaved into one comparable time for each.
 //
 // A shared host's speed drifts by tens of percent, and can flip between two levels within a second.
 // Plain medians would then depend on which rounds each kernel happened to get. So each round's

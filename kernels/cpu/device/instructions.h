@@ -136,7 +136,17 @@ HONE_INLINE Uints load_high_halves(const unsigned short* from, Index begin, Inde
     return values;
   }
 #endif
+#if HONE_X86_BITS == 512
+  // This takes one shuffle, where widening and shifting would take two turns.
+  Uints values;
+  __asm__("vpermw %g1, %2, %0%{%3%}%{z%}"
+          : "=v"(values)
+          : "v"(load_bytes<2 * kLanes>(from, 2 * begin, 2 * end)), "v"(kLaneNumbers << 16),
+            "Yk"(0xaaaaaaaaU));
+  return values;
+#else
   return load_widened<int>(from, begin, end) << 16;
+#endif
 }
 
 // Stores the low bits of the first `count` lanes.
@@ -173,6 +183,10 @@ HONE_INLINE void store_high_halves(unsigned short* to, Uints values, Index count
   Vector<long, 4> joined;
   __asm__("vpermq $8, %1, %0" : "=x"(joined) : "x"(quads));
   store_bytes(to, __builtin_ia32_vextractf128_si256(as<Ints>(joined), 0), 2 * count);
+#elif HONE_X86_BITS == 512
+  Bytes<2 * kLanes> halves;
+  __asm__("vpermw %1, %2, %g0" : "=v"(halves) : "v"(values), "v"(kLaneNumbers * 0x40004 + 0x30001));
+  store_bytes(to, halves, 2 * count);
 #else
   store_narrowed(to, values >> 16, count);
 #endif

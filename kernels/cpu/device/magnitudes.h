@@ -13,7 +13,16 @@ constexpr float kLeastNormal = 0x1p-126F;
 HONE_INLINE Ints magnitude_of(Vec value) { return as<Ints>(value) & 0x7fffffff; }
 HONE_INLINE Ints larger(Ints a, Ints b) { return a > b ? a : b; }
 
-// RoundSamples each run of `Width` lanes by `Distance`.
+// The power of two at or below each magnitude, but 0 for 0.
+HONE_INLINE Vec scale_of(Ints magnitudes) {
+  const Vec power = at_most(at_least(as<Vec>(magnitudes & kInfinityBits), kLeastNormal), 0x1p126F);
+  return magnitudes > 0 ? power : Vec{};
+}
+
+// The reciprocal of such a power, from its exponent. For 0 it is finite.
+HONE_INLINE Vec inverse_of(Vec scale) { return as<Vec>(0x7f000000 - as<Ints>(scale)); }
+
+// Rotates each run of `Width` lanes by `Distance`.
 template <Index Width, Index Distance>
 struct Rotation {
   static constexpr Index source(Index lane) {

@@ -60,8 +60,7 @@ HONE_INLINE void store_as(Unit<E>* to, Vec values, Index count) {
     store_halves(to, values, count);
   } else if constexpr (E == kBf16) {
     const Uints rounded = bits + 0x7fff + (bits >> 16 & 1);
-    store_high_halves(to, as<Ints>(bits & 0x7fffffff) > 0x7f800000 ? bits | 0x400000 : rounded,
-                      count);
+    store_high_halves(to, values <= __builtin_inff() ? rounded : bits | 0x400000, count);
   } else {
     store_units(to, bits, count);
   }

@@ -87,7 +87,16 @@ class PlanarFamily : public ProductFamily {
                                          plan.tiler.steps_of_tile(tiling, steps, 4) * loading +
                                      fork_cycles(tiling)});
     }
-    return fastest(guesses, 4);
+    guesses = fastest(guesses, 4);
+    // Short sums leave stores as the work, and tiles of a few whole cache lines overlap theirs.
+    if (plan.tiler.lanes() == 16 && steps <= 32 && number(guesses[0].config, "copy_input") != 0) {
+      vary_first(guesses, {{"rows_per_tile", 4},
+                           {"vectors_per_tile", 1},
+                           {"row_block", ceil_div(plan.group_out, 4)},
+                           {"prefetch", kNothing}});
+      guesses.back().cycles *= 0.99;
+    }
+    return guesses;
   }
 
   Program generate(const Workload& workload, const Target& target,

@@ -10,15 +10,6 @@
 
 namespace {
 
-// The power of two at or below each magnitude, but 0 for 0.
-HONE_INLINE Vec scale_of(Ints magnitudes) {
-  const Vec power = at_most(at_least(as<Vec>(magnitudes & kInfinityBits), kLeastNormal), 0x1p126F);
-  return magnitudes > 0 ? power : Vec{};
-}
-
-// The reciprocal of such a power, from its exponent. For 0 it is finite.
-HONE_INLINE Vec inverse_of(Vec scale) { return as<Vec>(0x7f000000 - as<Ints>(scale)); }
-
 constexpr float kNeedsPlainSums = -1;  // In place of a row's scale.
 
 // `ceiling` has the bits of the largest input that the row may hold.

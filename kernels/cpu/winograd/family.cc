@@ -181,7 +181,8 @@ double product_cycles(const WinogradPlan& plan, const Tiler& tiler, const Tiling
   }
   // Each product has a load of its own, and each tile transforms the filters anew.
   const int64_t steps = tiler.own_row_units(tiling) * tiler.own_panels(tiling) * plan.steps;
-  return 0.6 * static_cast<double>(steps * patches.points * (tiling.rows_per_tile + 2));
+  const int64_t filtering = std::max<int64_t>(2, plan.conv.taps() / 4);
+  return 0.6 * static_cast<double>(steps * patches.points * (tiling.rows_per_tile + filtering));
 }
 
 Guess guess_for(const Workload& workload, const Target& target, const WinogradPlan& plan,
@@ -209,7 +210,8 @@ Guess guess_for(const Workload& workload, const Target& target, const WinogradPl
   const int64_t passes = weights_stay ? 0 : ceil_div(tiler.own_row_units(tiling), tiling.row_block);
   // Weights beyond a core's usual share of the last cache come from memory, at a third of its rate.
   constexpr int64_t kBytesInLastCache = 12 << 20;
-  const double words_each_cycle = plan.weight_words() * 4 > kBytesInLastCache ? 4.0 / 3 : 4;
+  const double words_each_cycle =
+      (plan.weight_words() * 4 > kBytesInLastCache ? 4.0 / 3 : 4) * (is_zen4(target) ? 2 : 1);
   const double streaming = static_cast<double>(passes * weight_words) / words_each_cycle;
   const double products = product_cycles(plan, tiler, tiling);
   const int64_t vectors = ceil_div(plan.arithmetic.words(conv.c),

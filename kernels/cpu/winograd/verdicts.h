@@ -165,9 +165,13 @@ class PatchInputs {
   template <class Visit>
   HONE_INLINE static void for_each_cell(Visit visit) {
     Index cell = 0;
-    HONE_ROLLED for (Index z = 0; z < kReachD.cells(); ++z) {
-      HONE_ROLLED for (Index y = 0; y < kReachH.cells(); ++y) {
-        HONE_UNROLL for (Index x = 0; x < kReachW.cells(); ++x) visit(cell++, z, y, x);
+    // GCC drops the pragma of a loop with a call in its condition.
+    constexpr Index kDeep = kReachD.cells();
+    constexpr Index kHigh = kReachH.cells();
+    constexpr Index kWide = kReachW.cells();
+    HONE_ROLLED for (Index z = 0; z < kDeep; ++z) {
+      HONE_ROLLED for (Index y = 0; y < kHigh; ++y) {
+        HONE_UNROLL for (Index x = 0; x < kWide; ++x) visit(cell++, z, y, x);
       }
     }
   }
