@@ -193,17 +193,24 @@ class CommandLine {
     return command;
   }
 
-  void add_library_place(CLI::App& command) {
+  void add_library_place(CLI::App& command, bool required = true) {
     command.add_option("--name", options_.name, "The prefix of its functions")
         ->type_name("NAME")
-        ->required();
-    command.add_option("--out", options_.out, "The folder to write")->type_name("DIR")->required();
+        ->required(required);
+    command.add_option("--out", options_.out, "The folder to write")
+        ->type_name("DIR")
+        ->required(required);
   }
 
   void add_model_commands() {
     CLI::App& compile = add_model_command("compile", compile_command,
                                           "Tune a whole model, and write it as a C library");
-    add_library_place(compile);
+    add_library_place(compile, false);
+    compile.get_option("--name")->needs("--out");
+    compile.get_option("--out")->needs("--name")->description(
+        "The folder to write; without one, the model is only tuned");
+    add_number_option(compile, "--trials", options_.settings.trials, 1, 1'000'000'000,
+                      "New trials for each of the slowest layers, in place of the race");
     compile.get_option("--isa")->description(
         "Instruction sets, such as avx2,avx512, of which `open` takes the widest that runs");
     const auto read_time = [this](const std::string& text) {

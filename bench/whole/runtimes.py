@@ -51,7 +51,22 @@ def hone(folder: Path, feeds: Feeds, _threads: int) -> Runner:
     return run, lambda: outputs
 
 
-def session(model: Path | bytes, feeds: Feeds, threads: int, optimises: bool = True) -> Runner:
+def database_of(path: Path, threads: int) -> Path:
+    """This is where the model was compiled, if it was."""
+    return path.with_name(f"{path.stem}-{threads}.db")
+
+
+def library_of(path: Path, feeds: Feeds, threads: int) -> Runner:
+    return hone(database_of(path, threads).with_suffix(""), feeds, threads)
+
+
+def session(
+    model: Path | bytes,
+    feeds: Feeds,
+    threads: int,
+    optimises: bool = True,
+    prepare: Callable[[Any], None] | None = None,
+) -> Runner:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
@@ -59,7 +74,11 @@ def session(model: Path | bytes, feeds: Feeds, threads: int, optimises: bool = T
     options.log_severity_level = 3
     if not optimises:
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+    if prepare is not None:
+        prepare(options)
+    session = onnxruntime.InferenceSession(
+        model, options, None if prepare else ["CPUExecutionProvider"]
+    )
     binding = session.io_binding()
     for name, array in feeds.items():
         binding.bind_cpu_input(name, array)
@@ -70,6 +89,15 @@ def session(model: Path | bytes, feeds: Feeds, threads: int, optimises: bool = T
 
 def onnx_runtime(path: Path, feeds: Feeds, threads: int) -> Runner:
     return session(path, feeds, threads)
+
+
+def onnx_runtime_on_hone(path: Path, feeds: Feeds, threads: int) -> Runner:
+    from hone.onnxruntime import enable
+
+    source = database_of(path, threads) if database_of(path, threads).exists() else None
+    return session(
+        path, feeds, threads, prepare=lambda options: enable(options, source, verbose=True)
+    )
 
 
 def onnx_runtime_plain(path: Path | bytes, feeds: Feeds, threads: int) -> Runner:

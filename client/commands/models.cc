@@ -56,6 +56,16 @@ Json plan_json(const ModelSession& session, const graph::LoadedPlan& plan) {
   return json;
 }
 
+Json tuned_json(const ModelSession& session, const graph::LoadedPlan& plan,
+                const PlanRecord& record) {
+  const auto figure = [](double time_us) { return time_us > 0 ? Json(time_us) : Json(); };
+  Json json = {{"time_us", figure(record.time_us)},
+               {"untuned_us", figure(record.untuned_us)},
+               {"job", record.job > 0 ? Json(record.job) : Json()}};
+  json.update(plan_json(session, plan));
+  return json;
+}
+
 std::string bytes_text(int64_t bytes) {
   const auto size = static_cast<double>(bytes);
   return size < 1e6 ? fmt::format("{:.1f} kB", size / 1e3) : fmt::format("{:.1f} MB", size / 1e6);
@@ -141,6 +151,21 @@ void check_library(const Options& options, const Path& folder,
                                                   stopwatch.run(plans[i]), reference));
 }
 
+// This is for libhone, ONNX Runtime and PyTorch, which load a plan from the database.
+int tune_only(const Options& options) {
+  const std::shared_ptr<const graph::Lowered> model = read_whole_model(options);
+  Stopwatch stopwatch(*model, given_inputs(*model, options));
+  Json json = {{"model", Path(options.inputs[0]).filename().string()}};
+  std::string text;
+  for (ModelSession& session : sessions_for(model, options)) {
+    const auto [plan, record] = settled(session, stopwatch);
+    json["plans"].push_back(tuned_json(session, plan, record));
+    text += heading(session, plan) + time_line(record) + memory_line(plan);
+  }
+  print(options.json ? json_text(json) : text);
+  return 0;
+}
+
 void refuse_options_of_layers(const Options& options) {
   const bool has_files =
       std::ranges::any_of(options.tensors, [](const auto& entry) { return !entry.second.empty(); });
@@ -159,6 +184,7 @@ void refuse_options_of_layers(const Options& options) {
 int compile_command(const Options& options) {
   if (options.retunes && options.tuning_seconds == 0)
     reject("--retune and --time 0 cannot go together");
+  if (options.name.empty() && options.out.empty()) return tune_only(options);
   check_destination(options.name, options.out, true);
   check_output(options.out, Output::model, options);
   const std::shared_ptr<const graph::Lowered> model = read_whole_model(options);
@@ -195,12 +221,8 @@ int compile_command(const Options& options) {
   std::string text;
   for (size_t i = 0; i < plans.size(); ++i) {
     const double error = errors[i];
-    const auto figure = [](double time_us) { return time_us > 0 ? Json(time_us) : Json(); };
-    Json plan = {{"time_us", figure(records[i].time_us)},
-                 {"untuned_us", figure(records[i].untuned_us)},
-                 {"error", error},
-                 {"job", records[i].job > 0 ? Json(records[i].job) : Json()}};
-    plan.update(plan_json(sessions[i], plans[i]));
+    Json plan = tuned_json(sessions[i], plans[i], records[i]);
+    plan["error"] = error;
     manifest["plans"].push_back(plan);
     text +=
         heading(sessions[i], plans[i]) + time_line(records[i]) + memory_line(plans[i]) +

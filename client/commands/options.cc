@@ -5,11 +5,7 @@
 namespace hone {
 
 void add_size(const std::string& text, ModelOptions& options) {
-  InputSizes given = options.input_sizes();
-  add_named_size(text, "--dim", given);
-  options.sizes = given.sizes;
-  options.ranges = given.ranges;
-  options.sums = given.sums;
+  add_named_size(text, "--dim", options);
 }
 
 void add_input_shape(const std::string& text, ModelOptions& options) {

@@ -6,6 +6,7 @@
 #include "client/output/model_report.h"
 #include "client/run/core_lock.h"
 #include "client/service/service.h"
+#include "graph/run/records.h"
 #include "kernels/compile/compile_cache.h"
 #include "kernels/lookup/lookup.h"
 #include "kernels/runtime/backend.h"
@@ -21,8 +22,8 @@ void check_destination(const Path& path) try {
   reject("{} exists and is not a snapshot; choose another --out", path.string());
 }
 
-// Gives what libhone may ask for on `target`: the finalists, the defaults that it falls back to,
-// and the stand-ins for those of `wanted` that are not tuned.
+// Gives what libhone may ask for on `target`: the finalists, the kernels of whole models, the
+// defaults that it falls back to, and the stand-ins for those of `wanted` that are not tuned.
 std::vector<Program> programs_on(const Snapshot& snapshot, const Target& target,
                                  std::vector<Workload> wanted) {
   std::vector<Program> programs;
@@ -32,6 +33,12 @@ std::vector<Program> programs_on(const Snapshot& snapshot, const Target& target,
         programs.push_back(std::move(finalist->program));
     }
     if (std::ranges::count(wanted, problem.workload) == 0) wanted.push_back(problem.workload);
+  }
+  for (const PlanRecord& record : snapshot.plans(target.name(), "")) {
+    for (const auto& [text, kernel] : record.kernels) {
+      if (auto answer = graph::planned_answer(record, {parse_workload(text), target}))
+        programs.push_back(std::move(answer->kernel.program));
+    }
   }
   for (const Workload& named : wanted) {
     const Workload workload = snapshot.defined(named);

@@ -14,8 +14,7 @@ bool is_model(const Path& file) {
 }
 
 Model import_model(std::string_view bytes, const Path& file, const ModelOptions& options) {
-  const graph::GraphAt reader =
-      onnx_reader(std::make_shared<const std::string>(bytes), file, options.input_sizes());
+  const graph::GraphAt reader = onnx_reader(FileBytes(std::string(bytes)), file, options);
   const graph::LayerForm form{options.layout.value_or(Layout::nchw), options.dtype,
                               options.is_for_gpu};
   std::shared_ptr<const graph::Graph> graph = reader(largest_sizes(options.ranges));

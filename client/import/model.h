@@ -6,16 +6,11 @@
 
 namespace hone {
 
-struct ModelOptions {
-  std::map<std::string, int64_t> sizes;  // The key is the size's name.
-  std::map<std::string, Shape> input_shapes;
+struct ModelOptions : InputSizes {
   std::optional<Layout> layout;
   std::optional<DataType> dtype;
-  SizeRanges ranges;
-  std::map<std::string, std::string> sums;
   bool is_for_gpu = false;
 
-  InputSizes input_sizes() const { return {sizes, input_shapes, ranges, sums}; }
   bool operator==(const ModelOptions&) const = default;
 };
 

@@ -1,6 +1,24 @@
 hone_glob(sources *.cc)
 add_library(libhone SHARED)
 hone_sources(libhone ${sources})
+
+# libhone is also ONNX Runtime's plug-in provider, for which it needs that project's headers alone.
+find_path(ONNXRUNTIME_HEADERS onnxruntime_ep_c_api.h PATH_SUFFIXES onnxruntime onnxruntime/core/session)
+if(NOT ONNXRUNTIME_HEADERS)
+  execute_process(COMMAND ${PROJECT_SOURCE_DIR}/scripts/conda-tools onnxruntime
+                  OUTPUT_VARIABLE prefix OUTPUT_STRIP_TRAILING_WHITESPACE)
+  find_path(ONNXRUNTIME_HEADERS onnxruntime_ep_c_api.h PATHS ${prefix}/include/onnxruntime/core/session
+            NO_DEFAULT_PATH NO_CMAKE_FIND_ROOT_PATH)
+endif()
+if(ONNXRUNTIME_HEADERS)
+  hone_glob(sources provider/*.cc)
+  hone_sources(libhone ${sources})
+  target_include_directories(libhone SYSTEM PRIVATE ${ONNXRUNTIME_HEADERS} ${PROTOZERO_HEADERS})
+  target_compile_definitions(libhone PRIVATE ORT_API_MANUAL_INIT)
+else()
+  message(WARNING "libhone gets no provider for ONNX Runtime; docs/installing.md says what that needs")
+endif()
+
 add_library(Hone::hone ALIAS libhone)
 target_include_directories(libhone
   PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>

@@ -53,16 +53,17 @@ void give_shape(const Shape& shape, hone_shape* result) {
 
 class Description : public hone_best {
  public:
-  explicit Description(const Answer& answer)
+  explicit Description(const Answer& answer, const std::string& step = "")
       : texts_{to_text(answer.problem.workload),
                answer.problem.target.name(),
                name(answer.match),
                name(answer.problem.cache),
                answer.kernel.candidate.family,
                to_text(answer.kernel.candidate.config),
-               answer.note} {
+               answer.note,
+               step} {
     size_t next = 0;
-    for (const char** text : {&workload, &target, &match, &cache, &family, &config, &note})
+    for (const char** text : {&workload, &target, &match, &cache, &family, &config, &note, &node})
       *text = texts_[next++].c_str();
     time_us = answer.match == Match::exact ? answer.kernel.time_us : 0;
     error = answer.match == Match::exact ? answer.kernel.error : 0;
@@ -71,7 +72,7 @@ class Description : public hone_best {
   Description& operator=(const Description&) = delete;
 
  private:
-  std::array<std::string, 7> texts_;
+  std::array<std::string, 8> texts_;
 };
 
 }  // namespace
@@ -102,8 +103,11 @@ struct hone_layer {
 
 struct hone_model {
   hone_model(const hone_snapshot& snapshot, const char* path, const char* options)
-      : model(snapshot.deployment, path, options) {
-    for (const hone::Answer* answer : model.answers()) steps.emplace_back(*answer);
+      : model(snapshot.deployment, path, hone::parse_model_request(options)) {
+    const hone::DeployedModel::Planned& plan = model.first_plan();
+    if (!plan) return;
+    for (const hone::graph::PlanStep& step : plan->steps())
+      steps.emplace_back(plan->answer_for(step), step.name);
   }
 
   hone::DeployedModel model;

@@ -9,49 +9,63 @@
 
 namespace hone {
 
+// These are the options of hone_model_load.
+struct ModelRequest {
+  Request request;
+  InputSizes sizes;
+  size_t most_plans = 4;
+  bool grows_ranges = false;  // This is dim=auto, under which `sizes` are only the first plan's.
+  bool maps_file = false;
+};
+ModelRequest parse_model_request(std::string_view options);
+
 // Several threads may run it at once.
 class DeployedModel {
  public:
+  using Planned = std::shared_ptr<const DeployedPlan>;
+
   DeployedModel(std::shared_ptr<const Deployment> deployment, const Path& file,
-                std::string_view options);
+                ModelRequest options);
   DeployedModel(const DeployedModel&) = delete;
   DeployedModel& operator=(const DeployedModel&) = delete;
 
   // The result is null past the last.
   const hone_tensor* tensor(hone_use use, size_t index) const;
-  // There is one for each step of the plan that it was loaded with.
-  std::vector<const Answer*> answers() const;
+  // This is the plan that it was loaded with. It is null if there is none until a run brings sizes.
+  const Planned& first_plan() const { return first_; }
+  // Under dim=auto it throws `not_found` for shapes that it leaves to the caller.
+  Planned plan_for(const std::vector<Shape>& shapes) const;
 
   Shape output_shape(std::span<const DLTensor> inputs, size_t index) const;
   void run(std::span<const DLTensor> inputs, std::span<const DLTensor> outputs,
            const hone_threads* threads) const;
 
  private:
-  using Planned = std::shared_ptr<const DeployedPlan>;
-
-  void parse(std::string_view options);
+  Planned plan_of(std::shared_ptr<const graph::Lowered> model) const;
   Planned plan_with(const InputSizes& sizes) const;
+  Planned ranged_plan(const std::vector<Shape>& shapes) const;
+  void require_worth_a_plan(const std::vector<Shape>& shapes) const;
   std::vector<Shape> shapes_of(std::span<const DLTensor> inputs) const;
-  Planned plan_for(const std::vector<Shape>& shapes) const;
   Planned cached(const std::vector<Shape>& shapes) const;
 
   std::shared_ptr<const Deployment> deployment_;
   Path file_;
-  std::shared_ptr<const std::string> bytes_;
-  Request request_;
-  InputSizes sizes_;
-  size_t most_plans_ = 4;
+  ModelRequest options_;
+  FileBytes bytes_;
   StatedPorts stated_;
   bool is_open_ = false;  // Its inputs may have other shapes than those of the first plan.
-  Planned first_;         // It is null if there is none until a run brings its sizes.
+  Planned first_;
+  // These two have the inputs, and then the outputs.
   std::array<std::vector<graph::Port>, 2> ports_;
-  std::array<std::vector<hone_tensor>, 2>
-      tensors_;  // These two have the inputs, and then the outputs.
+  std::array<std::vector<hone_tensor>, 2> tensors_;
 
-  mutable std::mutex planning_;  // A plan is made only once, while the others go on running.
+  // A plan is made only once, while the others go on running. This guards the next three too.
+  mutable std::mutex planning_;
+  mutable std::vector<InputSizes> refused_;
+  mutable std::map<std::vector<Shape>, int> sightings_;
+  mutable int fixed_plans_ = 0;
   mutable std::mutex mutex_;
-  mutable std::list<std::pair<std::vector<Shape>, Planned>>
-      plans_;  // The last to be used comes first.
+  mutable std::list<Planned> plans_;  // The last to be used comes first.
 };
 
 }  // namespace hone

@@ -4,6 +4,7 @@
 #include "client/libhone/dlpack.h"
 #include "client/libhone/loader.h"
 #include "graph/run/records.h"
+#include "kernels/space/family.h"
 #include "schema/workload_text.h"
 
 namespace hone {
@@ -12,22 +13,30 @@ namespace {
 graph::LoadedPlan load_plan(const Deployment& deployment, const Request& request,
                             std::shared_ptr<const graph::Lowered> model) {
   std::shared_ptr<const graph::Plan> plan = graph::make_plan(std::move(model));
-  const std::vector<PlanRecord> records = deployment.snapshot().plans(
-      deployment.target_for(request).name(), graph::plan_key(*plan, request.settings));
-  if (!records.empty()) plan = graph::make_plan(plan->model, records[0].choices);
+  const std::string target = deployment.target_for(request).name();
+  std::vector<PlanRecord> records =
+      deployment.snapshot().plans(target, graph::plan_key(*plan, request.settings));
+  const bool is_known = !records.empty();
+  if (!is_known) records = deployment.snapshot().plans(target, "");
+  const PlanRecord* record = is_known ? records.data() : graph::closest_record(*plan, records);
+  if (record != nullptr) plan = graph::make_plan(plan->model, record->choices);
   const std::vector<CountedWorkload> workloads = plan->workloads();
   std::vector<std::shared_ptr<const graph::LoadedKernel>> loaded(workloads.size());
   parallel_for(std::ssize(workloads), INT64_MAX, [&](int64_t i) {
     const Query query = deployment.query_for(workloads[i].workload, request);
-    LoadedCode code = load_code(
-        deployment, query, request,
-        records.empty() ? std::nullopt : graph::planned_answer(records[0], query.problem));
+    std::optional<Answer> planned;
+    if (record != nullptr) planned = graph::planned_answer(*record, query.problem);
+    if (planned && !allows(query.family, planned->kernel.candidate.family, query.problem))
+      planned.reset();
+    LoadedCode code = load_code(deployment, query, request, std::move(planned));
     loaded[i] =
         std::make_shared<graph::LoadedKernel>(std::move(code.answer), std::move(code.library));
   });
   graph::Kernels kernels;
   for (size_t i = 0; i < workloads.size(); ++i) kernels[to_text(workloads[i].workload)] = loaded[i];
-  return {plan, kernels};
+  graph::LoadedPlan whole(plan, kernels);
+  whole.share_weights();
+  return whole;
 }
 
 std::vector<void*> addresses_of(const char* kind, const std::vector<hone_tensor>& wanted,
@@ -65,11 +74,17 @@ DeployedPlan::DeployedPlan(const Deployment& deployment, const Request& request,
                            std::shared_ptr<const graph::Lowered> model)
     : plan_(load_plan(deployment, request, std::move(model))) {}
 
-std::vector<const Answer*> DeployedPlan::answers() const {
-  std::vector<const Answer*> all;
-  for (const graph::PlanStep& step : plan_.plan().steps)
-    all.push_back(&plan_.kernels().at(step.text)->answer);
-  return all;
+bool DeployedPlan::serves(const std::vector<Shape>& shapes) const try {
+  const std::vector<graph::Port>& largest = model().inputs;
+  const auto fits = [](const Shape& shape, const graph::Port& port) {
+    return std::ranges::equal(shape, port.tensor.shape, std::less_equal());
+  };
+  const auto shape_in = [](const graph::Port& port) { return port.tensor.shape; };
+  return std::ranges::equal(shapes, largest, fits) &&
+         std::ranges::equal(shapes, model().at(largest, model().sizes_for(shapes)), {}, {},
+                            shape_in);
+} catch (const Error&) {
+  return false;  // A size is below its range.
 }
 
 void DeployedPlan::run(const Shape& sizes, std::span<const DLTensor> inputs,
@@ -86,13 +101,19 @@ void DeployedPlan::run(const Shape& sizes, std::span<const DLTensor> inputs,
         reject("{} overlaps {}", printable(written[i].name), printable(port.name));
     }
   }
+  run_unchecked(sizes, from, to, threads);
+}
+
+void DeployedPlan::run_unchecked(const Shape& sizes, std::span<const void* const> inputs,
+                                 std::span<void* const> outputs,
+                                 const hone_threads* threads) const {
   Memory workspace;
   if (const std::lock_guard lock(mutex_); !idle_workspaces_.empty()) {
     workspace = std::move(idle_workspaces_.back());
     idle_workspaces_.pop_back();
   }
   if (!workspace) workspace = plan_.allocate(plan_.arena().bytes);
-  plan_.run(sizes, from, to, workspace.get(), const_cast<hone_threads*>(threads));
+  plan_.run(sizes, inputs, outputs, workspace.get(), const_cast<hone_threads*>(threads));
   const std::lock_guard lock(mutex_);
   idle_workspaces_.push_back(std::move(workspace));
 }

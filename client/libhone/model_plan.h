@@ -15,12 +15,19 @@ class DeployedPlan {
                std::shared_ptr<const graph::Lowered> model);
 
   const graph::Lowered& model() const { return *plan_.plan().model; }
-  // There is one for each step.
-  std::vector<const Answer*> answers() const;
+  const std::vector<graph::PlanStep>& steps() const { return plan_.plan().steps; }
+  const Answer& answer_for(const graph::PlanStep& step) const {
+    return plan_.kernels().at(step.text)->answer;
+  }
+  // Tells whether it takes inputs of these shapes.
+  bool serves(const std::vector<Shape>& shapes) const;
 
   // `sizes` has one within each of the model's ranges.
   void run(const Shape& sizes, std::span<const DLTensor> inputs, std::span<const DLTensor> outputs,
            const hone_threads* threads) const;
+  // Does the same on tensors that the caller knows to be right.
+  void run_unchecked(const Shape& sizes, std::span<const void* const> inputs,
+                     std::span<void* const> outputs, const hone_threads* threads) const;
 
  private:
   graph::LoadedPlan plan_;

@@ -31,6 +31,13 @@ double error_bound(const std::string& text) {
 
 }  // namespace
 
+bool parse_switch(std::string_view option, const std::string& value) {
+  const bool is_on = value == "1" || to_lower(value) == "true";
+  if (!is_on && value != "0" && to_lower(value) != "false")
+    reject("{}={} is not 1, 0, true or false", option, printable(value));
+  return is_on;
+}
+
 Request parse_request(std::string_view options, BackendId usual) {
   Request request{.choice = {name(usual)}};
   std::set<Key> seen;
@@ -51,11 +58,7 @@ Request parse_request(std::string_view options, BackendId usual) {
       case Key::cache: request.settings.cache = parse_enum<Cache>("cache", value); break;
       case Key::max_error: request.settings.max_error = error_bound(value); break;
       case Key::family: request.settings.family = value; break;
-      case Key::plain_sums:
-        plain_sums = value == "1" || to_lower(value) == "true";
-        if (!plain_sums && value != "0" && to_lower(value) != "false")
-          reject("plain_sums={} is not 1, 0, true or false", value);
-        break;
+      case Key::plain_sums: plain_sums = parse_switch(name(key), value); break;
       case Key::require:
         if (value != "exact") reject("require={} is not require=exact", value);
         request.require_exact = true;

@@ -14,6 +14,9 @@ struct Request {
   bool require_exact = false;
 };
 
+// Reads 1, 0, true or false.
+bool parse_switch(std::string_view option, const std::string& value);
+
 // Without the option target, it is for `usual`.
 Request parse_request(std::string_view options, BackendId usual = kHostBackend);
 

@@ -22,10 +22,10 @@ std::shared_ptr<const graph::Lowered> read_whole_model(const Options& options) {
     reject("a whole model runs on a CPU; for a GPU, `hone tune` and `hone export` take its layers");
   const Path file = options.inputs[0];
   const SizeRanges& dims = options.model.ranges;
-  const auto bytes = std::make_shared<const std::string>(read_file(file, kMaxModelBytes));
-  InputSizes sizes = options.model.input_sizes();
+  const FileBytes bytes(read_file(file, kMaxModelBytes));
+  InputSizes sizes = options.model;
   if (dims.empty() && std::filesystem::is_regular_file(options.input_arrays))
-    take_open_sizes(stated_ports(*bytes, file, sizes).inputs, options.input_arrays, sizes);
+    take_open_sizes(stated_ports(bytes.view(), file, sizes).inputs, options.input_arrays, sizes);
   const graph::GraphAt reader = onnx_reader(bytes, file, sizes);
   const std::shared_ptr<const graph::Graph> graph = reader(largest_sizes(dims));
   for (const std::string& note : graph->notes()) remark(fmt::format("{}: {}", file.string(), note));

@@ -177,12 +177,18 @@ TunedModel tune_here(ModelSession& session, Stopwatch& stopwatch, double deadlin
   graph::LoadedPlan plan = fastest_layouts(session, stopwatch, deadline);
   const std::map<std::string, double> times =
       times_by_workload(plan.plan(), stopwatch.time({&plan}, 0)[0]);
-  const double seconds = std::max(1.0, kShareOfJob * (deadline - steady_seconds()));
+  const bool counts_trials = session.options().settings.trials > 0;
+  const double seconds =
+      std::max(1.0, (counts_trials ? 1 : kShareOfJob) * (deadline - steady_seconds()));
   const int64_t job = run_job(session, worth_a_job(session, plan.plan(), times, seconds), seconds);
-  Challengers challengers = challengers_for(session, plan.plan());
-  for (const auto& [text, kernel] : session.stored_record().value_or(PlanRecord{}).kernels)
-    challengers[text].insert(challengers[text].begin(), kernel.candidate);
-  plan = race(session, stopwatch, std::move(plan), challengers, deadline);
+  if (counts_trials) {
+    plan = session.checked(session.replace(plan, session.build(session.best_answers(plan.plan()))));
+  } else {
+    Challengers challengers = challengers_for(session, plan.plan());
+    for (const auto& [text, kernel] : session.stored_record().value_or(PlanRecord{}).kernels)
+      challengers[text].insert(challengers[text].begin(), kernel.candidate);
+    plan = race(session, stopwatch, std::move(plan), challengers, deadline);
+  }
   PlanRecord record = measured_record(session, stopwatch, plan);
   record.job = job;
   return {std::move(plan), std::move(record)};

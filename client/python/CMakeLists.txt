@@ -7,3 +7,8 @@ foreach(file IN LISTS files ITEMS ${PROJECT_BINARY_DIR}/bin ${PROJECT_BINARY_DIR
   get_filename_component(name ${file} NAME)
   file(CREATE_LINK ${file} ${package}/${name} SYMBOLIC)
 endforeach()
+
+# PyTorch finds its back ends by the entry points of installed packages.
+set(record ${PROJECT_BINARY_DIR}/site/hone_tuner.dist-info)
+file(WRITE ${record}/METADATA "Name: hone-tuner\nVersion: ${PROJECT_VERSION}\n")
+file(WRITE ${record}/entry_points.txt "[torch_dynamo_backends]\nhone = hone.torch:backend\n")

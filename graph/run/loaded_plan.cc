@@ -59,6 +59,23 @@ LoadedPlan LoadedPlan::with(const Kernels& others, ConstantBytes* constants) con
   return changed;
 }
 
+void LoadedPlan::share_weights() {
+  static std::mutex mutex;
+  static std::map<std::string, std::weak_ptr<void>> known;
+  for (Block& block : weights_) {
+    if (block.bytes == 0) continue;
+    const std::string_view own(static_cast<const char*>(block.memory.get()), block.bytes);
+    const std::string key = fmt::format("{} {}", block.bytes, digest(own));
+    const std::lock_guard lock(mutex);
+    const Memory other = known[key].lock();
+    if (other && own == std::string_view(static_cast<const char*>(other.get()), block.bytes))
+      block.memory = other;
+    known[key] = block.memory;
+  }
+  const std::lock_guard lock(mutex);
+  std::erase_if(known, [](const auto& entry) { return entry.second.expired(); });
+}
+
 void LoadedPlan::take(const Kernels& kernels, ConstantBytes* constants) {
   std::vector<size_t> changed;
   std::vector<int64_t> scratch;

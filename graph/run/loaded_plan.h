@@ -56,6 +56,9 @@ class LoadedPlan {
   // Gives the plan with some of its kernels replaced. It shares the others' weights.
   LoadedPlan with(const Kernels& others, ConstantBytes* constants = nullptr) const;
 
+  // Equal blocks of weights, of all the plans in this process that call this, become one.
+  void share_weights();
+
   const Plan& plan() const { return *plan_; }
   const Arena& arena() const { return arena_; }
   const Kernels& kernels() const { return kernels_; }

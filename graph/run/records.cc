@@ -1,5 +1,7 @@
 #include "graph/run/records.h"
 
+#include <set>
+
 #include "kernels/space/catalog.h"
 #include "schema/workload_text.h"
 
@@ -7,8 +9,27 @@ namespace hone::graph {
 
 std::string plan_key(const Plan& usual, const JobSettings& settings) {
   std::string text = fmt::format("{} {}", settings.family, settings.max_error.value_or(0));
-  for (const PlanStep& step : usual.steps) text.append("\n").append(step.text);
+  std::multiset<std::string> steps;
+  for (const PlanStep& step : usual.steps) steps.insert(step.text);
+  for (const std::string& step : steps) text.append("\n").append(step);
   return digest(text);
+}
+
+const PlanRecord* closest_record(const Plan& usual, const std::vector<PlanRecord>& records) {
+  const auto products_in = [&](const PlanRecord* record) {
+    int64_t sum = 0;
+    for (const PlanStep& step : usual.steps)
+      sum += record == nullptr || record->kernels.contains(step.text) ? step.workload.macs() : 0;
+    return sum;
+  };
+  const PlanRecord* closest = nullptr;
+  int64_t most = products_in(nullptr) / 2;
+  for (const PlanRecord& record : records) {
+    if (products_in(&record) <= most) continue;
+    most = products_in(&record);
+    closest = &record;
+  }
+  return closest;
 }
 
 std::optional<Answer> planned_answer(const PlanRecord& record, const Problem& problem) try {

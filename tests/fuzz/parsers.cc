@@ -66,7 +66,7 @@ void models(const std::string& bytes) {
     }
   });
   may_reject([&] {
-    const auto plan = graph::make_plan(graph::lower(read_onnx(bytes, "fuzz", {})));
+    const auto plan = graph::make_plan(graph::lower(onnx_reader(FileBytes(bytes), "fuzz", {})({})));
     for (const graph::PlanStep& step : plan->steps)
       require(parse_workload(step.text) == step.workload);
   });

@@ -18,7 +18,8 @@ TEST_P(RandomGraphs, AgreeWithThePlainGraphUnderAnyChoices) {
       choices[knob] = values[generator.from(0, 3) == 0 ? 1 : 0];
     const auto threads = static_cast<int>(generator.from(1, 3));
     SCOPED_TRACE(fmt::format("{}\n{} on {} threads", model.text, to_text(choices), threads));
-    const auto plan = graph::make_plan(graph::lower(read_onnx(model.bytes, "random", {})), choices);
+    const auto plan = graph::make_plan(
+        graph::lower(onnx_reader(FileBytes(model.bytes), "random", {})({})), choices);
     EXPECT_LE(error_of(loaded(plan, threads)), kDefaultMaxError);
   }
 }

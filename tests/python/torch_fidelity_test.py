@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
-from hone.torch import _layer, _rewrite
+from hone.torch import _rewrite, _tuned_part
 from torch import nn
 from torch.autograd import forward_ad
 from torch.nn.utils import parametrize, prune
@@ -79,9 +79,11 @@ def fast(shared):
 
 def expect_kernels(fast, x=X):
     calls = []
-    run = _layer.TunedLayer.__call__
+    run = _tuned_part.TunedPart.__call__
     with pytest.MonkeyPatch.context() as patch, torch.no_grad():
-        patch.setattr(_layer.TunedLayer, "__call__", lambda *given: calls.append(1) or run(*given))
+        patch.setattr(
+            _tuned_part.TunedPart, "__call__", lambda *given: calls.append(1) or run(*given)
+        )
         assert_close(fast(x), fast.original(x))
     assert calls
 
@@ -139,8 +141,10 @@ def test_weights_are_packed_again_only_after_a_write(monkeypatch):
     model.table = torch.randn(3, 4)
     fast = optimize(model)
     packed = []
-    pack = hone.Kernel.pack
-    monkeypatch.setattr(hone.Kernel, "pack", lambda *given: packed.append(1) or pack(*given))
+    load = hone.Snapshot.load_model
+    monkeypatch.setattr(
+        hone.Snapshot, "load_model", lambda *given, **more: packed.append(1) or load(*given, **more)
+    )
     fast.original(X).sum().backward()
     fast(X).sum().backward()
     assert not packed
@@ -428,8 +432,7 @@ def test_a_copy_is_independent_and_a_script_is_the_models():
     expect_kernels(other)
     assert torch.equal(fast(X), before)
     assert_close(torch.jit.script(fast)(X), before)
-    with pytest.raises(TypeError, match="cannot be pickled"):
-        pickle.dumps(fast)
+    expect_kernels(pickle.loads(pickle.dumps(fast)))
 
 
 def accumulate(self, x):

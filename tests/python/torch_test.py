@@ -3,18 +3,8 @@ import hone.torch
 import pytest
 import torch
 import torch.nn.functional as F
-from hone.torch import _rewrite
 from torch import nn
-
-
-@pytest.fixture(autouse=True)
-def winner(monkeypatch):
-    """Who is faster must not decide what a test covers."""
-    times = [1.0, 2.0]
-    race = _rewrite._race
-    monkeypatch.setattr(_rewrite, "_race", lambda contenders: race(contenders) and times)
-    torch.manual_seed(0)
-    return times
+from torch_models import expect_plans, expect_same, optimize, winner  # noqa: F401
 
 
 def norm(kind, channels, **options):
@@ -22,15 +12,6 @@ def norm(kind, channels, **options):
     for tensor in [layer.running_mean, layer.running_var, *layer.parameters()]:
         tensor.data.uniform_(0.5, 2)
     return layer
-
-
-def optimize(model, *example, **options):
-    return hone.torch.optimize(model.eval(), example, **{"source": hone.Snapshot(), **options})
-
-
-def expect_same(fast, model, *inputs, atol=2e-5):
-    with torch.no_grad():
-        torch.testing.assert_close(fast(*inputs), model(*inputs), atol=atol, rtol=1e-4)
 
 
 class Block(nn.Module):
@@ -51,13 +32,14 @@ def test_a_block_is_fused_and_keeps_its_outputs():
     model = Block()
     before = {name: tensor.clone() for name, tensor in model.state_dict().items()}
     fast = optimize(model, torch.randn(2, 3, 9, 8))
-    assert [(layer.name, layer.best.workload, layer.left_because) for layer in fast.layers] == [
-        ("main.0", "conv n=2 c=3 k=8 in=9x8 filter=3x3 stride=2 pad=1 epilogue=bias", ""),
-        ("side.0", "conv n=2 c=3 k=8 in=9x8 filter=1x1 stride=2 epilogue=bias+add+relu6", ""),
-        ("head", "gemm m=2 n=6 k=160 b=nk epilogue=bias", ""),
+    assert [(layer.name, layer.part, layer.left_because) for layer in fast.layers] == [
+        ("main.0", 0, ""),
+        ("side.0", 0, ""),
+        ("head", 0, ""),
     ]
+    assert fast.layers[1].best.workload.endswith("epilogue=bias+add+relu6")
     x = torch.randn(2, 3, 9, 8)
-    expect_same(fast.eval(), model, x)
+    expect_plans(1, fast.eval(), model, x)
     assert fast(x=x)["map"].is_contiguous()
     torch.testing.assert_close(model.state_dict(), before, atol=0, rtol=0)
     with torch.profiler.profile() as profile:
@@ -107,8 +89,7 @@ class Awkward(nn.Module):
 def test_what_cannot_be_fused_is_not():
     model = Awkward()
     fast = optimize(model, torch.randn(1, 2, 3, 3), torch.randn(2, 2, 1, 1))
-    assert all(layer.best.workload.endswith("=bias") for layer in fast.layers[:4])
-    assert "not constant" in fast.layers[4].left_because
+    assert "weights=dynamic" in fast.layers[4].best.workload
     assert "no batch axis" in fast.layers[5].left_because
     expect_same(fast, model, torch.randn(1, 2, 3, 3), torch.randn(2, 2, 1, 1))
 
@@ -149,7 +130,7 @@ def test_a_layer_whose_weights_are_not_finite_stays():
     assert torch.equal(fast(x), model(x))
 
 
-def test_a_layer_that_pytorch_wins_stays(winner):
+def test_a_layer_that_pytorch_wins_stays(winner):  # noqa: F811
     winner.reverse()
     model, x = nn.Sequential(nn.Linear(8, 4), nn.ReLU()), torch.randn(3, 8)
     fast = optimize(model, x)
@@ -161,20 +142,16 @@ def test_other_calls_go_to_the_original():
     model = nn.Linear(8, 4)
     fast = optimize(model, torch.randn(3, 8))
     with pytest.warns(UserWarning, match="original model runs"):
-        expect_same(fast, model, torch.randn(5, 8))
+        expect_same(fast, model, torch.randn(2, 5, 8))
     with pytest.warns(UserWarning, match="original model runs"):
         assert fast(torch.randn(3, 8, requires_grad=True)).requires_grad
 
 
 def test_a_model_that_cannot_be_optimised_says_why():
-    class Branching(nn.Module):
-        def forward(self, x):
-            return x if x.sum() > 0 else -x
-
     with pytest.raises(hone.BadInputError, match="training mode"):
         hone.torch.optimize(nn.Linear(2, 2), torch.ones(2))
-    with pytest.raises(hone.BadInputError, match="cannot capture"):
-        optimize(Branching(), torch.ones(2))
+    with pytest.raises(hone.BadInputError, match="fails on the example"):
+        optimize(nn.Linear(2, 2), torch.ones(3))
     with pytest.raises(hone.BadInputError, match="max-error=2"):
         optimize(nn.Linear(2, 2), torch.ones(2), max_error=2)
 
@@ -182,7 +159,7 @@ def test_a_model_that_cannot_be_optimised_says_why():
 def test_plain_sums_reach_the_kernels():
     model, x = nn.Conv2d(64, 64, 3, padding=1), torch.randn(1, 64, 56, 56)
     fast = optimize(model, x, plain_sums=True)
-    assert fast.layers[0].best.family not in ("winograd", "strassen")
+    assert fast.layers[0].best.family not in ("winograd", "strassen", "fast_dot")
     expect_same(fast, model, x)
 
 
@@ -191,7 +168,7 @@ def test_a_client_tunes_once(capfd):
     for is_first in (True, False):
         fast = optimize(nn.Linear(8, 4), torch.randn(3, 8), source=client, trials=1)
         assert (fast.layers[0].best.match, fast.layers[0].best.cache) == ("exact", "cold")
-        assert ("trials" in capfd.readouterr().err) == is_first
+        assert ("tuning for" in capfd.readouterr().err) == is_first
 
 
 def test_a_kernel_takes_torch_tensors_as_they_are():

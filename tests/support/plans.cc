@@ -18,7 +18,7 @@ std::vector<Values> decoded(const std::vector<graph::Port>& ports, const Arrays&
 
 std::shared_ptr<const graph::Lowered> lowered(const std::string& graph, Initializers held,
                                               int opset) {
-  return graph::lower(read_onnx(onnx_model(graph, held, opset), "test.onnx", {}));
+  return graph::lower(onnx_reader(FileBytes(onnx_model(graph, held, opset)), "test.onnx", {})({}));
 }
 
 graph::LoadedPlan loaded(const std::shared_ptr<const graph::Plan>& plan, int threads) {

@@ -45,7 +45,7 @@ class GraphWriter {
     const Known source = dice_.from(0, 3) > 0 ? values_.back() : pick(values_);
     try {
       const std::string name = (this->*step)(source);
-      const auto graph = read_onnx(model({name}).bytes, "random", {});
+      const auto graph = onnx_reader(FileBytes(model({name}).bytes), "random", {})({});
       const std::optional<Shape> shape = graph->find(name)->shape;
       const int64_t elements = shape ? Tensor{.shape = *shape}.elements() : 0;
       if (elements > 1 && elements <= kMostElements && shape->size() >= 3) {

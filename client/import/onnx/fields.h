@@ -1,17 +1,18 @@
-// The numbers of the fields that Hone reads, from onnx.proto. No version of the format changes one.
+// The numbers of the fields that Hone reads or writes, from onnx.proto. No version of the format
+// changes one.
 #pragma once
 
 namespace hone::onnx_file {
 
 namespace model_proto {
-constexpr int kGraph = 7, kOpsets = 8, kFunctions = 25;
+constexpr int kIrVersion = 1, kGraph = 7, kOpsets = 8, kFunctions = 25;
 }
 namespace opset_proto {
 constexpr int kDomain = 1, kVersion = 2;
 }
 namespace graph_proto {
-constexpr int kNodes = 1, kInitializers = 5, kInputs = 11, kOutputs = 12, kValueInfo = 13,
-              kSparseInitializers = 15;
+constexpr int kNodes = 1, kName = 2, kInitializers = 5, kInputs = 11, kOutputs = 12,
+              kValueInfo = 13, kSparseInitializers = 15;
 }
 namespace function_proto {
 constexpr int kName = 1, kInputs = 4, kOutputs = 5, kNodes = 7, kOpsets = 9, kDomain = 10,
@@ -25,7 +26,8 @@ namespace attribute_proto {
 constexpr int kName = 1, kFloat = 2, kInteger = 3, kText = 4, kTensor = 5, kGraph = 6, kFloats = 7,
               kIntegers = 8, kTexts = 9, kType = 20, kReference = 21, kSparseTensor = 22;
 // These are values of kType.
-constexpr int kOneFloat = 1, kOneInteger = 2, kOneText = 3;
+constexpr int kOneFloat = 1, kOneInteger = 2, kOneText = 3, kOneTensor = 4, kManyFloats = 6,
+              kManyIntegers = 7, kManyTexts = 8;
 }  // namespace attribute_proto
 namespace tensor_proto {
 constexpr int kDims = 1, kDataType = 2, kFloatData = 4, kInt32Data = 5, kInt64Data = 7, kName = 8,

@@ -209,10 +209,12 @@ StatedPorts ports_in(const Message& proto, const InputSizes& given) {
       const auto [name, is_tensor, type, sizes] = declared_in(info);
       if (field == graph_proto::kInputs && constants.contains(name)) continue;
       StatedPort& port = ports.emplace_back(StatedPort{name, type});
-      for (const auto& [number, symbol] : sizes.value_or(std::vector<Size>()))
+      for (const auto& [number, symbol] : sizes.value_or(std::vector<Size>())) {
+        port.symbols.push_back(symbol);
         port.shape.push_back(given.sizes.contains(symbol) ? given.sizes.at(symbol)
                              : number > 0                 ? number
                                                           : -1);
+      }
       if (given.input_shapes.contains(name)) port.shape = given.input_shapes.at(name);
     }
     return ports;

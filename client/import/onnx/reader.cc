@@ -236,21 +236,14 @@ void read_model(const Message& model, const Path& folder, const InputSizes& give
 
 namespace hone {
 
-std::shared_ptr<const graph::Graph> read_onnx(std::string bytes, const Path& file,
-                                              const InputSizes& given) {
-  return onnx_reader(std::make_shared<const std::string>(std::move(bytes)), file,
-                     given)(largest_sizes(given.ranges));
-}
-
-graph::GraphAt onnx_reader(std::shared_ptr<const std::string> bytes, const Path& file,
-                           const InputSizes& given) {
+graph::GraphAt onnx_reader(FileBytes bytes, const Path& file, const InputSizes& given) {
   return [bytes = std::move(bytes), file, given](const Shape& sizes) {
     InputSizes fixed = given;
     for (size_t i = 0; i < sizes.size(); ++i) fixed.sizes[given.ranges[i].name] = sizes[i];
     const auto graph = std::make_shared<graph::Graph>();
-    graph->hold(bytes);
+    graph->hold(bytes.owner());
     try {
-      onnx_file::read_model(onnx_file::Message(*bytes), file.parent_path(), fixed, *graph);
+      onnx_file::read_model(onnx_file::Message(bytes.view()), file.parent_path(), fixed, *graph);
     } catch (const Error& error) {
       reject("{}: {}", file.string(), error.what());
     }

@@ -1,7 +1,7 @@
 // Reads an ONNX file into a graph. See docs/importing.md.
 #pragma once
 
-#include "base/files.h"
+#include "base/mapping.h"
 #include "graph/ranges/samples.h"
 
 namespace hone {
@@ -23,19 +23,16 @@ void add_named_size(const std::string& text, const char* flag, InputSizes& given
 void add_named_shape(const std::string& text, const char* flag,
                      std::map<std::string, Shape>& shapes);
 
-// Rejects bytes that are no model, and inputs whose sizes stay open. Errors name `file`, beside
-// which its external tensors are.
-std::shared_ptr<const graph::Graph> read_onnx(std::string bytes, const Path& file,
-                                              const InputSizes& given);
-// Gives what does the same for any sizes within the ranges.
-graph::GraphAt onnx_reader(std::shared_ptr<const std::string> bytes, const Path& file,
-                           const InputSizes& given);
+// Gives what reads the model at any sizes within the ranges. That rejects bytes that are no model,
+// and inputs whose sizes stay open. Errors name `file`, beside which its external tensors are.
+graph::GraphAt onnx_reader(FileBytes bytes, const Path& file, const InputSizes& given);
 
 // This is an input or an output as the model states it. A size is -1 where it is left open.
 struct StatedPort {
   std::string name;
   graph::Type type = graph::Type::unknown;
   Shape shape;
+  std::vector<std::string> symbols;  // Each axis has its name here, or an empty one.
 
   bool takes(const Shape& given) const {
     return std::ranges::equal(

@@ -98,17 +98,19 @@ Values from_bytes(std::string_view bytes, Type type) {
   return values;
 }
 
+Values nibbles_of(const Values& bytes, Type type, int64_t elements) {
+  Values values(std::min(elements, 2 * std::ssize(bytes)));
+  for (size_t i = 0; i < values.size(); ++i) {
+    const int bits = static_cast<int>(bytes[i / 2]) >> (i % 2 * 4) & 15;
+    values[i] = type == Type::s4 && bits >= 8 ? bits - 16 : bits;
+  }
+  return values;
+}
+
 Values numbers_of(const Message& tensor, const Path& folder, Type type, int64_t elements) {
   using namespace tensor_proto;
-  if (graph::is_nibble(type)) {
-    const Values bytes = numbers_of(tensor, folder, Type::u8, (elements + 1) / 2);
-    Values values(std::min(elements, 2 * std::ssize(bytes)));
-    for (size_t i = 0; i < values.size(); ++i) {
-      const int bits = static_cast<int>(bytes[i / 2]) >> (i % 2 * 4) & 15;
-      values[i] = type == Type::s4 && bits >= 8 ? bits - 16 : bits;
-    }
-    return values;
-  }
+  if (graph::is_nibble(type))
+    return nibbles_of(numbers_of(tensor, folder, Type::u8, (elements + 1) / 2), type, elements);
   const Encoding& encoding = encoding_of(type);
   if (tensor.integer(kDataLocation) == kExternal)
     return from_bytes(external_bytes(tensor, folder, elements * encoding.bytes), type);
@@ -126,6 +128,13 @@ graph::StoredTensor stored_tensor(const Message& tensor, const Path& folder) {
   const Type type = graph::type_numbered(tensor.integer(tensor_proto::kDataType));
   const Shape shape = tensor.integers(tensor_proto::kDims);
   return {type, shape, [=] { return numbers_of(tensor, folder, type, graph::product(shape)); }};
+}
+
+graph::StoredTensor raw_tensor(Type type, const Shape& shape, std::string_view bytes) {
+  return {type, shape, [=] {
+            if (!graph::is_nibble(type)) return from_bytes(bytes, type);
+            return nibbles_of(from_bytes(bytes, Type::u8), type, graph::product(shape));
+          }};
 }
 
 graph::StoredTensor sparse_tensor(const Message& sparse, const Path& folder) {

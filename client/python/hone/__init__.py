@@ -1,5 +1,6 @@
 """Tunes kernels and whole models, and runs them on NumPy arrays and torch tensors."""
 
+from . import onnxruntime
 from ._client import Client, CountedWorkload
 from ._library import version as _version
 from ._results import BadInputError, Best, Error, NoMatchError
@@ -17,5 +18,6 @@ __all__ = [
     "NoMatchError",
     "Snapshot",
     "TensorSpec",
+    "onnxruntime",
 ]
 __version__ = _version()

@@ -53,6 +53,7 @@ class WholeModelOptions(TypedDict, total=False):
 
 class CompileOptions(WholeModelOptions, total=False):
     time: float | str | None
+    trials: int | None
     retune: bool
 
 
@@ -103,6 +104,7 @@ class Client:
         if db is not None and server is not None:
             raise BadInputError("db and server cannot go together")
         self._source = _flags({"db": db, "insecure": insecure})
+        self._db = db
         self._server = server
         self._verbose = verbose
 
@@ -112,9 +114,14 @@ class Client:
         return [Best(**_known(Best, result)) for result in results]
 
     def compile(
-        self, model: StrPath, *, name: str, out: StrPath, **options: Unpack[CompileOptions]
+        self,
+        model: StrPath,
+        *,
+        name: str | None = None,
+        out: StrPath | None = None,
+        **options: Unpack[CompileOptions],
     ) -> dict[str, Any]:
-        """Tunes a whole ONNX model and writes it as a C library. Gives its manifest."""
+        """Tunes a whole ONNX model, and with `out` writes it as a C library. Gives its manifest."""
         return dict(self._call(["compile"], model, {**options, "name": name, "out": out}))
 
     def profile(self, model: StrPath, **options: Unpack[WholeModelOptions]) -> dict[str, Any]:
@@ -139,6 +146,11 @@ class Client:
             path = Path(folder, "snapshot") if out is None else out
             self._call(["db", "snapshot"], inputs, {**options, "out": path})
             return Snapshot(path)
+
+    def _has_records(self) -> bool:
+        """A database that was never made holds nothing, and has no snapshot."""
+        uses_server = self._db is None and (self._server or os.environ.get("HONE_SERVER"))
+        return bool(uses_server) or Path(self._db or "hone.db").exists()
 
     def _call(self, command: list[str], inputs: Inputs, options: Mapping[str, object]) -> Any:
         listed = [inputs] if isinstance(inputs, str | os.PathLike) else inputs

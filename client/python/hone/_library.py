@@ -51,10 +51,12 @@ class Best(ctypes.Structure):
         *((name, c_char_p) for name in BEST_TEXTS),
         ("time_us", c_double),
         ("error", c_double),
+        ("node", c_char_p),
     )
 
 
-lib = ctypes.CDLL(str(PREFIX / "lib" / "libhone.so.1"))
+PATH = PREFIX / "lib" / "libhone.so.1"
+lib = ctypes.CDLL(str(PATH))
 
 
 def _declare(name: str, result: type | None, *arguments: type) -> None:

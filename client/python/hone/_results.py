@@ -26,6 +26,7 @@ class Best:
     family: str
     config: dict[str, int | float | str]
     note: str = ""
+    node: str = ""  # A model's step is named after this node.
     verified: bool = False
     time_us: float | None = None
     error: float | None = None

@@ -4,10 +4,11 @@ import dataclasses
 import itertools
 import os
 import re
+import tempfile
 import weakref
 from collections.abc import Callable, Mapping, Sequence
 from ctypes import POINTER, byref, c_void_p
-from typing import Any, NoReturn, TypedDict, Unpack
+from typing import Any, TypedDict, Unpack
 from urllib.parse import unquote
 
 from . import _library
@@ -78,7 +79,9 @@ def _knob_value(label: str) -> int | float | str:
 
 
 def _best_of(raw: _library.Best) -> Best:
-    fields = {name: getattr(raw, name).decode(errors="replace") for name in _library.BEST_TEXTS}
+    fields = {
+        name: getattr(raw, name).decode(errors="replace") for name in (*_library.BEST_TEXTS, "node")
+    }
     knobs = (word.split("=") for word in fields["config"].split())
     fields["config"] = {knob: _knob_value(label) for knob, label in knobs}
     verified = fields["match"] == "exact" and not fields["workload"].endswith(" reference=none")
@@ -101,7 +104,7 @@ class _Owner:
     def __copy__(self) -> Any:
         return self
 
-    def __reduce__(self) -> NoReturn:
+    def __reduce__(self) -> Any:
         raise TypeError(f"a {type(self).__name__} cannot be pickled; keep the snapshot's file")
 
 
@@ -111,6 +114,15 @@ class Snapshot(_Owner):
     def __init__(self, path: StrPath | None = None) -> None:
         name = None if path is None else _text(path)
         super().__init__(lambda handle: lib.hone_open(name, handle), lib.hone_close)
+        # The file may be deleted or replaced while this is in use.
+        self._file = None if name is None else os.open(name, os.O_RDONLY)
+        if self._file is not None:
+            weakref.finalize(self, os.close, self._file)
+
+    def __reduce__(self) -> Any:
+        if self._file is None:
+            return Snapshot, ()
+        return _snapshot_of, (os.pread(self._file, os.fstat(self._file).st_size, 0),)
 
     def record_misses(self, path: StrPath | None) -> None:
         """Appends each workload without an exact match to a file that `tune` reads."""
@@ -139,18 +151,29 @@ class Snapshot(_Owner):
         dim: Dims | None = None,
         input_shape: Mapping[str, Sequence[int]] | None = None,
         plans: int | None = None,
+        grow: bool = False,
+        mapped: bool = False,
         exact: bool = False,
         **options: Unpack[Choice],
     ) -> "Model":
         """Loads a whole ONNX model, with what `Client.compile` has tuned for it.
 
         Sizes that stay open are planned when they are first met, and the last `plans` are kept.
+        `grow` and `mapped` are libhone's dim=auto and mapped=1.
         """
-        sizes = [f"dim={text}" for text in dim_texts(dim or {})]
+        sizes = [f"dim={text}" for text in dim_texts(dim or {}) + ["auto"] * grow]
         for name, shape in (input_shape or {}).items():
             sizes.append(f"input_shape={name}={'x'.join(map(str, shape))}")
-        words = b" ".join([_options_text({**options, "plans": plans}, exact), *map(_text, sizes)])
+        others = _options_text({**options, "plans": plans, "mapped": mapped}, exact)
+        words = b" ".join([others, *map(_text, sizes)])
         return Model(lambda handle: lib.hone_model_load(self._handle, _text(path), words, handle))
+
+
+def _snapshot_of(contents: bytes) -> Snapshot:
+    with tempfile.NamedTemporaryFile() as file:
+        file.write(contents)
+        file.flush()
+        return Snapshot(file.name)
 
 
 class Kernel(_Owner):

@@ -24,7 +24,7 @@ typedef enum hone_status {
   HONE_OK = 0,
   HONE_FAILED = 1,
   HONE_BAD_INPUT = 2,
-  HONE_NO_MATCH = 3 /* Only under require=exact. */
+  HONE_NO_MATCH = 3 /* Only under require=exact or dim=auto. */
 } hone_status;
 
 typedef struct hone_snapshot hone_snapshot;
@@ -42,6 +42,7 @@ typedef struct hone_best {
   const char* note;   /* What is less than perfect about this answer, or "". */
   double time_us;     /* As tuned; 0 unless the match is exact. */
   double error;       /* Likewise. */
+  const char* node;   /* For a model's step, the node that it is named after. Else "". */
 } hone_best;
 
 typedef enum hone_use {
@@ -141,7 +142,11 @@ HONE_API hone_status hone_run_on(const hone_layer* layer, const DLTensor* inputs
  *
  * Without a range, sizes that the model and the options leave open are planned when a run first
  * brings them, which may compile kernels. The option plans=N keeps so many of the plans that were
- * used last (4). */
+ * used last (4).
+ *
+ * With dim=auto, sizes beyond the first plan's get ranges that grow as they are needed. Shapes that
+ * no range covers give HONE_NO_MATCH until they have recurred, so that the caller can run them
+ * another way. With mapped=1 the file is not copied; it may be deleted, but must not change. */
 HONE_API hone_status hone_model_load(const hone_snapshot* snapshot, const char* path,
                                      const char* options, hone_model** model);
 HONE_API void hone_model_free(hone_model* model);

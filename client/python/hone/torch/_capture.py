@@ -3,8 +3,8 @@
 import contextlib
 import random
 import warnings
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,24 +14,33 @@ from torch.overrides import TorchFunctionMode
 from torch.utils import _pytree as pytree
 
 from .._results import BadInputError
-from ._fusions import Fusion, aten, find_fusions
+from ._calls import Call, with_tensors
 from ._rewrite import agree, loosen_layouts
+from ._rules import aten
+from ._sizes import OpenAxes
 from ._state import ModelState
+
+
+class NoGraphError(Exception):
+    """Says why no graph can stand for a model."""
+
+
+class SeveralGraphsError(NoGraphError):
+    """The model is not one graph, though pieces of it may be."""
 
 
 @dataclass
 class Capture:
     state: ModelState
-    example: tuple[Any, ...]
-    obstacle: str = ""  # Why no graph can stand for the model. If there is one, the rest is empty.
-    module: GraphModule | None = None
-    fusions: list[Fusion] = field(default_factory=list)
-    expected: Any = None
-    has_effects: bool = False  # A call writes to an argument or a buffer, or draws random numbers.
-    has_outsiders: bool = False  # A call reads a trainable tensor that the model does not hold.
+    example: Call
+    open_axes: OpenAxes
+    module: GraphModule  # It takes the example's tensors.
+    expected: Any
+    has_effects: bool  # A call writes to an argument or a buffer, or draws random numbers.
+    has_outsiders: bool  # A call reads a trainable tensor that the model does not hold.
 
 
-def copy_of(arguments: Sequence[Any]) -> Any:
+def copy_of(arguments: Any) -> Any:
     return pytree.tree_map_only(torch.Tensor, lambda tensor: tensor.detach().clone(), arguments)
 
 
@@ -96,69 +105,107 @@ class _OutsiderFinder(TorchFunctionMode):
         return func(*args, **(kwargs or {}))
 
 
-def capture(model: torch.nn.Module, example: tuple[Any, ...]) -> Capture:
-    """Captures the model as it is in eval mode and without hooks, whatever it is now."""
-    example = copy_of(example)
+def capture(model: torch.nn.Module, example: Call, open_axes: OpenAxes) -> Capture:
+    """Captures the model as it is in eval mode and without hooks, whatever it is now.
+
+    This raises `NoGraphError`, or `BadInputError` if the model itself fails on the example.
+    """
+    if not example.is_plain():
+        raise SeveralGraphsError("an argument is no tensor, and no plain value")
+    tensors = _with_open_sizes(copy_of(example.tensors), open_axes)
+    example = replace(example, leaves=with_tensors(example.leaves, tensors), tensors=tensors)
     found = ModelState(model)
     has_hooks = bool(found.hooks())
     with found.plain_inference(), _keeping_other_generators():
         before = ModelState(model)
         try:
-            captured = _capture(before, example)
+            return _capture(before, example, open_axes)
         except Exception as error:
             before.restore()
-            if has_hooks:
-                return Capture(before, example, "the model cannot be captured without its hooks")
-            raise BadInputError(f"torch.export cannot capture the model: {error}") from error
-        if captured.obstacle:
-            before.restore()
-    return captured
+            if has_hooks and (
+                isinstance(error, SeveralGraphsError) or not isinstance(error, NoGraphError)
+            ):
+                raise NoGraphError("the model cannot be captured without its hooks") from error
+            if isinstance(error, NoGraphError):
+                raise
+            raise BadInputError(f"the model fails on the example: {error}") from error
 
 
-def _capture(before: ModelState, example: tuple[Any, ...]) -> Capture:
+def _with_open_sizes(tensors: list[torch.Tensor], open_axes: OpenAxes) -> list[torch.Tensor]:
+    """Tracing fixes a size of 1, so such an axis is doubled where the caller has given it a range."""
+    for at, axes in enumerate(open_axes):
+        for axis, ends in axes.items():
+            if ends is not None and ends[1] > 1 and tensors[at].shape[axis] == 1:
+                tensors[at] = torch.cat([tensors[at]] * 2, axis)
+    return tensors
+
+
+def _capture(before: ModelState, example: Call, open_axes: OpenAxes) -> Capture:
     model = before.model
     # A first call may fill caches, so it is the second that shows what each call does.
     with rehearsal(before):
         with (outsiders := _OutsiderFinder(before)):
-            first = model(*copy_of(example))
+            first = example.apply(model, copy_of(example.tensors))
         first = copy_of(first)
     state = ModelState(model)
     with rehearsal(state) as written:
         generator = torch.get_rng_state()
-        expected = copy_of(model(*copy_of(example)))
+        expected = copy_of(example.apply(model, copy_of(example.tensors)))
         draws = not torch.equal(torch.get_rng_state(), generator)
     if state.has_changed():
-        return Capture(before, example, "each call changes the model's attributes")
+        raise NoGraphError("each call changes the model's attributes")
     if not results_agree(first, expected):
-        return Capture(before, example, "the model gives different results for the same arguments")
+        raise NoGraphError("the model gives different results for the same arguments")
 
     with rehearsal(state):
         try:
-            module = _export(model, copy_of(example))
+            module = _export(model, example, open_axes)
+        except Exception as error:
+            reason = str(error).strip().partition("\n")[0]
+            raise SeveralGraphsError(f"torch.export cannot capture the model: {reason}") from error
         finally:
             state.restore()
     if any("as_strided" in str(node.target) for node in module.graph.nodes):
-        return Capture(before, example, "the model depends on how its tensors lie in memory")
+        raise NoGraphError("the model depends on how its tensors lie in memory")
     loosen_layouts(module)
     with rehearsal(state) as written_by_graph:
-        tracer = Interpreter(module, garbage_collect_values=False)
-        result = copy_of(tracer.run(*copy_of(example)))
-        fusions = find_fusions(module.graph, tracer.env)
+        result = copy_of(Interpreter(module).run(*copy_of(example.tensors)))
     writes_alike = list(map(id, written)) == list(map(id, written_by_graph))
     if not (writes_alike and results_agree(result, expected)):
-        return Capture(before, example, "the graph from torch.export does not do as the model does")
+        raise NoGraphError("the graph from torch.export does not do as the model does")
     writes = any(node.target == aten.copy_.default for node in module.graph.nodes)
     return Capture(
-        state, example, "", module, fusions, expected, draws or writes, outsiders.has_found
+        state, example, open_axes, module, expected, draws or writes, outsiders.has_found
     )
 
 
-def _export(model: torch.nn.Module, example: tuple[Any, ...]) -> GraphModule:
+class _OfTensors(torch.nn.Module):
+    """It makes the example's call, with the tensors as its only arguments."""
+
+    def __init__(self, model: torch.nn.Module, example: Call) -> None:
+        super().__init__()
+        self.model = model
+        self._call = example.apply
+
+    def forward(self, *tensors: torch.Tensor) -> Any:
+        return self._call(self.model, tensors)
+
+
+def _export(model: torch.nn.Module, example: Call, open_axes: OpenAxes) -> GraphModule:
+    shapes = tuple(
+        {axis: torch.export.Dim.AUTO for axis in axes if tensor.shape[axis] > 1}
+        for tensor, axes in zip(example.tensors, open_axes, strict=True)
+    )
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", FutureWarning)
         warnings.filterwarnings("ignore", "The tensor attributes? .* assigned during export")
+        program = torch.export.export(
+            _OfTensors(model, example),
+            tuple(copy_of(example.tensors)),
+            dynamic_shapes=(shapes,) if any(shapes) else None,
+            strict=False,
+        )
         # With no decompositions, this only replaces what works in place.
-        program = torch.export.export(model, example, strict=False).run_decompositions({})
-        module: Any = program.module()
+        module: Any = program.run_decompositions({}).module()
     assert isinstance(module, GraphModule)
     return module

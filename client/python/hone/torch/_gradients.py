@@ -14,6 +14,7 @@ import torch
 from torch.utils import _pytree as pytree
 
 from .._results import Error
+from ._calls import Call, with_tensors
 from ._result_tensor import as_result
 from ._state import ModelState
 
@@ -36,38 +37,23 @@ class Gradients:
     def versions(self) -> list[int]:
         return list(map(_version_of, self._tensors))
 
-    def attach(
-        self,
-        result: Any,
-        leaves: Sequence[Any],
-        structure: pytree.TreeSpec,
-        trainable: Sequence[torch.Tensor],
-    ) -> Any:
-        """Gives `result` a history that leads to `trainable` and to the arguments' leaves."""
-        inputs = [
-            leaf.clone() if leaf.is_inference() else leaf
-            for leaf in filter(torch.is_tensor, leaves)
-        ]
-        call = _Call(self, self.versions(), leaves, structure, trainable)
+    def attach(self, result: Any, given: Call, trainable: Sequence[torch.Tensor]) -> Any:
+        """Gives `result` a history that leads to `trainable` and to the call's tensors."""
+        inputs = [tensor.clone() if tensor.is_inference() else tensor for tensor in given.tensors]
+        call = _Call(self, self.versions(), given, trainable)
         if isinstance(result, torch.Tensor):
             return as_result(_apply(call, [result], *inputs, *trainable)[0])
         results, result_structure = pytree.tree_flatten(result)
         outputs = _apply(call, list(filter(torch.is_tensor, results)), *inputs, *trainable)
-        return pytree.tree_unflatten(_with_tensors(results, as_result(outputs)), result_structure)
+        return pytree.tree_unflatten(with_tensors(results, as_result(outputs)), result_structure)
 
 
 @dataclass
 class _Call:
     gradients: Gradients
     versions: list[int]
-    leaves: Sequence[Any]
-    structure: pytree.TreeSpec
+    given: Call
     trainable: Sequence[torch.Tensor]
-
-
-def _with_tensors(leaves: Sequence[Any], tensors: Sequence[torch.Tensor]) -> list[Any]:
-    rest = iter(tensors)
-    return [next(rest) if isinstance(leaf, torch.Tensor) else leaf for leaf in leaves]
 
 
 def _alias(tensor: torch.Tensor) -> torch.Tensor:
@@ -102,10 +88,9 @@ class _Replay(torch.autograd.Function):
                 )
             ]
             count = len(sources) - len(call.trainable)
-            leaves = _with_tensors(call.leaves, sources[:count])
             try:
                 state.substitute(dict(zip(map(id, call.trainable), sources[count:], strict=True)))
-                result = state.model(*pytree.tree_unflatten(leaves, call.structure))
+                result = call.given.apply(state.model, sources[:count])
                 outputs = filter(torch.is_tensor, pytree.tree_leaves(result))
                 # This runs before the aliases go, since the model may itself use checkpoints.
                 found = _differentiate(list(outputs), incoming, sources, needed, is_higher_order)

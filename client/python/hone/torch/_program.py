@@ -1,28 +1,29 @@
-"""A captured graph with tuned layers in it, whose packed weights follow the model's."""
+"""A captured graph with tuned parts in it, whose packed weights follow the model's."""
 
 import dataclasses
 import operator
+import tempfile
 import threading
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NoReturn
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
 
 import torch
-from torch.fx import GraphModule, Node, map_arg
-from torch.utils import _pytree as pytree
+from torch.fx import GraphModule, Interpreter, Node, map_arg
 
 from .._results import Error
-from .._runtime import Kernel
-from ._calls import PLAIN_TENSORS, form_of, share_memory
+from ._calls import PLAIN_TENSORS, Call, UnservedError, share_memory
 from ._capture import Capture, copy_of, rehearsal, results_agree, same_values
 from ._gradients import Gradients
-from ._layer import TunedLayer
+from ._parts import Values, partition
 from ._result_tensor import ResultTensor
-from ._rewrite import LayerReport, find_winners, rewrite
+from ._rewrite import LayerReport, challenge, module_name, rewrite
+from ._sizes import Sizes
+from ._source import PartFile, Source
+from ._tuned_part import TunedPart
+from ._writer import UnsupportedError
 from ._writes import WriteWatch
-
-
-class UnservedError(Exception):
-    """Says why the model itself must serve a call. Nothing has been run or changed."""
 
 
 def _is_dense(value: Any) -> bool:
@@ -55,45 +56,87 @@ class Program:
     _exposed: list[torch.Tensor]
     _others: list[torch.Tensor]
 
-    def __init__(self, captured: Capture, load: Callable[[str], Kernel]) -> None:
+    def __init__(self, captured: Capture, source: Source) -> None:
+        """Raises `Error` if the graph with its plans does not give the model's result."""
         self.captured = captured
-        self.load = load
-        self.layers: tuple[LayerReport, ...] = ()
-        if captured.module is None:
-            return
+        self._source = source
         self._module = captured.module
+        self._sizes = Sizes(self._module.graph, captured.open_axes)
         state = captured.state
-        self._form = form_of(*pytree.tree_flatten(captured.example))
         self._gradients = Gradients(state)
         self._can_replay = (
             state.can_substitute() and not captured.has_effects and not captured.has_outsiders
         )
         self._repacking = threading.Lock()
         with rehearsal(state):
-            self._reports, self._winners = find_winners(
-                self._module, copy_of(captured.example), captured.fusions, load
-            )
+            tracer = Interpreter(self._module, garbage_collect_values=False)
+            tracer.run(*copy_of(captured.example.tensors))
+            self._found = partition(self._module.graph, tracer.env)
+            self._parts = self._found.parts
+            self._dims = [self._sizes.dims_of(part.inputs, tracer.env) for part in self._parts]
+            self._reports = [LayerReport(name="", part=at) for at in range(len(self._parts))]
+            self._winners = self._find_winners(tracer.env)
         self._install(self._winners, {})
         self._choose_what_to_watch()
         # The check of the result also shows which tensors a call takes the marks from.
         trial = WriteWatch(self._read, [], [])
         with rehearsal(state):
-            if not results_agree(self._run(*copy_of(captured.example)), captured.expected):
+            if not results_agree(self._run(*copy_of(captured.example.tensors)), captured.expected):
                 raise Error("on the example, the optimised model's output is not the original's")
         self._exposed = trial.unmarked()
         exposed = set(map(id, self._exposed))
         self._read = [tensor for tensor in self._read if id(tensor) not in exposed]
         self._watch = WriteWatch(self._read, self._exposed, self._others)
 
-    def __reduce__(self) -> NoReturn:
-        raise TypeError("an optimised model cannot be pickled; save its original instead")
+    @contextmanager
+    def _files(
+        self, numbers: Iterable[int], values: Values, refusals: dict[int, str]
+    ) -> Iterator[dict[int, PartFile]]:
+        with tempfile.TemporaryDirectory() as folder:
+            files = {}
+            for at in numbers:
+                file = PartFile(
+                    Path(folder, f"part-{at}.onnx"), self._dims[at], self._parts[at].macs
+                )
+                try:
+                    file.path.write_bytes(self._parts[at].onnx_model(values).SerializeToString())
+                    files[at] = file
+                except UnsupportedError as reason:
+                    refusals[at] = str(reason)
+            yield files
+
+    def _find_winners(self, values: Values) -> dict[int, TunedPart]:
+        winners = {}
+        refusals: dict[int, str] = {}
+        self._bests = {}
+        with self._files(range(len(self._parts)), values, refusals) as files:
+            self._source.prepare(list(files.values()))
+            for at, file in files.items():
+                try:
+                    tuned = TunedPart(self._source.load(file))
+                    hone_us, torch_us = challenge(self._parts[at], tuned, values)
+                except (Error, UnservedError) as error:
+                    refusals[at] = str(error).replace(str(file.path), "its part")
+                    continue
+                self._reports[at] = LayerReport(
+                    name="", part=at, hone_us=hone_us, torch_us=torch_us
+                )
+                self._bests |= {
+                    step.node: step
+                    for step in tuned.model.steps
+                    if step.workload.startswith(("conv", "deconv", "gemm"))
+                }
+                if torch_us < hone_us:
+                    refusals[at] = "PyTorch is faster"
+                else:
+                    winners[at] = tuned
+        for at, reason in refusals.items():
+            self._reports[at] = dataclasses.replace(self._reports[at], left_because=reason)
+        return winners
 
     def _choose_what_to_watch(self) -> None:
         state = self.captured.state
-        values: dict[Node, Any] = {}
-        with torch.no_grad():
-            for index in self._winners:
-                _evaluate(self._module, self.captured.fusions[index].constant_inputs, values)
+        values = self._constants(self._winners)
         packed = [value for node, value in values.items() if node.op == "get_attr"]
         # The graph reads parameters and buffers where they lie, but may hold the values of others.
         registered = {*map(id, state.model.parameters()), *map(id, state.model.buffers())}
@@ -108,13 +151,30 @@ class Program:
             value for node in used if _is_dense(value := values[node]) and id(value) not in read
         ]
 
-    def _install(self, layers: dict[int, TunedLayer], refusals: dict[int, str]) -> None:
-        fusions = self.captured.fusions
-        pairs = [(fusions[index], layer) for index, layer in layers.items()]
-        self._run = rewrite(self._module, pairs).forward
+    def _constants(self, numbers: Iterable[int]) -> dict[Node, Any]:
+        values: dict[Node, Any] = {}
+        with torch.no_grad():
+            for at in numbers:
+                _evaluate(self._module, self._parts[at].constants, values)
+        return values
+
+    def _install(self, tuned: dict[int, TunedPart], refusals: dict[int, str]) -> None:
+        self._run = rewrite(self._module, self._found, tuned).forward
+        reports = {
+            node: dataclasses.replace(report, left_because=refusals.get(at, report.left_because))
+            for at, report in enumerate(self._reports)
+            for node in self._parts[at].nodes
+        }
         self.layers = tuple(
-            dataclasses.replace(report, left_because=refusals.get(index, report.left_because))
-            for index, report in enumerate(self._reports)
+            dataclasses.replace(
+                reports.get(node)
+                or LayerReport(
+                    name="", left_because=self._found.refusals.get(node, "its result is not used")
+                ),
+                name=module_name(node),
+                best=self._bests.get(node.name),
+            )
+            for node in self._found.layers
         )
 
     def _repack(self) -> None:
@@ -123,41 +183,31 @@ class Program:
         if not all(same_values(*pair) for pair in self._loose):
             raise UnservedError("a tensor that is neither a parameter nor a buffer has changed")
         watch = WriteWatch(self._read, self._exposed, self._others)
-        layers, refusals = {}, {}
-        for index, layer in self._winners.items():
-            fusion = self.captured.fusions[index]
-            values: dict[Node, Any] = {}
-            try:
-                _evaluate(self._module, fusion.constant_inputs, values)
-                layers[index] = layer.repacked(fusion.constants(values))
-            except Error as error:
-                refusals[index] = str(error)
-        self._winners |= layers
-        self._install(layers, refusals)
+        tuned: dict[int, TunedPart] = {}
+        refusals: dict[int, str] = {}
+        with self._files(self._winners, self._constants(self._winners), refusals) as files:
+            for at, file in files.items():
+                try:
+                    tuned[at] = TunedPart(self._source.load(file))
+                except Error as error:
+                    refusals[at] = str(error)
+        self._winners |= tuned
+        self._install(tuned, refusals)
         self._watch = watch
 
-    def __call__(self, arguments: Sequence[Any]) -> Any:
-        if self.captured.obstacle:
-            raise UnservedError(self.captured.obstacle)
-        leaves, structure = pytree.tree_flatten(arguments)
-        if form_of(leaves, structure) != self._form:
-            raise UnservedError("this call differs from the example")
-        state = self.captured.state
-        if state.has_changed():
-            if any(module.training for module in state.model.modules()):
-                raise UnservedError("the model is in training mode")
-            if state.hooks():
-                raise UnservedError("the model has hooks")
-            raise UnservedError("a part of the model was replaced since it was optimised")
-        tensors = [leaf for leaf in leaves if isinstance(leaf, torch.Tensor)]
-        if self.captured.has_effects and share_memory(tensors):
-            raise UnservedError("the model may write to arguments that share memory")
+    def takes(self, tensors: Sequence[torch.Tensor]) -> bool:
+        """They are those of a call that has the example's form."""
+        return self._sizes.allow(tuple(tensor.shape for tensor in tensors))
 
+    def __call__(self, call: Call) -> Any:
+        """The model is as it was captured, but for the values of its tensors."""
+        if self.captured.has_effects and share_memory(call.tensors):
+            raise UnservedError("the model may write to arguments that share memory")
         trainable: list[torch.Tensor] = []
         tracked: list[torch.Tensor] = []
         if torch.is_grad_enabled() and not torch.is_inference_mode_enabled():
             trainable = self._gradients.trainable()
-            tracked = [tensor for tensor in tensors if tensor.requires_grad]
+            tracked = [tensor for tensor in call.tensors if tensor.requires_grad]
             # A caller who tracks an argument will run backward, which then costs less on the model.
             is_training = any(type(tensor) is not ResultTensor for tensor in tracked)
             if is_training or ((trainable or tracked) and not self._can_replay):
@@ -168,7 +218,7 @@ class Program:
                 with self._repacking:
                     if self._watch.has_seen_write():
                         self._repack()
-            result = self._run(*arguments)
+            result = self._run(*call.tensors)
         if trainable or tracked:
-            return self._gradients.attach(result, leaves, structure, trainable)
+            return self._gradients.attach(result, call, trainable)
         return result

@@ -1,6 +1,9 @@
-"""Races each fusion against PyTorch, and puts the winners into the graph."""
+"""Races each part against PyTorch, and puts the winners into the graph."""
 
+import contextlib
 import copy
+import itertools
+import operator
 import statistics
 import time
 import warnings
@@ -9,14 +12,16 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
-from torch.fx import GraphModule, Interpreter, Node, map_arg
+from torch.fx import GraphModule, Node, map_arg
 
 from .._results import Best, Error
-from .._runtime import Kernel
-from ._fusions import Fusion, aten
-from ._layer import TunedLayer
+from ._parts import Part, Partition, Values, draws_random_numbers, views_of_results
+from ._rules import aten
+from ._tuned_part import TunedPart
 
 _ROUNDS = 7
+_LEAST_ROUNDS = 3
+_RACE_SECONDS = 0.3
 # Of the largest difference from PyTorch's result, over that result's largest value.
 _TOLERANCES = {torch.float16: 2e-2, torch.bfloat16: 1e-1}
 _FLOAT32_TOLERANCE = 1e-3
@@ -26,6 +31,7 @@ _FLOAT32_TOLERANCE = 1e-3
 class LayerReport:
     name: str  # Of the model's module.
     best: Best | None = None
+    part: int | None = None  # The layers of one part run as one plan, and the times are all of it.
     hone_us: float | None = None
     torch_us: float | None = None
     left_because: str = ""  # Empty for a layer that now runs on Hone's kernel.
@@ -44,7 +50,8 @@ def agree(ours: torch.Tensor, theirs: torch.Tensor) -> bool:
 def _race(contenders: Sequence[Callable[[], object]]) -> list[float]:
     """The median microseconds of each, taken in turns."""
     times: list[list[float]] = [[] for _ in contenders]
-    for _ in range(_ROUNDS):
+    end = time.perf_counter() + _RACE_SECONDS
+    while len(times[0]) < (_ROUNDS if time.perf_counter() < end else _LEAST_ROUNDS):
         for contender, own in zip(contenders, times, strict=True):
             start = time.perf_counter()
             contender()
@@ -52,123 +59,109 @@ def _race(contenders: Sequence[Callable[[], object]]) -> list[float]:
     return [statistics.median(own) for own in times]
 
 
-def _inputs_of(fusion: Fusion) -> tuple[Node, ...]:
-    return (fusion.input,) if fusion.residual is None else (fusion.input, fusion.residual)
-
-
-def _name_of(fusion: Fusion) -> str:
-    modules = list(fusion.nodes[0].meta.get("nn_module_stack", {}).values())
-    return str((modules and modules[-1][0]) or fusion.nodes[0].name)
-
-
-class _Racer(Interpreter):
-    """Runs the graph once, so that each race is on the layout that the earlier winners leave."""
-
-    def __init__(
-        self, module: GraphModule, fusions: Sequence[Fusion], load: Callable[[str], Kernel]
-    ) -> None:
-        super().__init__(module, garbage_collect_values=False)
-        self._fusions = {fusion.nodes[-1]: fusion for fusion in fusions}
-        self._load = load
-        self.reports: dict[Node, LayerReport] = {}
-        self.winners: dict[Node, TunedLayer] = {}
-
-    def run_node(self, n: Node) -> Any:
-        theirs = super().run_node(n)
-        if (fusion := self._fusions.get(n)) is None:
-            return theirs
-        try:
-            if fusion.obstacle:
-                raise Error(fusion.obstacle)
-            return self._challenge(fusion, theirs)
-        except Error as error:
-            self.reports[n] = LayerReport(name=_name_of(fusion), left_because=str(error))
-            return theirs
-
-    def _challenge(self, fusion: Fusion, theirs: torch.Tensor) -> torch.Tensor:
-        constants = fusion.constants(self.env)
-        kernel = self._load(fusion.workload)
-        inputs = [self.env[node] for node in _inputs_of(fusion)]
-        layer = TunedLayer(kernel.pack(*constants), fusion.is_convolution, inputs, theirs)
-        ours = layer(*inputs)
-        if not agree(ours, theirs):
-            raise Error("the kernel's result differs from PyTorch's")
-        hone_us, torch_us = _race([lambda: layer(*inputs), lambda: _run(fusion.nodes, self.env)])
-        self.reports[fusion.nodes[-1]] = LayerReport(
-            name=_name_of(fusion),
-            best=kernel.best,
-            hone_us=hone_us,
-            torch_us=torch_us,
-            left_because="PyTorch is faster" if torch_us < hone_us else "",
-        )
-        if torch_us < hone_us:
-            return theirs
-        self.winners[fusion.nodes[-1]] = layer
-        return ours
-
-
-def _run(nodes: Sequence[Node], values: Mapping[Node, Any]) -> None:
+def _run_in_torch(part: Part, values: Values) -> None:
+    """Each value is freed after its last use, as it is when the model runs."""
+    last_users = {source: node for node in part.nodes for source in node.all_input_nodes}
     results: dict[Node, Any] = {}
-    for node in nodes:
+    for node in part.nodes:
         target: Any = node.target
         arguments: Any = map_arg((node.args, node.kwargs), lambda n: results.get(n, values[n]))
         results[node] = target(*arguments[0], **arguments[1])
+        for source in node.all_input_nodes:
+            if last_users[source] is node:
+                results.pop(source, None)
 
 
-def _draws_random_numbers(node: Node) -> bool:
-    if node.target in (aten.dropout.default, aten.feature_dropout.default):
-        return bool(node.args[2])
-    is_attention = node.target == aten.scaled_dot_product_attention.default
-    return not is_attention and torch.Tag.nondeterministic_seeded in getattr(
-        node.target, "tags", ()
-    )
+def challenge(part: Part, tuned: TunedPart, values: Values) -> list[float]:
+    """Gives Hone's microseconds and PyTorch's, on the example. Raises `Error` if they disagree."""
+    inputs = [values[node] for node in part.inputs]
+    if not all(map(agree, tuned(*inputs), (values[node] for node in part.outputs))):
+        raise Error("the result of its part differs from PyTorch's")
+    return _race([lambda: tuned(*inputs), lambda: _run_in_torch(part, values)])
+
+
+def module_name(node: Node) -> str:
+    """The first module on a node's path is the one that was wrapped round the model."""
+    modules = list(node.meta.get("nn_module_stack", {}).values())
+    return str((modules and modules[-1][0].partition(".")[2]) or node.name)
 
 
 def loosen_layouts(module: GraphModule) -> None:
-    """Lets the graph's tensors have any strides, except for its outputs."""
+    """Lets the graph's tensors have any strides, except for its outputs and what they view."""
     graph = module.graph
     for node in list(graph.nodes):
         if node.target in (aten.view.default, aten._unsafe_view.default):
             node.target = aten.reshape.default
-        elif str(node.target).startswith("aten._assert_tensor_metadata"):
+        elif str(node.target).startswith(("aten._assert_tensor_metadata", "_guards_fn")):
             graph.erase_node(node)
+    views = views_of_results(graph)
+    dense: dict[Node, Node] = {}
+    for node in list(graph.nodes):
         # Random numbers are drawn in the order of a tensor's memory.
-        elif node.op == "output" or _draws_random_numbers(node):
-            for result in node.all_input_nodes:
-                example = result.meta.get("val")
-                if torch.is_tensor(example) and example.is_contiguous():
+        if node.op != "output" and node not in views and not draws_random_numbers(node):
+            continue
+        for source in node.all_input_nodes:
+            example = source.meta.get("val")
+            is_computed = source.op == "call_function" and source not in views
+            if is_computed and (layout := _layout_of(example)) is not None:
+                if source not in dense:
                     with graph.inserting_before(node):
-                        dense = graph.call_function(aten.contiguous.default, (result,))
-                    node.replace_input_with(result, dense)
+                        dense[source] = graph.call_function(
+                            aten.contiguous.default, (source,), {"memory_format": layout}
+                        )
+                    dense[source].meta["val"] = example
+                node.replace_input_with(source, dense[source])
 
 
-def find_winners(
-    module: GraphModule,
-    example: Sequence[object],
-    fusions: Sequence[Fusion],
-    load: Callable[[str], Kernel],
-) -> tuple[list[LayerReport], dict[int, TunedLayer]]:
-    """A report for each fusion, and the layers that beat PyTorch by their fusions' positions."""
-    racer = _Racer(module, fusions, load)
-    racer.run(*example)
-    ends = [fusion.nodes[-1] for fusion in fusions]
-    winners = {index: racer.winners[end] for index, end in enumerate(ends) if end in racer.winners}
-    return [racer.reports[end] for end in ends], winners
+def _layout_of(example: Any) -> torch.memory_format | None:
+    if not torch.is_tensor(example) or example.layout != torch.strided:
+        return None
+    # Asking about sizes that are open must not narrow them.
+    environment = getattr(getattr(example, "fake_mode", None), "shape_env", None)
+    with environment.suppress_guards() if environment else contextlib.nullcontext():
+        layouts = (torch.contiguous_format, torch.channels_last, torch.channels_last_3d)
+        return next((each for each in layouts if example.is_contiguous(memory_format=each)), None)
 
 
-def rewrite(module: GraphModule, layers: Sequence[tuple[Fusion, TunedLayer]]) -> GraphModule:
-    """A copy of the graph that runs these layers. It shares the tensors that it still reads."""
+def _place(node: Node, end: Node, placed: set[Node]) -> None:
+    """Moves the node to the end, after its inputs. The order of the parts takes no heed of sizes."""
+    if node not in placed:
+        placed.add(node)
+        for source in node.all_input_nodes:
+            _place(source, end, placed)
+        end.prepend(node)
+
+
+def rewrite(module: GraphModule, found: Partition, tuned: Mapping[int, TunedPart]) -> GraphModule:
+    """A copy of the graph that runs the parts with these numbers on their plans.
+
+    It shares the tensors that it still reads.
+    """
     with warnings.catch_warnings(action="ignore", category=FutureWarning):
         graph = copy.deepcopy(module.graph)
     result = GraphModule(module, graph)
     nodes = {node.name: node for node in graph.nodes}
-    # The last goes first, so that a fusion's inputs have not been replaced yet.
-    order = {node: index for index, node in enumerate(module.graph.nodes)}
-    for fusion, layer in sorted(layers, key=lambda pair: -order[pair[0].nodes[-1]]):
-        end = nodes[fusion.nodes[-1].name]
-        inputs = tuple(nodes[each.name] for each in _inputs_of(fusion))
-        with graph.inserting_before(end):
-            end.replace_all_uses_with(graph.call_function(layer, inputs))
-    graph.eliminate_dead_code()
+    end = graph.output_node()
+    numbers = itertools.count()
+    for entry in found.order:
+        plan = tuned.get(next(numbers)) if isinstance(entry, Part) else None
+        if isinstance(entry, Part) and plan is not None:
+            with graph.inserting_before(end):
+                call = graph.call_function(plan, tuple(nodes[each.name] for each in entry.inputs))
+                for index, output in enumerate(entry.outputs):
+                    picked = graph.call_function(operator.getitem, (call, index))
+                    nodes[output.name].replace_all_uses_with(picked)
+                    nodes[output.name] = picked
+            continue
+        for node in entry.nodes if isinstance(entry, Part) else [entry]:
+            if node.op not in ("output", "placeholder"):
+                end.prepend(nodes[node.name])
+    # The nodes that the plans stand for are now out of order, which PyTorch's own pass would refuse.
+    while dead := [node for node in graph.nodes if not node.users and not node.is_impure()]:
+        for node in dead:
+            graph.erase_node(node)
+    placed: set[Node] = set()
+    for node in [node for node in graph.nodes if node is not end]:
+        _place(node, end, placed)
     result.recompile()
     return result

@@ -16,6 +16,8 @@ from torch.nn.utils.prune import BasePruningMethod
 from torch.nn.utils.spectral_norm import SpectralNorm
 from torch.nn.utils.weight_norm import WeightNorm
 
+from ._calls import UnservedError
+
 _HOOKS = ("_forward_pre_hooks", "_forward_hooks", "_backward_pre_hooks", "_backward_hooks")
 _GLOBAL_HOOKS = [getattr(torch_module, "_global" + name) for name in _HOOKS]
 # These hooks only compute a weight from other tensors, so a graph can hold them.
@@ -92,6 +94,17 @@ class ModelState:
             return False
         self._accept_harmless_changes()
         return not self._equals_copies()
+
+    def require_plain_inference(self) -> None:
+        if any(module.training for module in self.model.modules()):
+            raise UnservedError("the model is in training mode")
+        if self.hooks():
+            raise UnservedError("the model has hooks")
+
+    def require_unchanged(self) -> None:
+        if self.has_changed():
+            self.require_plain_inference()
+            raise UnservedError("a part of the model was replaced since it was optimised")
 
     def _equals_copies(self) -> bool:
         try:

@@ -1,0 +1,105 @@
+"""Compiles each model, and times ONNX Runtime and PyTorch with and without what that has tuned."""
+
+import argparse
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from . import in_torch, race, runtimes, zoo
+from .entrant import Entrant, Opener
+
+VOICE = "piper"
+GENERATION = "distilgpt2"
+PHONEMES = 60
+
+
+def _race(
+    title: str,
+    openers: dict[str, Opener],
+    path: Path,
+    feeds: runtimes.Feeds,
+    threads: int,
+    rounds: int,
+) -> dict[str, float]:
+    """The first entrant is Hone's, and the second gives the right outputs."""
+    print(f"{path.stem}, {threads} threads, {title}:", flush=True)
+    ours, *others = (Entrant(opener, path, feeds, threads) for opener in openers.values())
+    ratios = race.race(ours, dict(zip(list(openers)[1:], others, strict=True)), others[0], rounds)
+    if not race.error_of(ours, others[0]) <= race.ERROR_BOUND:
+        sys.exit(f"{path.stem} gives other outputs")
+    return ratios
+
+
+def whole_model(path: Path, threads: int, options: argparse.Namespace) -> dict[str, float]:
+    race.compiled(path, threads, options)
+    feeds = zoo.inputs_of(path)
+    openers: dict[str, Opener] = {
+        "Hone": runtimes.onnx_runtime_on_hone,
+        "ONNX Runtime": runtimes.onnx_runtime,
+        "The library": runtimes.library_of,
+    }
+    ratios = _race("in ONNX Runtime", openers, path, feeds, threads, options.rounds)
+    openers = {
+        "Hone": in_torch.optimised,
+        "Eager": in_torch.eager,
+        "Inductor": in_torch.inductor,
+        "As a back end": in_torch.compiled,
+    }
+    own = _race("in PyTorch", openers, path, feeds, threads, options.rounds)
+    best = min(own["Eager"], own["Inductor"])
+    return {
+        "the provider over ONNX Runtime": ratios["ONNX Runtime"],
+        "the provider over the library": ratios["The library"],
+        "optimize over PyTorch's best": best,
+        "the back end over PyTorch's best": best / own["As a back end"],
+    }
+
+
+def voice(threads: int, rounds: int) -> None:
+    """Without noise, both give the same sound."""
+    from huggingface_hub import hf_hub_download
+
+    path = Path(
+        hf_hub_download(
+            "rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
+        )
+    )
+    feeds = {
+        "input": np.random.default_rng(0).integers(14, 60, (1, PHONEMES)),
+        "input_lengths": np.array([PHONEMES]),
+        "scales": np.array([0, 1, 0], np.float32),
+    }
+    openers: dict[str, Opener] = {
+        "Hone": runtimes.onnx_runtime_on_hone,
+        "ONNX Runtime": runtimes.onnx_runtime,
+    }
+    _race("untuned, in ONNX Runtime", openers, path, feeds, threads, rounds)
+
+
+def generation(threads: int, rounds: int) -> None:
+    openers: dict[str, Opener] = {
+        "Hone": in_torch.generating_on_hone,
+        "Eager": in_torch.generating_eagerly,
+    }
+    _race("untuned, in PyTorch", openers, Path(GENERATION), {}, threads, rounds)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("models", nargs="*", default=[*zoo.USUAL, VOICE, GENERATION])
+    in_part = {VOICE: voice, GENERATION: generation}
+    with race.parsed_options(parser) as options:
+        for threads in options.threads:
+            figures = []
+            for name in options.models:
+                if name in in_part:
+                    in_part[name](threads, options.rounds)
+                else:
+                    figures.append(whole_model(zoo.model_file(name, options.out), threads, options))
+            for title in figures[0] if figures else ():
+                race.summary(f"{threads} threads, {title}", (each[title] for each in figures))
+
+
+if __name__ == "__main__":
+    main()

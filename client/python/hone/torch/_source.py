@@ -1,0 +1,122 @@
+"""Where a model's parts get their kernels: a snapshot, or a database that is tuned first."""
+
+import contextlib
+import os
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from time import monotonic
+from typing import Any
+
+import torch
+
+from .._client import Client
+from .._results import BadInputError, Error
+from .._runtime import Choice, Dims, Model, Snapshot, StrPath
+
+Origin = Client | Snapshot | StrPath | None
+
+_ANY_WORKLOAD = "gemm m=1 n=1 k=1"
+_LEAST_TUNING_SECONDS = 1
+_SHARE_OF_TUNING = 0.9  # The rest of the time is for loading the plans, and racing them.
+_UNITS = {"h": 3600, "m": 60, "s": 1}
+
+
+@dataclass(frozen=True)
+class PartFile:
+    path: Path
+    dims: Sequence[Dims]  # These are tried in turn, from ranges to the example's own sizes.
+    macs: int
+
+
+def _usable_threads(wanted: int) -> int:
+    """PyTorch may count hyperthreads, or cores beyond this process's quota."""
+    for threads in range(wanted, 1, -1):
+        with contextlib.suppress(BadInputError):
+            Snapshot().lookup(_ANY_WORKLOAD, threads=threads)
+            return threads
+    return 1
+
+
+def _seconds(duration: float | str) -> float:
+    text = str(duration).strip()
+    with contextlib.suppress(ValueError):
+        seconds = float(text[:-1]) * _UNITS[text[-1]] if text[-1:] in _UNITS else float(text)
+        if 0 <= seconds < float("inf"):
+            return seconds
+    raise BadInputError(f"time={duration!r} is not a duration, such as 90, '90s' or '2m'")
+
+
+def _opened(origin: Origin) -> Client | Snapshot:
+    if not isinstance(origin, str | os.PathLike):
+        return Client() if origin is None else origin
+    try:
+        return Snapshot(origin)
+    except Error:
+        return Client(origin)
+
+
+class Source:
+    """The time counts from now, and is spent on the first graph that has parts."""
+
+    def __init__(
+        self,
+        source: Origin = None,
+        *,
+        time: float | str | None = None,
+        trials: int | None = None,
+        threads: int | None = None,
+        max_error: float | None = None,
+        plain_sums: bool = False,
+    ) -> None:
+        threads = threads or _usable_threads(torch.get_num_threads())
+        self._choice: Any = Choice(threads=threads, max_error=max_error, plain_sums=plain_sums)
+        # Only this machine's target will do, whatever else a server has.
+        self._target = Snapshot().lookup(_ANY_WORKLOAD, **self._choice).target
+        origin = _opened(source)
+        self._client = origin if isinstance(origin, Client) else None
+        self._snapshot = origin if isinstance(origin, Snapshot) else Snapshot()
+        self._trials = trials
+        self._start = monotonic()
+        self._seconds = _seconds(time or 0)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy has the kernels that were found, and tunes nothing."""
+        return vars(self) | {"_client": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._choice = self._choice | {"threads": _usable_threads(self._choice["threads"])}
+
+    def prepare(self, files: Sequence[PartFile]) -> None:
+        """Tunes what the database lacks. Each part gets the share of the time that it has of the products."""
+        if self._client is None or not files:
+            return
+        deadline = self._start + _SHARE_OF_TUNING * self._seconds
+        for at, file in enumerate(files):
+            seconds = (deadline - monotonic()) * file.macs / sum(each.macs for each in files[at:])
+            if seconds >= _LEAST_TUNING_SECONDS:
+                self._tune(self._client, file, seconds)
+        if self._client._has_records():
+            self._snapshot = self._client.snapshot(target=self._target)
+        self._client = None
+
+    def _tune(self, client: Client, file: PartFile, seconds: float) -> None:
+        for dims in file.dims:
+            try:
+                budget: Any = {"time": f"{seconds:.1f}s", "trials": self._trials}
+                client.compile(file.path, dim=dims, target=self._target, **budget, **self._choice)
+                return
+            except BadInputError as error:
+                # A fault of the part is reported when it fails to load too.
+                if file.path.name not in str(error):
+                    raise
+
+    def load(self, file: PartFile) -> Model:
+        """The file may be deleted afterwards."""
+        options = {"grow": True, "mapped": True, **self._choice}
+        for dims in file.dims[:-1]:
+            with contextlib.suppress(BadInputError):
+                return self._snapshot.load_model(file.path, dim=dims, **options)
+        return self._snapshot.load_model(file.path, dim=file.dims[-1], **options)
