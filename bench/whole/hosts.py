@@ -1,7 +1,9 @@
 """Compiles each model, and times ONNX Runtime and PyTorch with and without what that has tuned."""
 
 import argparse
+import itertools
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +14,7 @@ from .entrant import Entrant, Opener
 VOICE = "piper"
 GENERATION = "distilgpt2"
 PHONEMES = 60
+SPREADS = 10
 
 
 def _race(
@@ -21,12 +24,13 @@ def _race(
     feeds: runtimes.Feeds,
     threads: int,
     rounds: int,
+    bound: float = race.ERROR_BOUND,
 ) -> dict[str, float]:
     """The first entrant is Hone's, and the second gives the right outputs."""
     print(f"{path.stem}, {threads} threads, {title}:", flush=True)
     ours, *others = (Entrant(opener, path, feeds, threads) for opener in openers.values())
     ratios = race.race(ours, dict(zip(list(openers)[1:], others, strict=True)), others[0], rounds)
-    if not race.error_of(ours, others[0]) <= race.ERROR_BOUND:
+    if not race.error_of(ours, others[0]) <= bound:
         sys.exit(f"{path.stem} gives other outputs")
     return ratios
 
@@ -56,8 +60,38 @@ def whole_model(path: Path, threads: int, options: argparse.Namespace) -> dict[s
     }
 
 
+def _sentence(phonemes: int) -> runtimes.Feeds:
+    """It asks for no noise, so that each run gives the same sound."""
+    return {
+        "input": np.random.default_rng(0).integers(14, 60, (1, phonemes)),
+        "input_lengths": np.array([phonemes]),
+        "scales": np.array([0, 1, 0], np.float32),
+    }
+
+
+def _reading(on_hone: bool, path: Path, _feeds: runtimes.Feeds, threads: int) -> runtimes.Runner:
+    """Each run speaks two sentences of other lengths than the last, with the same sum."""
+    import hone.onnxruntime
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 3
+    if on_hone:
+        hone.onnxruntime.enable(options)
+    session = onnxruntime.InferenceSession(path, options)
+    shifts = itertools.cycle(range(1, PHONEMES // 2))
+
+    def run() -> None:
+        shift = next(shifts)
+        for phonemes in (PHONEMES - shift, PHONEMES + shift):
+            session.run(None, _sentence(phonemes))
+
+    return run, lambda: session.run(None, _sentence(PHONEMES))
+
+
 def voice(threads: int, rounds: int) -> None:
-    """Without noise, both give the same sound."""
+    """The model magnifies rounding, so Hone is held to how much ONNX Runtime differs from itself."""
     from huggingface_hub import hf_hub_download
 
     path = Path(
@@ -65,16 +99,21 @@ def voice(threads: int, rounds: int) -> None:
             "rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
         )
     )
-    feeds = {
-        "input": np.random.default_rng(0).integers(14, 60, (1, PHONEMES)),
-        "input_lengths": np.array([PHONEMES]),
-        "scales": np.array([0, 1, 0], np.float32),
-    }
-    openers: dict[str, Opener] = {
-        "Hone": runtimes.onnx_runtime_on_hone,
-        "ONNX Runtime": runtimes.onnx_runtime,
-    }
-    _race("untuned, in ONNX Runtime", openers, path, feeds, threads, rounds)
+    feeds = _sentence(PHONEMES)
+    usual, plain = (
+        Entrant(opener, path, feeds, threads)
+        for opener in (runtimes.onnx_runtime, runtimes.onnx_runtime_plain)
+    )
+    spread = race.error_of(plain, usual)
+    usual.close()
+    plain.close()
+    print(f"ONNX Runtime without its optimisations differs by {spread:.1e}")
+    for title, ours, theirs in (
+        ("one length", runtimes.onnx_runtime_on_hone, runtimes.onnx_runtime),
+        ("changing lengths", partial(_reading, True), partial(_reading, False)),
+    ):
+        openers: dict[str, Opener] = {"Hone": ours, "ONNX Runtime": theirs}
+        _race(f"untuned, {title}", openers, path, feeds, threads, rounds, SPREADS * spread)
 
 
 def generation(threads: int, rounds: int) -> None:

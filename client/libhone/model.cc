@@ -133,7 +133,12 @@ DeployedModel::Planned DeployedModel::ranged_plan(const std::vector<Shape>& shap
   refused_.insert(refused_.end(), choices.begin(), choices.end());
   const std::optional<SizedModel> sized = first_that_plans(bytes_, file_, choices);
   Planned plan = sized ? plan_of(sized->model) : nullptr;
-  if (!plan || !plan->serves(shapes)) return nullptr;
+  if (!plan || !plan->serves(shapes)) {
+    seems_fixed_ = !has_ranges_ && options_.sizes.ranges.empty();
+    return nullptr;
+  }
+  seems_fixed_ = false;
+  has_ranges_ |= !sized->sizes.ranges.empty();
   std::erase(refused_, sized->sizes);
   return plan;
 }
@@ -162,8 +167,12 @@ DeployedModel::Planned DeployedModel::plan_for(const std::vector<Shape>& shapes)
   }
   const std::lock_guard planning(planning_);
   if (Planned known = cached(shapes)) return known;
-  Planned made = options_.grows_ranges ? ranged_plan(shapes) : nullptr;
-  if (!made && options_.grows_ranges) require_worth_a_plan(shapes);
+  // Even a failed try reads the model several times, so one that takes no ranges is seldom tried.
+  Planned made = options_.grows_ranges && !seems_fixed_ ? ranged_plan(shapes) : nullptr;
+  if (!made && options_.grows_ranges) {
+    require_worth_a_plan(shapes);
+    made = ranged_plan(shapes);
+  }
   if (!made) made = plan_with(sizes);
   const std::lock_guard lock(mutex_);
   plans_.push_front(made);

@@ -59,11 +59,13 @@ class DeployedModel {
   std::array<std::vector<graph::Port>, 2> ports_;
   std::array<std::vector<hone_tensor>, 2> tensors_;
 
-  // A plan is made only once, while the others go on running. This guards the next three too.
+  // A plan is made only once, while the others go on running. This guards the next five too.
   mutable std::mutex planning_;
   mutable std::vector<InputSizes> refused_;
   mutable std::map<std::vector<Shape>, int> sightings_;
   mutable int fixed_plans_ = 0;
+  mutable bool has_ranges_ = false;   // A plan that was added has had a range.
+  mutable bool seems_fixed_ = false;  // None has, and the last try for one failed.
   mutable std::mutex mutex_;
   mutable std::list<Planned> plans_;  // The last to be used comes first.
 };

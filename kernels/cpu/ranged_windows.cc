@@ -30,7 +30,8 @@ RangedWindows::RangedWindows(const Workload& workload)
   Axis shortest = conv.axes[0];
   if (workload.least.contains(length_key(workload)))
     shortest.in = workload.least.at(length_key(workload));
-  rows = {conv.out(shortest), conv.out(conv.axes[0])};
+  rows = {std::max<int64_t>(1, conv.out(shortest) / phases()),
+          ceil_div(conv.out(conv.axes[0]), phases())};
 }
 
 Constants RangedWindows::constants(const Workload& workload, const Target& target,
@@ -45,6 +46,8 @@ Constants RangedWindows::constants(const Workload& workload, const Target& targe
                    {"OUT_CHANNELS", conv.k},
                    {"GROUPS", conv.groups},
                    {"TAPS", axis.filter},
+                   {"PHASES", phases()},
+                   {"TAP_STEP", tap_step()},
                    {"STRIDE", axis.stride},
                    {"DILATION", axis.dilation},
                    {"PAD", axis.pad_before},

@@ -210,9 +210,11 @@ REPLACEMENTS = {
 
 @pytest.mark.parametrize("replacement", REPLACEMENTS.values(), ids=REPLACEMENTS)
 def test_the_model_runs_while_a_part_is_replaced(fast, replacement):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(*replacement(fast.original))
-        expect_model(fast, "replaced")
+    owner, name, other = replacement(fast.original)
+    own = getattr(owner, name)
+    setattr(owner, name, other)
+    expect_model(fast, "replaced")
+    setattr(owner, name, own)
 
 
 def test_the_model_runs_while_other_state_differs(fast):

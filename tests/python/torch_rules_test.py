@@ -129,6 +129,9 @@ def test_a_rule_gives_pytorchs_values(case):
     fast = optimize(model, torch.randn(2, 4, 6, 6))
     assert not fast._server._programs[0]._found.refusals
     expect_plans(1, fast, model, torch.randn(2, 4, 6, 6))
+    with torch.profiler.profile() as profile, torch.no_grad():
+        fast(torch.randn(2, 4, 6, 6))
+    assert "aten::linear" not in {event.name for event in profile.events()}
 
 
 def test_an_index_that_pytorch_refuses_is_still_refused():

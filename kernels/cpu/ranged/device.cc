@@ -16,14 +16,14 @@ namespace {
 constexpr bool kOneDepthBlock = DEPTH_BLOCK >= kSteps;
 constexpr Index kRowStride = COPY_INPUT != 0 ? COPY_ROW_STRIDE : STRIDE * words_of(IN_PITCH);
 constexpr Index kMatrixWords = kPanelRows * kPaddedN;
+constexpr Index kMatrices = Index{GROUPS} * PHASES;  // An image has so many.
+constexpr Index kOutputStride = Index{OUT_PITCH} * PHASES;
 constexpr bool kIsConvolution = B_MATRIX == 0;
 
 // Gives one element of the filters of some channels. `first` is the first of those in its group.
-HONE_INLINE Uints filter_units(const Given* weights, Index group, Index first, Index element) {
-  const Index tap = element / kGroupIn;
-  const Index c = element % kGroupIn;
+HONE_INLINE Uints filter_units(const Given* weights, Index group, Index first, Index tap, Index c) {
   Given units[kLanes] = {};
-  for (Index lane = 0; lane < lanes_at<N>(first); ++lane) {
+  for (Index lane = 0; tap < TAPS && lane < lanes_at<N>(first); ++lane) {
     const Index filter = TRANSPOSED != 0 ? (group * kGroupIn + c) * N + first + lane
                                          : (group * N + first + lane) * kGroupIn + c;
     units[lane] = read(weights + filter * TAPS + tap);
@@ -32,21 +32,24 @@ HONE_INLINE Uints filter_units(const Given* weights, Index group, Index first, I
 }
 
 // A filter with a weight that is not finite is packed as NaN, and so gives that everywhere.
-[[maybe_unused]] void pack_filters(const Given* weights, Weight* panel, Index group, Index first,
+[[maybe_unused]] void pack_filters(const Given* weights, Weight* panel, Index matrix, Index first,
                                    const Parameters& parameters) {
+  const Index group = matrix / PHASES;
   const Index width = panel_width<N>(first);
   for (Index place = 0; place < width; place += kLanes) {
     const Index channel = group * N + first + place;
     Ints is_spoilt{};
-    for (Index element = 0; SPOILS_CHANNELS != 0 && element < K; ++element) {
-      const Vec values =
-          floats_of<kWeightType>(filter_units(weights, group, first + place, element));
+    for (Index element = 0; SPOILS_CHANNELS != 0 && element < TAPS * kGroupIn; ++element) {
+      const Vec values = floats_of<kWeightType>(
+          filter_units(weights, group, first + place, element / kGroupIn, element % kGroupIn));
       is_spoilt |= as<Ints>(as<Uints>(values) & 0x7fffffff) >= 0x7f800000;
     }
     const Uints nan = as<Uints>(is_spoilt) & (sizeof(Given) == 4 ? 0x7fffffffU : 0x7fffU);
     for (Index step = 0; step < kSteps; ++step) {
       const auto unit = [&](Index i) HONE_INLINED {
-        return filter_units(weights, group, first + place, step * kUnitsPerWord + i) | nan;
+        const Index element = step * kUnitsPerWord + i;
+        const Index tap = tap_at(matrix % PHASES, element / kGroupIn);
+        return filter_units(weights, group, first + place, tap, element % kGroupIn) | nan;
       };
       store_step(panel, width, step, place,
                  pack_words(K - step * kPerWord, channel, parameters, unit));
@@ -59,7 +62,7 @@ void pack_weights(void* const* arguments, Weight* packed, Index part, Index part
   const auto* weights = static_cast<const Given*>(arguments[kWeights]);
   const Parameters& parameters = parameters_in(arguments);
   const Range share =
-      share_of((kIsConvolution ? GROUPS : Sizes(arguments).images) * kPanels, part, parts);
+      share_of((kIsConvolution ? kMatrices : Sizes(arguments).images) * kPanels, part, parts);
   for (Index unit = share.begin; unit < share.end; ++unit) {
     const Index matrix = unit / kPanels;
     const Index panel = unit % kPanels;
@@ -73,20 +76,23 @@ void pack_weights(void* const* arguments, Weight* packed, Index part, Index part
 }
 
 // `image` points at the group's first channel. `window` has room for one.
-[[maybe_unused]] void copy_windows(const Input* image, const Sizes& sizes, Range rows, Word* to,
-                                   Input* window, const Parameters& parameters) {
+[[maybe_unused]] void copy_windows(const Input* image, const Sizes& sizes, Index phase, Range rows,
+                                   Word* to, Input* window, const Parameters& parameters) {
   constexpr bool kTapsAdjoin =
       TAPS == 1 || (TRANSPOSED == 0 && DILATION == 1 && IN_PITCH == kGroupIn);
+  const Index first_tap = tap_at(phase, 0);
   const auto padding = static_cast<Input>(kHasZeroPoints ? parameters.input_zero : 0);
-  for (Index row = rows.begin; row < rows.end; ++row, to += kRowStride) {
+  for (Index at = rows.begin; at < rows.end; ++at, to += kRowStride) {
+    const Index row = at * PHASES + phase;
     [[maybe_unused]] const Index first = sizes.source(row, 0);
     if (PLANAR_INPUT == 0 && kTapsAdjoin && first >= 0 && sizes.source(row, TAPS - 1) >= 0) {
       stage_words(to, image + first * units_of(IN_PITCH), 0, K, parameters);
       continue;
     }
-    for (Index tap = 0; tap < TAPS; ++tap) {
-      const Index pixel = sizes.source(row, tap);
-      Input* units = window + tap * kGroupIn;
+    for (Index place = 0; place < ceil_div(TAPS, TAP_STEP); ++place) {
+      const Index tap = first_tap + place * TAP_STEP;
+      const Index pixel = tap < TAPS ? sizes.source(row, tap) : -1;
+      Input* units = window + place * kGroupIn;
       if (pixel >= 0 && PLANAR_INPUT == 0) {
         __builtin_memcpy(units, image + pixel * IN_PITCH, kGroupIn * sizeof(Input));
         continue;
@@ -132,7 +138,7 @@ HONE_INLINE void write_planes(RegisterTile<Rows, Columns>& tile, const Place& pl
   const auto for_each_element = [&](auto visit) HONE_INLINED {
     HONE_ROLLED for (Index column = 0; column < Columns; ++column) {
       HONE_UNROLL for (Index row = 0; row < Rows; ++row)
-          visit(row * Columns + column, place.at + column * place.rows + row);
+          visit(row * Columns + column, place.at + column * place.rows + row * PHASES);
     }
   };
   if constexpr (HAS_RESIDUAL != 0)
@@ -151,7 +157,7 @@ __attribute__((noinline)) void multiply(const Place& place, const Output& output
   const Index depth = kSteps % DEPTH_BLOCK == 0 ? DEPTH_BLOCK : min(DEPTH_BLOCK, kSteps - step);
   Sharer ahead = place.ahead;
   Tile tile;
-  if constexpr (PLANAR_OUTPUT == 0) Tile::template claim<OUT_PITCH>(output, place.at);
+  if constexpr (PLANAR_OUTPUT == 0) Tile::template claim<kOutputStride>(output, place.at);
   tile.template accumulate<kRowStride, 1>(place.a + step, place.panel + step * Tile::kWidth, depth,
                                           ahead);
   tile.settle();
@@ -166,8 +172,8 @@ __attribute__((noinline)) void multiply(const Place& place, const Output& output
   if constexpr (PLANAR_OUTPUT != 0) {
     write_planes(tile, place, output);
   } else {
-    tile.template write<OUT_PITCH>(output, place.at, place.channel, step == 0,
-                                   step + depth == kSteps);
+    tile.template write<kOutputStride>(output, place.at, place.channel, step == 0,
+                                       step + depth == kSteps);
   }
 }
 
@@ -177,6 +183,7 @@ struct Block {
   const Weight* b;
   Index at;
   Index channel;
+  Index plane;  // An output with its channels first has so many rows in each.
   RowTiles all;
   Range tiles;
 
@@ -198,10 +205,10 @@ struct Block {
                                     tile * stride * DEPTH_BLOCK,
                                 stride},
                                step,
-                               at + (PLANAR_OUTPUT != 0 ? (channel + column) * all.rows + row
-                                                        : row * OUT_PITCH + channel + column),
+                               at + (PLANAR_OUTPUT != 0 ? (channel + column) * plane + row * PHASES
+                                                        : row * kOutputStride + channel + column),
                                channel + column,
-                               all.rows};
+                               plane};
           with_height(tile < taller ? lower + 1 : lower, [&](auto height) HONE_INLINED {
             multiply<decltype(height)::kValue, decltype(columns)::kValue>(place, output);
           });
@@ -231,28 +238,37 @@ HONE_ENTRY void hone_run(void* const* arguments, Index task, Index thread) {
                          parameters.bias, &parameters, nullptr};
   const auto* weights = region<Weight>(arguments, DYNAMIC != 0 ? kWorkspace : kPacked, 0);
   auto* scratch = region<Word>(arguments, kWorkspace, SCRATCH_AT + thread * SCRATCH_BYTES);
-  const RowTiles all(sizes.rows);
-  const Share share = Share::of(task, sizes.images * GROUPS * all.count, kPanels,
+  // The first phase has the most rows, and a later one may have a tile less.
+  const Index tiles = RowTiles(sizes.rows_of(0)).count;
+  const Share share = Share::of(task, sizes.images * kMatrices * tiles, kPanels,
                                 sizes.images * GROUPS * sizes.rows);
   const Index width = even_length(share.panels, COLUMN_BLOCK);
   for (Index unit = share.tiles.begin; unit < share.tiles.end && width > 0;) {
-    const Index image = unit / all.count / GROUPS;
-    const Index group = unit / all.count % GROUPS;
-    const Index first = unit % all.count;
+    const Index image = unit / tiles / kMatrices;
+    const Index matrix = unit / tiles % kMatrices;
+    const Index group = matrix / PHASES;
+    const Index phase = matrix % PHASES;
+    const RowTiles all(sizes.rows_of(phase));
+    const Index first = unit % tiles;
+    if (PHASES > 1 && first == all.count) {
+      ++unit;
+      continue;
+    }
     const Index count =
         even_length({first, min(all.count, first + share.tiles.end - unit)}, ROW_BLOCK);
     const Range rows = {all.first_row(first), all.first_row(first + count)};
     const Input* input = region<Input>(arguments, kInput, 0) + sizes.input_at(image) +
                          group * kGroupIn * (PLANAR_INPUT != 0 ? sizes.length : 1);
     if constexpr (COPY_INPUT != 0) {
-      copy_windows(input, sizes, rows, scratch, reinterpret_cast<Input*>(scratch + WINDOW_AT),
-                   parameters);
+      copy_windows(input, sizes, phase, rows, scratch,
+                   reinterpret_cast<Input*>(scratch + WINDOW_AT), parameters);
     }
     const Block block = {
         COPY_INPUT != 0 ? scratch : reinterpret_cast<const Word*>(input) + rows.begin * kRowStride,
-        weights + (kIsConvolution ? group : image) * kMatrixWords,
-        sizes.output_at(image),
+        weights + (kIsConvolution ? matrix : image) * kMatrixWords,
+        sizes.output_at(image) + phase * (PLANAR_OUTPUT != 0 ? 1 : OUT_PITCH),
         group * N,
+        sizes.rows,
         all,
         {first, first + count}};
     for (Index panel = share.panels.begin; panel < share.panels.end; panel += width)

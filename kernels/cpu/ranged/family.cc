@@ -91,7 +91,7 @@ class RangedFamily final : public ProductFamily {
     std::vector<Guess> guesses;
     for (const Tiling& tiling : plan.tiler.candidates(0, kMostRowsOfARange)) {
       const Tiler middle({.rows = round_up(plan.rows.middle(), tiling.rows_per_tile),
-                          .runs = plan.conv.n * plan.conv.groups,
+                          .runs = plan.conv.n * plan.conv.groups * plan.phases(),
                           .columns = plan.columns()},
                          target.with_threads(1), plan.arithmetic);
       const double unpadded =
@@ -128,7 +128,8 @@ class RangedFamily final : public ProductFamily {
     const int64_t scratch =
         round_up((copy_words + number(config, "copy_input") * plan.depth()) * kWordBytes,
                  Regions::kLineBytes);
-    const int64_t matrices = workload.as<Gemm>() != nullptr ? plan.conv.n : plan.conv.groups;
+    const int64_t matrices =
+        workload.as<Gemm>() != nullptr ? plan.conv.n : plan.conv.groups * plan.phases();
     const int64_t panel_rows = plan.steps + (plan.arithmetic.has_offsets ? 1 : 0);
 
     Regions packed;

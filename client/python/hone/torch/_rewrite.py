@@ -143,9 +143,11 @@ def rewrite(module: GraphModule, found: Partition, tuned: Mapping[int, TunedPart
     nodes = {node.name: node for node in graph.nodes}
     end = graph.output_node()
     numbers = itertools.count()
+    planned: set[Node] = set()
     for entry in found.order:
         plan = tuned.get(next(numbers)) if isinstance(entry, Part) else None
         if isinstance(entry, Part) and plan is not None:
+            planned.update(nodes[each.name] for each in entry.nodes)
             with graph.inserting_before(end):
                 call = graph.call_function(plan, tuple(nodes[each.name] for each in entry.inputs))
                 for index, output in enumerate(entry.outputs):
@@ -156,8 +158,10 @@ def rewrite(module: GraphModule, found: Partition, tuned: Mapping[int, TunedPart
         for node in entry.nodes if isinstance(entry, Part) else [entry]:
             if node.op not in ("output", "placeholder"):
                 end.prepend(nodes[node.name])
-    # The nodes that the plans stand for are now out of order, which PyTorch's own pass would refuse.
-    while dead := [node for node in graph.nodes if not node.users and not node.is_impure()]:
+    # PyTorch's own pass would keep each attention and dropout, as they might draw random numbers.
+    while dead := [
+        node for node in graph.nodes if not node.users and (node in planned or not node.is_impure())
+    ]:
         for node in dead:
             graph.erase_node(node)
     placed: set[Node] = set()
