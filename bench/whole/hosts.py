@@ -91,7 +91,7 @@ def _reading(on_hone: bool, path: Path, _feeds: runtimes.Feeds, threads: int) ->
 
 
 def voice(threads: int, rounds: int) -> None:
-    """The model magnifies rounding, so Hone is held to how much ONNX Runtime differs from itself."""
+    """The model magnifies rounding, so the bound follows ONNX Runtime's own spread."""
     from huggingface_hub import hf_hub_download
 
     path = Path(

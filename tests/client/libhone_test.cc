@@ -276,9 +276,10 @@ TEST_F(Libhone, ALayerRunsOnTheThreadsThatItsCallerBrings) {
                                    &asked};
   ASSERT_EQ(hone_run_on(layer.get(), &input, 1, &output, 1, &only_the_last), HONE_OK);
   EXPECT_THAT(sums, testing::Each(kSide));
-  const Config config = parse_config(hone_kernel_best(kernel.get())->config);
-  EXPECT_EQ(asked, std::get<int64_t>(config.at("row_threads")) *
-                       std::get<int64_t>(config.at("column_threads")));
+  int64_t threads = 1;
+  for (const auto& [knob, value] : parse_config(hone_kernel_best(kernel.get())->config))
+    threads *= knob.ends_with("threads") ? std::get<int64_t>(value) : 1;
+  EXPECT_EQ(asked, threads);
   const hone_threads none{};
   EXPECT_EQ(hone_run_on(layer.get(), &input, 1, &output, 1, &none), HONE_BAD_INPUT);
 }
@@ -361,8 +362,10 @@ TEST_F(Libhone, ItExportsItsFunctionsAloneAndNeedsNoGrpc) {
   const Path library = own_program("../lib/libhone.so");
   for (const std::string& line :
        split(trim(succeed({"nm", "-Dj", "--defined-only", library})), '\n'))
-    EXPECT_THAT(to_lower(line), testing::StartsWith("hone_"));
-  EXPECT_THAT(succeed({"ldd", library}), testing::Not(testing::ContainsRegex("grpc|protobuf")));
+    EXPECT_THAT(to_lower(line),
+                testing::ContainsRegex("^(hone_|createepfactories@|releaseepfactory@)"));
+  EXPECT_THAT(succeed({"ldd", library}),
+              testing::Not(testing::ContainsRegex("grpc|protobuf|onnxruntime")));
 }
 
 }  // namespace

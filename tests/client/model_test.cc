@@ -221,8 +221,7 @@ TEST_F(Import, ADynamicBatchIsOneAndOtherSizesMustBeGiven) {
   EXPECT_THAT(model_.notes, ElementsAre(HasSubstr("taken as 1; --dim batch=N")));
   EXPECT_THAT(error_of([&] { import(graph); }),
               HasSubstr("--dim names 'side', but the model's named sizes are: batch, height"));
-  options_ = {
-      .input_shapes = {{"x", {3, 2, 5, 6}}}, .layout = Layout::nhwc, .dtype = DataType::f16};
+  options_ = {{.input_shapes = {{"x", {3, 2, 5, 6}}}}, Layout::nhwc, DataType::f16};
   EXPECT_THAT(workloads(graph), ElementsAre("conv n=3 c=2 k=4 in=5x6 filter=1x1 dtype=f16"));
 }
 

@@ -169,7 +169,7 @@ import os, signal, hone, numpy as np
 kernel = hone.Snapshot().load("gemm m=256 n=256 k=256")
 layer, x = kernel.pack(np.ones((256, 256), "f")), np.ones((256, 256), "f")
 config = kernel.best.config
-print(config["row_threads"] * config["column_threads"], flush=True)
+print(np.prod([config[knob] for knob in config if knob.endswith("threads")]), flush=True)
 layer(x)
 child = os.fork()
 signal.alarm(100)

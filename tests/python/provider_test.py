@@ -53,7 +53,8 @@ def test_a_whole_model_is_one_part(capfd):
 
 def test_what_hone_lacks_is_left_with_its_reason(capfd):
     graph = """(float[3,8] x) => (float[3,4] y, int64[3,2] i) {
-        h = MatMul(x, v)  top, i = TopK(h, two)  both = Concat<axis=1>(top, h)  y = MatMul(both, w) }"""
+        h = MatMul(x, v)  top, i = TopK(h, two)
+        both = Concat<axis=1>(top, h)  y = MatMul(both, w) }"""
     save(graph, v=normal(8, 6), w=normal(8, 4), two=[2])
     ours = session()
     report = capfd.readouterr().err

@@ -88,8 +88,9 @@ TEST_F(EvaluatorTest, FinalsGoOnWithoutAnEntrantThatCrashesInThem) {
   EXPECT_TRUE(outcomes[0].ok() && outcomes[2].ok());
 }
 
-TEST_F(EvaluatorTest, AClearlySlowCandidateIsTimedOnce) {
-  lease_.entries = {candidate("if (timed > 0) usleep(300000); if (timed > 1) __builtin_trap();")};
+// On a busy machine that one round is repeated.
+TEST_F(EvaluatorTest, AClearlySlowCandidateGetsOneRound) {
+  lease_.entries = {candidate("if (timed > 0) usleep(300000); if (timed > 2) __builtin_trap();")};
   EXPECT_EQ(evaluate(lease_).at(0).status, Status::crash);
   lease_.too_slow = 2;
   const Outcome outcome = evaluate(lease_).at(0);

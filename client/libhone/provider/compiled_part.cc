@@ -1,5 +1,7 @@
 #include "client/libhone/provider/compiled_part.h"
 
+#include <malloc.h>
+
 #include <algorithm>
 #include <cstring>
 
@@ -61,6 +63,8 @@ void CompiledPart::stand_for(Ort::ConstNode node) {
 }
 
 void CompiledPart::run(Ort::KernelContext context) {
+  // By now ONNX Runtime has freed its copy of the weights, which the heap would keep.
+  std::call_once(heap_trimmed_, malloc_trim, 0);
   std::vector<const OrtValue*> values;
   std::vector<const void*> inputs;
   std::vector<Shape> shapes;

@@ -27,6 +27,7 @@ class CompiledPart : public OrtNodeComputeInfo {
   int threads_;
   std::vector<size_t> input_places_;
   std::vector<size_t> output_places_;
+  std::once_flag heap_trimmed_;
   std::once_flag host_opened_;
   std::unique_ptr<HostSession> host_;  // It is null until a run needs it.
 };

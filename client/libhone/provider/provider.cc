@@ -26,10 +26,7 @@ std::map<std::string, std::string> options_in(const OrtSessionOptions* session) 
 class Provider : public OrtEp {
  public:
   Provider(uint32_t version, const OrtSessionOptions* session, const OrtLogger* logger)
-      : OrtEp{kOldestVersion},
-        version_(version),
-        settings_(options_in(session)),
-        logger_(logger) {
+      : OrtEp{kOldestVersion}, version_(version), settings_(options_in(session)), logger_(logger) {
     GetName = [](const OrtEp*) noexcept { return kProviderName; };
     GetCapability = [](OrtEp* self, const OrtGraph* graph,
                        OrtEpGraphSupportInfo* support) noexcept {

@@ -1,4 +1,4 @@
-"""Runs a PyTorch model on tuned kernels: the largest parts that Hone has them for, each as a plan."""
+"""Runs the largest parts of a PyTorch model that Hone has kernels for, each as one plan."""
 
 from ._backend import backend
 from ._model import OptimizedModel

@@ -1,7 +1,7 @@
 """The back end of `torch.compile`.
 
-It gets a graph whose weights are inputs, and which may serve several modules. So each set of weights
-that a call brings is made a model of its own, and that is optimised like any other.
+It gets a graph whose weights are inputs, and which may serve several modules. So each set of
+weights that a call brings is made a model of its own, and that is optimised like any other.
 """
 
 import operator
@@ -139,7 +139,7 @@ def compile_graph(
 def backend(
     graph: GraphModule, example_inputs: Sequence[Any], *, options: Mapping[str, Any] | None = None
 ) -> Callable[..., Any]:
-    """`options` are those of `optimize`, from `source` to `plain_sums`. Without a `time`, it tunes nothing."""
+    """`options` are those of `optimize` from `source` on. Without a `time`, it tunes nothing."""
     try:
         source = Source(**(options or {}))
     except TypeError as error:

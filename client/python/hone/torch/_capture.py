@@ -132,7 +132,7 @@ def capture(model: torch.nn.Module, example: Call, open_axes: OpenAxes) -> Captu
 
 
 def _with_open_sizes(tensors: list[torch.Tensor], open_axes: OpenAxes) -> list[torch.Tensor]:
-    """Tracing fixes a size of 1, so such an axis is doubled where the caller has given it a range."""
+    """Tracing fixes a size of 1, so such an axis is doubled if it was given a range."""
     for at, axes in enumerate(open_axes):
         for axis, ends in axes.items():
             if ends is not None and ends[1] > 1 and tensors[at].shape[axis] == 1:

@@ -42,7 +42,7 @@ def _floats(writer: Writer, site: Site) -> str:
 
 
 def _working_type(dtype: torch.dtype, *operands: Any) -> torch.dtype:
-    """PyTorch does not round a number, or a tensor without axes, to the 16 bits of the other side."""
+    """PyTorch does not round a number, or a tensor without axes, to the other side's 16 bits."""
     is_wider = (getattr(traced(each), "dtype", None) != dtype for each in operands)
     return torch.float32 if dtype.is_floating_point and any(is_wider) else dtype
 

@@ -47,7 +47,8 @@ def _open_axes(call: Call, dynamic: Ranges | Mapping[str, Ranges]) -> OpenAxes:
             for at in owners:
                 if len(ends) != 2 or not 1 <= ends[0] <= call.tensors[at].shape[axis] <= ends[1]:
                     raise BadInputError(
-                        f"dynamic gives axis {axis} of {names[at]} as {ends}, which is no range round the example's size"
+                        f"dynamic gives axis {axis} of {names[at]} as {ends}, "
+                        "which is no range round the example's size"
                     )
                 found[at][axis % call.tensors[at].dim()] = tuple(ends)
     return found

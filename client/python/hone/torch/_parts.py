@@ -203,7 +203,7 @@ def _part_of(nodes: list[Node], constants: Values, values: Values) -> Part:
 
 
 def partition(graph: Graph, values: Values) -> Partition:
-    """`values` has those of all nodes, for the example. Each part has a convolution or a product."""
+    """`values` has the example's, for all nodes. Each part has a convolution or a product."""
     constants = {node: values[node] for node in _constant_nodes(graph)}
     left = _refusals(graph, constants, values)
     by_stage = collections.defaultdict(list)

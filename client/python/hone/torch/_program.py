@@ -12,7 +12,7 @@ from typing import Any
 import torch
 from torch.fx import GraphModule, Interpreter, Node, map_arg
 
-from .._results import Error
+from .._results import Best, Error
 from ._calls import PLAIN_TENSORS, Call, UnservedError, share_memory
 from ._capture import Capture, copy_of, rehearsal, results_agree, same_values
 from ._gradients import Gradients
@@ -108,7 +108,7 @@ class Program:
     def _find_winners(self, values: Values) -> dict[int, TunedPart]:
         winners = {}
         refusals: dict[int, str] = {}
-        self._bests = {}
+        self._bests: dict[str, Best] = {}
         with self._files(range(len(self._parts)), values, refusals) as files:
             self._source.prepare(list(files.values()))
             for at, file in files.items():

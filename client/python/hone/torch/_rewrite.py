@@ -124,7 +124,7 @@ def _layout_of(example: Any) -> torch.memory_format | None:
 
 
 def _place(node: Node, end: Node, placed: set[Node]) -> None:
-    """Moves the node to the end, after its inputs. The order of the parts takes no heed of sizes."""
+    """Moves the node to the end, after its inputs. The parts' order takes no heed of sizes."""
     if node not in placed:
         placed.add(node)
         for source in node.all_input_nodes:

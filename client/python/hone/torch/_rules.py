@@ -86,7 +86,7 @@ def _require_plain(value: Any) -> None:
 
 
 def write_node(writer: Writer, node: Node) -> None:
-    """Raises `UnsupportedError`. An operator with several outputs is written where one is picked."""
+    """Raises `UnsupportedError`. An operator of several outputs is written where one is picked."""
     source: Any = node.args[0] if node.target is operator.getitem else node
     require(operator_of(source) in _RULES, f"Hone has no rule for {source.target}")
     if isinstance(traced(node), list | tuple):

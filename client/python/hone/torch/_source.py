@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -90,7 +89,7 @@ class Source:
         self._choice = self._choice | {"threads": _usable_threads(self._choice["threads"])}
 
     def prepare(self, files: Sequence[PartFile]) -> None:
-        """Tunes what the database lacks. Each part gets the share of the time that it has of the products."""
+        """Tunes what the database lacks. The parts share the time as they do the products."""
         if self._client is None or not files:
             return
         deadline = self._start + _SHARE_OF_TUNING * self._seconds

@@ -1,6 +1,6 @@
 """Runs a part's plan on a graph's tensors.
 
-A plan leaves the processor's caches cold, so the Python after it is slow. A part therefore describes
+A plan leaves the processor's caches cold, so the Python after it is slow. So a part describes
 its tensors to libhone once for each set of shapes, and a call only fills in their addresses.
 """
 
@@ -61,7 +61,7 @@ def _describe(model: Model, shapes: tuple[torch.Size, ...]) -> tuple[Any, list[l
 
 
 class TunedPart:
-    """A call gives a list of dense tensors. The inputs have the types that the part was made for."""
+    """A call gives a list of dense tensors. The inputs have the types that it was made for."""
 
     def __init__(self, model: Model) -> None:
         self.__name__ = "tuned_part"  # A graph calls it as it would a function.

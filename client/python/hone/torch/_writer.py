@@ -1,4 +1,4 @@
-"""Writes nodes of an exported graph as an ONNX model, which is how libhone and the tuner take it."""
+"""Writes nodes of an exported graph as an ONNX model, which libhone and the tuner take."""
 
 import functools
 from collections.abc import Callable, Iterable, Sequence
@@ -47,7 +47,7 @@ def shape_of(value: Any) -> list[Any]:
 def size_names(inputs: Iterable[Node]) -> dict[Any, str]:
     """Names the open sizes. Hone reads a name that is a sum of others as that sum."""
     formulas = [size for node in inputs for size in shape_of(node) if not isinstance(size, int)]
-    names = {}
+    names: dict[Any, str] = {}
     for formula in dict.fromkeys(formulas):
         terms = formula.args if formula.is_Add else (formula,)
         is_sum = all(
