@@ -21,9 +21,10 @@ std::shared_ptr<const graph::Lowered> read_whole_model(const Options& options) {
   if (!is_host(options.choices()[0].backend()))
     reject("a whole model runs on a CPU; for a GPU, `hone tune` and `hone export` take its layers");
   const Path file = options.inputs[0];
-  const SizeRanges& dims = options.model.ranges;
+  const InputSizes& given = options.model;
+  const SizeRanges& dims = given.ranges;
   const FileBytes bytes(read_file(file, kMaxModelBytes));
-  InputSizes sizes = options.model;
+  InputSizes sizes = given;
   if (dims.empty() && std::filesystem::is_regular_file(options.input_arrays))
     take_open_sizes(stated_ports(bytes.view(), file, sizes).inputs, options.input_arrays, sizes);
   const graph::GraphAt reader = onnx_reader(bytes, file, sizes);

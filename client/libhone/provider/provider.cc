@@ -97,7 +97,9 @@ class Factory : public OrtEpFactory {
       for (const OrtHardwareDevice* device : std::span(devices, room > 0 ? count : 0)) {
         if (Ort::ConstHardwareDevice(device).Type() != OrtHardwareDeviceType_CPU) continue;
         *found_count = 1;
-        return Ort::GetEpApi().CreateEpDevice(self, device, nullptr, nullptr, found);
+        return status_of([&] {
+          Ort::ThrowOnError(Ort::GetEpApi().CreateEpDevice(self, device, nullptr, nullptr, found));
+        });
       }
       return nullptr;
     };
@@ -105,7 +107,9 @@ class Factory : public OrtEpFactory {
                   const OrtKeyValuePairs* const*, size_t, const OrtSessionOptions* session,
                   const OrtLogger* logger, OrtEp** provider) noexcept {
       return status_of([&] {
-        *provider = new Provider(static_cast<Factory*>(self)->version_, session, logger);
+        *provider =
+            std::make_unique<Provider>(static_cast<Factory*>(self)->version_, session, logger)
+                .release();
       });
     };
     ReleaseEp = [](OrtEpFactory*, OrtEp* provider) noexcept {
