@@ -3,6 +3,7 @@ import hone.torch
 import pytest
 import torch
 import torch.nn.functional as F
+from hone.torch._source import _seconds
 from torch import nn
 from torch_models import expect_plans, expect_same, optimize, winner  # noqa: F401
 
@@ -154,6 +155,14 @@ def test_a_model_that_cannot_be_optimised_says_why():
         optimize(nn.Linear(2, 2), torch.ones(3))
     with pytest.raises(hone.BadInputError, match="max-error=2"):
         optimize(nn.Linear(2, 2), torch.ones(2), max_error=2)
+
+
+def test_a_time_has_the_units_of_the_command():
+    given = [0, 1.5, "500ms", "90s", "2m", "5min", "1h", "1d"]
+    assert list(map(_seconds, given)) == [0, 1.5, 0.5, 90, 120, 300, 3600, 86400]
+    for time in ("2 weeks", "m", "inf", -1):
+        with pytest.raises(hone.BadInputError, match="not a duration"):
+            optimize(nn.Linear(2, 2), torch.ones(2), time=time)
 
 
 def test_plain_sums_reach_the_kernels():

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import string
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,7 +20,8 @@ Origin = Client | Snapshot | StrPath | None
 _ANY_WORKLOAD = "gemm m=1 n=1 k=1"
 _LEAST_TUNING_SECONDS = 1
 _SHARE_OF_TUNING = 0.9  # The rest of the time is for loading the plans, and racing them.
-_UNITS = {"h": 3600, "m": 60, "s": 1}
+# These are the units of the command's --time.
+_UNITS = {"": 1, "ms": 1e-3, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
 
 
 @dataclass(frozen=True)
@@ -40,8 +42,9 @@ def _usable_threads(wanted: int) -> int:
 
 def _seconds(duration: float | str) -> float:
     text = str(duration).strip()
-    with contextlib.suppress(ValueError):
-        seconds = float(text[:-1]) * _UNITS[text[-1]] if text[-1:] in _UNITS else float(text)
+    amount = text.rstrip(string.ascii_letters)
+    with contextlib.suppress(ValueError, KeyError):
+        seconds = float(amount) * _UNITS[text.removeprefix(amount)]
         if 0 <= seconds < float("inf"):
             return seconds
     raise BadInputError(f"time={duration!r} is not a duration, such as 90, '90s' or '2m'")
