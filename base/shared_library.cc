@@ -2,6 +2,8 @@
 
 #include <dlfcn.h>
 
+#include <filesystem>
+
 #include "base/error.h"
 #include "base/text.h"
 
@@ -23,6 +25,12 @@ SharedLibrary::SharedLibrary(const std::string& what, const std::vector<std::str
     }
   }
   fail(ErrorKind::unavailable, "{} was not found: {}", what, reason);
+}
+
+std::string SharedLibrary::folder_of(const char* symbol) const {
+  Dl_info place{};
+  dladdr(address_of(symbol), &place);
+  return std::filesystem::path(place.dli_fname).parent_path();
 }
 
 void* SharedLibrary::address_of(const char* symbol) const {

@@ -26,6 +26,9 @@ class SharedLibrary {
     return reinterpret_cast<Result (*)(Arguments...)>(address_of(symbol))(arguments...);
   }
 
+  // Gives the folder of the file that has this symbol.
+  std::string folder_of(const char* symbol) const;
+
  private:
   void* address_of(const char* symbol) const;
 

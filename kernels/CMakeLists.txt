@@ -11,8 +11,8 @@ target_link_libraries(hone-opencl PRIVATE hone_kernels)
 # Device sources are not compiled here, but at run time, for each shape and config.
 file(GLOB device_sources CONFIGURE_DEPENDS
      */device/*.h */*/device.cc */winograd/*.h */strassen/*.h */map/*.h */attention/*.h */low_bit/*.h
-     */ranged/*.h */fast_dot/*.h)
-list(FILTER device_sources EXCLUDE REGEX "/family.h$")
+     */ranged/*.h */fast_dot/*.h */hopper/*.h)
+list(FILTER device_sources EXCLUDE REGEX "/(family|tensor_maps|warpgroups).h$")
 hone_embed(hone_kernels embedded_device_sources ${device_sources})
 
 # Exports get these templates, and copies of the headers that stand alone.

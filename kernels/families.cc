@@ -17,12 +17,18 @@
 #include "kernels/cpu/strassen/family.h"
 #include "kernels/cpu/swapped/family.h"
 #include "kernels/cpu/winograd/family.h"
+#include "kernels/cuda/hopper/family.h"
 #include "kernels/cuda/tensor_core/family.h"
 #include "kernels/cuda/winograd/family.h"
 #include "kernels/custom/family.h"
+#include "kernels/gpu/attention/family.h"
+#include "kernels/gpu/gather/family.h"
+#include "kernels/gpu/gemv/family.h"
 #include "kernels/gpu/grouped/family.h"
+#include "kernels/gpu/low_bit/family.h"
+#include "kernels/gpu/map/family.h"
+#include "kernels/gpu/max_pool/family.h"
 #include "kernels/gpu/tiled/family.h"
-#include "kernels/opencl/max_pool/family.h"
 #include "kernels/opencl/vector/family.h"
 #include "kernels/opencl/winograd/family.h"
 #include "kernels/space/family.h"
@@ -49,14 +55,20 @@ const Families& all_families() {
       &cpu::attention_family(),
       &gpu::tiled_family(),
       &gpu::grouped_family(),
+      &gpu::gemv_family(),
       &cuda::winograd_family(),
       &cuda::tensor_core_family(),
+      &cuda::hopper_family(),
       &opencl::vector_family(),
       &opencl::winograd_family(),
       for_any_batch(cpu::max_pool_family()),
-      &opencl::max_pool_family(),
+      &gpu::max_pool_family(),
       &cpu::map_family(),
       &cpu::gather_family(),
+      &gpu::map_family(),
+      &gpu::gather_family(),
+      &gpu::attention_family(),
+      &gpu::low_bit_family(),
       &custom::custom_family(),
   };
   return families;
@@ -66,6 +78,8 @@ std::optional<std::string> refusal_of(const Family& family, const Workload& work
                                       const Target& target) {
   if (!family.takes_ranges() && workload.has_ranges()) return "fixed sizes, without a range";
   if (!family.takes_strides() && has_strides(workload)) return "dense operands, without a pitch";
+  if (workload.dtype.is_tf32 && target.backend != BackendId::cuda)
+    return "--target cuda for dtype=tf32";
   const ProductOperator* product = workload.op().product();
   if (product != nullptr && product->scales_input(workload) && !family.scales_inputs())
     return "an input without a scale";

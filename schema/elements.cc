@@ -136,6 +136,11 @@ double nearest_in(Element element, double value) {
   return std::abs(nearest) > most ? std::copysign(INFINITY, value) : nearest;
 }
 
+float nearest_tf32(float value) {
+  if (std::isnan(value)) return value;
+  return std::bit_cast<float>((std::bit_cast<uint32_t>(value) + 0x1000) & 0xffffe000);
+}
+
 int64_t to_integer(double value) {
   if (std::isnan(value)) return 0;
   return value >= 0x1p63 ? INT64_MAX : static_cast<int64_t>(std::max(value, -0x1p63));

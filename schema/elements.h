@@ -62,6 +62,9 @@ double rounding_of(Element element);
 // The nearest value of the type, with ties to even. Floats overflow to infinity; integers saturate.
 double nearest_in(Element element, double value);
 
+// Rounds to ten bits of mantissa, with ties away from zero.
+float nearest_tf32(float value);
+
 // Drops the fraction, and saturates. NaN gives 0.
 int64_t to_integer(double value);
 

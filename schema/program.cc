@@ -21,6 +21,14 @@ constexpr std::string_view kNameLetters =
 using Files = std::map<std::string, std::string>;
 using TextOf = std::function<std::string(const std::string&)>;
 
+constexpr std::array<std::pair<const char*, std::vector<int64_t> TensorMap::*>, 6> kMapLists = {
+    {{"sizes", &TensorMap::sizes},
+     {"strides", &TensorMap::strides},
+     {"box", &TensorMap::box},
+     {"steps", &TensorMap::steps},
+     {"lower", &TensorMap::lower},
+     {"upper", &TensorMap::upper}}};
+
 const custom::Definition* definition_in(const Program& program) {
   const Custom* kernel = program.workload.custom();
   return kernel == nullptr ? nullptr : kernel->definition.get();
@@ -100,6 +108,11 @@ class JsonWriter {
     put(R"({{"position":{},"bytes":{},"bits":{},"local":{}}})", literal.position, literal.bytes,
         literal.bits, literal.is_local);
   }
+  void value(const TensorMap& map) {
+    put(R"({{"position":{},"offset":{},"tf32":{})", map.position, map.offset, map.rounds_to_tf32);
+    for (const auto& [key, list] : kMapLists) field(key, map.*list);
+    text_ += '}';
+  }
   void value(const Launch& launch) {
     put(R"({{"shared_bytes":{})", launch.shared_bytes);
     field("entry", launch.entry);
@@ -109,6 +122,7 @@ class JsonWriter {
     if (launch.slice != 0) field("slice", launch.slice);
     if (!launch.literals.empty()) field("literals", launch.literals);
     if (!launch.symbols.empty()) field("symbols", launch.symbols);
+    if (!launch.tensor_maps.empty()) field("tensor_maps", launch.tensor_maps);
     text_ += '}';
   }
   template <class Value>
@@ -190,6 +204,12 @@ Literal parse_literal(const Json& json) {
   return literal;
 }
 
+TensorMap parse_tensor_map(const Json& json) {
+  TensorMap map{integer(json.at("position")), integer(json.at("offset")), json.at("tf32")};
+  for (const auto& [key, list] : kMapLists) map.*list = integers(json.at(key));
+  return map;
+}
+
 std::vector<Launch> parse_launches(const Json& json, const std::vector<Buffer>& buffers) {
   std::vector<Launch> launches;
   for (const Json& item : json) {
@@ -201,6 +221,8 @@ std::vector<Launch> parse_launches(const Json& json, const std::vector<Buffer>& 
     if (launch.slice < 0) reject("the Program has a slice of negative size");
     for (const Json& literal : item.value("literals", Json::array()))
       launch.literals.push_back(parse_literal(literal));
+    for (const Json& map : item.value("tensor_maps", Json::array()))
+      launch.tensor_maps.push_back(parse_tensor_map(map));
     launch.symbols = item.value("symbols", launch.symbols);
     const auto require_buffer = [&](const std::string& name) {
       if (std::ranges::count(buffers, name, &Buffer::name) == 0)
@@ -274,7 +296,10 @@ int64_t Launch::group_threads() const {
 std::string Program::id() const { return digest(outline_of(*this)); }
 
 int Program::version() const {
-  if (workload.has_ranges()) return 3;
+  const auto has_maps = [](const Launch& launch) { return !launch.tensor_maps.empty(); };
+  if (workload.has_ranges() || std::ranges::any_of(run, has_maps) ||
+      code.constants.contains("WHOLE_LISTS"))
+    return 3;
   const auto has_tasks = [](const Launch& launch) { return !launch.grid.empty(); };
   return is_host(backend) && std::ranges::any_of(run, has_tasks) ? 2 : 1;
 }
@@ -334,6 +359,8 @@ std::string constants_header(const Code& code) {
     if (const auto* number = std::get_if<int64_t>(&value)) {
       text += fmt::format("#define {} {}{}\n", key, *number,
                           code.constants.contains("NARROW_INDEX") ? "" : "L");
+    } else if (code.constants.contains("WHOLE_LISTS")) {
+      text += fmt::format("#define {} {:.0f}\n", key, fmt::join(std::get<1>(value), ", "));
     } else {
       text += fmt::format("#define {} {:#.17g}\n", key, fmt::join(std::get<1>(value), ", "));
     }

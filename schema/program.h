@@ -16,7 +16,8 @@
 namespace hone {
 
 // This is raised whenever a worker of the previous version would misread a Program. Every earlier
-// version still runs. Version 2 added the tasks of a launch on the CPU, and version 3 ranges.
+// version still runs. Version 2 added the tasks of a launch on the CPU, and version 3 ranges,
+// tensor maps and lists of whole numbers.
 constexpr int kProgramVersion = 3;
 
 // Numbers only, so that no workload's text can reach a kernel as code.
@@ -55,6 +56,26 @@ struct Literal {
   bool operator==(const Literal&) const = default;
 };
 
+// A CUDA kernel gets this description for Hopper's copy engine in place of a buffer's address. The
+// elements are words, and each list starts with the innermost axis.
+struct TensorMap {
+  int64_t position = 0;  // This is the argument's.
+  int64_t offset = 0;    // The tensor starts so many bytes into the buffer.
+  bool rounds_to_tf32 = false;
+  std::vector<int64_t> sizes;
+  std::vector<int64_t> strides;  // They count bytes, and leave out the innermost axis.
+  // One copy takes a box of these sizes, and swizzles its lines. With windows it takes so many
+  // words of so many pixels.
+  std::vector<int64_t> box;
+  // For each axis of an image, the windows' corners lie a step apart, from `lower` after the first
+  // pixel to `upper` after the last. These are empty without windows.
+  std::vector<int64_t> steps;
+  std::vector<int64_t> lower;
+  std::vector<int64_t> upper;
+
+  bool operator==(const TensorMap&) const = default;
+};
+
 // A Launch is one call of a kernel, and each begins when the one before has ended.
 //
 // On a GPU, `entry` takes the pointers one by one, and `grid` counts groups along one to three
@@ -73,12 +94,16 @@ struct Launch {
   int64_t slice = 0;  // If not 0, the most groups to start at once, for the sake of a watchdog.
   std::vector<Literal> literals;
   std::vector<std::string> symbols;  // Buffers that CUDA's variables of the same names must hold.
+  std::vector<TensorMap> tensor_maps;
 
   // The result is null if that argument is a buffer, or null itself.
   const Literal* literal_at(size_t position) const;
   int64_t group_threads() const;
   bool operator==(const Launch&) const = default;
 };
+
+// A vendor's name ends in this if its library may round an f32 workload to TF32.
+constexpr std::string_view kWithTf32 = "_tf32";
 
 enum class Stage { pack, run };
 
@@ -89,7 +114,7 @@ struct Program {
   std::vector<Launch> pack;  // Once, outside the timing.
   std::vector<Launch> run;   // All that a reported time covers.
   Workload workload;         // This is what the output is verified against.
-  // If not empty, the library that computes the bare sums into the output, ahead of `run`.
+  // If not empty, the library that computes the output, or the bare sums that `run` then finishes.
   std::string vendor;
   // A custom kernel may have one config whose results it must match.
   std::vector<Program> trusted;
@@ -99,6 +124,8 @@ struct Program {
   std::string id() const;
   // Gives the oldest version that can express it, so that a new one leaves the others their ids.
   int version() const;
+
+  bool allows_tf32() const { return workload.dtype.is_tf32 || vendor.ends_with(kWithTf32); }
 
   // Gives the size of the first buffer with this role, or 0.
   int64_t bytes(Role role) const;
@@ -119,7 +146,8 @@ Program parse_program(std::string_view text);
 Program parse_outline(std::string_view outline,
                       const std::function<std::string(const std::string&)>& text_of);
 
-// The text of "constants.h". Whole numbers are long, unless there is a constant NARROW_INDEX.
+// The text of "constants.h". Whole numbers are long, unless there is a constant NARROW_INDEX. A
+// list has doubles, unless there is a constant WHOLE_LISTS.
 std::string constants_header(const Code& code);
 
 // All of `code` as one text, for a compiler that has no files to include.

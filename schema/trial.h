@@ -119,6 +119,7 @@ struct Finalist {
   std::string toolchain;  // The compiler or driver of those finals.
   Provenance provenance;
   Doubt doubt = Doubt::none;
+  double vendor_tf32_time_us = 0;  // That library takes this if it may round f32 to TF32.
 };
 
 }  // namespace hone

@@ -6,6 +6,7 @@
 namespace hone {
 
 std::string name(DataType dtype) {
+  if (dtype.is_tf32) return "tf32";
   const bool is_one_word = dtype.input == dtype.weights && !is_eight_bit(dtype.input);
   return is_one_word ? name(dtype.input) : name(dtype.input) + name(dtype.weights);
 }

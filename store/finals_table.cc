@@ -10,7 +10,7 @@ namespace {
 
 constexpr std::string_view kFigures =
     "family, config, time_us, spread, error, default_time_us, vendor, vendor_time_us, toolchain, "
-    "doubt";
+    "doubt, vendor_tf32_time_us";
 constexpr std::string_view kFinalists =
     "finalists JOIN workloads ON workloads.id = workload_id JOIN targets ON targets.id = target_id";
 
@@ -25,7 +25,8 @@ Finalist read_figures(sql::Rows& row) {
           row.real(),
           row.text(),
           {},
-          parse_enum<Doubt>("doubt", row.text())};
+          parse_enum<Doubt>("doubt", row.text()),
+          row.real()};
 }
 
 std::vector<Problem> tuned_where(const sql::Connection& db, std::string_view column,
@@ -55,14 +56,14 @@ void FinalsTable::add(const Problem& problem, const std::vector<Trial>& trials,
     for (const Finalist& each : finalists) {
       db_->connection.execute(
           fmt::format("INSERT INTO placings (finals_id, place, program_id, witness_id, {}) "
-                      "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                      "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                       kFigures),
           {finals, ++place, insert_program(db_->connection, each.program),
            db_->intern(each.provenance), each.candidate.family, to_text(each.candidate.config),
            each.time_us, each.spread, each.error,
            null_unless(each.default_time_us > 0, each.default_time_us), each.vendor,
            null_unless(each.vendor_time_us > 0, each.vendor_time_us), each.toolchain,
-           name(each.doubt)});
+           name(each.doubt), null_unless(each.vendor_tf32_time_us > 0, each.vendor_tf32_time_us)});
     }
   });
 }

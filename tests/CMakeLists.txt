@@ -44,7 +44,7 @@ string(APPEND alone ":EvaluatorTest.AClearlySlow*")
 # These compile many kernels, run under an emulator or start programs, and scripts/check leaves them out.
 set(slow "*/*:Board.*:Cuda.*:Deploy.*:Families.*:Fleet.*:Libhone.*:LocalTuning.*:Mishaps.*:OnOpenCl.*:OpenCl.*")
 string(APPEND slow ":Arm.*:Outputs.*:PlainSums.*:ModelCommands.*:DeviceQueue.*:EvaluatorTest.*:Upgrade.*:ReleasedFiles.*")
-string(APPEND slow ":CompiledModel.*:RangedCommands.*")
+string(APPEND slow ":CompiledModel.*:CudaModel.*:OnReferee.*:RangedCommands.*")
 # Hone's compile cache and PoCL's are those of scripts/cache-folder. PoCL would compile each kernel a second
 # time for the size of its groups, which changes nothing but its speed.
 execute_process(COMMAND bash -c ". scripts/cache-folder && printf %s \"$HONE_CHECKS_CACHE\""
@@ -59,7 +59,7 @@ hone_tests(-${slow}:${alone} LABELS quick)
 hone_tests(${slow}-${alone})
 hone_tests(${alone} RUN_SERIAL ON)
 
-foreach(name IN ITEMS custom dashboard decoder model package provider ranges stock_client t1 torch torch_calls
+foreach(name IN ITEMS cuda_model custom dashboard decoder model package provider ranges stock_client t1 torch torch_calls
                       torch_fidelity torch_rules transformer write_only)
   add_test(NAME Python.${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/python/run ${name}_test.py)
   set_tests_properties(Python.${name} PROPERTIES ${settings} SKIP_RETURN_CODE 77)

@@ -4,7 +4,9 @@
 
 #include "base/clock.h"
 #include "base/numbers.h"
+#include "kernels/runtime/backend.h"
 #include "kernels/runtime/device_lock.h"
+#include "kernels/verify/referee.h"
 #include "schema/custom/definition.h"
 #include "schema/machine_fault.h"
 #include "schema/workload_text.h"
@@ -90,10 +92,13 @@ void Evaluator::carry_out(const Reporter& report) {
   // The first entry needs the yardstick.
   std::rotate(programs.begin(), programs.begin() + std::ssize(lease_->entries), programs.end());
   if (trusted_) programs.insert(programs.begin(), trusted_->program);
+  const std::optional<Program> referee = referee_for(*programs.back());
+  if (referee) programs.insert(programs.begin(), &*referee);
   // However this ends, the compilers are gone before the cores are given up.
   Builder builder(programs, lease_->binaries, cache_, parallel_builds_, device_.number);
   builder_ = &builder;
   if (trusted_) await_build(*trusted_);
+  referee_ = referee ? builder.take(&*referee, keep_waiting_).library : std::nullopt;
   if (device_.address.empty()) {
     for (Subject& subject : subjects_) await_build(subject);
     cores.reset();
@@ -246,8 +251,12 @@ Outcome Evaluator::ready_runner() {
   RunnerRequest request{.step = Step::prepare, .text = to_text(workload), .device = device_};
   if (workload.custom() != nullptr) request.definition = custom::definition_of(workload).text;
   reference_file_.assign(workload);
-  Outcome outcome =
-      runner_->call(request, kReferenceSlowness * lease_->timeout_seconds, keep_waiting_).outcome;
+  if (referee_) request.library = referee_->path;
+  // A GPU's timeout does not allow for the host's sums.
+  const double seconds =
+      std::max(lease_->timeout_seconds,
+               static_cast<double>(workload.op().steps(workload)) / kSlowestHostRate);
+  Outcome outcome = runner_->call(request, kReferenceSlowness * seconds, keep_waiting_).outcome;
   if (outcome.ok() && trusted_) outcome = run_trusted();
   // No candidate has run yet, so none is to blame.
   return prepared_.emplace(

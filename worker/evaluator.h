@@ -77,6 +77,7 @@ class Evaluator {
   KeepWaiting keep_waiting_;
   std::vector<Subject> subjects_;
   std::optional<Subject> trusted_;
+  std::optional<Library> referee_;  // Where it did not build, the host does its work.
   Builder* builder_ = nullptr;
   std::optional<Outcome> prepared_;  // This says whether the runner has the reference result.
 };

@@ -106,6 +106,8 @@ std::deque<ModelSession> sessions_for(const std::shared_ptr<const graph::Lowered
       reject("--isa {} is not a list of different instruction sets, such as avx2,avx512",
              printable(options.isa));
   }
+  if (isas.size() > 1 && !is_host(options.choices()[0].backend()))
+    reject("--isa takes a list only for a CPU");
   std::ranges::stable_sort(isas, std::greater(), [](const std::string& isa) {
     return backend_of(kHostBackend).rank_of_isa(isa);
   });

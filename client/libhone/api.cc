@@ -257,7 +257,16 @@ hone_status hone_model_run(const hone_model* model, const DLTensor* inputs, size
     if (threads != nullptr && threads->run == nullptr) reject("the threads' run is null");
     given(model, "model")
         ->model.run(array_of(inputs, input_count, "inputs"),
-                    array_of(outputs, output_count, "outputs"), threads);
+                    array_of(outputs, output_count, "outputs"), {threads});
+  });
+}
+
+hone_status hone_model_run_in(const hone_model* model, const DLTensor* inputs, size_t input_count,
+                              const DLTensor* outputs, size_t output_count, void* stream) {
+  return guarded([&] {
+    given(model, "model")
+        ->model.run(array_of(inputs, input_count, "inputs"),
+                    array_of(outputs, output_count, "outputs"), {.stream = stream});
   });
 }
 

@@ -36,13 +36,6 @@ std::string device_text(const DLDevice& device) {
   }
 }
 
-bool is_on(const DLDevice& wanted, const DLDevice& given) {
-  const int kind = kind_of(given);
-  if (wanted.device_type == kDLCUDA)
-    return kind == kCudaManaged || (kind == kDLCUDA && given.device_id == wanted.device_id);
-  return kind == wanted.device_type || (wanted.device_type == kDLCPU && kind == kDLCUDAHost);
-}
-
 std::span<const int64_t> without_leading_ones(std::span<const int64_t> shape) {
   while (!shape.empty() && shape.front() == 1) shape = shape.subspan(1);
   return shape;
@@ -93,6 +86,13 @@ void check_layout(const hone_tensor& wanted, const DLTensor& given, bool is_cust
 }
 
 }  // namespace
+
+bool is_on(const DLDevice& wanted, const DLDevice& given) {
+  const int kind = kind_of(given);
+  if (wanted.device_type == kDLCUDA)
+    return kind == kCudaManaged || (kind == kDLCUDA && given.device_id == wanted.device_id);
+  return kind == wanted.device_type || (wanted.device_type == kDLCPU && kind == kDLCUDAHost);
+}
 
 DLDataType dlpack_type(Element element) {
   const auto bits = static_cast<uint8_t>(8 * element_bytes(element));

@@ -8,6 +8,8 @@
 namespace hone {
 
 DLDataType dlpack_type(Element element);
+// Tells whether code on the `wanted` device can reach the memory of the `given` one.
+bool is_on(const DLDevice& wanted, const DLDevice& given);
 
 // Rejects a tensor without a valid shape. `role` names it.
 Shape shape_of(const char* role, const DLTensor& given);

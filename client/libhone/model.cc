@@ -59,7 +59,6 @@ ModelRequest parse_model_request(std::string_view options) {
                            [](const std::string& word) { return word.starts_with("cache="); }))
     others.emplace_back("cache=cold");
   const Request& request = model.request = parse_request(join(others, " "));
-  if (!is_host(request.choice.backend())) reject("a whole model runs on a CPU");
   if (!request.settings.family.empty() && request.settings.family != kPlainSums)
     reject("no one family runs a whole model; plain_sums=1 rules out the fast algorithms");
   return model;
@@ -82,7 +81,10 @@ DeployedModel::DeployedModel(std::shared_ptr<const Deployment> deployment, const
     first_ = plan_with(sizes);
     ports_ = {first_->model().inputs, first_->model().outputs};
   }
-  tensors_ = {described_ports(ports_[0]), described_ports(ports_[1])};
+  const Request& request = options_.request;
+  const Device device =
+      first_ ? first_->device() : Device{request.choice.backend(), request.device.value_or(0)};
+  tensors_ = {described_ports(ports_[0], device), described_ports(ports_[1], device)};
 }
 
 DeployedModel::Planned DeployedModel::plan_of(std::shared_ptr<const graph::Lowered> model) const {
@@ -126,6 +128,7 @@ DeployedModel::Planned DeployedModel::cached(const std::vector<Shape>& shapes) c
 
 // The result is null if the model takes no ranges that cover the shapes.
 DeployedModel::Planned DeployedModel::ranged_plan(const std::vector<Shape>& shapes) const {
+  if (!is_host(options_.request.choice.backend())) return nullptr;
   std::vector<InputSizes> choices = sizes_to_try(stated_.inputs, shapes, options_.sizes);
   std::erase_if(choices, [&](const auto& each) { return std::ranges::count(refused_, each) > 0; });
   // Whatever fails below is not tried at each run.
@@ -189,10 +192,10 @@ Shape DeployedModel::output_shape(std::span<const DLTensor> inputs, size_t index
 }
 
 void DeployedModel::run(std::span<const DLTensor> inputs, std::span<const DLTensor> outputs,
-                        const hone_threads* threads) const {
+                        const Runs& runs) const {
   const std::vector<Shape> shapes = shapes_of(inputs);
   const Planned plan = plan_for(shapes);
-  plan->run(plan->model().sizes_for(shapes), inputs, outputs, threads);
+  plan->run(plan->model().sizes_for(shapes), inputs, outputs, runs);
 }
 
 }  // namespace hone

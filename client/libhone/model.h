@@ -38,7 +38,7 @@ class DeployedModel {
 
   Shape output_shape(std::span<const DLTensor> inputs, size_t index) const;
   void run(std::span<const DLTensor> inputs, std::span<const DLTensor> outputs,
-           const hone_threads* threads) const;
+           const Runs& runs) const;
 
  private:
   Planned plan_of(std::shared_ptr<const graph::Lowered> model) const;

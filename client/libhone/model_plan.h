@@ -8,6 +8,12 @@
 
 namespace hone {
 
+// A model runs on these threads, or else in this stream of its GPU without being waited for.
+struct Runs {
+  const hone_threads* threads = nullptr;
+  std::optional<void*> stream;
+};
+
 // Several threads may run it at once.
 class DeployedPlan {
  public:
@@ -15,6 +21,7 @@ class DeployedPlan {
                std::shared_ptr<const graph::Lowered> model);
 
   const graph::Lowered& model() const { return *plan_.plan().model; }
+  Device device() const { return plan_.device(); }
   const std::vector<graph::PlanStep>& steps() const { return plan_.plan().steps; }
   const Answer& answer_for(const graph::PlanStep& step) const {
     return plan_.kernels().at(step.text)->answer;
@@ -24,7 +31,7 @@ class DeployedPlan {
 
   // `sizes` has one within each of the model's ranges.
   void run(const Shape& sizes, std::span<const DLTensor> inputs, std::span<const DLTensor> outputs,
-           const hone_threads* threads) const;
+           const Runs& runs) const;
   // Does the same on tensors that the caller knows to be right.
   void run_unchecked(const Shape& sizes, std::span<const void* const> inputs,
                      std::span<void* const> outputs, const hone_threads* threads) const;
@@ -36,6 +43,7 @@ class DeployedPlan {
 };
 
 // The results point into the ports.
-std::vector<hone_tensor> described_ports(const std::vector<graph::Port>& ports);
+std::vector<hone_tensor> described_ports(const std::vector<graph::Port>& ports,
+                                         const Device& device);
 
 }  // namespace hone

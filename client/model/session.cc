@@ -18,8 +18,6 @@ namespace hone {
 std::shared_ptr<const graph::Lowered> read_whole_model(const Options& options) {
   if (options.inputs.size() != 1)
     reject("this command takes one model, not {}", options.inputs.size());
-  if (!is_host(options.choices()[0].backend()))
-    reject("a whole model runs on a CPU; for a GPU, `hone tune` and `hone export` take its layers");
   const Path file = options.inputs[0];
   const InputSizes& given = options.model;
   const SizeRanges& dims = given.ranges;
@@ -33,7 +31,7 @@ std::shared_ptr<const graph::Lowered> read_whole_model(const Options& options) {
   try {
     std::shared_ptr<const graph::Lowered> model =
         dims.empty() ? graph::lower(graph) : graph::lower(dims, reader);
-    graph::make_plan(model);
+    graph::make_plan(model, {}, options.choices()[0].backend());
     return model;
   } catch (const Error& error) {
     fail(error.kind(), "{}: {}", file.string(), error.what());
@@ -42,7 +40,7 @@ std::shared_ptr<const graph::Lowered> read_whole_model(const Options& options) {
 
 ModelSession::ModelSession(std::shared_ptr<const graph::Lowered> model, Options options)
     : options_(std::move(options)),
-      usual_(graph::make_plan(std::move(model))),
+      usual_(graph::make_plan(std::move(model), {}, options_.choices()[0].backend())),
       key_(graph::plan_key(*usual_, options_.settings)) {
   options_.settings.cache = options_.cache.value_or(Cache::cold);
   // Any workload's answer says which target the options mean.
@@ -51,25 +49,26 @@ ModelSession::ModelSession(std::shared_ptr<const graph::Lowered> model, Options 
   any.require_exact = false;
   const Answer probe = answers_for({{Roofline::probes({}, DataType::f32)[1]}}, any, false)[0];
   target_ = probe.problem.target;
-  if (!std::ranges::any_of(local_targets(),
-                           [&](const Target& own) { return own.isa == target_.isa; })) {
+  if (std::ranges::count(local_targets(options_.choices()[0]), target_.isa, &Target::isa) == 0) {
     fail(
         "this machine cannot run, and so cannot check, a model for {}; `hone doctor` says what it "
         "has",
         target_.name());
   }
+  if (!is_host(target_.backend)) device_ = device_for(probe.kernel.program, target_).value();
   for (const auto& [workload, count] : usual_->workloads())
     validate_max_error(options_.settings.max_error, workload);
 }
 
 bool ModelSession::is_on_target() const {
-  return std::ranges::any_of(local_targets(),
+  return std::ranges::any_of(local_targets(options_.choices()[0]),
                              [&](const Target& own) { return own.serves(target_); });
 }
 
 std::shared_ptr<const graph::Plan> ModelSession::plan(const Config& choices) const {
-  return choices.empty() || choices == usual_->choices ? usual_
-                                                       : graph::make_plan(usual_->model, choices);
+  return choices.empty() || choices == usual_->choices
+             ? usual_
+             : graph::make_plan(usual_->model, choices, usual_->backend);
 }
 
 std::optional<PlanRecord> ModelSession::stored_record() const {
@@ -111,7 +110,7 @@ graph::Kernels ModelSession::build(const std::vector<Answer>& answers, bool tent
   parallel_for(std::ssize(answers), INT64_MAX, [&](int64_t i) {
     throw_if_stopped();
     try {
-      libraries[i] = cache_.build(answers[i].kernel.program);
+      libraries[i] = cache_.build(answers[i].kernel.program, {}, device_.number);
     } catch (const CompileError& error) {
       if (!tentative)
         fail("the kernel for '{}' does not compile: {}", to_text(answers[i].problem.workload),
@@ -122,7 +121,7 @@ graph::Kernels ModelSession::build(const std::vector<Answer>& answers, bool tent
   for (size_t i = 0; i < answers.size(); ++i) {
     if (std::optional<Library>& library = libraries[i])
       kernels[to_text(answers[i].problem.workload)] =
-          std::make_shared<graph::LoadedKernel>(answers[i], *std::move(library));
+          std::make_shared<graph::LoadedKernel>(answers[i], *std::move(library), device_);
   }
   return kernels;
 }
@@ -138,11 +137,11 @@ std::map<std::string, std::string> ModelSession::faults_of(const graph::Kernels&
   std::vector<std::string> reasons(all.size());
   parallel_for(std::ssize(all), INT64_MAX, [&](int64_t i) {
     throw_if_stopped();
-    const auto& [answer, library, executable] = *all[i].second;
+    const auto& [answer, library, device, executable] = *all[i].second;
     const Program& program = answer.kernel.program;
     try {
-      check_once(program, library.path, {}, {}, options_.settings.max_error_for(program.workload),
-                 cache_);
+      check_once(program, library.path, {}, device,
+                 options_.settings.max_error_for(program.workload), cache_);
     } catch (const Error& error) {
       reasons[i] = error.what();
     }

@@ -18,6 +18,7 @@ class ModelSession {
 
   const Options& options() const { return options_; }
   const Target& target() const { return target_; }
+  const Device& device() const { return device_; }
   // Tells whether times that are taken here are the target's.
   bool is_on_target() const;
   const std::string& key() const { return key_; }
@@ -56,6 +57,7 @@ class ModelSession {
   std::shared_ptr<const graph::Plan> usual_;
   std::string key_;
   Target target_;
+  Device device_;
   CompileCache cache_;
   graph::ConstantBytes constants_;
 };

@@ -18,8 +18,8 @@ Roofline probed_roofline(ModelSession& session, DataType dtype) {
         default_answer({session.problem(probe), default_max_error(probe.out)}, "");
     const std::shared_ptr<const graph::LoadedKernel> built =
         session.build({answer}).begin()->second;
-    const DeviceLock cores = lock_cores(DeviceLock::Use::timing);
-    Verifier verifier(probe);
+    const DeviceLock device = lock_device(session.device(), DeviceLock::Use::timing);
+    Verifier verifier(probe, session.device());
     const std::unique_ptr<Kernel> kernel =
         verifier.load(answer.kernel.program, built->library.path);
     if (!verifier.verify_once(*kernel, default_max_error(probe.out)).ok()) continue;

@@ -52,7 +52,7 @@ Values Stopwatch::step_seconds(const graph::LoadedPlan& plan) {
 }
 
 void Stopwatch::run(const graph::LoadedPlan& plan, const Shape& sizes, std::span<double> seconds) {
-  if (workspace_bytes_ < plan.arena().bytes)
+  if (workspace_bytes_ < plan.arena().bytes && is_host(plan.device().backend))
     workspace_ = plan.allocate(workspace_bytes_ = plan.arena().bytes);
   std::vector<const void*> inputs(inputs_.size());
   std::vector<void*> outputs(outputs_.size());
@@ -74,7 +74,7 @@ const Arrays& Stopwatch::run(const graph::LoadedPlan& plan) {
 
 std::vector<PlanTimes> Stopwatch::time(const std::vector<const graph::LoadedPlan*>& plans,
                                        double seconds) {
-  const DeviceLock cores = lock_cores(DeviceLock::Use::timing);
+  const DeviceLock device = lock_device(plans.at(0)->device(), DeviceLock::Use::timing);
   const double start = steady_seconds();
   run(*plans.at(0));
   const bool is_quick = steady_seconds() - start < kQuickSeconds && timed_sizes_.size() == 1;

@@ -14,9 +14,13 @@ namespace {
 std::string vendor_line(const Finalist& kernel) {
   if (kernel.vendor.empty()) return "";
   const double ratio = kernel.vendor_time_us / kernel.time_us;
-  return fmt::format("{} takes {}, {:.2f}x our time{}", kernel.vendor,
+  const double tf32 = kernel.vendor_tf32_time_us;
+  const std::string with_tf32 =
+      tf32 > 0 ? fmt::format("; with TF32 {}, {:.2f}x", time_text(tf32), tf32 / kernel.time_us)
+               : "";
+  return fmt::format("{} takes {}, {:.2f}x our time{}{}", kernel.vendor,
                      time_text(kernel.vendor_time_us), ratio,
-                     ratio < 1 ? ", and is the better choice" : "");
+                     ratio < 1 ? ", and is the better choice" : "", with_tf32);
 }
 
 }  // namespace
@@ -68,6 +72,7 @@ Json to_json(const Answer& answer) {
   if (!kernel.vendor.empty()) {
     json["vendor"] = kernel.vendor;
     json["vendor_time_us"] = kernel.vendor_time_us;
+    if (kernel.vendor_tf32_time_us > 0) json["vendor_tf32_time_us"] = kernel.vendor_tf32_time_us;
   }
   if (!answer.note.empty()) json["note"] = answer.note;
   return json;

@@ -28,7 +28,8 @@ CheckedKernel::CheckedKernel(const Answer& answer, double max_error, CompileCach
       device_(require_device(answer)),
       library_(cache.build(program_, {}, device_.number).value()) {
   try {
-    require_right(program_, library_.path, device_, max_error);
+    require_right(program_, library_.path, device_, max_error,
+                  build_referee(program_, device_, cache).path);
   } catch (const Error& error) {
     const Candidate& candidate = answer.kernel.candidate;
     fail("the {} kernel for '{}' failed its check: {} (config: {})", candidate.family,

@@ -78,6 +78,7 @@ class ModelLibrary {
         cache_(cache) {}
 
   void write(const std::vector<LoadedPlan>& plans) {
+    backend_ = name(plans.at(0).device().backend);
     const WeightsFile weights = write_weights_file(plans, folder_ / (name_ + ".weights"));
     whole_ = {{"name", name_},
               {"kernels", ""},
@@ -92,6 +93,16 @@ class ModelLibrary {
     for (const auto& [dim, least, most] : dims)
       whole_["dims"] += fmt::format("{{{}, {}}}, ", least, most);
     for (size_t i = 0; i < plans.size(); ++i) add_plan(plans[i], i, weights.offsets[i]);
+    const Lowered& model = *plans[0].plan().model;
+    for (const std::vector<Port>* ports : {&model.inputs, &model.outputs}) {
+      for (const Port& port : *ports)
+        whole_["port_bytes"] += fmt::format("{}, ", port.tensor.bytes());
+    }
+    whole_.insert({{"input_count", std::to_string(model.inputs.size())},
+                   {"output_count", std::to_string(model.outputs.size())},
+                   {"kernel_count", std::to_string(numbers_.size())},
+                   {"declarations", fill(backend_ + "/declarations", whole_)},
+                   {"definitions", fill(backend_ + "/definitions", whole_)}});
     write_sources();
     build();
   }
@@ -102,7 +113,6 @@ class ModelLibrary {
     std::string text;
     size_t sources = 0;
     std::vector<std::string> flags;
-    std::string supported;
   };
 
   std::string sources_folder(size_t set) const { return fmt::format("{}/sources_{}", home_, set); }
@@ -123,18 +133,26 @@ class ModelLibrary {
 
   size_t add_kernel(const Answer& answer) {
     const Program& program = answer.kernel.program;
-    const auto [known, is_new] = numbers_.try_emplace(program.id(), units_.size());
+    const auto [known, is_new] = numbers_.try_emplace(program.id(), numbers_.size());
     if (!is_new) return known->second;
     const ExportedKernel kernel(program, answer.problem.target,
                                 fmt::format("{}_{}", name_, known->first.substr(0, 16)));
     code_ = backend_of(program.backend).host_code(kernel, cache_);
-    code_.substitutions["number"] = std::to_string(known->second);
-    whole_["kernels"] += fill("kernel", code_.substitutions);
+    code_.substitutions.insert({{"number", std::to_string(known->second)}, {"home", home_}});
+    whole_["kernels"] += fill(backend_ + "/kernel", code_.substitutions);
+    tests_.push_back(code_.substitutions.at("supported"));
     const std::string constants = constants_header(program.code);
-    units_.push_back({fmt::format("{}/{}.cc", home_, known->second),
-                      constants.substr(constants.find("#define")) + code_.files.at("kernel.cc"),
-                      add_sources(program.code.files), code_.compile_flags,
-                      code_.substitutions.at("supported")});
+    const std::string defines = constants.substr(constants.find("#define"));
+    const std::string stem = fmt::format("{}/{}", home_, known->second);
+    const size_t sources = add_sources(program.code.files);
+    if (!code_.compile_flags.empty()) {
+      units_.push_back(
+          {stem + ".cc", defines + code_.files.at("kernel.cc"), sources, code_.compile_flags});
+    } else {
+      // The kernel comes built, and its source is only there to be read.
+      built_[stem + ".cc"] = fmt::format("{}#include \"{}\"\n", defines, program.code.main_file);
+      for (const auto& [file, text] : code_.files) built_[fmt::format("{}.{}", stem, file)] = text;
+    }
     return known->second;
   }
 
@@ -149,7 +167,7 @@ class ModelLibrary {
       const PlanStep& step = loaded.plan().steps[i];
       const Answer& answer = loaded.kernels().at(step.text)->answer;
       const size_t kernel = add_kernel(answer);
-      tests.insert(units_[kernel].supported);
+      tests.insert(tests_[kernel]);
       target = answer.problem.target;
       for (const auto& [space, index, offset, slot] : loaded.locations(i)) {
         const bool is_weights = space == Location::Space::weights;
@@ -180,9 +198,10 @@ class ModelLibrary {
 
   void write_sources() {
     Substitutions cmake = {{"name", name_}, {"link_flags", kExportLinkFlags}, {"kernels", ""}};
-    cmake["libraries"] = fill_template("cpu/export/cmake.in", cmake);
+    cmake["libraries"] = fill_template(backend_ + "/export/cmake.in", cmake);
     Files files = {{name_ + ".h", fill("header", whole_)},
                    {name_ + ".cc", fill("interface", whole_)}};
+    files.merge(built_);
     for (const Unit& unit : units_) {
       files[unit.file] = unit.text;
       cmake["kernels"] += fill("cmake_kernel", {{"name", name_},
@@ -194,7 +213,8 @@ class ModelLibrary {
     for (const std::string& header : code_.headers)
       files[fmt::format("{}/{}", home_, header)] = export_source(header);
     for (const auto& [path, text] : embedded_model_sources()) {
-      if (path.ends_with(".h"))
+      const std::string folder = Path(path).parent_path().filename();
+      if (path.ends_with(".h") && (folder == "standalone" || folder == backend_))
         files[fmt::format("{}/{}", home_, Path(path).filename().string())] = text;
     }
     write_files(files, folder_);
@@ -231,10 +251,13 @@ class ModelLibrary {
   std::string home_;
   Path folder_;
   CompileCache& cache_;
+  std::string backend_;  // This names the folder of its templates.
   Substitutions whole_;
   HostCode code_;  // This is the last kernel's, whose headers and link flags are those of all.
   std::map<std::string, size_t> numbers_;  // The key is a Program's id.
+  std::vector<std::string> tests_;  // Each kernel has an expression for whether it runs here.
   std::vector<Unit> units_;
+  Files built_;
   std::vector<Files> sources_;
 };
 

@@ -7,13 +7,14 @@ namespace hone::graph {
 
 WeightsFile write_weights_file(const std::vector<LoadedPlan>& plans, const Path& path) {
   WeightsFile file{.bytes = sizeof(hone_compiled::WeightsHeader)};
-  std::map<std::string, std::pair<int64_t, std::string_view>> blocks;  // The key is a digest.
+  std::map<std::string, std::pair<int64_t, View>> blocks;  // The key is a digest.
   std::string identity;
   for (const LoadedPlan& plan : plans) {
     std::vector<int64_t>& offsets = file.offsets.emplace_back();
     for (const LoadedPlan::Block& block : plan.weights()) {
-      const std::string_view bytes(static_cast<const char*>(block.memory.get()), block.bytes);
-      const auto [entry, is_new] = blocks.try_emplace(digest(bytes), file.bytes, bytes);
+      const View bytes = plan.contents(block);
+      const auto [entry, is_new] = blocks.try_emplace(
+          digest({reinterpret_cast<const char*>(bytes.data()), bytes.size()}), file.bytes, bytes);
       if (is_new) file.bytes += round_up(block.bytes, hone_compiled::kAlignment);
       offsets.push_back(entry->second.first);
       identity += entry->first;
@@ -26,7 +27,7 @@ WeightsFile write_weights_file(const std::vector<LoadedPlan>& plans, const Path&
   std::ranges::copy(hone_compiled::kMagic, whole.begin());
   std::ranges::copy(file.build, whole.begin() + offsetof(hone_compiled::WeightsHeader, build));
   for (const auto& [key, block] : blocks)
-    std::ranges::copy(block.second, whole.begin() + block.first);
+    std::ranges::copy(block.second, reinterpret_cast<std::byte*>(whole.data()) + block.first);
   file.checksum = hone_compiled::checksum(whole.data(), whole.size());
   write_file(path, whole);
   return file;

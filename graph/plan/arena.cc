@@ -40,8 +40,12 @@ Arena::Arena(const Plan& plan, const std::vector<int64_t>& scratch_bytes)
       const PlanBuffer& buffer = plan.buffers[place.buffer];
       if (buffer.home != Home::arena) continue;
       Tenant& tenant = tenants[place.buffer];
+      // A GPU's indices are checked after the whole run.
+      const bool is_kept =
+          role == Role::indices && plan.steps[step].index_limit > 0 && !is_host(plan.backend);
       tenant = {round_up(buffer.bytes, kArenaAlignment), &buffers[place.buffer],
-                std::min(tenant.first, step), step};
+                std::min(tenant.first, step),
+                std::max(tenant.last, is_kept ? plan.steps.size() - 1 : step)};
     }
   }
   std::erase_if(tenants, [](const Tenant& tenant) { return tenant.offset == nullptr; });

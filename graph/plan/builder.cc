@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "graph/evaluate.h"
+#include "kernels/runtime/backend.h"
 #include "schema/workload_rules.h"
 #include "schema/workload_text.h"
 
@@ -69,17 +70,39 @@ Fusion PlanBuilder::constant_value(Term term) {
 }
 
 PlanStep& PlanBuilder::add_step(const std::string& name, const Workload& workload,
-                                const std::map<Role, BufferView>& operands) {
+                                std::map<Role, BufferView> operands) {
   try {
     validate(workload);
   } catch (const Error& error) {
     reject("the node '{}' cannot run: {}", printable(name), error.what());
   }
-  PlanStep& step = plan_.steps.emplace_back(PlanStep{name, workload, to_text(workload)});
-  for (const auto& [role, view] : operands)
-    step.operands[role] = {view.buffer,
-                           view.offset * element_bytes(tensor_of(workload, role).element)};
-  return step;
+  const int64_t alignment =
+      workload.as<Map>() != nullptr ? 1 : backend_of(plan_.backend).plan_alignment().value();
+  const BufferView wanted = operands.at(Role::output);
+  PlanStep step{name, workload, to_text(workload)};
+  for (auto& [role, view] : operands) {
+    const Element element = tensor_of(workload, role).element;
+    if (view.offset * element_bytes(element) % alignment != 0) {
+      const BufferView given = std::exchange(view, allocate(type_of(element), view.walk));
+      if (role != Role::output) copy(name, element, given, view);
+    }
+    step.operands[role] = {view.buffer, view.offset * element_bytes(element)};
+  }
+  const size_t number = plan_.steps.size();
+  plan_.steps.push_back(std::move(step));
+  copy(name, tensor_of(workload, Role::output).element, operands.at(Role::output), wanted);
+  return plan_.steps[number];
+}
+
+// The two have the same walk. What that repeats is copied once, and nothing is if they are the
+// same.
+void PlanBuilder::copy(const std::string& name, Element element, BufferView from, BufferView to) {
+  if (from == to) return;
+  std::erase_if(from.walk, [](const Factor& factor) { return factor.stride == 0; });
+  to.walk = from.walk;
+  Shape shape;
+  for (const Factor& factor : from.walk) shape.push_back(factor.size);
+  store(name, Fusion(from, element, shape), to);
 }
 
 bool PlanBuilder::add_map(const std::string& name, const Fusion& fusion,

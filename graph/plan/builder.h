@@ -14,6 +14,7 @@ class PlanBuilder {
 
   // Tells whether the plan is one of several whose steps have to serve a range of sizes.
   bool has_ranges() const { return has_ranges_; }
+  bool is_for_host() const { return is_host(plan_.backend); }
   bool chooses(const std::string& knob, const std::string& value) const {
     return to_text(plan_.choices.at(knob)) == value;
   }
@@ -36,12 +37,14 @@ class PlanBuilder {
   // Gives the term in this layout, from a copy if need be.
   BufferView laid_out(Term term, const Walk& walk);
 
+  // An operand that is not aligned as the back end needs goes through a copy.
   PlanStep& add_step(const std::string& name, const Workload& workload,
-                     const std::map<Role, BufferView>& operands);
+                     std::map<Role, BufferView> operands);
 
  private:
   Fusion constant_value(Term term);
   bool add_map(const std::string& name, const Fusion& fusion, const BufferView& destination);
+  void copy(const std::string& name, Element element, BufferView from, BufferView to);
   Fusion copied(const std::string& name, const Fusion& fusion, const Walk& walk);
 
   Plan& plan_;

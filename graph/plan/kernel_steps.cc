@@ -114,7 +114,8 @@ class KernelStep {
   bool take_scaled_input(const Fusion& input, Conv& conv) {
     const auto factors = input.factors();
     if (!factors || !conv.is_pointwise() || workload_.dtype != DataType::f32 ||
-        !builder_.chooses("scales", "fused") || (builder_.has_ranges() && conv.axes.size() == 1))
+        !builder_.is_for_host() || !builder_.chooses("scales", "fused") ||
+        (builder_.has_ranges() && conv.axes.size() == 1))
       return false;
     const Walk spread = joined({{conv.n * conv.c, 1}, {conv.in_pixels(), 0}});
     for (const auto& [values, scales] : {std::pair{factors->first.view(), factors->second.view()},

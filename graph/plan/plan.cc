@@ -7,6 +7,7 @@
 
 #include "graph/plan/kernel_steps.h"
 #include "graph/ranges/ranged_plan.h"
+#include "kernels/runtime/backend.h"
 #include "schema/workload_rules.h"
 
 namespace hone::graph {
@@ -91,8 +92,8 @@ Config settled(const Config& choices) {
 }
 
 Plan plan_at_fixed_sizes(std::shared_ptr<const Lowered> model, const Config& choices,
-                         bool has_ranges) {
-  Plan plan{std::move(model), settled(choices)};
+                         BackendId backend, bool has_ranges) {
+  Plan plan{std::move(model), settled(choices), backend};
   const Readers readers(*plan.model);
   PlanBuilder builder(plan, has_ranges);
   Destinations destinations(*plan.model, readers, builder);
@@ -136,12 +137,19 @@ const std::vector<Knob>& plan_knobs() {
   return knobs;
 }
 
-std::shared_ptr<const Plan> make_plan(std::shared_ptr<const Lowered> model, const Config& choices) {
+std::shared_ptr<const Plan> make_plan(std::shared_ptr<const Lowered> model, const Config& choices,
+                                      BackendId backend) {
+  if (!backend_of(backend).plan_alignment())
+    reject("a whole model does not run on {}; `hone tune` and `hone export` take its layers",
+           name(backend));
+  if (model->samples && !is_host(backend))
+    reject("a model with a range runs only on a CPU; for {}, give each size one value",
+           name(backend));
   if (!model->samples)
-    return std::make_shared<Plan>(plan_at_fixed_sizes(std::move(model), choices, false));
-  std::vector<Plan> plans = {plan_at_fixed_sizes(model, choices, true)};
+    return std::make_shared<Plan>(plan_at_fixed_sizes(std::move(model), choices, backend, false));
+  std::vector<Plan> plans = {plan_at_fixed_sizes(model, choices, backend, true)};
   for (const std::shared_ptr<const Lowered>& other : model->others)
-    plans.push_back(plan_at_fixed_sizes(other, choices, true));
+    plans.push_back(plan_at_fixed_sizes(other, choices, backend, true));
   return std::make_shared<Plan>(plan_for_ranges(std::move(plans)));
 }
 

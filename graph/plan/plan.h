@@ -36,6 +36,7 @@ struct PlanStep {
 struct Plan {
   std::shared_ptr<const Lowered> model;
   Config choices;
+  BackendId backend = kHostBackend;
   std::vector<PlanBuffer> buffers;
   std::vector<PlanStep> steps;
   // With ranges, the buffers are those of the largest sizes.
@@ -49,8 +50,9 @@ struct Plan {
 // is the usual one.
 const std::vector<Knob>& plan_knobs();
 
-// A choice that is left out, or that this release does not know, has its usual value.
+// A choice that is left out, or that this release does not know, has its usual value. Rejects a
+// model that the back end cannot run.
 std::shared_ptr<const Plan> make_plan(std::shared_ptr<const Lowered> model,
-                                      const Config& choices = {});
+                                      const Config& choices = {}, BackendId backend = kHostBackend);
 
 }  // namespace hone::graph

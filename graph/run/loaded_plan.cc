@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/parallel.h"
 #include "graph/evaluate.h"
+#include "graph/run/replay.h"
 #include "kernels/runtime/backend.h"
 #include "kernels/runtime/refusals.h"
 
@@ -18,10 +19,12 @@ Bytes encoded(Term constant) {
 
 }  // namespace
 
-LoadedKernel::LoadedKernel(Answer chosen, Library built)
+LoadedKernel::LoadedKernel(Answer chosen, Library built, Device place)
     : answer(std::move(chosen)),
       library(std::move(built)),
-      executable(backend_of(kHostBackend).load(answer.kernel.program, library.path, {}, nullptr)) {}
+      device(std::move(place)),
+      executable(
+          backend_of(device.backend).load(answer.kernel.program, library.path, device, nullptr)) {}
 
 const Bytes& ConstantBytes::of(Term constant) {
   {
@@ -47,8 +50,8 @@ LoadedPlan::LoadedPlan(std::shared_ptr<const Plan> plan, const Kernels& kernels,
       if (buffer.home != Home::constant || block.memory) continue;
       block = {allocate(buffer.bytes), buffer.bytes};
       ConstantBytes own;
-      std::ranges::copy((constants != nullptr ? *constants : own).of(buffer.constant),
-                        static_cast<std::byte*>(block.memory.get()));
+      const Bytes& bytes = (constants != nullptr ? *constants : own).of(buffer.constant);
+      any_executable().upload(block.memory.get(), bytes.data(), bytes.size(), nullptr);
     }
   }
 }
@@ -64,11 +67,13 @@ void LoadedPlan::share_weights() {
   static std::map<std::string, std::weak_ptr<void>> known;
   for (Block& block : weights_) {
     if (block.bytes == 0) continue;
-    const std::string_view own(static_cast<const char*>(block.memory.get()), block.bytes);
-    const std::string key = fmt::format("{} {}", block.bytes, digest(own));
+    const View own = contents(block);
+    const std::string key =
+        fmt::format("{} {} {} {}", name(device().backend), device().number, block.bytes,
+                    digest({reinterpret_cast<const char*>(own.data()), own.size()}));
     const std::lock_guard lock(mutex);
     const Memory other = known[key].lock();
-    if (other && own == std::string_view(static_cast<const char*>(other.get()), block.bytes))
+    if (other && std::memcmp(own.data(), contents({other, block.bytes}).data(), own.size()) == 0)
       block.memory = other;
     known[key] = block.memory;
   }
@@ -90,6 +95,7 @@ void LoadedPlan::take(const Kernels& kernels, ConstantBytes* constants) {
   }
   parallel_for(std::ssize(changed), INT64_MAX, [&](int64_t i) { pack(changed[i], constants); });
   arena_ = Arena(*plan_, scratch);
+  if (!is_host(device().backend)) replay_ = std::make_shared<Replay>();
   for (size_t i = 0; i < steps_.size(); ++i) {
     Step& step = steps_[i];
     step.locations.clear();
@@ -112,17 +118,28 @@ void LoadedPlan::pack(size_t step, ConstantBytes* constants) try {
   const Program& program = kernel.answer.kernel.program;
   const int64_t bytes = program.bytes(Role::packed);
   weights_[step] = {kernel.executable->allocate(bytes), bytes};
-  std::memset(weights_[step].memory.get(), 0, bytes);
+  const bool is_on_host = is_host(kernel.device.backend);
+  if (is_on_host) std::memset(weights_[step].memory.get(), 0, bytes);
+  if (!is_on_host)
+    kernel.executable->upload(weights_[step].memory.get(), Bytes(bytes).data(), bytes, nullptr);
   ConstantBytes own;
   Addresses addresses;
   for (const auto& [role, term] : plan_->steps[step].constants)
     addresses.set(
         role, const_cast<std::byte*>((constants != nullptr ? *constants : own).of(term).data()));
   require_exact_results(program.workload, addresses);
+  std::vector<Memory> copies;
+  for (const auto& [role, term] : plan_->steps[step].constants) {
+    if (is_on_host) break;
+    void* copy = copies.emplace_back(kernel.executable->allocate(program.bytes(role))).get();
+    kernel.executable->upload(copy, addresses[role], program.bytes(role), nullptr);
+    addresses.set(role, copy);
+  }
   Shape sizes = largest_sizes(ranges_of(program.workload));
   addresses.set(Role::sizes, sizes.data());
   addresses.set(Role::packed, weights_[step].memory.get());
   kernel.executable->launch(Stage::pack, addresses, nullptr);
+  kernel.executable->wait(nullptr);
 } catch (const Error& error) {
   fail(error.kind(), "the node '{}': {}", printable(plan_->steps[step].name), error.what());
 }
@@ -149,45 +166,70 @@ int64_t LoadedPlan::weight_bytes() const {
 }
 
 Memory LoadedPlan::allocate(int64_t bytes) const {
-  return steps_.empty() ? nullptr : steps_[0].kernel->executable->allocate(bytes);
+  return steps_.empty() ? nullptr : any_executable().allocate(bytes);
+}
+
+View LoadedPlan::contents(const Block& block) const {
+  if (block.bytes == 0 || is_host(device().backend))
+    return View(
+        {static_cast<const std::byte*>(block.memory.get()), static_cast<size_t>(block.bytes)});
+  Bytes bytes(block.bytes);
+  any_executable().download(block.memory.get(), bytes.data(), bytes.size(), nullptr);
+  return View::owning(std::move(bytes));
+}
+
+Addresses LoadedPlan::addresses_of(size_t step, const Bases& bases) const {
+  const auto base_of = [&](const Location& location) -> void* {
+    switch (location.space) {
+      case Location::Space::workspace: return bases.workspace;
+      case Location::Space::weights: return weights_[location.index].memory.get();
+      case Location::Space::input: return const_cast<void*>(bases.inputs[location.index]);
+      case Location::Space::output: return bases.outputs[location.index];
+      case Location::Space::slots: return bases.slots;
+      case Location::Space::nowhere: break;
+    }
+    return nullptr;
+  };
+  const auto& [kernel, locations, check] = steps_[step];
+  Addresses addresses;
+  for (size_t at = 0; at < locations.size(); ++at) {
+    const Location& own = locations[at];
+    addresses.set(kernel->answer.kernel.program.buffers[at].role,
+                  static_cast<std::byte*>(base_of(own)) + own.offset +
+                      (own.slot >= 0 ? bases.slots[own.slot] : 0));
+  }
+  return addresses;
+}
+
+void LoadedPlan::check_indices(size_t step, const void* indices, const int64_t* slots) const {
+  const hone_compiled::IndexCheck& check = steps_[step].check;
+  if (check.passes(indices, slots)) return;
+  reject("the node '{}' gets an index that is not among its {} entries",
+         printable(plan_->steps[step].name),
+         check.limit_slot >= 0 ? slots[check.limit_slot] : check.limit);
 }
 
 void LoadedPlan::run(std::span<const int64_t> sizes, std::span<const void* const> inputs,
                      std::span<void* const> outputs, void* workspace, void* threads,
                      std::span<double> seconds) const {
-  std::array<int64_t, hone_compiled::kMostSlots> values;
-  plan_->formulas.fill(sizes, values.data());
-  const auto base_of = [&](const Location& location) -> void* {
-    switch (location.space) {
-      case Location::Space::workspace: return workspace;
-      case Location::Space::weights: return weights_[location.index].memory.get();
-      case Location::Space::input: return const_cast<void*>(inputs[location.index]);
-      case Location::Space::output: return outputs[location.index];
-      case Location::Space::slots: return values.data();
-      case Location::Space::nowhere: break;
-    }
-    return nullptr;
-  };
+  if (replay_) return replay_->run(*this, inputs, outputs, {.waits = true, .seconds = seconds});
+  std::array<int64_t, hone_compiled::kMostSlots> slots;
+  plan_->formulas.fill(sizes, slots.data());
   double before = seconds.empty() ? 0 : steady_seconds();
   for (size_t i = 0; i < steps_.size(); ++i) {
-    const auto& [kernel, locations, check] = steps_[i];
-    Addresses addresses;
-    for (size_t at = 0; at < locations.size(); ++at) {
-      const Location& own = locations[at];
-      addresses.set(kernel->answer.kernel.program.buffers[at].role,
-                    static_cast<std::byte*>(base_of(own)) + own.offset +
-                        (own.slot >= 0 ? values[own.slot] : 0));
-    }
-    if (check.count > 0 && !check.passes(addresses[Role::indices], values.data())) {
-      reject("the node '{}' gets an index that is not among its {} entries",
-             printable(plan_->steps[i].name),
-             check.limit_slot >= 0 ? values[check.limit_slot] : check.limit);
-    }
-    kernel->executable->launch(Stage::run, addresses, threads);
+    const Addresses addresses = addresses_of(i, {inputs, outputs, workspace, slots.data()});
+    if (steps_[i].check.count > 0) check_indices(i, addresses[Role::indices], slots.data());
+    steps_[i].kernel->executable->launch(Stage::run, addresses, threads);
     if (seconds.empty()) continue;
     const double now = steady_seconds();
     seconds[i] = now - std::exchange(before, now);
   }
+}
+
+void LoadedPlan::run_in(void* stream, std::span<const void* const> inputs,
+                        std::span<void* const> outputs) const {
+  if (replay_) return replay_->run(*this, inputs, outputs, {.stream = stream});
+  if (!steps_.empty()) reject("only a model on a GPU runs in a stream");
 }
 
 }  // namespace hone::graph

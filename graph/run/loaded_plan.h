@@ -12,10 +12,11 @@
 namespace hone::graph {
 
 struct LoadedKernel {
-  LoadedKernel(Answer chosen, Library built);
+  LoadedKernel(Answer chosen, Library built, Device place = {});
 
   Answer answer;
   Library library;
+  Device device;
   std::unique_ptr<Executable> executable;
 };
 // The key is the workload's text.
@@ -42,7 +43,10 @@ struct Location {
   int slot = -1;  // If not negative, this formula adds to the offset.
 };
 
-// Several threads may run it at once, each with a workspace of its own.
+class Replay;
+
+// Several threads may run it at once, each with a workspace of its own. On a GPU they take turns at
+// one that the plan keeps.
 class LoadedPlan {
  public:
   struct Block {
@@ -65,6 +69,9 @@ class LoadedPlan {
   // First comes a block for each step, and then one for each of the plan's buffers.
   const std::vector<Block>& weights() const { return weights_; }
   int64_t weight_bytes() const;
+  View contents(const Block& block) const;
+  // Without steps, it is on the host.
+  Device device() const { return steps_.empty() ? Device{} : steps_[0].kernel->device; }
   // These go by the buffers of the step's Program.
   const std::vector<Location>& locations(size_t step) const { return steps_[step].locations; }
   const hone_compiled::IndexCheck& index_check(size_t step) const { return steps_[step].check; }
@@ -73,11 +80,26 @@ class LoadedPlan {
   Memory allocate(int64_t bytes) const;
   // `threads` is null or a `const hone_threads*`. Rejects an index that is out of range. `seconds`
   // is empty, or gets each step's time. `sizes` has one within each of the model's ranges.
+  //
+  // On a GPU it takes no workspace, and each tensor may be there or on the host.
   void run(std::span<const int64_t> sizes, std::span<const void* const> inputs,
            std::span<void* const> outputs, void* workspace, void* threads = nullptr,
            std::span<double> seconds = {}) const;
+  // This is for a GPU. It returns once the work is in the stream, unless there are indices to
+  // check.
+  void run_in(void* stream, std::span<const void* const> inputs,
+              std::span<void* const> outputs) const;
 
  private:
+  friend class Replay;
+
+  // The spaces of a Location start here.
+  struct Bases {
+    std::span<const void* const> inputs;
+    std::span<void* const> outputs;
+    void* workspace;
+    int64_t* slots;
+  };
   struct Step {
     const LoadedKernel* kernel = nullptr;
     std::vector<Location> locations;
@@ -87,12 +109,17 @@ class LoadedPlan {
   void take(const Kernels& kernels, ConstantBytes* constants);
   void pack(size_t step, ConstantBytes* constants);
   Location locate(size_t step, Role role) const;
+  Addresses addresses_of(size_t step, const Bases& bases) const;
+  void check_indices(size_t step, const void* indices, const int64_t* slots) const;
+  // The executables of all steps share their device's memory.
+  const Executable& any_executable() const { return *steps_.at(0).kernel->executable; }
 
   std::shared_ptr<const Plan> plan_;
   Kernels kernels_;
   Arena arena_;
   std::vector<Step> steps_;
   std::vector<Block> weights_;
+  std::shared_ptr<Replay> replay_;  // Only a GPU has one. It ends before the weights are freed.
 };
 
 }  // namespace hone::graph

@@ -48,6 +48,7 @@ class CpuBackend final : public Backend {
             {"cross compiler", [&cache] { return cache.compiler(kOther).version(); }}};
   }
 
+  std::optional<int64_t> plan_alignment() const override { return 1; }
   int dlpack_device_type() const override { return kDLCPU; }
 
   void require_isa(const std::string& isa) const override { isa_named(isa); }

@@ -55,6 +55,9 @@ class HostExecutable final : public Executable {
     return memory;
   }
 
+  void upload(void* buffer, const void* from, size_t bytes, void*) const override {
+    std::memcpy(buffer, from, bytes);
+  }
   void download(const void* buffer, void* to, size_t bytes, void*) const override {
     std::memcpy(to, buffer, bytes);
   }

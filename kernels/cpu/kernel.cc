@@ -13,7 +13,6 @@
 #include "kernels/cpu/team.h"
 #include "kernels/runtime/guarded_buffers.h"
 #include "schema/custom/definition.h"
-#include "schema/strides.h"
 
 namespace hone::cpu {
 namespace {
@@ -187,35 +186,7 @@ class HostTensors : public Tensors {
       buffers_.try_emplace(
           tensor.role, tensor.span_bytes(),
           is_argument(tensor.role) ? custom::kAlignment : element_bytes(tensor.element));
-      if (!tensor.strides.empty()) strided_.emplace(tensor.role, tensor);
     }
-  }
-
-  void write(Role role, const Bytes& bytes) override {
-    const GuardedBuffer& buffer = buffers_.at(role);
-    if (strided_.contains(role)) return scatter(strided_.at(role), bytes.data(), buffer.data());
-    std::memcpy(buffer.data(), bytes.data(), buffer.size());
-  }
-
-  Bytes read(Role role) const override {
-    const GuardedBuffer& buffer = buffers_.at(role);
-    if (strided_.contains(role)) return gather(strided_.at(role), buffer.data());
-    return {buffer.data(), buffer.data() + buffer.size()};
-  }
-
-  View view(Role role) const override {
-    return strided_.contains(role) ? Tensors::view(role) : View(buffers_.at(role).bytes());
-  }
-  void edit(Role role, bool keeps, const Editor& editor) override {
-    strided_.contains(role) ? Tensors::edit(role, keeps, editor)
-                            : editor(buffers_.at(role).bytes());
-  }
-
-  bool has_spoilt_gaps() const override {
-    if (poisoned_output_.empty()) return false;
-    Bytes expected = poisoned_output_;
-    scatter(strided_.at(Role::output), read(Role::output).data(), expected.data());
-    return !std::ranges::equal(expected, buffers_.at(Role::output).bytes());
   }
 
  private:
@@ -224,16 +195,16 @@ class HostTensors : public Tensors {
     return std::make_unique<HostKernel>(program, binary, buffers_);
   }
 
-  void reset(Role role, Placement placement) override {
-    GuardedBuffer& buffer = buffers_.at(role);
-    buffer.reset(placement);
-    if (role == Role::output && strided_.contains(role))
-      poisoned_output_.assign(buffer.data(), buffer.data() + buffer.size());
+  void reset(Role role, Placement placement) override { buffers_.at(role).reset(placement); }
+  void write_memory(Role role, const Bytes& bytes) override {
+    std::memcpy(host_memory(role), bytes.data(), buffers_.at(role).size());
   }
+  Bytes read_memory(Role role) const override {
+    return {host_memory(role), host_memory(role) + buffers_.at(role).size()};
+  }
+  std::byte* host_memory(Role role) const override { return buffers_.at(role).data(); }
 
   std::map<Role, GuardedBuffer> buffers_;
-  std::map<Role, Tensor> strided_;
-  Bytes poisoned_output_;
 };
 
 }  // namespace

@@ -9,8 +9,12 @@
 
 namespace hone::cuda {
 
+// Code for Hopper's own instructions is built for this, and runs on sm_90 alone.
+constexpr const char* kHopperOnly = "sm_90a";
+
 // 90 for "sm_90".
 inline int64_t capability_of(const std::string& isa) {
+  if (isa == kHopperOnly) return 90;
   const int64_t number = isa.starts_with("sm_") ? parse_integer(isa.substr(3)).value_or(0) : 0;
   if (number < 10) reject("isa={} is no CUDA architecture, such as sm_90", printable(isa));
   return number;

@@ -5,12 +5,16 @@
 #include <algorithm>
 
 #include "kernels/compile/compile_cache.h"
+#include "kernels/compile/sources.h"
+#include "kernels/cuda/architecture.h"
 #include "kernels/cuda/executable.h"
 #include "kernels/cuda/export/host_code.h"
 #include "kernels/cuda/kernel.h"
 #include "kernels/cuda/queue.h"
+#include "kernels/cuda/recording.h"
 #include "kernels/cuda/vendor/call.h"
 #include "kernels/gpu/backend.h"
+#include "kernels/verify/referee.h"
 
 namespace hone::cuda {
 namespace {
@@ -32,7 +36,7 @@ class CudaBackend final : public gpu::GpuBackend {
   std::string toolchain(const FoundDevice& found, CompileCache& cache) const override {
     const std::string& version = nvrtc_version(cache);
     const std::string nvrtc = version.substr(0, version.find(" for "));
-    const std::string& isa = found.targets[0].isa;
+    const std::string isa = found.targets[0].isa == "sm_90" ? kHopperOnly : found.targets[0].isa;
     if (std::ranges::count(split_words(version), isa) == 0)
       fail("{} cannot build for {}; name one that can in HONE_NVRTC", nvrtc, isa);
     return nvrtc + ", " + found.driver;
@@ -73,9 +77,20 @@ class CudaBackend final : public gpu::GpuBackend {
     return std::make_shared<Queue>(device.number);
   }
 
-  std::optional<Program> vendor_program(const Workload& workload,
-                                        const Target& target) const override {
-    return cuda::vendor_program(workload, target);
+  std::vector<Program> vendor_programs(const Workload& workload,
+                                       const Target& target) const override {
+    return cuda::vendor_programs(workload, target);
+  }
+
+  std::optional<Code> referee_code(const std::string& isa) const override {
+    return code_of("kernels/cuda/referee/device.cc", {},
+                   {fmt::format("sm_{}", capability_of(isa))});
+  }
+
+  std::optional<int64_t> plan_alignment() const override { return kLeastAlignment; }
+  std::unique_ptr<Recording> record(const Device& device, size_t steps,
+                                    const EnqueueStep& enqueue) const override {
+    return record_steps(device.number, steps, enqueue);
   }
 
   HostCode host_code(const ExportedKernel& kernel, CompileCache& cache) const override {
@@ -87,6 +102,10 @@ class CudaBackend final : public gpu::GpuBackend {
   }
 
  private:
+  bool is_for(const std::string& feature, const std::string& isa) const override {
+    return capability_of(feature) == capability_of(isa);
+  }
+
   const std::string& nvrtc_version(CompileCache& cache) const {
     return cache.compiler(compiler_for({}, 0)).version();
   }

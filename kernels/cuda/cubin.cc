@@ -51,6 +51,8 @@ Function* Cubin::function_for(const Launch& launch, const Gpu& gpu) const {
     fail("{} has a grid of {} blocks, which CUDA does not allow", launch.entry,
          shape_text(launch.grid));
   }
+  if (!launch.tensor_maps.empty() && driver().encode_tiled == nullptr)
+    fail("{} needs a driver for CUDA 12 or later", launch.entry);
   Function* function = function_named(launch.entry);
   int threads = 0;
   int registers = 0;

@@ -27,6 +27,9 @@ Driver start() {
   Driver api;
 #define HONE_BIND(member, name, suffix, ...) library.bind(api.member, #name #suffix);
   HONE_CUDA_FUNCTIONS(HONE_BIND)
+  if (driver_version() >= 12000) {
+    HONE_CUDA_12_FUNCTIONS(HONE_BIND)
+  }
   if (const int result = api.init(0); result != 0) {
     fail(ErrorKind::unavailable, "the NVIDIA driver does not start: {}", name_of(api, result));
   }

@@ -10,6 +10,8 @@
 #include <memory>
 #include <type_traits>
 
+#include "kernels/cuda/enqueue.h"
+
 namespace hone::cuda {
 
 // An address on the device. It is no pointer, so host code cannot read through it.
@@ -47,6 +49,7 @@ struct Stream;
   X(upload, cuMemcpyHtoD, _v2, 3020, DevicePointer, const void*, size_t)                         \
   X(download, cuMemcpyDtoH, _v2, 3020, void*, DevicePointer, size_t)                             \
   X(copy, cuMemcpyDtoDAsync, _v2, 3020, DevicePointer, DevicePointer, size_t, Stream*)           \
+  X(copy_any, cuMemcpyAsync, , 4000, DevicePointer, DevicePointer, size_t, Stream*)              \
   X(fill_words, cuMemsetD32Async, , 3020, DevicePointer, unsigned, size_t, Stream*)              \
   X(load_module, cuModuleLoadData, , 2000, Module**, const void*)                                \
   X(unload_module, cuModuleUnload, , 2000, Module*)                                              \
@@ -62,6 +65,8 @@ struct Stream;
   X(create_event, cuEventCreate, , 2000, Event**, unsigned)                                      \
   X(destroy_event, cuEventDestroy, _v2, 4000, Event*)                                            \
   X(record_event, cuEventRecord, , 2000, Event*, Stream*)                                        \
+  X(record_event_as, cuEventRecordWithFlags, , 11010, Event*, Stream*, unsigned)                 \
+  X(await_event, cuStreamWaitEvent, , 3020, Stream*, Event*, unsigned)                           \
   X(elapsed_ms, cuEventElapsedTime, , 2000, float*, Event*, Event*)                              \
   X(begin_capture, cuStreamBeginCapture, _v2, 10010, Stream*, int)                               \
   X(end_capture, cuStreamEndCapture, , 10000, Stream*, Graph**)                                  \
@@ -69,6 +74,14 @@ struct Stream;
   X(instantiate, cuGraphInstantiateWithFlags, , 11040, GraphExec**, Graph*, uint64_t)            \
   X(destroy_graph_exec, cuGraphExecDestroy, , 10000, GraphExec*)                                 \
   X(launch_graph, cuGraphLaunch, , 10000, GraphExec*, Stream*)
+
+// A driver has these from CUDA 12 on, and an older one is given no kernel that needs them.
+#define HONE_CUDA_12_FUNCTIONS(X)                                                                  \
+  X(encode_tiled, cuTensorMapEncodeTiled, , 12000, hone_cuda::EncodedMap*, int, unsigned, void*,   \
+    const uint64_t*, const uint64_t*, const unsigned*, const unsigned*, int, int, int, int)        \
+  X(encode_im2col, cuTensorMapEncodeIm2col, , 12000, hone_cuda::EncodedMap*, int, unsigned, void*, \
+    const uint64_t*, const uint64_t*, const int*, const int*, unsigned, unsigned, const unsigned*, \
+    int, int, int, int)
 
 // X(ours, cuda.h's, value)
 #define HONE_CUDA_CONSTANTS(X)                                                \
@@ -86,6 +99,9 @@ struct Stream;
   X(kFunctionThreads, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, 0)             \
   X(kFunctionRegisters, CU_FUNC_ATTRIBUTE_NUM_REGS, 4)                        \
   X(kFunctionSharedBytes, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 8) \
+  X(kNonBlocking, CU_STREAM_NON_BLOCKING, 1)                                  \
+  X(kUntimed, CU_EVENT_DISABLE_TIMING, 2)                                     \
+  X(kInGraph, CU_EVENT_RECORD_EXTERNAL, 1)                                    \
   X(kCaptureRelaxed, CU_STREAM_CAPTURE_MODE_RELAXED, 2)
 
 // NOLINTNEXTLINE(bugprone-macro-parentheses): `ours` is the name being declared.
@@ -96,6 +112,7 @@ struct Driver {
 #define HONE_DECLARE(member, name, suffix, version, ...) \
   std::add_pointer_t<int(__VA_ARGS__)> member = nullptr;
   HONE_CUDA_FUNCTIONS(HONE_DECLARE)
+  HONE_CUDA_12_FUNCTIONS(HONE_DECLARE)
 #undef HONE_DECLARE
 };
 

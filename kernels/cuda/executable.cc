@@ -3,6 +3,7 @@
 #include "kernels/cuda/cubin.h"
 #include "kernels/cuda/enqueue.h"
 #include "kernels/cuda/queue.h"
+#include "kernels/gpu/launches.h"
 
 namespace hone::cuda {
 namespace {
@@ -10,32 +11,14 @@ namespace {
 // This handle means another stream in each thread.
 constexpr uintptr_t kPerThreadStream = 2;
 
-// This leaves the caller's own context as it was.
-class InContext {
- public:
-  explicit InContext(const PrimaryContext& context)
-      : status_(driver().push_context(context.get())) {}
-  InContext(const InContext&) = delete;
-  InContext& operator=(const InContext&) = delete;
-  // NOLINTNEXTLINE(bugprone-exception-escape): the driver was loaded before this was made.
-  ~InContext() {
-    Context* ours = nullptr;
-    if (status_ == 0) driver().pop_context(&ours);
-  }
-
-  void require() const { check(status_, "opening the GPU"); }
-
- private:
-  int status_;
-};
-
 class CudaExecutable final : public Executable {
  public:
   CudaExecutable(const Program& program, const Path& binary, int gpu_number)
       : context_(std::make_shared<PrimaryContext>(gpu_number)),
         table_(program),
         buffers_(program.buffers),
-        symbols_(program.symbols()) {
+        symbols_(program.symbols()),
+        alignment_(program.code.constants.contains(gpu::kAnyAlignment) ? 1 : kLeastAlignment) {
     const InContext entered(*context_);
     entered.require();
     auto cubin = std::make_unique<Cubin>(binary);
@@ -56,8 +39,8 @@ class CudaExecutable final : public Executable {
   void launch(Stage stage, const Addresses& addresses, void* given_stream) const override {
     for (const Buffer& buffer : buffers_) {
       if (!is_quantisation(buffer.role) &&
-          reinterpret_cast<uintptr_t>(addresses[buffer.role]) % kLeastAlignment != 0)
-        reject("{} must be aligned to {} bytes on a CUDA GPU", name(buffer.role), kLeastAlignment);
+          reinterpret_cast<uintptr_t>(addresses[buffer.role]) % alignment_ != 0)
+        reject("{} must be aligned to {} bytes on a CUDA GPU", name(buffer.role), alignment_);
     }
     const InContext entered(*context_);
     entered.require();
@@ -68,8 +51,7 @@ class CudaExecutable final : public Executable {
     }
     const LaunchTable::Buffers buffers = table_.buffers(addresses);
     for (size_t i = table_.first_of(stage); i < table_.end_of(stage); ++i) {
-      check(hone_cuda::enqueue(driver().launch, functions_[i], table_.steps()[i], buffers.data(),
-                               stream),
+      check(hone_cuda::enqueue(driver(), functions_[i], table_.steps()[i], buffers.data(), stream),
             "launching the kernel");
     }
   }
@@ -90,6 +72,13 @@ class CudaExecutable final : public Executable {
             }};
   }
 
+  void upload(void* buffer, const void* from, size_t bytes, void* stream) const override {
+    const InContext entered(*context_);
+    entered.require();
+    copy_any(buffer, from, bytes, static_cast<Stream*>(stream));
+    wait(stream);
+  }
+
   void download(const void* buffer, void* to, size_t bytes, void* stream) const override {
     wait(stream);
     const InContext entered(*context_);
@@ -105,6 +94,7 @@ class CudaExecutable final : public Executable {
   LaunchTable table_;
   std::vector<Buffer> buffers_;
   std::vector<Buffer> symbols_;
+  int64_t alignment_;
   std::unique_ptr<Cubin> cubin_;  // The context must be current when it is made and destroyed.
   std::vector<Function*> functions_;
 };

@@ -2,14 +2,12 @@
 
 #include <array>
 
-#include "base/files.h"
+#include "base/error.h"
+#include "base/text.h"
 #include "kernels/cuda/driver.h"
 
 namespace hone::cuda {
 namespace {
-
-constexpr int kNewestMajor = 13;
-constexpr int kOldestMajor = 11;
 
 Gpu describe_gpu(int number) {
   const Driver& api = driver();
@@ -56,29 +54,6 @@ std::vector<Gpu> find_gpus() {
 std::string driver_version_text() {
   const int version = driver_version();
   return fmt::format("{}.{}", version / 1000, version % 1000 / 10);
-}
-
-SharedLibrary toolkit_library(const std::string& what, const std::string& stem) {
-  int newest = kNewestMajor;
-  try {
-    newest = std::max(driver_version() / 1000, kOldestMajor);
-  } catch (const Error&) {
-    // Without a driver, code is built for another machine.
-  }
-  std::vector<std::string> names;
-  for (int major = newest; major >= kOldestMajor; --major) {
-    // All of NVRTC 11 from 11.2 on goes by that version.
-    names.push_back(
-        fmt::format("{}.{}{}", stem, major, major == 11 && what == "NVRTC" ? ".2" : ""));
-  }
-  return {what, names, toolkit_folders()};
-}
-
-std::vector<std::string> toolkit_folders() {
-  std::vector<std::string> folders = {"/usr/local/cuda/lib64"};
-  if (const auto home = environment_variable("CUDA_HOME"))
-    folders.insert(folders.begin(), {*home + "/lib64", *home + "/lib"});
-  return folders;
 }
 
 }  // namespace hone::cuda

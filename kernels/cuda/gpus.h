@@ -1,10 +1,9 @@
-// This machine's NVIDIA GPUs, and where their libraries are.
+// This machine's NVIDIA GPUs.
 #pragma once
 
 #include <string>
 #include <vector>
 
-#include "base/shared_library.h"
 #include "schema/target.h"
 
 namespace hone::cuda {
@@ -21,11 +20,5 @@ std::vector<Gpu> find_gpus();
 
 // "13.0".
 std::string driver_version_text();
-
-// Says where the toolkit's libraries are looked for after the loader's own places.
-std::vector<std::string> toolkit_folders();
-
-// `stem` is the file's name up to the major version, which is the newest that the driver runs.
-SharedLibrary toolkit_library(const std::string& what, const std::string& stem);
 
 }  // namespace hone::cuda

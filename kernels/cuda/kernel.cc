@@ -18,7 +18,7 @@ constexpr int kLargestBatch = 100;
 struct DeviceMemory {
   DeviceMemory(const Workload& workload, int gpu_number) : queue(gpu_number) {
     for (const Tensor& tensor : tensors_of(workload))
-      tensors.try_emplace(tensor.role, queue, tensor.bytes());
+      tensors.try_emplace(tensor.role, queue, tensor.span_bytes());
   }
 
   // Writing twice its size leaves nothing else in L2.
@@ -100,9 +100,9 @@ class GpuKernel : public Kernel {
   // A graph keeps the host's cost of each launch out of the time.
   void launch_graph(int runs) {
     if (!graphs_.contains(runs)) {
-      graphs_.emplace(runs, queue_.capture([&] {
-        for (int i = 0; i < runs; ++i) enqueue_run();
-      }));
+      graphs_.emplace(runs, capture(queue_.stream(), [&] {
+                        for (int i = 0; i < runs; ++i) enqueue_run();
+                      }));
     }
     check(driver().launch_graph(graphs_.at(runs).get(), queue_.stream()), "running the kernel");
   }
@@ -122,14 +122,17 @@ class GpuTensors : public Tensors {
   GpuTensors(const Workload& workload, int gpu_number)
       : Tensors(workload), memory_(std::make_unique<DeviceMemory>(workload, gpu_number)) {}
 
-  void write(Role role, const Bytes& bytes) override { memory_->tensors.at(role).write(bytes); }
-  Bytes read(Role role) const override { return memory_->tensors.at(role).read(); }
-
   std::unique_ptr<Kernel> make_kernel(const Program& program, const Path& binary) const override {
     return std::make_unique<GpuKernel>(program, binary, *memory_);
   }
 
+  void* device_memory(Role role) const override { return memory_->tensors.at(role).address(); }
+
  private:
+  void write_memory(Role role, const Bytes& bytes) override {
+    memory_->tensors.at(role).write(bytes);
+  }
+  Bytes read_memory(Role role) const override { return memory_->tensors.at(role).read(); }
   void reset(Role role, Placement placement) override {
     memory_->tensors.at(role).reset(placement);
   }

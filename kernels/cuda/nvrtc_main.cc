@@ -11,7 +11,8 @@
 
 #include "base/error.h"
 #include "base/files.h"
-#include "kernels/cuda/gpus.h"
+#include "kernels/cuda/architecture.h"
+#include "kernels/cuda/toolkit.h"
 
 namespace hone::cuda {
 namespace {
@@ -20,7 +21,7 @@ struct Unit;  // nvrtcProgram.
 
 class Nvrtc : public SharedLibrary {
  public:
-  Nvrtc() : SharedLibrary(open()) { call("nvrtcVersion", &major_, &minor_); }
+  Nvrtc() : SharedLibrary(open_nvrtc()) { call("nvrtcVersion", &major_, &minor_); }
 
   // From 12.9 on it would start the driver on every call, for a cache that Hone has itself.
   bool has_cache() const { return std::pair(major_, minor_) >= std::pair(12, 9); }
@@ -40,16 +41,13 @@ class Nvrtc : public SharedLibrary {
     call("nvrtcGetNumSupportedArchs", &count);
     std::vector<int> architectures(count);
     call("nvrtcGetSupportedArchs", architectures.data());
-    return fmt::format("NVRTC {}.{} for sm_{}", major_, minor_, fmt::join(architectures, " sm_"));
+    // The list leaves out the names with a letter.
+    const bool has_hopper = major_ != 11 && std::ranges::count(architectures, 90) > 0;
+    return fmt::format("NVRTC {}.{} for sm_{}{}", major_, minor_, fmt::join(architectures, " sm_"),
+                       has_hopper ? std::string(" ") + kHopperOnly : "");
   }
 
  private:
-  static SharedLibrary open() {
-    const std::optional<std::string> chosen = environment_variable("HONE_NVRTC");
-    return chosen ? SharedLibrary("the NVRTC that HONE_NVRTC names", {*chosen})
-                  : toolkit_library("NVRTC", "libnvrtc.so");
-  }
-
   int major_ = 0;
   int minor_ = 0;
 };
@@ -65,8 +63,12 @@ int compile(const std::vector<std::string>& words, std::vector<std::string> more
   const std::string architecture = "--gpu-architecture=" + words[0];
   std::vector<const char*> options = {architecture.c_str(), "--include-path=."};
   if (join(more, " ").find("-std=") == std::string::npos) options.push_back("--std=c++17");
-  for (const Path libraries : toolkit_folders()) {
-    if (const Path headers = libraries.parent_path() / "include"; std::filesystem::exists(headers))
+  std::vector<std::string> folders = toolkit_folders();
+  folders.insert(folders.begin(), nvrtc.folder_of("nvrtcVersion"));
+  for (const Path libraries : folders) {
+    const Path headers = libraries.parent_path() / "include";
+    if (std::filesystem::exists(headers / "cuda_fp16.h") ||
+        std::filesystem::exists(headers / "crt"))
       more.push_back("--include-path=" + headers.string());
   }
   for (const std::string& option : more) options.push_back(option.c_str());

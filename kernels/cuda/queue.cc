@@ -10,20 +10,35 @@ namespace {
 constexpr int64_t kGuardBytes = 4096;
 
 // Its work is in order with the copies, which go through the default stream.
-Owned<Stream> make_stream(const PrimaryContext& context) {
+Owned<Stream> stream_in(const PrimaryContext& context) {
   check(driver().set_context(context.get()), "opening the GPU");
-  Stream* stream = nullptr;
-  check(driver().create_stream(&stream, 0), "making a stream");
-  return {stream, driver().destroy_stream};
-}
-
-Owned<Event> make_event() {
-  Event* event = nullptr;
-  check(driver().create_event(&event, 0), "making an event");
-  return {event, driver().destroy_event};
+  return make_stream(0);
 }
 
 }  // namespace
+
+Owned<Stream> make_stream(unsigned flags) {
+  Stream* stream = nullptr;
+  check(driver().create_stream(&stream, flags), "making a stream");
+  return {stream, driver().destroy_stream};
+}
+
+Owned<Event> make_event(unsigned flags) {
+  Event* event = nullptr;
+  check(driver().create_event(&event, flags), "making an event");
+  return {event, driver().destroy_event};
+}
+
+double microseconds_between(Event* start, Event* end) {
+  float milliseconds = 0;
+  check(driver().elapsed_ms(&milliseconds, start, end), "timing the kernel");
+  return std::max(1e3 * milliseconds, 1e-3);
+}
+
+void copy_any(void* to, const void* from, size_t bytes, Stream* stream) {
+  if (bytes > 0)
+    check(driver().copy_any(pointer_at(to), pointer_at(from), bytes, stream), "copying a tensor");
+}
 
 PrimaryContext::PrimaryContext(int gpu_number) {
   check(driver().device(&device_, gpu_number), "finding the GPU");
@@ -33,21 +48,21 @@ PrimaryContext::PrimaryContext(int gpu_number) {
 Queue::Queue(int gpu_number)
     : gpu_(find_gpus().at(gpu_number)),
       context_(gpu_number),
-      stream_(make_stream(context_)),
+      stream_(stream_in(context_)),
       start_(make_event()),
       end_(make_event()) {}
 
-Owned<GraphExec> Queue::capture(const std::function<void()>& enqueue) const {
+Owned<GraphExec> capture(Stream* stream, const std::function<void()>& enqueue) {
   Graph* graph = nullptr;
-  check(driver().begin_capture(stream(), kCaptureRelaxed), "starting a graph");
+  check(driver().begin_capture(stream, kCaptureRelaxed), "starting a graph");
   try {
     enqueue();
   } catch (const Error&) {
     // Whatever refused to be recorded has not run, so the context is as good as before.
-    if (driver().end_capture(stream(), &graph) == 0) driver().destroy_graph(graph);
+    if (driver().end_capture(stream, &graph) == 0) driver().destroy_graph(graph);
     throw;
   }
-  if (driver().end_capture(stream(), &graph) != 0) fail("the kernel cannot be recorded in a graph");
+  if (driver().end_capture(stream, &graph) != 0) fail("the kernel cannot be recorded in a graph");
   const Owned<Graph> recorded(graph, driver().destroy_graph);
   GraphExec* ready = nullptr;
   check(driver().instantiate(&ready, graph, 0), "building a graph");
@@ -59,9 +74,20 @@ double Queue::microseconds_of(const std::function<void()>& enqueue) const {
   enqueue();
   check(driver().record_event(end_.get(), stream()), "timing the kernel");
   wait("running the kernel");
-  float milliseconds = 0;
-  check(driver().elapsed_ms(&milliseconds, start_.get(), end_.get()), "timing the kernel");
-  return std::max(1e3 * milliseconds, 1e-3);
+  return microseconds_between(start_.get(), end_.get());
+}
+
+double Queue::microseconds_each(const std::function<void()>& enqueue) const {
+  constexpr int kCalls = 5;
+  enqueue();
+  const Owned<GraphExec> calls = capture(stream(), [&] {
+    for (int i = 0; i < kCalls; ++i) enqueue();
+  });
+  const auto launch = [&] {
+    check(driver().launch_graph(calls.get(), stream()), "running a graph");
+  };
+  launch();
+  return microseconds_of(launch) / kCalls;
 }
 
 DeviceBuffer::DeviceBuffer(const Queue& queue, int64_t bytes)

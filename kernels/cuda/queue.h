@@ -34,6 +34,34 @@ class PrimaryContext {
   Context* context_ = nullptr;
 };
 
+// Makes a context current, and afterwards leaves the caller's own as it was.
+class InContext {
+ public:
+  explicit InContext(const PrimaryContext& context)
+      : status_(driver().push_context(context.get())) {}
+  InContext(const InContext&) = delete;
+  InContext& operator=(const InContext&) = delete;
+  // NOLINTNEXTLINE(bugprone-exception-escape): the driver was loaded before this was made.
+  ~InContext() {
+    Context* ours = nullptr;
+    if (status_ == 0) driver().pop_context(&ours);
+  }
+
+  void require() const { check(status_, "opening the GPU"); }
+
+ private:
+  int status_;
+};
+
+// These five work in the current context.
+Owned<Stream> make_stream(unsigned flags);
+Owned<Event> make_event(unsigned flags = 0);
+// Records what `enqueue` puts on the stream, without running it.
+Owned<GraphExec> capture(Stream* stream, const std::function<void()>& enqueue);
+double microseconds_between(Event* start, Event* end);
+// Either side may be on the host or on a GPU.
+void copy_any(void* to, const void* from, size_t bytes, Stream* stream);
+
 // Only one thread may use it. All else here must not outlive it.
 class Queue {
  public:
@@ -43,11 +71,11 @@ class Queue {
   Stream* stream() const { return stream_.get(); }
   void wait(const char* doing) const { check(driver().synchronise(stream()), doing); }
 
-  // Records what `enqueue` puts on the stream, without running it.
-  Owned<GraphExec> capture(const std::function<void()>& enqueue) const;
   // On the device's own clock. What is on the stream already hides the host's delays, and is not
   // counted.
   double microseconds_of(const std::function<void()>& enqueue) const;
+  // Times a few calls as one graph, after a first that may have more to do.
+  double microseconds_each(const std::function<void()>& enqueue) const;
 
  private:
   Gpu gpu_;

@@ -24,14 +24,30 @@ std::string described(const std::vector<Tensor>& tensors) {
   return each.empty() ? "none" : join(each, ", ");
 }
 
+std::string maps_text(const hone_launch::Step& step) {
+  if (step.map_count == 0) return "";
+  const auto list = [](const auto& numbers) {
+    return fmt::format("{{{}}}", fmt::join(numbers, ", "));
+  };
+  std::vector<std::string> maps;
+  for (const hone_launch::TensorMap& map : std::span(step.maps, step.map_count)) {
+    maps.push_back(fmt::format("\n     {{{}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}}}",
+                               map.position, map.offset, map.rounds_to_tf32, map.has_windows,
+                               map.rank, list(map.sizes), list(map.strides), list(map.box),
+                               list(map.steps), list(map.lower), list(map.upper)));
+  }
+  return fmt::format(", {}, {}", step.map_count, list(maps));
+}
+
 std::string step_text(const hone_launch::Step& step) {
   std::vector<std::string> arguments;
   for (const hone_launch::Argument& argument : std::span(step.arguments, step.argument_count))
     arguments.push_back(
         fmt::format("{{{}, {}, {}}}", argument.buffer, argument.bytes, argument.bits));
-  return fmt::format("    {{\"{}\", {{{}}}, {{{}}}, {}, {}, {},\n     {{{}}}, {}}},\n", step.entry,
-                     fmt::join(step.grid, ", "), fmt::join(step.group, ", "), step.slice,
-                     step.shared_bytes, step.argument_count, join(arguments, ", "), step.repeats);
+  return fmt::format("    {{\"{}\", {{{}}}, {{{}}}, {}, {}, {},\n     {{{}}}, {}{}}},\n",
+                     step.entry, fmt::join(step.grid, ", "), fmt::join(step.group, ", "),
+                     step.slice, step.shared_bytes, step.argument_count, join(arguments, ", "),
+                     step.repeats, maps_text(step));
 }
 
 }  // namespace

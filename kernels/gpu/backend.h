@@ -12,8 +12,14 @@ class GpuBackend : public Backend {
 
   std::optional<Device> device_for(const Code& code, const Target& preferred) const final;
   void require_isa(const std::string& isa) const final;
+  double slowest_rate(const Target& target) const final;
 
  private:
+  // Tells whether code with this one feature is for a device with that ISA.
+  virtual bool is_for(const std::string& feature, const std::string& isa) const {
+    return feature == isa;
+  }
+
   BackendId id_;
 };
 

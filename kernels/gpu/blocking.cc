@@ -12,6 +12,7 @@ constexpr int64_t kMostThreads = 256;  // Each can then have all 255 registers.
 // A thread has at most so many for a stage. It keeps an address for each.
 constexpr int64_t kMostLoads = 16;
 constexpr int64_t kLoadsOfAGuess = 8;
+constexpr int64_t kRaster = 8;  // This is as in device/raster.h.
 constexpr std::array<int64_t, 3> kDepths = {8, 16, 32};
 
 }  // namespace
@@ -53,23 +54,17 @@ Blocking::Block Blocking::block_of(const Config& config) const {
   return {sides, holder_.threads};
 }
 
-std::vector<int64_t> Blocking::splits() const {
-  return exact_enough(up_to({1, 2, 3, 4, 6, 8, 12, 16, 24, 32},
-                            matrices_.splits ? matrices_.taps * matrices_.tap_words / 32 : 1));
-}
-
 Space Blocking::space(std::vector<Knob> own) const {
-  const int64_t steps = matrices_.taps * matrices_.tap_words;
   own.insert(own.end(),
              {number_knob(sides_[0], up_to(holder_.sizes, matrices_.rows)),
               number_knob(sides_[1], holder_.counts),
               number_knob(sides_[2], up_to(holder_.sizes, matrices_.columns)),
               number_knob(sides_[3], holder_.counts),
-              number_knob("depth_block", up_to({kDepths.begin(), kDepths.end()}, steps)),
+              number_knob("depth_block", up_to({kDepths.begin(), kDepths.end()}, steps())),
               number_knob("load_words", {1, 4}),
               target_.backend == BackendId::cuda ? number_knob("register_limit", {128, 255})
                                                  : number_knob("register_limit", {255}),
-              number_knob("stages", up_to({1, 2, 3, 4}, ceil_div(steps, kDepths[0]))),
+              number_knob("stages", up_to({1, 2, 3, 4}, ceil_div(steps(), kDepths[0]))),
               number_knob("split_k", splits())});
   const auto after_sides = [&](std::vector<std::string> knobs) {
     knobs.insert(knobs.begin(), sides_.begin(), sides_.end());
@@ -104,7 +99,6 @@ Space Blocking::space(std::vector<Knob> own) const {
 
 // A multiprocessor is bound by its products, by shared memory, by L2 or by waiting for a stage.
 double Blocking::cycles(const Config& config) const {
-  const auto real = [](int64_t value) { return static_cast<double>(value); };
   const Block block = block_of(config);
   const int64_t depth = number(config, "depth_block");
   const int64_t stages = number(config, "stages");
@@ -129,23 +123,18 @@ double Blocking::cycles(const Config& config) const {
   const double wait = stages == 1 ? 700 + stage : std::max(150.0, 700 / real(stages - 1));
   const double each = std::max({stage, loads, wait / real(together)}) * real(tiles) +
                       900 / real(together) + real(block.rows * block.columns) / 8;
-  const int64_t outputs = matrices_.parts * matrices_.rows * matrices_.columns;
   return kLaunchCycles + each * real(blocks) * traits_of(target_).shared_cost +
-         (splits > 1 ? pass_cycles((splits + 1) * outputs * 4, target_) : 0);
+         split_cycles(splits, target_);
 }
 
 Guess Blocking::best_pipeline(Config config) const {
   const Block block = block_of(config);
-  const std::vector<int64_t> counts = splits();
+  const std::vector<int64_t> counts = guessed_splits();
   Guess best{{}, HUGE_VAL};
   for (const int64_t depth : kDepths) {
     const int64_t stages = std::min<int64_t>(3, most_shared_bytes_ / block.shared_bytes(depth, 1));
     if (stages < 2 || block.loads(depth, number(config, "load_words")) > kLoadsOfAGuess) continue;
     for (const int64_t split : counts) {
-      // Beside the fewest, it guesses only powers of two that leave each share some work.
-      if (split > counts[0] &&
-          (16 % split != 0 || split * 32 > matrices_.taps * matrices_.tap_words))
-        continue;
       config["depth_block"] = depth;
       config["stages"] = stages;
       config["split_k"] = split;
@@ -192,7 +181,8 @@ void Blocking::launch(const Config& config, std::vector<std::string> arguments,
                               {"GROUP_WORDS", tap_words(config)},
                               {"BLOCK_ROWS", block.rows},
                               {"BLOCK_COLUMNS", block.columns},
-                              {"THREADS", block.threads}});
+                              {"THREADS", block.threads},
+                              {"RASTER", kRaster}});
   blueprint.run({"multiply",
                  std::move(arguments),
                  {block.count(matrices_, number(config, "split_k"))},

@@ -35,7 +35,6 @@ class Blocking : public Multiplier {
   struct Block;
   Block block_of(const Config& config) const;
   double cycles(const Config& config) const;
-  std::vector<int64_t> splits() const;
   Guess best_pipeline(Config config) const;
 
   Holder holder_;

@@ -5,8 +5,6 @@
 namespace hone::gpu {
 namespace {
 
-// This is what a thread that packs or transforms costs, at most.
-constexpr int64_t kItemMacs = 256;
 constexpr int64_t kScalarWords = 16;  // This is as in device/parameters.h.
 
 Conv conv_of(const Workload& workload) {
@@ -15,18 +13,25 @@ Conv conv_of(const Workload& workload) {
                          : Conv{.c = gemm->k, .k = gemm->n, .axes = {{.in = gemm->m}}};
 }
 
-// Tells whether every offset fits an int, those that point into the padding or past a ragged edge
-// too.
-bool is_narrow(const Program& program, const Convolution& op) {
-  constexpr int64_t kMost = 1 << 30;
-  auto padded =
-      static_cast<double>(op.batch * op.conv.n * op.conv.groups * round_up(op.group_in, 4));
+// A GEMM's operand has the pitch that is `given`, unless that is empty.
+Pitch pitch_of(const Shape& given, Pitch dense) {
+  if (given.empty()) return dense;
+  return {given.back(), given.size() > 1 ? given.front() : 0};
+}
+
+Pitch pitch_of_images(bool channels_first, int64_t pixels, int64_t units) {
+  return {channels_first ? 1 : units, pixels * units};
+}
+
+// Bounds the offsets that point into the padding, or past a ragged edge.
+double padded_input(const Convolution& op) {
+  auto padded = static_cast<double>(
+      op.batch * op.conv.n * std::max(op.conv.groups * round_up(op.group_in, 4), op.in_pitch.line));
   for (const Axis& axis : op.conv.axes) {
     padded *= static_cast<double>(axis.in + axis.pad_before + axis.pad_after + axis.reach() +
                                   (axis.in > 1 ? 8 * axis.stride : 0));
   }
-  return padded < kMost && std::all_of(program.buffers.begin(), program.buffers.end(),
-                                       [](const Buffer& each) { return each.bytes < kMost; });
+  return padded;
 }
 
 }  // namespace
@@ -38,13 +43,22 @@ Convolution::Convolution(const Workload& workload)
                                                            workload.get<Gemm>().a == StorageA::km)),
       output_channels_first(conv.out_layout() == Layout::nchw),
       weights_by_output(workload.as<Gemm>() != nullptr ? workload.get<Gemm>().b == StorageB::nk
-                                                       : !conv.transposed) {}
+                                                       : !conv.transposed) {
+  const int64_t per_unit = workload.dtype == DataType::b1 ? 8 : 1;
+  const int64_t filter_units = ceil_div(group_in, per_unit) * conv.taps();
+  const Gemm gemm = workload.as<Gemm>() != nullptr ? workload.get<Gemm>() : Gemm{};
+  in_pitch = pitch_of(gemm.in_pitch, pitch_of_images(input_channels_first, conv.in_pixels(),
+                                                     ceil_div(conv.input_pitch(), per_unit)));
+  weights_pitch =
+      pitch_of(gemm.weights_pitch,
+               {weights_by_output ? filter_units : group_out * conv.taps(), filter_units * conv.k});
+  out_pitch = pitch_of(gemm.out_pitch, pitch_of_images(output_channels_first, conv.out_pixels(),
+                                                       conv.output_pitch()));
+}
 
 Blueprint::Blueprint(const Workload& workload, const Target& target, const Config& config,
                      int64_t per_word)
-    : target_(target),
-      traits_(traits_of(target)),
-      program_{.backend = target.backend, .workload = workload} {
+    : target_(target), program_{.backend = target.backend, .workload = workload} {
   const Convolution op(workload);
   add_knobs(config, constants);
   add_shape(op.conv, constants);
@@ -56,10 +70,17 @@ Blueprint::Blueprint(const Workload& workload, const Target& target, const Confi
                     {"WEIGHTS_BY_OUTPUT", op.weights_by_output},
                     {"SIGNED_INPUT", workload.dtype.input == Element::s8},
                     {"SIGNED_WEIGHTS", workload.dtype.weights == Element::s8},
+                    {"IS_TF32", workload.dtype.is_tf32},
+                    {"IN_PITCH", op.in_pitch.line},
+                    {"IN_IMAGE_PITCH", op.in_pitch.whole},
+                    {"WEIGHTS_PITCH", op.weights_pitch.line},
+                    {"WEIGHTS_BATCH_PITCH", op.weights_pitch.whole},
+                    {"OUT_PITCH", op.out_pitch.line},
+                    {"OUT_IMAGE_PITCH", op.out_pitch.whole},
+                    {"READS_KN", 0},
                     {"PER_WORD", per_word},
                     {"LOAD_WORDS", 1},
-                    {"PANEL_COLUMNS", 1},
-                    {"ITEM_THREADS", traits_.group_threads}});
+                    {"PANEL_COLUMNS", 1}});
   program_.pack.push_back(
       for_items("pack_parameters", op.conv.k,
                 present({Role::packed, Role::bias, Role::x_scale, Role::x_zero_point, Role::w_scale,
@@ -106,23 +127,12 @@ void Blueprint::run(const std::string& entry, int64_t items, std::vector<std::st
 }
 
 void Blueprint::run(Launch launch) {
-  program_.run.push_back(sliced(std::move(launch), program_.workload.macs()));
+  program_.run.push_back(sliced(std::move(launch), program_.workload.macs(), target_));
 }
 
 Launch Blueprint::for_items(const std::string& entry, int64_t items,
                             std::vector<std::string> arguments) const {
-  const int64_t threads = traits_.group_threads;
-  return sliced({entry, std::move(arguments), {ceil_div(items, threads)}, {threads}},
-                items * kItemMacs);
-}
-
-Launch Blueprint::sliced(Launch launch, int64_t macs) const {
-  const int64_t most = traits_.launch_macs * std::max(target_.units, 1);
-  if (most > 0 && macs > most) {
-    launch.slice = std::min(launch.slice > 0 ? launch.slice : launch.grid[0],
-                            ceil_div(launch.grid[0], ceil_div(macs, most)));
-  }
-  return launch;
+  return gpu::for_items(entry, items, std::move(arguments), target_);
 }
 
 std::vector<std::string> Blueprint::with_output(std::vector<std::string> first) const {
@@ -136,7 +146,7 @@ std::vector<std::string> Blueprint::with_output(std::vector<std::string> first) 
 Program Blueprint::finish(const std::string& main_file) && {
   constants["PARAMETERS_AT"] =
       packed_.take((kScalarWords + 3 * out_channels(program_.workload)) * kWordBytes) / kWordBytes;
-  if (std::get<int64_t>(constants.at("SPOILS_CHANNELS")) != 0) {
+  if (number("SPOILS_CHANNELS") != 0) {
     const int64_t channels = out_channels(program_.workload);
     constants["SPOILT_AT"] = extend_weights(channels);
     std::vector<Launch>& launches = is_dynamic() ? program_.run : program_.pack;
@@ -144,11 +154,8 @@ Program Blueprint::finish(const std::string& main_file) && {
                     for_items("find_spoilt_filters", channels, {"weights", weights_buffer()}));
   }
   add_buffers(program_, packed_.bytes(), workspace_.bytes());
-  if (is_narrow(program_, Convolution(program_.workload))) constants["NARROW_INDEX"] = 1;
-  const auto is_sliced = [](const Launch& launch) { return launch.slice > 0; };
-  constants["SLICED"] =
-      std::ranges::any_of(program_.pack, is_sliced) || std::ranges::any_of(program_.run, is_sliced);
-  program_.code = code_of(main_file, std::move(constants), {target_.isa});
+  add_code(program_, main_file, std::move(constants), target_,
+           padded_input(Convolution(program_.workload)));
   return std::move(program_);
 }
 

@@ -4,12 +4,19 @@
 #include <string>
 #include <vector>
 
-#include "kernels/compile/sources.h"
-#include "kernels/gpu/traits.h"
+#include "kernels/gpu/launches.h"
 #include "kernels/space/lines.h"
 #include "kernels/space/product_family.h"
 
 namespace hone::gpu {
+
+// Says how many units apart an operand's pixels or rows lie, and its images or matrices.
+struct Pitch {
+  int64_t line;
+  int64_t whole;
+
+  bool is_multiple_of(int64_t units) const { return line % units == 0 && whole % units == 0; }
+};
 
 // The workload as device/convolution.h sees it.
 struct Convolution : Lines {
@@ -19,6 +26,9 @@ struct Convolution : Lines {
   bool input_channels_first;
   bool output_channels_first;
   bool weights_by_output;
+  Pitch in_pitch;
+  Pitch weights_pitch;
+  Pitch out_pitch;
 };
 
 // Collects a Program's regions and launches. Regions are counted in words.
@@ -28,6 +38,13 @@ class Blueprint {
   Blueprint(const Workload& workload, const Target& target, const Config& config, int64_t per_word);
 
   Constants constants;
+
+  int64_t number(const std::string& constant) const {
+    return std::get<int64_t>(constants.at(constant));
+  }
+  // The code is built for this in place of the target's ISA.
+  void need_isa(std::string isa) { target_.isa = std::move(isa); }
+  const Workload& workload() const { return program_.workload; }
 
   // The buffer that packed weights go to, whose start they take.
   std::string weights_buffer() const;
@@ -52,10 +69,8 @@ class Blueprint {
  private:
   bool is_dynamic() const { return program_.workload.weights == Weights::dynamic; }
   std::vector<std::string> present(std::initializer_list<Role> roles) const;
-  Launch sliced(Launch launch, int64_t macs) const;
 
   Target target_;
-  Traits traits_;
   Program program_;
   Regions packed_;
   Regions workspace_;

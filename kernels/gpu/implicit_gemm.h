@@ -17,8 +17,18 @@ class ImplicitGemm : public MultiplyingFamily {
   ImplicitGemm(std::string main_file, int64_t halves_per_word)
       : main_file_(std::move(main_file)), halves_per_word_(halves_per_word) {}
 
+  // Describes the matrices, which have `per_word` elements in a word.
+  static Matrices matrices_of(const Workload& workload, int64_t per_word);
+
  private:
   struct Plan;
+
+  // Floats that lie as [k][n] are read where they are if n and the pitches are multiples of this.
+  // With 0 they are transposed first.
+  virtual int64_t kn_multiple(const Config&, int64_t /*per_word*/) const { return 0; }
+  // Tells whether the kernel rounds to TF32 what it reads in place.
+  virtual bool rounds_to_tf32(const Config&) const { return false; }
+  bool packs_weights(const Plan& plan, const Workload& workload, const Config& config) const;
 
   std::string main_file_;
   int64_t halves_per_word_;

@@ -53,19 +53,33 @@ class Multiplier {
     return counts;
   }
 
+  // These are the values of `split_k`.
+  std::vector<int64_t> splits() const {
+    return exact_enough(
+        up_to({1, 2, 3, 4, 6, 8, 12, 16, 24, 32}, matrices_.splits ? steps() / 32 : 1));
+  }
+  // Beside the fewest, only powers of two that leave each share some work are guessed.
+  std::vector<int64_t> guessed_splits() const {
+    std::vector<int64_t> counts = splits();
+    std::erase_if(counts, [&, fewest = counts[0]](int64_t count) {
+      return count > fewest && (16 % count != 0 || count * 32 > steps());
+    });
+    return counts;
+  }
+  // Estimates the launch that adds up the shares.
+  double split_cycles(int64_t splits, const Target& target) const {
+    const int64_t outputs = matrices_.parts * matrices_.rows * matrices_.columns;
+    return splits > 1 ? pass_cycles((splits + 1) * outputs * 4, target) : 0;
+  }
+  int64_t steps() const { return matrices_.taps * matrices_.tap_words; }
+
   Matrices matrices_;
 };
-
-// The ascending `values` up to the first that reaches `enough`.
-inline std::vector<int64_t> up_to(std::vector<int64_t> values, int64_t enough) {
-  const auto last = std::lower_bound(values.begin(), values.end(), enough);
-  if (last != values.end()) values.erase(last + 1, values.end());
-  return values;
-}
 
 // A family whose work is done by a Multiplier.
 class MultiplyingFamily : public ProductFamily {
  public:
+  bool takes_strides() const final { return true; }
   virtual std::unique_ptr<Multiplier> multiplier(const Matrices& matrices, const Workload& workload,
                                                  const Target& target) const = 0;
 };

@@ -2,7 +2,9 @@
 // a kernel to the device's own limits.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <vector>
 
 #include "schema/target.h"
 
@@ -16,6 +18,7 @@ struct Traits {
   // The multiply-adds for each unit that one launch may have, or 0 without a watchdog. A poor
   // config should get through them in a tenth of a second.
   int64_t launch_macs;
+  double slowest_rate;  // A unit that does fewer in a second counts as hanging.
 
   // The rest concerns tiles of vectors.
   int64_t vector_width;
@@ -26,5 +29,15 @@ struct Traits {
 };
 
 Traits traits_of(const Target& target);
+
+// The ascending `values` up to the first that reaches `enough`.
+inline std::vector<int64_t> up_to(std::vector<int64_t> values, int64_t enough) {
+  const auto last = std::lower_bound(values.begin(), values.end(), enough);
+  if (last != values.end()) values.erase(last + 1, values.end());
+  return values;
+}
+
+// This is for estimates of cycles.
+inline double real(int64_t count) { return static_cast<double>(count); }
 
 }  // namespace hone::gpu

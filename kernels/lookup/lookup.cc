@@ -34,7 +34,8 @@ Answer exact_answer(Problem problem, Finalist finalist) {
   Answer answer{std::move(problem), Match::exact, false, std::move(finalist), std::move(note)};
   if (const Doubt doubt = answer.kernel.doubt; doubt != Doubt::none) {
     answer.add_note(doubt == Doubt::contended ? kContendedNote : kUnracedNote);
-    answer.kernel.default_time_us = answer.kernel.vendor_time_us = 0;
+    answer.kernel.default_time_us = answer.kernel.vendor_time_us =
+        answer.kernel.vendor_tf32_time_us = 0;
     answer.kernel.vendor.clear();
   }
   return answer;

@@ -24,7 +24,7 @@ Demand Demand::of(const Workload& workload, const Target& target, const Families
 
 // Larger ones would come closer, but their reference results take seconds.
 std::array<Workload, 2> Roofline::probes(const Target& target, DataType dtype) {
-  const int64_t side = is_host(target.backend) ? 384 : 1024;
+  const int64_t side = is_host(target.backend) ? 384 : target.emulated ? 64 : 1024;
   const auto gemm = [&](const Gemm& shape) {
     return Workload{.attributes = shape, .dtype = dtype, .out = default_output(dtype)};
   };

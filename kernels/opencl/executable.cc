@@ -102,6 +102,13 @@ Memory OpenClExecutable::allocate(int64_t bytes) const {
               context_, CL_MEM_READ_WRITE, std::max<int64_t>(bytes, 1), nullptr);
 }
 
+void OpenClExecutable::upload(void* buffer, const void* from, size_t bytes, void* stream) const {
+  check(
+      api().clEnqueueWriteBuffer(static_cast<cl_command_queue>(stream), static_cast<cl_mem>(buffer),
+                                 CL_TRUE, 0, bytes, from, 0, nullptr, nullptr),
+      "copying to the device");
+}
+
 void OpenClExecutable::download(const void* buffer, void* to, size_t bytes, void* stream) const {
   const cl_int status = api().clEnqueueReadBuffer(static_cast<cl_command_queue>(stream),
                                                   static_cast<cl_mem>(const_cast<void*>(buffer)),

@@ -25,6 +25,7 @@ class OpenClExecutable final : public Executable {
               Events* events) const;
   void wait(void* stream) const override;
   Memory allocate(int64_t bytes) const override;
+  void upload(void* buffer, const void* from, size_t bytes, void* stream) const override;
   void download(const void* buffer, void* to, size_t bytes, void* stream) const override;
 
  private:

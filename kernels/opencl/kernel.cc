@@ -21,7 +21,7 @@ constexpr int64_t kLeastFlushBytes = 8 << 20;  // A chip's last cache is not the
 struct DeviceMemory {
   DeviceMemory(const Workload& workload, int device_number) : queue(device_number) {
     for (const Tensor& tensor : tensors_of(workload))
-      tensors.try_emplace(tensor.role, queue, tensor.bytes());
+      tensors.try_emplace(tensor.role, queue, tensor.span_bytes());
   }
 
   void flush_caches() {
@@ -125,14 +125,15 @@ class DeviceTensors : public Tensors {
         is_mali(memory_->queue.listing().target) ? kMaliWatchdogSeconds : HUGE_VAL);
   }
 
-  void write(Role role, const Bytes& bytes) override { memory_->tensors.at(role).write(bytes); }
-  Bytes read(Role role) const override { return memory_->tensors.at(role).read(); }
-
   std::unique_ptr<Kernel> make_kernel(const Program& program, const Path& binary) const override {
     return std::make_unique<DeviceKernel>(program, binary, *memory_);
   }
 
  private:
+  void write_memory(Role role, const Bytes& bytes) override {
+    memory_->tensors.at(role).write(bytes);
+  }
+  Bytes read_memory(Role role) const override { return memory_->tensors.at(role).read(); }
   void reset(Role role, Placement placement) override {
     memory_->placement = placement;
     memory_->tensors.at(role).reset(placement);

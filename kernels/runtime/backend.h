@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "kernels/compile/compiler.h"
+#include "kernels/runtime/recording.h"
 #include "kernels/runtime/tensors.h"
 
 namespace hone {
@@ -14,6 +15,9 @@ namespace hone {
 class CompileCache;
 class ExportedKernel;
 struct HostCode;
+
+// This is the least that a core does in a second, even on a slow board.
+constexpr double kSlowestHostRate = 1e8;
 
 // `hone doctor` lists these. `describe` throws, with the reason, if this machine lacks the part.
 struct Component {
@@ -59,10 +63,26 @@ class Backend {
   // Readies a process that will time kernels on this device alone. It keeps the result until it
   // ends.
   virtual std::shared_ptr<void> open_for_timing(const Device& /*device*/) const { return nullptr; }
-  // Gives the call of the vendor's library that the finalists are compared with, if there is one.
-  virtual std::optional<Program> vendor_program(const Workload& /*workload*/,
-                                                const Target& /*target*/) const {
+  // Gives the calls of the vendor's library that the finalists are compared with. A second is the
+  // first with TF32.
+  virtual std::vector<Program> vendor_programs(const Workload& /*workload*/,
+                                               const Target& /*target*/) const {
+    return {};
+  }
+  // Gives the code of verify/referee.h, if the device can take over the reference's work.
+  virtual std::optional<Code> referee_code(const std::string& /*isa*/) const {
     return std::nullopt;
+  }
+  // Even a poor config takes more steps than this in a second, or else it counts as hanging.
+  virtual double slowest_rate(const Target& /*target*/) const { return kSlowestHostRate; }
+
+  // In a plan, the operands of all but maps lie at multiples of so many bytes. It is empty if the
+  // back end runs no plans.
+  virtual std::optional<int64_t> plan_alignment() const { return std::nullopt; }
+  // A GPU that runs plans has this.
+  virtual std::unique_ptr<Recording> record(const Device& /*device*/, size_t /*steps*/,
+                                            const EnqueueStep& /*enqueue*/) const {
+    fail("this device records no steps");
   }
 
   // Gives one kernel's part of an export, for the templates in the back end's folder export/.

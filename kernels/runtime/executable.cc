@@ -14,8 +14,30 @@ hone_launch::Argument argument_at(const Program& program, const Launch& launch, 
   return {static_cast<int>(buffer - program.buffers.begin()), sizeof(void*), buffer->stride};
 }
 
+hone_launch::TensorMap table_entry(const TensorMap& map, const Launch& launch) {
+  const size_t rank = map.sizes.size();
+  const bool has_windows = !map.steps.empty();
+  const size_t image_axes = has_windows ? rank - 2 : 0;
+  if (rank < 3 || rank > hone_launch::kMostTensorAxes || map.strides.size() != rank - 1 ||
+      map.box.size() != (has_windows ? 2 : rank) || map.steps.size() != image_axes ||
+      map.lower.size() != image_axes || map.upper.size() != image_axes || map.position < 0 ||
+      map.position >= std::ssize(launch.arguments))
+    fail("{} has a malformed tensor map", launch.entry);
+  hone_launch::TensorMap entry{static_cast<int>(map.position), map.offset, map.rounds_to_tf32,
+                               has_windows, static_cast<unsigned>(rank)};
+  std::ranges::copy(map.sizes, entry.sizes);
+  std::ranges::copy(map.strides, entry.strides);
+  std::ranges::copy(map.box, entry.box);
+  std::ranges::fill(entry.steps, 1);
+  std::ranges::copy(map.steps, entry.steps + 1);
+  std::ranges::copy(map.lower, entry.lower);
+  std::ranges::copy(map.upper, entry.upper);
+  return entry;
+}
+
 hone_launch::Step step_of(const Program& program, const Launch& launch, const char* entry) {
-  if (launch.arguments.size() > hone_launch::kMostArguments)
+  if (launch.arguments.size() > hone_launch::kMostArguments ||
+      launch.tensor_maps.size() > hone_launch::kMostTensorMaps)
     fail("{} has too many arguments", entry);
   const auto is_empty = [](int64_t size) { return size < 1; };
   if (launch.grid.size() > hone_launch::kAxes || launch.group.size() != launch.grid.size() ||
@@ -32,6 +54,8 @@ hone_launch::Step step_of(const Program& program, const Launch& launch, const ch
   std::ranges::copy(launch.group, step.group);
   for (size_t i = 0; i < launch.arguments.size(); ++i)
     step.arguments[i] = argument_at(program, launch, i);
+  for (const TensorMap& map : launch.tensor_maps)
+    step.maps[step.map_count++] = table_entry(map, launch);
   return step;
 }
 

@@ -86,6 +86,8 @@ class Executable {
   virtual void wait(void* stream) const = 0;
 
   virtual Memory allocate(int64_t bytes) const = 0;
+  // Fills the start of a buffer, and waits for that. On CUDA the bytes may be on the GPU too.
+  virtual void upload(void* buffer, const void* from, size_t bytes, void* stream) const = 0;
   // Copies the start of a buffer to the host, once the stream has come that far.
   virtual void download(const void* buffer, void* to, size_t bytes, void* stream) const = 0;
   // Tells whether this handle means another stream in each thread.

@@ -11,6 +11,8 @@ namespace hone_launch {
 
 constexpr int kMostArguments = 32;
 constexpr int kAxes = 3;
+constexpr int kMostTensorMaps = 2;
+constexpr int kMostTensorAxes = 5;
 
 // These stand in the place of a buffer's number.
 constexpr int kNull = -1;
@@ -23,6 +25,21 @@ struct Argument {
   int64_t bits = 0;  // A number has these. For a buffer they are its stride, as in a Program.
 };
 
+// This is a TensorMap of schema/program.h, with its lists as CUDA's driver takes them.
+struct TensorMap {
+  int position;
+  int64_t offset;
+  bool rounds_to_tf32;
+  bool has_windows;
+  unsigned rank;
+  uint64_t sizes[kMostTensorAxes];
+  uint64_t strides[kMostTensorAxes];
+  unsigned box[kMostTensorAxes];
+  unsigned steps[kMostTensorAxes];
+  int lower[kAxes];
+  int upper[kAxes];
+};
+
 // A Step is a Launch of schema/program.h. Its geometry is 1 along an axis that it lacks.
 struct Step {
   const char* entry;
@@ -33,6 +50,8 @@ struct Step {
   int argument_count;
   Argument arguments[kMostArguments];
   int repeats = kNull;  // This buffer begins with the number of times that its stage runs.
+  int map_count = 0;
+  TensorMap maps[kMostTensorMaps] = {};
 };
 
 inline const void* address_of(const Argument& argument, const void* const* buffers) {

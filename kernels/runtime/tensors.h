@@ -71,21 +71,24 @@ class Tensors {
 
   // Copies `inputs` in at `placement`, and poisons the results that have no first value.
   void fill(const TensorBytes& inputs, Placement placement);
-  // Does the same with inputs that `source` writes.
-  using Source = std::function<void(Role, std::span<std::byte>)>;
-  void fill(const Source& source, Placement placement);
-  virtual void write(Role role, const Bytes& bytes) = 0;
-  virtual Bytes read(Role role) const = 0;
+  // Does the same with inputs that `put` writes, once each has been moved.
+  void fill_each(const std::function<void(Role)>& put, Placement placement);
+  // These bytes are dense, whatever strides the tensor has.
+  void write(Role role, const Bytes& bytes);
+  Bytes read(Role role) const;
   TensorBytes results() const;
   // Tells whether the gaps of an output with strides have been written to since it was filled.
-  virtual bool has_spoilt_gaps() const { return false; }
+  bool has_spoilt_gaps() const;
 
   // These copy nothing where the host can address the tensor. An editor may read the old bytes only
   // if it `keeps` some.
-  virtual View view(Role role) const { return View::owning(read(role)); }
+  View view(Role role) const;
   TensorViews result_views() const;
   using Editor = std::function<void(std::span<std::byte>)>;
-  virtual void edit(Role role, bool keeps, const Editor& editor);
+  void edit(Role role, bool keeps, const Editor& editor);
+
+  // It is null unless the back end has a referee.
+  virtual void* device_memory(Role) const { return nullptr; }
 
   // Throws if the binary does not load, or the Program is over a limit of the device.
   std::unique_ptr<Kernel> load(const Program& program, const Path& binary) const {
@@ -103,8 +106,18 @@ class Tensors {
   virtual std::unique_ptr<Kernel> make_kernel(const Program& program, const Path& binary) const = 0;
   // Moves a tensor and poisons it, guards and all.
   virtual void reset(Role role, Placement placement) = 0;
+  // These two take a tensor's memory with its gaps.
+  virtual void write_memory(Role role, const Bytes& bytes) = 0;
+  virtual Bytes read_memory(Role role) const = 0;
+  // It is null unless the host can address that memory.
+  virtual std::byte* host_memory(Role) const { return nullptr; }
+
+  const Tensor& tensor(Role role) const;
+  // It is empty unless the tensor is dense, and the host can address it.
+  std::span<std::byte> in_place(Role role) const;
 
   std::vector<Tensor> tensors_;
+  Bytes poisoned_output_;  // Only one with strides is kept.
 };
 
 }  // namespace hone

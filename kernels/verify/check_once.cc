@@ -20,12 +20,12 @@ std::string identity_of(const Device& device) {
   fail("the GPU has gone");
 }
 
-void check_in(const Path& helper, const Program& program, const Path& binary, const Path& trusted,
+void check_in(const Path& checker, const Program& program, const Path& binary, const Path& helper,
               const Device& device, double max_error) {
   const Descriptor text = memory_file(to_json_text(program));
   // The child inherits this thread's cores, which may be fewer than the kernel's threads.
-  const Command command{.arguments = {helper, binary, std::to_string(device.number),
-                                      fmt::format("{}", max_error), trusted},
+  const Command command{.arguments = {checker, binary, std::to_string(device.number),
+                                      fmt::format("{}", max_error), helper},
                         .environment = {{"OMP_WAIT_POLICY", "passive"}},
                         .descriptors = {{0, text.get()}}};
   const double deadline = steady_seconds() + kMostSeconds;
@@ -42,11 +42,13 @@ void check_once(const Program& program, const Path& binary, const Path& trusted,
   const std::string key = fmt::format("passed {} {} {} {}", program.id(), max_error,
                                       digest(read_file(binary, SIZE_MAX)), identity_of(device));
   cache.recall(key, [&] {
-    if (const Path helper = own_program("hone-check"); std::filesystem::exists(helper)) {
-      check_in(helper, program, binary, trusted, device, max_error);
+    const Library referee = build_referee(program, device, cache);
+    const Path& helper = trusted.empty() ? referee.path : trusted;
+    if (const Path checker = own_program("hone-check"); std::filesystem::exists(checker)) {
+      check_in(checker, program, binary, helper, device, max_error);
     } else {
       // On a thread of its own, it leaves the caller's GPU context alone.
-      std::async(std::launch::async, require_right, program, binary, device, max_error, trusted)
+      std::async(std::launch::async, require_right, program, binary, device, max_error, helper)
           .get();
     }
     return std::string(key);

@@ -6,7 +6,7 @@
 #include <cmath>
 #include <new>
 
-#include "schema/ops/product/operator.h"
+#include "kernels/verify/referee.h"
 
 namespace hone {
 namespace {
@@ -34,10 +34,10 @@ Expected::Expected(const Workload& workload, int file) : workload_(workload) {
   madvise(mapping, bytes, MADV_HUGEPAGE);
 }
 
-void Expected::compute(const TensorViews& inputs, std::span<double> slack) {
+void Expected::compute(const TensorViews& inputs, std::span<double> slack, const Referee* referee) {
   std::atomic<double> largest = 0;
   with_outputs([&]<class Stored>(Stored* outputs) {
-    workload_.op().evaluate(workload_, inputs, [&](const OutputRun& run) {
+    const TakeOutputs take = [&](const OutputRun& run) {
       double own = 0;
       for (int64_t i = 0; i < std::ssize(run.values); ++i) {
         outputs[run.first + i * run.step] = static_cast<Stored>(run.values[i]);
@@ -48,7 +48,9 @@ void Expected::compute(const TensorViews& inputs, std::span<double> slack) {
       double known = largest.load(std::memory_order_relaxed);
       while (known < own && !largest.compare_exchange_weak(known, own)) {
       }
-    });
+    };
+    if (referee == nullptr) return workload_.op().evaluate(workload_, inputs, take);
+    evaluate_product(workload_, inputs, take, std::bind_front(&Referee::sum_products, referee));
   });
   header().largest = largest;
 }

@@ -6,6 +6,8 @@
 
 namespace hone {
 
+class Referee;
+
 class Expected {
  public:
   // The size of the file that holds one.
@@ -21,7 +23,8 @@ class Expected {
   double largest() const { return header().largest; }
 
   // `slack` is empty, or has room for each output's own bound.
-  void compute(const TensorViews& inputs, std::span<double> slack = {});
+  void compute(const TensorViews& inputs, std::span<double> slack = {},
+               const Referee* referee = nullptr);
   // Makes it read-only, so that no stray kernel spoils it for the next.
   void seal(uint64_t seed);
 

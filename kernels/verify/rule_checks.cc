@@ -24,6 +24,7 @@ constexpr int64_t kKeptPart = 10;
 
 constexpr double kSteepestActivation = 1.5;  // Hardswish, at 3.
 constexpr double kEpilogueRoundings = 16;
+constexpr double kTf32Product = 0x1p-10;  // Each factor is rounded by half of this.
 
 bool is_piecewise_linear(const Epilogue& epilogue) { return epilogue.keeps_integers(); }
 
@@ -142,9 +143,11 @@ RuleChecks::Probe RuleChecks::probe(int64_t at, double bias, double residual, do
 std::string RuleChecks::judge(const Run& run, const View& output, double max_error) const {
   const Element out = workload_.out;
   const bool is_unsigned = run.weights == WeightKind::uneven && workload_.epilogue == Epilogue{};
+  const double narrowing = workload_.dtype.is_tf32 ? kTf32Product : 0;
   for (const auto& [at, expected, reach, rounding] : run.probes) {
     const double value = load_element(out, output, at);
-    const double bound = std::max(max_error, default_max_error(out)) * reach + rounding;
+    const double bound =
+        (std::max(max_error, default_max_error(out)) + narrowing) * reach + rounding;
     const bool has_overflowed = std::isinf(value) && value * expected > 0 &&
                                 std::abs(expected) + bound > limits_of(out).most;
     const char* rule = nullptr;

@@ -16,14 +16,6 @@ constexpr double kHalfAStep = 0.5 + 0x1p-10;
 
 constexpr int64_t kElementsInATask = 1 << 18;
 
-// This is how far some outputs lie from the reference.
-struct Gaps {
-  int64_t wrong = -1;  // The first that no bound would pass.
-  double worst = 0;
-  double widening = 1;  // The elements' own bounds times this would pass them all.
-  int64_t stray = 0;    // This element needs that.
-};
-
 // `measure` gives the Gaps from one index up to another.
 template <class Measure>
 Gaps gaps_of(int64_t elements, Measure measure) {
@@ -33,11 +25,7 @@ Gaps gaps_of(int64_t elements, Measure measure) {
         measure(task * kElementsInATask, std::min(elements, (task + 1) * kElementsInATask));
   });
   Gaps all;
-  for (const Gaps& part : parts) {
-    if (part.wrong >= 0) return part;
-    all.worst = std::max(all.worst, part.worst);
-    if (part.widening > all.widening) all = {-1, all.worst, part.widening, part.stray};
-  }
+  for (const Gaps& part : parts) join_gaps(all, part);
   return all;
 }
 
@@ -107,8 +95,10 @@ Outcome held_to_bound(const Outcome& outcome, double max_error) {
   return inexact;
 }
 
-SeededReference::SeededReference(const Workload& workload, int set, int file)
+SeededReference::SeededReference(const Workload& workload, int set, int file,
+                                 const Referee* referee)
     : workload_(workload),
+      referee_(referee),
       expected_(workload, workload.op().bounds_each_output() ? -1 : file),
       slack_(workload.op().bounds_each_output() ? tensor_of(workload, Role::output).elements()
                                                 : 0) {
@@ -125,12 +115,22 @@ SeededReference::SeededReference(const Workload& workload, int set, int file)
       if (!is_known || is_quantisation(role)) views[role] = input.whole();
     }
     range_ = workload.op().scalar_results(workload, views);
-    if (!is_known) expected_.compute(views, slack_);
+    if (!is_known) expected_.compute(views, slack_, referee);
     if (is_known || !slack_.empty() || expected_.largest() >= 0.5 || seed == kLastSeed) {
       expected_.seal(seed);
-      return;
+      break;
     }
   }
+  if (referee == nullptr) return;
+  for (const auto& [role, input] : inputs_) kept_[role] = referee->keep(input.whole());
+  expected_.with_outputs([&]<class Stored>(const Stored* outputs) {
+    kept_[Role::output] = referee->keep(
+        std::as_bytes(std::span(outputs, tensor_of(workload, Role::output).elements())));
+    kept_type_ =
+        std::is_same_v<Stored, double>
+            ? kFloat64
+            : static_cast<int>(std::is_same_v<Stored, float> ? Element::f32 : Element::s32);
+  });
 }
 
 TensorBytes SeededReference::inputs() const {
@@ -141,26 +141,44 @@ TensorBytes SeededReference::inputs() const {
 }
 
 void SeededReference::fill(Tensors& tensors, Placement placement) const {
-  tensors.fill([&](Role role, std::span<std::byte> bytes) { input(role).copy_to(bytes); },
-               placement);
+  tensors.fill_each(
+      [&](Role role) {
+        if (referee_ != nullptr)
+          return referee_->restore(tensors.device_memory(role), kept_.at(role),
+                                   tensor_of(workload_, role).bytes());
+        tensors.edit(role, false, [&](std::span<std::byte> bytes) { input(role).copy_to(bytes); });
+      },
+      placement);
 }
 
 std::optional<Role> SeededReference::changed_input(const Tensors& tensors) const {
   for (const auto& [role, input] : inputs_) {
-    if (!input.matches(tensors.view(role))) return role;
+    const bool is_same = referee_ != nullptr
+                             ? referee_->is_same(tensors.device_memory(role), kept_.at(role),
+                                                 tensor_of(workload_, role).bytes())
+                             : input.matches(tensors.view(role));
+    if (!is_same) return role;
   }
   return std::nullopt;
 }
 
 Outcome SeededReference::judge_results(const Tensors& tensors, double max_error) const {
+  // What does not pass there is judged again here, which can say why.
+  if (referee_ != nullptr && range_.empty()) {
+    const Gaps gaps =
+        referee_->gaps({tensors.device_memory(Role::output), static_cast<int>(workload_.out)},
+                       {kept_.at(Role::output).get(), kept_type_},
+                       tensor_of(workload_, Role::output).elements(), bounds());
+    if (gaps.wrong < 0 && std::max(error_of(gaps), bound_for_elements(gaps)) <= max_error)
+      return {.error = error_of(gaps)};
+  }
   return judge(tensors.result_views(), max_error);
 }
 
 Outcome SeededReference::judge(const TensorViews& results, double max_error) const {
   const View& output = results.at(Role::output);
   if (!slack_.empty()) return held_to_bound(judge_within_slack(output), max_error);
-  const bool may_round = is_float(workload_.out) && element_tolerance(workload_) > 0;
-  Outcome outcome = may_round ? judge_floats(output, max_error) : judge_exact(output);
+  Outcome outcome = judge_within_bounds(output, max_error);
   for (const auto& [role, expected] : range_) {
     const Tensor tensor = tensor_of(workload_, role);
     if (outcome.ok() && load_element(tensor.element, results.at(role), 0) != expected[0])
@@ -175,23 +193,18 @@ double SeededReference::expected_at(int64_t index) const {
   return value;
 }
 
-Outcome SeededReference::judge_exact(const View& output) const {
-  const double most = is_float(workload_.out) ? 0 : kHalfAStep;
-  const Tensor tensor = tensor_of(workload_, Role::output);
-  Gaps gaps;
-  with_loader(tensor.element, output, [&](auto load) {
-    expected_.with_outputs([&](const auto* expected) {
-      gaps = gaps_of(tensor.elements(), [&](int64_t first, int64_t end) {
-        for (int64_t i = first; i < end; ++i) {
-          if (!(std::abs(load(i) - expected[i]) <= most) && !is_same(load(i), expected[i]))
-            return Gaps{.wrong = i};
-        }
-        return Gaps{};
-      });
-    });
-  });
-  if (gaps.wrong < 0) return {.error = 0};
-  return wrong_element(tensor, output, gaps.wrong, expected_at(gaps.wrong));
+Bounds SeededReference::bounds() const {
+  if (!is_float(workload_.out)) return {.most = kHalfAStep};
+  return {0, element_tolerance(workload_), kTypicalSum, last_rounding_of(workload_.out)};
+}
+
+double SeededReference::error_of(const Gaps& gaps) const {
+  return expected_.largest() > 0 ? gaps.worst / expected_.largest() : gaps.worst;
+}
+
+// A user who accepts more error than usual widens the bound on each element with it.
+double SeededReference::bound_for_elements(const Gaps& gaps) const {
+  return gaps.widening > 1 ? gaps.widening * default_max_error(workload_.out) : 0;
 }
 
 // Where a rounding error can tip a comparison or is magnified, an output's gap says nothing of the
@@ -219,35 +232,21 @@ Outcome SeededReference::judge_within_slack(const View& output) const {
   return wrong_element(tensor, output, gaps.wrong, expected_at(gaps.wrong));
 }
 
-Outcome SeededReference::judge_floats(const View& output, double max_error) const {
+Outcome SeededReference::judge_within_bounds(const View& output, double max_error) const {
   const Tensor tensor = tensor_of(workload_, Role::output);
-  const double tolerance = element_tolerance(workload_);
-  const double last_rounding = last_rounding_of(tensor.element);
   Gaps gaps;
   with_loader(tensor.element, output, [&](auto load) {
     expected_.with_outputs([&](const auto* expected) {
-      gaps = gaps_of(tensor.elements(), [&](int64_t first, int64_t end) {
+      gaps = gaps_of(tensor.elements(), [&, own_bounds = bounds()](int64_t first, int64_t end) {
         Gaps own;
-        // Nearly every gap is below both this and the worst so far, and so needs no closer look.
-        double harmless = 0;
-        for (int64_t i = first; i < end; ++i) {
-          const double gap = std::abs(load(i) - expected[i]);
-          if (gap <= harmless || is_same(load(i), expected[i])) continue;
-          if (!std::isfinite(gap)) return Gaps{.wrong = i};
-          own.worst = std::max(own.worst, gap);
-          harmless = std::min(own.worst, tolerance * kTypicalSum);
-          const double size = std::abs(static_cast<double>(expected[i]));
-          const double over = (gap - last_rounding * size) / (tolerance * (kTypicalSum + size));
-          if (over > own.widening) own = {-1, own.worst, over, i};
-        }
+        for (int64_t i = first; i < end; ++i) note_gap(own, own_bounds, i, load(i), expected[i]);
         return own;
       });
     });
   });
   if (gaps.wrong >= 0) return wrong_element(tensor, output, gaps.wrong, expected_at(gaps.wrong));
-  // A user who accepts more error than usual widens the bound on each element with it.
-  const double error = expected_.largest() > 0 ? gaps.worst / expected_.largest() : gaps.worst;
-  const double needed = gaps.widening > 1 ? gaps.widening * default_max_error(tensor.element) : 0;
+  const double error = error_of(gaps);
+  const double needed = bound_for_elements(gaps);
   Outcome outcome = held_to_bound({.error = error}, max_error);
   if (needed <= max_error) return outcome;
   if (outcome.ok())

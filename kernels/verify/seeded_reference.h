@@ -7,6 +7,7 @@
 
 #include "kernels/verify/expected.h"
 #include "kernels/verify/pattern.h"
+#include "kernels/verify/referee.h"
 #include "kernels/verify/reference.h"
 #include "schema/ops/operator.h"
 
@@ -28,8 +29,10 @@ double bound_needed(const Workload& workload, double error);
 class SeededReference : public Reference {
  public:
   // `set` is one of the operator's sets of test values. `file` is for the Expected result, which is
-  // not computed again if it is there.
-  explicit SeededReference(const Workload& workload, int set = 0, int file = -1);
+  // not computed again if it is there. A `referee` must outlive this, and be on the tensors'
+  // device.
+  explicit SeededReference(const Workload& workload, int set = 0, int file = -1,
+                           const Referee* referee = nullptr);
 
   // Gives a copy of all the inputs.
   TensorBytes inputs() const;
@@ -41,16 +44,22 @@ class SeededReference : public Reference {
   Outcome judge_results(const Tensors& tensors, double max_error) const override;
 
  private:
-  Outcome judge_floats(const View& output, double max_error) const;
-  Outcome judge_exact(const View& output) const;
+  Bounds bounds() const;
+  double error_of(const Gaps& gaps) const;
+  double bound_for_elements(const Gaps& gaps) const;
+  Outcome judge_within_bounds(const View& output, double max_error) const;
   Outcome judge_within_slack(const View& output) const;
   double expected_at(int64_t index) const;
 
   Workload workload_;
+  const Referee* referee_;
   std::map<Role, Pattern> inputs_;
   Expected expected_;
   Values slack_;  // It is empty unless the operator bounds each output.
   TensorValues range_;
+  // The referee has the inputs and the expected output, which is of this type.
+  std::map<Role, Memory> kept_;
+  int kept_type_ = 0;
 };
 
 }  // namespace hone

@@ -43,13 +43,15 @@ int64_t Verifier::memory_needed(const Workload& workload) {
   return workload.has_ranges() ? 2 * bytes : bytes;
 }
 
-Verifier::Verifier(const Workload& workload, const Device& device, int reference_file)
+Verifier::Verifier(const Workload& workload, const Device& device, int reference_file,
+                   const Path& referee)
     : workload_(checked_for_memory(workload)), device_(device) {
   if (workload.custom() == nullptr) {
+    const Referee* own = referee.empty() ? nullptr : &referee_.emplace(device, referee);
     // These are done with their own copy of the inputs before the tensors take any memory.
-    test_ = &built_in_.emplace(workload, 0, reference_file);
+    test_ = &built_in_.emplace(workload, 0, reference_file, own);
     for (int set = 1; set < workload.op().test_sets(workload); ++set)
-      further_.emplace_back(workload, set);
+      further_.emplace_back(workload, set, -1, own);
   } else {
     test_ = &custom_.emplace(workload);
     for (const custom::Argument& argument : custom::definition_of(workload).arguments) {
@@ -210,9 +212,9 @@ std::string Verifier::damage(const Kernel& kernel, const Reference& test,
 }
 
 void require_right(const Program& program, const Path& binary, const Device& device,
-                   double max_error, const Path& trusted) {
-  Verifier verifier(program.workload, device);
-  if (!program.trusted.empty()) verifier.trust(program.trusted[0], trusted);
+                   double max_error, const Path& helper) {
+  Verifier verifier(program.workload, device, -1, helper);
+  if (!program.trusted.empty()) verifier.trust(program.trusted[0], helper);
   const Outcome outcome = verifier.verify(*verifier.load(program, binary), max_error);
   if (!outcome.ok()) fail("{}", outcome.reason);
 }

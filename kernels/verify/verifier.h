@@ -16,8 +16,9 @@ namespace hone {
 class Verifier {
  public:
   // Throws if the machine has too little memory for the workload. `reference_file` is for a
-  // built-in one's Expected result.
-  explicit Verifier(const Workload& workload, const Device& device = {}, int reference_file = -1);
+  // built-in one's Expected result, and `referee` is empty or the binary of referee_for().
+  explicit Verifier(const Workload& workload, const Device& device = {}, int reference_file = -1,
+                    const Path& referee = {});
   Verifier(const Verifier&) = delete;
   Verifier& operator=(const Verifier&) = delete;
 
@@ -66,6 +67,7 @@ class Verifier {
   // With ranges, each kernel is loaded again for each choice of sizes.
   std::map<const Kernel*, std::pair<Program, Path>> sources_;
   std::map<Shape, std::list<SeededReference>> other_sizes_;
+  std::optional<Referee> referee_;
   std::optional<SeededReference> built_in_;
   std::optional<custom::CustomReference> custom_;
   const Reference* test_ = nullptr;     // One of those two.
@@ -75,9 +77,9 @@ class Verifier {
   std::unique_ptr<Tensors> tensors_;
 };
 
-// Throws, with the reason, unless the kernel passes a whole verification. `trusted` is the binary
-// of the Program's trusted one, if it has that.
+// Throws, with the reason, unless the kernel passes a whole verification. `helper` is the binary
+// of the Program's trusted one if it has that, and else empty or that of its referee.
 void require_right(const Program& program, const Path& binary, const Device& device,
-                   double max_error, const Path& trusted = {});
+                   double max_error, const Path& helper = {});
 
 }  // namespace hone

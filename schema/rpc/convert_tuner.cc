@@ -189,6 +189,7 @@ v1::Best to_message(const Answer& answer, bool with_program) {
   message.set_default_time_us(answer.kernel.default_time_us);
   message.set_vendor(answer.kernel.vendor);
   message.set_vendor_time_us(answer.kernel.vendor_time_us);
+  message.set_vendor_tf32_time_us(answer.kernel.vendor_tf32_time_us);
   message.set_toolchain(answer.kernel.toolchain);
   message.set_doubt(enum_message<v1::Doubt>(answer.kernel.doubt));
   message.set_note(answer.note);
@@ -211,7 +212,8 @@ Answer read(const v1::Best& message) {
            message.vendor_time_us(),
            message.toolchain(),
            {},
-           read_enum<Doubt>("doubt", message.doubt())},
+           read_enum<Doubt>("doubt", message.doubt()),
+           message.vendor_tf32_time_us()},
           message.note(),
           message.has_source() ? std::optional(read_problem(message.source())) : std::nullopt};
 }

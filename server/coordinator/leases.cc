@@ -3,13 +3,14 @@
 #include <algorithm>
 
 #include "base/clock.h"
+#include "kernels/runtime/backend.h"
 #include "schema/custom/definition.h"
 
 namespace hone {
 namespace {
 
-// Even a poor config on a slow board does better than this.
-constexpr double kSlowestMacsPerSecond = 1e8;
+constexpr double kSlowestCopiedBytes =
+    1e8;  // In a second, this many go to a GPU and back several times.
 constexpr double kSlowestBytesPerSecond = 1e7;  // A custom kernel's work is not known.
 constexpr double kRunsInStep = 5;
 
@@ -17,9 +18,14 @@ constexpr double kRunsInStep = 5;
 constexpr double kTimeoutsToExpiry = 30;
 constexpr double kRestoredLeaseSeconds = 3600;
 
-double longest_seconds(const Workload& workload) {
-  if (workload.custom() == nullptr)
-    return static_cast<double>(workload.op().steps(workload)) / kSlowestMacsPerSecond;
+double longest_seconds(const Workload& workload, const Target& target) {
+  if (workload.custom() == nullptr) {
+    return static_cast<double>(workload.op().steps(workload)) /
+               backend_of(target.backend).slowest_rate(target) +
+           (is_host(target.backend)
+                ? 0
+                : static_cast<double>(tensor_bytes(workload)) / kSlowestCopiedBytes);
+  }
   return static_cast<double>(tensor_bytes(workload)) / kSlowestBytesPerSecond +
          kRunsInStep * static_cast<double>(custom::definition_of(workload).run_seconds);
 }
@@ -62,7 +68,8 @@ Lease Leases::open(ActiveLease active, const WorkerInfo& worker) {
     if (entrant.program_id.empty()) entrant.program_id = entrant.program.id();
     lease.entries.push_back({entrant.program, entrant.max_error});
   }
-  lease.timeout_seconds = options_.timeout_seconds + longest_seconds(problem.workload);
+  lease.timeout_seconds =
+      options_.timeout_seconds + longest_seconds(problem.workload, problem.target);
   active.outcomes.resize(active.entrants.size());
   active.provenance = {worker.name, worker.token};
   active.charged_until = options_.clock();

@@ -17,9 +17,6 @@ constexpr double kGain = 1.01;
 
 constexpr int kMostLosses = 3;
 
-// A vendor's library only has to be right: within so many times its type's bound.
-constexpr double kVendorSlack = 10;
-
 // A search whose first trials all fail has met a fault of the worker or the bound, not of configs.
 constexpr int64_t kHopelessTrials = 100;
 
@@ -63,14 +60,7 @@ Tuning::Tuning(const JobRecord& job, size_t item, const Store& store, const Fami
              families, std::move(budget)) {
   item_ = item;
   last_gain_ = trials_ = job.items[item].trials;
-  const Workload& workload = problem_.workload;
-  if (std::optional<Program> call =
-          backend_of(problem_.target.backend).vendor_program(workload, problem_.target)) {
-    vendor_ = {.candidate = {call->vendor, {}},
-               .program = *call,
-               .max_error = std::max(max_error_, kVendorSlack * default_max_error(workload.out)),
-               .program_id = call->id()};
-  }
+  vendors_ = {problem_, max_error_};
   take_up_stored_trials(store, job.id);
   search_ = make_search(settings_.strategy, searched_, settings_.seed, max_error_,
                         stored_priors(store, problem_, searched_, max_error_));
@@ -167,18 +157,17 @@ std::vector<Entrant> Tuning::take(size_t parallel_builds, std::set<std::string> 
   }
   returned_.insert(returned_.end(), waiting.begin(), waiting.end());
   // As soon as there is a result to fall back on, since its library can be slow to start.
-  if (stage_ == Stage::searching && vendor_ && !std::exchange(vendor_lent_, true)) {
-    entrants.insert(entrants.begin() + std::min<ptrdiff_t>(1, std::ssize(entrants)), *vendor_);
+  if (stage_ == Stage::searching) {
+    const std::vector<Entrant> calls = vendors_.lend();
+    entrants.insert(entrants.begin() + std::min<ptrdiff_t>(1, std::ssize(entrants)), calls.begin(),
+                    calls.end());
   }
   return entrants;
 }
 
 std::optional<Entrant> Tuning::take_again(const Candidate& candidate,
                                           const std::string& program_id) {
-  if (is_vendor(candidate)) {
-    vendor_lent_ = vendor_->program_id == program_id;
-    return vendor_lent_ ? vendor_ : std::nullopt;
-  }
+  if (vendors_.awaits(candidate)) return vendors_.lend_again(candidate, program_id);
   if (!searched_.contains(candidate) || !searched_.is_current(candidate, program_id))
     return std::nullopt;
   history_.mark(candidate);
@@ -190,10 +179,7 @@ std::optional<Entrant> Tuning::take_again(const Candidate& candidate,
 }
 
 void Tuning::give_back(const Candidate& candidate) {
-  if (is_vendor(candidate)) {
-    vendor_lent_ = false;
-    return;
-  }
+  if (vendors_.awaits(candidate)) return vendors_.give_back(candidate);
   --lent_;
   returned_.push_back(candidate);
 }
@@ -207,9 +193,7 @@ bool Tuning::forgive_loss(const Candidate* candidate) {
 
 void Tuning::record(const Trial& trial, bool own) {
   if (trial.phase == Phase::vendor) {
-    if (!own) return;
-    vendor_trial_ = trial;
-    vendor_.reset();
+    if (own && vendors_.awaits(trial.candidate)) vendors_.record(trial);
     return;
   }
   if (own) {
@@ -244,7 +228,7 @@ double Tuning::progress(double now) const {
 void Tuning::advance(double now) {
   if (stage_ != Stage::searching) return;
   const bool all_in =
-      lent_ == 0 && !vendor_ &&
+      lent_ == 0 && !vendors_.awaits_any() &&
       ((exhausted_ && returned_.empty()) || (settings_.trials > 0 && trials_ >= settings_.trials));
   const bool hopeless = history_.ranking().empty() && settings_.trials == 0 &&
                         settings_.strategy != Strategy::exhaustive && trials_ >= kHopelessTrials;
@@ -253,7 +237,7 @@ void Tuning::advance(double now) {
   const bool late =
       trials_ > 0 &&
       (history_.ranking().empty() ? budget_.used(now) >= 1 : budget_.search_seconds_left(now) <= 0);
-  const bool awaits_vendor = vendor_ && budget_.can_wait(now);
+  const bool awaits_vendor = vendors_.awaits_any() && budget_.can_wait(now);
   if (all_in || hopeless || faults_ >= kHopelessTrials || ((plateau || late) && !awaits_vendor))
     end_search();
 }
@@ -310,25 +294,12 @@ std::optional<Finalist> Tuning::unraced_leader(const Store& store) const {
 }
 
 void Tuning::add_vendor(std::vector<Finalist>& finalists) const {
-  if (!vendor_trial_ || !vendor_trial_->outcome.ok()) return;
-  const Outcome& outcome = vendor_trial_->outcome;
-  if (outcome.conditions.contended) return;
-  for (Finalist& finalist : finalists) {
-    const bool levelled = outcome.yardstick_us > 0 && finalist.default_time_us > 0;
-    finalist.vendor = vendor_trial_->candidate.family;
-    finalist.vendor_time_us =
-        outcome.time_us * (levelled ? finalist.default_time_us / outcome.yardstick_us : 1);
-  }
+  for (Finalist& finalist : finalists) vendors_.add_times(finalist);
 }
 
 std::string Tuning::note() const {
   if (kept_bests_) return "the machine was too busy for the finals, so the stored best stays";
-  if (vendor_) return vendor_->candidate.family + " was not timed: the time ran out";
-  if (vendor_trial_ && vendor_trial_->outcome.conditions.contended)
-    return vendor_trial_->candidate.family + " was not timed: the machine was too busy";
-  if (!vendor_trial_ || vendor_trial_->outcome.ok()) return "";
-  return fmt::format("{} was not timed: {}", vendor_trial_->candidate.family,
-                     printable(vendor_trial_->outcome.reason, 500));
+  return vendors_.note();
 }
 
 std::string Tuning::failure() const {

@@ -10,6 +10,7 @@
 #include "schema/lease.h"
 #include "server/jobs/budget.h"
 #include "server/jobs/finals.h"
+#include "server/jobs/vendors.h"
 #include "server/search/search.h"
 #include "store/store.h"
 
@@ -65,8 +66,7 @@ class Tuning {
   std::vector<Entrant> begin_finals(const Store& store, double seconds_available);
   void postpone_finals() { stage_ = Stage::finals_due; }
   void finish(const std::vector<Entrant>& entrants, const std::vector<Outcome>& outcomes);
-  // Notes the vendor's time in each. It was interleaved with the default, and so is brought to
-  // the level of the finals by that.
+  // Notes the vendor's time in each.
   void add_vendor(std::vector<Finalist>& finalists) const;
   // Why the finals decided nothing, or a vendor's library that could take the workload has no time.
   // Empty otherwise.
@@ -95,9 +95,6 @@ class Tuning {
   void learn(const Trial& trial);
   void count_failure(const Outcome& outcome, const Provenance& provenance = {});
   bool stops_on_plateau() const;
-  bool is_vendor(const Candidate& candidate) const {
-    return vendor_ && vendor_->candidate == candidate;
-  }
 
   Problem problem_;
   size_t item_ = 0;
@@ -107,9 +104,7 @@ class Tuning {
   Catalog searched_;  // Only the families that the job allows.
   Program yardstick_;
   std::string yardstick_id_;
-  std::optional<Entrant> vendor_;  // It is here until it has been measured.
-  bool vendor_lent_ = false;
-  std::optional<Trial> vendor_trial_;
+  Vendors vendors_;
   History history_;
   std::map<std::string, Outcome> by_program_;
   std::unique_ptr<Search> search_;

@@ -5,6 +5,7 @@
 #include "kernels/compile/compiler.h"
 #include "kernels/cuda/vendor/call.h"
 #include "kernels/runtime/backend.h"
+#include "kernels/verify/referee.h"
 #include "tests/support/gpus.h"
 #include "tests/support/kernel_checks.h"
 
@@ -14,6 +15,7 @@ namespace {
 struct Compiled {
   std::string log;
   std::string ptx;
+  std::string cubin;
 };
 
 Compiled compile(const Program& program) {
@@ -25,9 +27,9 @@ Compiled compile(const Program& program) {
                                          .folder = folder.path()})
                                 .value();
   EXPECT_TRUE(finished.exit.ok()) << to_text(program.workload) << "\n" << finished.output;
-  EXPECT_THAT(read_if_present(folder.path() / "k.cubin").value_or(""),
-              testing::StartsWith("\177ELF"));
-  return {finished.output, read_if_present(folder.path() / "k.ptx").value_or("")};
+  const std::string cubin = read_if_present(folder.path() / "k.cubin").value_or("");
+  EXPECT_THAT(cubin, testing::StartsWith("\177ELF"));
+  return {finished.output, read_if_present(folder.path() / "k.ptx").value_or(""), cubin};
 }
 
 class Nvrtc : public testing::TestWithParam<int> {
@@ -44,18 +46,27 @@ class Nvrtc : public testing::TestWithParam<int> {
   }
 
   // Every array must be in registers too, which a stack frame of 0 shows.
-  std::string default_ptx(const Workload& workload, const std::string& family) const {
+  Compiled compiled_well(const Workload& workload, const std::string& family, const char* settings = "") const {
     const Catalog catalog(workload, target_, family);
-    const Compiled compiled = compile(catalog.generate(catalog.default_candidate()));
+    const Program program = catalog.generate(catalog.with_settings(catalog.default_candidate(), parse_config(settings)));
+    Compiled compiled = compile(program);
+    // These say that wgmma waits after each product, or that setmaxnreg is ignored.
+    EXPECT_THAT(compiled.log, testing::Not(testing::ContainsRegex("C75[01][0-9]|serializ|Performance Loss")));
+    // With fewer, a warpgroup would wait for ever for the registers that it asks for.
+    if (const auto asked = program.code.constants.find("CONSUMER_REGISTERS");
+        asked != program.code.constants.end() && asked->second != Constant(0)) {
+      const int64_t threads = std::get<int64_t>(program.code.constants.at("THREADS")) * std::get<int64_t>(program.code.constants.at("BLOCKS_PER_SM"));
+      EXPECT_THAT(compiled.log, HasSubstr(fmt::format("Used {} registers", 65536 / threads / 8 * 8)));
+    }
     EXPECT_THAT(compiled.log, HasSubstr(" 0 bytes spill stores"));
     EXPECT_FALSE(
         std::regex_search(compiled.log, std::regex("[1-9][0-9]* bytes (spill|stack frame)")))
         << to_text(workload) << ": " << to_text(catalog.default_candidate()) << "\n"
         << compiled.log;
-    return compiled.ptx;
+    return compiled;
   }
   std::string default_ptx(const char* workload, const std::string& family) const {
-    return default_ptx(parse_workload(workload), family);
+    return compiled_well(parse_workload(workload), family).ptx;
   }
 
   Target target_ = made_up_gpu(GetParam());
@@ -76,7 +87,8 @@ TEST_P(Nvrtc, TensorCoreDefaultsHoldTheirInstructionsAndDoNotSpill) {
               HasSubstr(turing_ ? "xor.popc" : "and.popc"));
   if (!turing_) {
     EXPECT_THAT(default_ptx("gemm m=35 n=700 k=2048 dtype=bf16", "tensor_core"),
-                HasSubstr("m16n8k16.row.col.f32.bf16"));
+                testing::AllOf(HasSubstr("m16n8k16.row.col.f32.bf16"), HasSubstr("cvt.rn.bf16")));
+    EXPECT_THAT(default_ptx("gemm m=2048 n=2048 k=1024 dtype=tf32", "tensor_core"), HasSubstr("f32.tf32.tf32"));
   }
 }
 
@@ -91,9 +103,9 @@ TEST_P(Nvrtc, OtherDefaultsKeepF32WholeAndDoNotSpill) {
   }
   EXPECT_THAT(default_ptx("conv c=64 k=64 in=56x56 filter=3 pad=1 dtype=u8s8", "tiled"),
               HasSubstr("dp4a.u32.s32"));
-  compile(
-      cuda::vendor_program(parse_workload("gemm m=8 n=8 k=8 dtype=f16 epilogue=bias+gelu"), target_)
-          .value());
+  compile(cuda::vendor_programs(parse_workload("gemm m=8 n=8 k=8 dtype=f16 epilogue=bias+silu"),
+                                target_)
+              .at(0));
 }
 
 TEST_P(Nvrtc, RandomWorkloadsCompileUnderTheDefaultAndASampledConfig) {
@@ -101,11 +113,17 @@ TEST_P(Nvrtc, RandomWorkloadsCompileUnderTheDefaultAndASampledConfig) {
   const Families families = families_of(BackendId::cuda);
   for (int64_t i = 0; i < test_cases(std::ssize(families)); ++i) {
     const Family& family = *families[i % families.size()];
+    if (!is_on(family, target_.isa)) continue;
     const Workload workload = generator.workload(family, {}, target_.isa);
-    default_ptx(workload, family.name());
+    compiled_well(workload, family.name());
     const Space space = family.space(workload, target_);
     compile(family.generate(workload, target_, space.at(generator.any() % space.size())));
   }
+}
+
+TEST_P(Nvrtc, TheRefereeCompiles) {
+  const Catalog catalog(parse_workload("gemm m=1024 n=1024 k=1024"), target_);
+  EXPECT_THAT(compile(referee_for(catalog.generate(catalog.default_candidate())).value()).ptx, HasSubstr("fma.rn.f64"));
 }
 
 TEST_P(Nvrtc, TheCustomExampleCompilesAndSoDoesItsTrustedConfig) {
@@ -117,8 +135,64 @@ TEST_P(Nvrtc, TheCustomExampleCompilesAndSoDoesItsTrustedConfig) {
   EXPECT_THAT(compile(program.trusted.at(0)).ptx, testing::Not(HasSubstr("ld.shared")));
 }
 
-INSTANTIATE_TEST_SUITE_P(For, Nvrtc, testing::Values(75, 80, 87, 89, 90, 120),
-                         [](const auto& each) { return fmt::format("sm_{}", each.param); });
+class MachineCode : public Nvrtc {
+ protected:
+  void SetUp() override {
+    if (!std::filesystem::exists(disassembler_)) return lack_toolkit("`scripts/conda-tools nvdisasm` gets a disassembler");
+    Nvrtc::SetUp();
+  }
+
+  std::string code_of(const char* workload, const std::string& family, const char* settings = "",
+                      const std::string& entry = "multiply") const {
+    const ScratchFolder folder;
+    write_file(folder.path() / "k.cubin", compiled_well(parse_workload(workload), family, settings).cubin);
+    const std::string all = run_command({.arguments = {disassembler_, "-c", folder.path() / "k.cubin"}})->output;
+    const size_t start = all.find("\n.text." + entry + ":");
+    return all.substr(start, all.find("\n.text.", start + 1) - start);
+  }
+
+  Path disassembler_ = this_program().parent_path().parent_path() / "nvdisasm/bin/nvdisasm";
+};
+
+// No family is named, so these are also what a user gets untuned.
+TEST_P(MachineCode, LargeProductsGetWgmmaFedByTheCopyEngine) {
+  for (const auto& [workload, product, copy] :
+       {std::tuple{"gemm m=4096 n=4096 k=4096 dtype=f16", "HGMMA.64x256x16.F32 ", "UTMALDG.4D.MULTICAST"},
+        {"gemm m=4096 n=4096 k=4096 dtype=bf16 weights=dynamic epilogue=bias+add+gelu", "HGMMA.*BF16.*tnspB", "UTMALDG"},
+        {"gemm m=4096 n=4096 k=4096 dtype=tf32", "HGMMA.*TF32", "UTMALDG"},
+        {"gemm m=4096 n=4096 k=4096 dtype=u8s8 out=u8 quant=channel", "IGMMA", "UTMALDG"},
+        {"gemm m=4096 n=4096 k=4096 dtype=b1 bits=bipolar", "BGMMA", "UTMALDG"},
+        {"conv n=32 c=128 k=128 in=28x28 filter=3 pad=1 dtype=f16 epilogue=bias+relu", "HGMMA", "UTMALDG.4D.IM2COL"},
+        {"conv n=4 c=128 k=128 in=16x16x16 filter=3 pad=1 dtype=f16", "HGMMA", "UTMALDG.5D.IM2COL"},
+        {"deconv n=32 c=256 k=256 in=28x28 filter=4 stride=2 pad=1 dtype=f16", "HGMMA", "LDGSTS"}}) {
+    const std::string code = code_of(workload, "");
+    EXPECT_THAT(code, testing::ContainsRegex(product)) << workload;
+    EXPECT_THAT(code, HasSubstr(copy)) << workload;
+    // One group of products stays under way while the next is started.
+    EXPECT_THAT(code, HasSubstr("WARPGROUP.DEPBAR.LE gsb0, 0x1")) << workload;
+  }
+}
+
+TEST_P(MachineCode, HalvesMoveSixteenBytesAtATime) {
+  for (const char* family : {"hopper", "tensor_core"}) {
+    const std::string code = code_of("gemm m=4096 n=4096 k=4096 dtype=bf16 weights=dynamic epilogue=add", family);
+    EXPECT_THAT(code, testing::AllOf(HasSubstr("STG.E.128"), HasSubstr("F2F"), testing::Not(HasSubstr("STG.E "))));
+  }
+  EXPECT_THAT(code_of("conv n=32 c=144 k=144 in=56x56 filter=3 pad=1 groups=144 dtype=f16", "", "", "convolve"),
+              testing::AllOf(HasSubstr("STG.E.128"), testing::Not(HasSubstr("LDG.E.U16"))));
+  EXPECT_THAT(code_of("gemm m=1 n=4096 k=4096 dtype=f16", ""),
+              testing::AllOf(HasSubstr("LDG.E.128"), testing::Not(HasSubstr("MMA.")))); 
+}
+
+TEST_P(MachineCode, TheTensorCoresStartOnAStageBeforeTheNextCopies) {
+  const std::string code = code_of("gemm m=4096 n=4096 k=4096 dtype=f16", "tensor_core");
+  const size_t barrier = code.rfind("BAR.SYNC");
+  EXPECT_LT(code.find("HMMA", barrier), code.find("LDGSTS", barrier));
+}
+
+const auto kArchitectureName = [](const auto& each) { return fmt::format("sm_{}", each.param); };
+INSTANTIATE_TEST_SUITE_P(For, Nvrtc, testing::Values(75, 80, 87, 89, 90, 100, 120), kArchitectureName);
+INSTANTIATE_TEST_SUITE_P(For, MachineCode, testing::Values(90), kArchitectureName);
 
 }  // namespace
 }  // namespace hone::test

@@ -4,8 +4,8 @@
 #include "kernels/cuda/vendor/descriptor.h"
 #include "tests/support/gpus.h"
 
-#if __has_include(<cudaTypedefs.h>) && __has_include(<cublas_v2.h>) && __has_include(<cudnn.h>)
-#include <cublas_v2.h>
+#if __has_include(<cudaTypedefs.h>) && __has_include(<cublasLt.h>) && __has_include(<cudnn.h>)
+#include <cublasLt.h>
 #include <cudaTypedefs.h>
 #include <cudnn.h>
 #define HONE_HAS_HEADERS
@@ -34,6 +34,7 @@ TEST(CudaDeclarations, EachFunctionHasTheTypeOfItsVersion) {
 #define HONE_COMPARE(member, name, suffix, version, ...) \
   EXPECT_EQ(signature_of(cuda::Driver{}.member), signature_of(PFN_##name##_v##version{})) << #name;
   HONE_CUDA_FUNCTIONS(HONE_COMPARE)
+  HONE_CUDA_12_FUNCTIONS(HONE_COMPARE)
 }
 
 TEST(CudaDeclarations, EachNumberIsTheVendors) {
@@ -47,6 +48,24 @@ TEST(CudaDeclarations, EachNumberIsTheVendors) {
   HONE_SAME(, CU_LAUNCH_PARAM_BUFFER_POINTER_AS_INT, hone_cuda::kArgumentBytes)
   HONE_SAME(, CU_LAUNCH_PARAM_BUFFER_SIZE_AS_INT, hone_cuda::kArgumentSize)
   HONE_SAME(, CUDA_ERROR_NO_DEVICE, hone_cuda::kNoDevice)
+  HONE_SAME(, CU_STREAM_NON_BLOCKING, hone_cuda::kOwnStream)
+  HONE_SAME(, CU_EVENT_DISABLE_TIMING, hone_cuda::kUntimedEvent)
+  HONE_SAME(, CU_STREAM_CAPTURE_MODE_RELAXED, hone_cuda::kRelaxedCapture)
+  HONE_SAME(, CU_TENSOR_MAP_DATA_TYPE_UINT32, hone_cuda::kWords)
+  HONE_SAME(, CU_TENSOR_MAP_DATA_TYPE_TFLOAT32, hone_cuda::kTf32)
+  HONE_SAME(, CU_TENSOR_MAP_INTERLEAVE_NONE, hone_cuda::kNoInterleave)
+  HONE_SAME(, CU_TENSOR_MAP_SWIZZLE_32B, hone_cuda::kSwizzle32)
+  HONE_SAME(, CU_TENSOR_MAP_SWIZZLE_64B, hone_cuda::kSwizzle32 + 1)
+  HONE_SAME(, CU_TENSOR_MAP_SWIZZLE_128B, hone_cuda::kSwizzle32 + 2)
+  HONE_SAME(, CU_TENSOR_MAP_L2_PROMOTION_L2_128B, hone_cuda::kPromote128)
+  HONE_SAME(, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE, hone_cuda::kFillZeros)
+}
+
+TEST(CudaDeclarations, EachStructIsTheVendors) {
+  EXPECT_EQ(sizeof(hone_cuda::EncodedMap), sizeof(CUtensorMap));
+  EXPECT_EQ(sizeof(cuda::cublas::Proposal), sizeof(cublasLtMatmulHeuristicResult_t));
+  EXPECT_EQ(offsetof(cuda::cublas::Proposal, status),
+            offsetof(cublasLtMatmulHeuristicResult_t, state));
 }
 
 #else
@@ -67,6 +86,7 @@ TEST(CudaDeclarations, TheDriversStubExportsEachSymbol) {
 #define HONE_EXPORTED(member, name, suffix, ...) \
   EXPECT_NE(library.find(std::string(#name #suffix) + '\0'), std::string::npos) << #name;
   HONE_CUDA_FUNCTIONS(HONE_EXPORTED)
+  HONE_CUDA_12_FUNCTIONS(HONE_EXPORTED)
 }
 
 // It checks each tensor's sizes against the others' without a GPU.

@@ -32,6 +32,7 @@ class Upgrade : public ProgramTest {
     sql::Connection(path("hone.db"), Mode::write)
         .script(
             "ALTER TABLE trials DROP COLUMN contended; ALTER TABLE placings DROP COLUMN doubt; "
+            "ALTER TABLE placings DROP COLUMN vendor_tf32_time_us; "
             "DROP TABLE plans; PRAGMA user_version = 1; PRAGMA journal_mode = DELETE;");
   }
 

@@ -37,11 +37,14 @@ TEST_F(VendorTiming, ComesSecondIsWaitedForAndIsLevelledByTheDefault) {
   report(0, 10);
   EXPECT_EQ(stage_at(6), Tuning::Stage::searching);
   report(1, 30);
+  EXPECT_EQ(stage_at(6), Tuning::Stage::searching);
+  report(2, 8);
   EXPECT_EQ(stage_at(6), Tuning::Stage::finals_due);
   EXPECT_EQ(tuning_.trials(), 1);
   std::vector<Finalist> finalists = {{.time_us = 4, .default_time_us = 5}};
   tuning_.add_vendor(finalists);
   EXPECT_EQ(finalists[0].vendor_time_us, 15);
+  EXPECT_EQ(finalists[0].vendor_tf32_time_us, 4);
   EXPECT_EQ(tuning_.note(), "");
 }
 

@@ -24,6 +24,12 @@ Target made_up_gpu(int architecture) {
           .units = 80};
 }
 
+bool is_on(const Family& family, const std::string& isa) {
+  const Workload workload = parse_workload("gemm m=1 n=1 k=1 dtype=f16");
+  return !family.is_for(workload.op()) ||
+         !family.refusal(workload, {.backend = BackendId::cuda, .isa = isa}).value_or("").starts_with("sm_");
+}
+
 void lack_toolkit(const std::string& reason) {
   if (environment_variable("HONE_TEST_REQUIRE_TOOLKIT")) FAIL() << reason;
   GTEST_SKIP() << reason;

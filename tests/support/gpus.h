@@ -3,6 +3,7 @@
 
 #include <list>
 
+#include "kernels/space/family.h"
 #include "tests/support/support.h"
 
 namespace hone::test {
@@ -24,6 +25,9 @@ class EmulatedGpu {
 
 // Not a real device, but as large as one.
 Target made_up_gpu(int architecture);
+
+// Tells whether a CUDA GPU of this architecture has the family's instructions.
+bool is_on(const Family& family, const std::string& isa);
 
 // Skips the test, or fails it under HONE_TEST_REQUIRE_TOOLKIT. The caller then returns.
 void lack_toolkit(const std::string& reason);

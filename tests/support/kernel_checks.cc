@@ -130,12 +130,12 @@ void expect_awkward_right(const Target& target, const Family& family, int sample
       environment_variable("HONE_TEST_SUITES").value_or(source_path("tests/kernels/suites"));
   WorkloadGenerator generator = generator_for("awkward");
   int served = 0;
-  for (const auto& [workload, count] : read_inputs({suite / "awkward.txt"}).workloads) {
+  for (const auto& [given, count] : read_inputs({suite / "awkward.txt"}).workloads) {
+    // Only a CPU takes ranges.
+    const Workload workload = is_host(target.backend) ? given : at_sizes(given, largest_sizes(ranges_of(given)));
     const auto is_for_it = [&](const Family* each) { return each->is_for(workload.op()); };
     const ProductOperator* product = workload.op().product();
-    const bool is_for_cpus = has_strides(workload) || workload.has_ranges() ||
-                             (product != nullptr && product->scales_input(workload));
-    if (is_for_cpus && target.backend != BackendId::cpu) continue;
+    if (product != nullptr && product->scales_input(workload) && !is_host(target.backend)) continue;
     if (std::ranges::any_of(families_of(target.backend), is_for_it)) {
       EXPECT_NO_THROW(Catalog::require_served(workload, target, "", all_families()));
     }

@@ -61,7 +61,7 @@ class RunnerSession {
     verifier_.reset();
     const Workload defined = request.definition.empty() ? parse_workload(workload)
                                                         : custom::define_kernel(request.definition);
-    verifier_.emplace(defined, device, kReferenceFile);
+    verifier_.emplace(defined, device, kReferenceFile, request.library);
     const bool is_large = is_host(device.backend) && tensor_bytes(defined) >= kLargeBytes;
     room_ = is_large ? tensor_bytes(defined) : INT64_MAX;
     workload_ = workload;

@@ -16,7 +16,7 @@ constexpr int kReferenceFile = 4;
 struct RunnerRequest {
   enum class Step {
     prepare,  // Drops all kernels, and computes the reference for the workload in `text` if it is
-              // new.
+              // new. `library` is empty, or its referee's.
     trust,    // Takes the results of the Program in `text`, from `library`, for the reference.
     load,     // Loads the Program in `text` from `library` into `slot`, and verifies it.
     time,     // Warms the kernel in `slot` and times it for about `seconds`.

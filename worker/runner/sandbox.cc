@@ -25,11 +25,13 @@ namespace {
 
 constexpr const char* kHiddenPath = "HONE_HIDDEN_PATH";
 
-// These belong to the loader, to Hone, to GPU drivers and their emulators, and to sanitizers.
+// These belong to the loader, to Hone, to GPU drivers, their wheels and their emulators, and to
+// sanitizers.
 constexpr auto kKeptPrefixes =
     words("PATH=", "HOME=", "TMPDIR=", "XDG_CACHE_HOME=", "LD_", "HONE_", "QEMU_", "CUDA_",
-          "CUBLAS", "CUDNN_", "NVIDIA_", "OCL", "OPENCL_", "POCL_", "MALI_", "MESA_", "RUSTICL_",
-          "PAN_", "GPU_", "ROCR_", "ZE_", "ASAN_", "LSAN_", "TSAN_", "UBSAN_");
+          "CUBLAS", "CUDNN_", "NVIDIA_", "PYTHONPATH=", "VIRTUAL_ENV=", "CONDA_PREFIX=", "OCL",
+          "OPENCL_", "POCL_", "MALI_", "MESA_", "RUSTICL_", "PAN_", "GPU_", "ROCR_", "ZE_", "ASAN_",
+          "LSAN_", "TSAN_", "UBSAN_");
 
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
 constexpr bool kMapsShadowMemory = true;

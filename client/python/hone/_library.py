@@ -83,6 +83,7 @@ _declare("model_load", c_int, c_void_p, c_char_p, c_char_p, c_void_p)
 _declare("model_tensor", POINTER(TensorSpec), c_void_p, c_int, c_size_t)
 _declare("model_step", POINTER(Best), c_void_p, c_size_t)
 _declare("model_run", c_int, c_void_p, c_void_p, c_size_t, c_void_p, c_size_t, c_void_p)
+_declare("model_run_in", c_int, c_void_p, c_void_p, c_size_t, c_void_p, c_size_t, c_void_p)
 _declare("openmp_threads", c_void_p)
 for _name in ("close", "best_free", "kernel_free", "layer_free", "model_free"):
     _declare(_name, None, c_void_p)

@@ -154,7 +154,7 @@ class Snapshot(_Owner):
         grow: bool = False,
         mapped: bool = False,
         exact: bool = False,
-        **options: Unpack[Choice],
+        **options: Unpack[LoadOptions],
     ) -> "Model":
         """Loads a whole ONNX model, with what `Client.compile` has tuned for it.
 
@@ -244,19 +244,21 @@ class Model(_Owner):
         found = (function(self._handle, *arguments, index) for index in itertools.count())
         return [raw.contents for raw in itertools.takewhile(bool, found)]
 
-    def __call__(self, *inputs: object, out: Any = None) -> Any:
-        """Gives `out`, or a new tensor of the input's library; a tuple if there are several."""
-        given = Views(inputs, self.inputs, None)
+    def __call__(self, *inputs: object, out: Any = None, stream: int | None = None) -> Any:
+        """Gives `out`, or a new tensor of the input's library; a tuple if there are several.
+
+        It waits for a GPU unless it has a stream, which PyTorch's tensors there bring.
+        """
+        if stream is None and inputs:
+            stream = stream_of(inputs[0])
+        given = Views(inputs, self.inputs, stream)
         if out is None:
             specs = _sized(lib.hone_model_output_shape, self._handle, given, self.outputs)
             made = tuple(empty_like(inputs[0] if inputs else None, spec) for spec in specs)
             out = made[0] if len(made) == 1 else made
-        results = Views(out if isinstance(out, tuple) else (out,), self.outputs, None, written=True)
-        check(
-            lib.hone_model_run(
-                self._handle, given.tensors, given.count, results.tensors, results.count, None
-            )
-        )
+        results = Views(out if isinstance(out, tuple) else (out,), self.outputs, stream, written=True)
+        run = lib.hone_model_run if stream is None else lib.hone_model_run_in
+        check(run(self._handle, given.tensors, given.count, results.tensors, results.count, stream))
         return out
 
     def run(self, inputs: Mapping[str, object]) -> dict[str, Any]:

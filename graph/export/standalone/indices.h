@@ -14,6 +14,7 @@ struct IndexCheck {
   int limit_slot = -1;
   int count_slot = -1;
 
+  int64_t bytes() const { return count * (is_wide ? 8 : 4); }
   bool passes(const void* indices, const int64_t* slots) const {
     const int64_t end = limit_slot >= 0 ? slots[limit_slot] : limit;
     for (int64_t i = 0; i < (count_slot >= 0 ? slots[count_slot] : count); ++i) {

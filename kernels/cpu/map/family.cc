@@ -5,8 +5,8 @@
 #include <numeric>
 
 #include "kernels/cpu/tiling.h"
+#include "kernels/space/map_family.h"
 #include "schema/ops/fields.h"
-#include "schema/ops/map.h"
 #include "schema/ranges.h"
 
 namespace hone::cpu {
@@ -27,13 +27,11 @@ int64_t cost_of(const Map::Step& step) {
 // Says what each pass of device.cc computes.
 class Passes {
  public:
-  explicit Passes(const Map& map) : map_(map), varies_(map.varying()) {
-    for (size_t value = 0; value < map.values(); ++value) {
-      int64_t level = 0;
-      for (const size_t operand : operands_of(value)) level = std::max(level, levels_[operand]);
-      levels_.push_back(level + (reduces(value) ? 1 : 0));
-    }
-    count_ = std::ranges::max(levels_);
+  explicit Passes(const Map& map)
+      : map_(map),
+        varies_(map.varying()),
+        levels_(levels_of(map)),
+        count_(std::ranges::max(levels_)) {
     for (int64_t pass = 0; pass <= count_; ++pass) needs_.push_back(needs_of(pass, -1));
     if (count_ == 0 || !varies_.back() || map.element_of(map.values() - 1) != Element::f32) return;
     int64_t least = cost_of_all(needs_.back()) - kCostOfWaiting;
@@ -55,50 +53,26 @@ class Passes {
   }
 
   void add_to(Constants& constants) const {
-    std::map<std::string, std::vector<double>> lists;
+    std::vector<double> passes(map_.values());
     for (size_t value = 0; value < map_.values(); ++value) {
-      const Map::Step step = map_.step_of(value) != nullptr ? *map_.step_of(value) : Map::Step{};
-      const Element element = map_.element_of(value);
-      int64_t passes = 0;
-      for (int64_t pass = 0; pass <= count_; ++pass) passes |= int64_t{needs_[pass][value]} << pass;
-      const auto add = [&](const char* list, auto entry) {
-        lists[list].push_back(static_cast<double>(entry));
-      };
-      add("FUNCTIONS", static_cast<int>(step.function));
-      add("TYPES", static_cast<int>(element));
-      for (size_t i = 0; i < step.operands.size(); ++i)
-        add("OPERANDS", step.operands[i < arity_of(step.function) ? i : 0]);
-      add("NUMBERS", is_float(element) ? std::bit_cast<uint32_t>(static_cast<float>(step.number))
-                                       : step.number);
-      add("LEVELS", levels_[value]);
-      add("VARIES", varies_[value] ? 1 : 0);
-      add("PASSES", passes);
+      for (int64_t pass = 0; pass <= count_; ++pass)
+        passes[value] += needs_[pass][value] ? 1 << pass : 0;
     }
-    constants.insert(lists.begin(), lists.end());
-    constants.insert({{"REDUCING_PASSES", count_}, {"WAITING", waiting_}});
+    add_steps(map_, constants);
+    constants.insert({{"PASSES", passes}, {"REDUCING_PASSES", count_}, {"WAITING", waiting_}});
   }
 
   int64_t count() const { return count_; }
 
  private:
-  bool reduces(size_t value) const {
-    return map_.step_of(value) != nullptr && is_reduction(map_.step_of(value)->function);
-  }
-
-  std::span<const size_t> operands_of(size_t value) const {
-    const Map::Step* step = map_.step_of(value);
-    if (step == nullptr) return {};
-    return std::span(step->operands).first(arity_of(step->function));
-  }
-
   // Marks the varying values that a pass computes, if it can read `given` from the output.
   std::vector<bool> needs_of(int64_t pass, int64_t given) const {
     std::vector<bool> needed(map_.values());
     needed.back() = pass == count_ && varies_.back();
     for (size_t value = map_.values(); value-- > 0;) {
       if (static_cast<int64_t>(value) == given) needed[value] = false;
-      if (!needed[value] && !(reduces(value) && levels_[value] == pass + 1)) continue;
-      for (const size_t operand : operands_of(value)) needed[operand] = varies_[operand];
+      if (!needed[value] && !(reduces(map_, value) && levels_[value] == pass + 1)) continue;
+      for (const size_t operand : operands_of(map_, value)) needed[operand] = varies_[operand];
     }
     return needed;
   }
@@ -114,8 +88,8 @@ class Passes {
   const Map& map_;
   std::vector<bool> varies_;
   std::vector<int64_t> levels_;
+  int64_t count_;
   std::vector<std::vector<bool>> needs_;
-  int64_t count_ = 0;
   int64_t waiting_ = -1;
 };
 
@@ -151,18 +125,10 @@ double cost_along(const Map& map, const Passes& passes, size_t axis, int64_t lan
   return cost / static_cast<double>(size);
 }
 
-class MapFamily final : public Family {
+class CpuMap final : public MapFamily {
  public:
-  std::string name() const override { return "map"; }
-  bool is_for(const Operator& op) const override { return &op == &Map::op(); }
   bool runs_on(BackendId backend) const override { return backend == BackendId::cpu; }
-  bool takes_strides() const override { return true; }
   bool takes_ranges() const override { return true; }
-
-  std::optional<std::string> refusal(const Workload& workload, const Target&) const override {
-    if (Passes(workload.get<Map>()).count() <= kMostPasses) return std::nullopt;
-    return fmt::format("at most {} reductions that each need the one before", kMostPasses);
-  }
 
   Space space(const Workload& workload, const Target& target) const override {
     const auto& map = workload.get<Map>();
@@ -265,15 +231,12 @@ class MapFamily final : public Family {
     add_buffers(program, Regions().bytes(), Regions().bytes());
     return program;
   }
-
- private:
-  static constexpr int64_t kMostPasses = 8;
 };
 
 }  // namespace
 
 const Family& map_family() {
-  static const MapFamily family;
+  static const CpuMap family;
   return family;
 }
 

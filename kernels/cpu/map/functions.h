@@ -5,21 +5,9 @@
 
 #include "kernels/cpu/device/elementary.h"
 #include "kernels/cpu/device/units.h"
+#include "kernels/space/device/map_functions.h"
 
 namespace {
-
-// clang-format off
-enum Function {
-  kConstant, kCast, kWhere,
-  kAdd, kSub, kMul, kDiv, kMod, kFmod, kPow, kMin, kMax, kNeg, kAbs,
-  kEq, kLt, kLe,
-  kAnd, kOr, kXor,
-  kFloor, kCeil, kRound, kSqrt,
-  kExp, kExpm1, kLog, kLog1p, kTanh, kErf, kSin, kCos, kTan, kAsin, kAcos, kAtan, kSinh, kCosh,
-  kAsinh, kAcosh, kAtanh,
-  kSum, kProduct, kSmallest, kLargest
-};
-// clang-format on
 
 using Longs = Vector<long>;
 template <Element E>

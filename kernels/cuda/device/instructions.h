@@ -1,5 +1,5 @@
-// Every line of PTX in Hone, one instruction to a function. NVRTC finds no cuda_fp16.h or mma.h,
-// and these need neither. The tests' emulator replaces this file alone.
+// Hone's PTX, one instruction to a function, but for that of hopper/instructions.h. NVRTC finds no
+// cuda_fp16.h or mma.h, and these need neither. The tests' emulator replaces those two files alone.
 #pragma once
 
 #if SIGNED_INPUT
@@ -14,9 +14,9 @@
 #endif
 #define BYTE_TYPES ".s32." INPUT_SIGN "8." WEIGHT_SIGN "8.s32"
 
-// Dynamic, since a static array cannot pass 48 KB.
+// It is dynamic, since a static array cannot pass 48 KB, and aligned for the widest swizzle.
 INLINE Word* shared_memory() {
-  extern __shared__ __align__(128) Word words[];
+  extern __shared__ __align__(1024) Word words[];
   return words;
 }
 
@@ -31,6 +31,17 @@ INLINE Word to_half(float value) {
   asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(value));
   return bits;
 }
+
+#if __CUDA_ARCH__ >= 800
+INLINE Word to_bfloat(float value) {
+  unsigned short bits;
+  asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(bits) : "f"(value));
+  return bits;
+}
+#endif
+
+// Gives what the lane has whose number differs in these bits.
+INLINE Word from_lane_across(Word own, int bits) { return __shfl_xor_sync(~0U, own, bits); }
 
 INLINE Word dot_bytes(Word a, Word b, Word sum) {
 #if __CUDA_ARCH__ >= 610
@@ -48,11 +59,17 @@ INLINE Word shared_address(const Word* pointer) {
   return static_cast<Word>(__cvta_generic_to_shared(pointer));
 }
 
-// Writes zeros, and reads nothing, unless `wanted`. Neighbouring taps read the same words, so a
-// convolution's copies go through L1.
+// Neighbouring taps read the same words, so a convolution's copies go through L1.
+#if FILTER_D * FILTER_H * FILTER_W > 1
+#define REREADS 1
+#else
+#define REREADS 0
+#endif
+
+// Writes zeros, and reads nothing, unless `wanted`.
 template <int Bytes>
 INLINE void copy_async(Word* to, const Word* from, bool wanted) {
-  if (Bytes == 16 && FILTER_D * FILTER_H * FILTER_W == 1) {
+  if (Bytes == 16 && !REREADS) {
     asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared_address(to)),
                  "l"(__cvta_generic_to_global(from)), "r"(wanted ? 16 : 0)
                  : "memory");
@@ -79,6 +96,14 @@ INLINE void load_matrices(Word (&to)[4], const Word* row) {
                : "memory");
 }
 
+// Each matrix is 8 by 8 halves here, and is transposed.
+INLINE void load_transposed(Word (&to)[4], const Word* row) {
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
+               : "=r"(to[0]), "=r"(to[1]), "=r"(to[2]), "=r"(to[3])
+               : "r"(shared_address(row))
+               : "memory");
+}
+
 #define MMA_16X8(shape, types, kind)                                              \
   asm volatile("mma.sync.aligned." shape ".row.col" types                         \
                " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \
@@ -95,6 +120,9 @@ INLINE void mma_m16n8k16_f16(float* sums, const Word* a, Word b0, Word b1) {
 }
 INLINE void mma_m16n8k16_bf16(float* sums, const Word* a, Word b0, Word b1) {
   MMA_16X8("m16n8k16", ".f32.bf16.bf16.f32", "+f");
+}
+INLINE void mma_m16n8k8_tf32(float* sums, const Word* a, Word b0, Word b1) {
+  MMA_16X8("m16n8k8", ".f32.tf32.tf32.f32", "+f");
 }
 INLINE void mma_m16n8k32(Word* sums, const Word* a, Word b0, Word b1) {
   MMA_16X8("m16n8k32", BYTE_TYPES, "+r");

@@ -13,13 +13,12 @@ HostCode host_code(const ExportedKernel& kernel, const std::string& cubin) {
   const std::string& architecture = program.code.features.at(0);
   HostCode code = kernel.common_code();
   Substitutions& text = code.substitutions;
-  text.insert(
-      {{"architecture", architecture},
-       {"capability", std::to_string(capability_of(architecture))},
-       {"shared_bytes",
-        std::to_string(std::ranges::max(program.run, {}, &Launch::shared_bytes).shared_bytes)},
-       {"range_at", std::to_string(code.workspace_bytes)},
-       {"output_bytes", std::to_string(program.bytes(Role::output))}});
+  text.insert({{"architecture", architecture},
+               {"supported",
+                fmt::format("hone_cuda::supported({}, {})", capability_of(architecture),
+                            std::ranges::max(program.run, {}, &Launch::shared_bytes).shared_bytes)},
+               {"range_at", std::to_string(code.workspace_bytes)},
+               {"output_bytes", std::to_string(program.bytes(Role::output))}});
   code.workspace_bytes += 64;  // This is room for a range that nobody asked for.
   if (const std::string limits = kernel.limits(); !limits.empty())
     text["before_pack"] = fmt::format("  call.check({});\n", limits);
@@ -28,16 +27,16 @@ HostCode host_code(const ExportedKernel& kernel, const std::string& cubin) {
   // aligned.
   std::map<Role, std::string> aligned;
   for (const Tensor& tensor : tensors_of(program.workload)) {
-    if (tensor.use == Use::constant || is_quantisation(tensor.role) ||
-        tensor.role == Role::residual)
-      continue;
+    if (tensor.use == Use::constant || is_quantisation(tensor.role)) continue;
     const std::string& moved = aligned[tensor.role] = "aligned_" + name(tensor.role);
     const std::string given = kernel.pointer_to(tensor.role);
     text["before_run"] += fmt::format("  const void* {} = hone_cuda::aligned({}, workspace, {});\n",
                                       moved, given, code.workspace_bytes);
-    if (tensor.use == Use::input)
-      text["before_run"] += fmt::format("  call.copy({}, {}, {});\n", moved, given, tensor.bytes());
-    code.workspace_bytes += round_up(tensor.bytes(), 64);
+    // The gaps of an output with a pitch make the way there and back.
+    if (tensor.use == Use::input || !tensor.strides.empty())
+      text["before_run"] +=
+          fmt::format("  call.copy({}, {}, {});\n", moved, given, tensor.span_bytes());
+    code.workspace_bytes += round_up(tensor.span_bytes(), 64);
   }
   text["run_buffers"] = kernel.buffers(Stage::run, aligned);
 

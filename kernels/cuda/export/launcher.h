@@ -21,6 +21,9 @@ namespace hone_cuda {
 constexpr int kInvalidValue = 1;
 constexpr int kOutOfMemory = 2;
 constexpr int kNoDevice = 100;
+constexpr unsigned kOwnStream = 1;
+constexpr unsigned kUntimedEvent = 2;
+constexpr int kRelaxedCapture = 2;
 
 // Takes the types of the function's parameters from its first call.
 #define HONE_DRIVER(symbol, ...)                                                             \
@@ -34,6 +37,21 @@ inline void* address_of(const char* symbol) {
   static void* const library = dlopen("libcuda.so.1", RTLD_NOW);
   return library == nullptr ? nullptr : dlsym(library, symbol);
 }
+
+struct Driver {
+  template <class... Arguments>
+  static int launch(Arguments... each) {
+    return HONE_DRIVER(cuLaunchKernel, each...);
+  }
+  template <class... Arguments>
+  static int encode_tiled(Arguments... each) {
+    return HONE_DRIVER(cuTensorMapEncodeTiled, each...);
+  }
+  template <class... Arguments>
+  static int encode_im2col(Arguments... each) {
+    return HONE_DRIVER(cuTensorMapEncodeIm2col, each...);
+  }
+};
 
 // The calling thread's context and its device, or else null and the first device.
 inline int find_device(void** context, int* device) {
@@ -63,7 +81,7 @@ inline int supported(int capability, int shared_bytes) {
 }
 
 struct Loaded {
-  static constexpr size_t kMostSteps = 8;
+  static constexpr size_t kMostSteps = 12;
 
   void* context = nullptr;
   int device = 0;
@@ -88,9 +106,8 @@ class Call {
   }
 
   void launch(int first, int end, const void* const* buffers) {
-    const auto launch_kernel = [](auto... each) { return HONE_DRIVER(cuLaunchKernel, each...); };
     for (int i = first; status_ == 0 && i < end; ++i)
-      status_ = enqueue(launch_kernel, loaded_->functions[i], loaded_->steps[i], buffers, stream_);
+      status_ = enqueue(Driver(), loaded_->functions[i], loaded_->steps[i], buffers, stream_);
   }
 
   void copy(const void* to, const void* from, size_t bytes) {
@@ -135,6 +152,16 @@ int destroy(Kernel* kernel) {
   return status;
 }
 
+// Takes the current context, or else the first GPU's primary one.
+inline int find_context(Loaded& loaded) {
+  int status = find_device(&loaded.context, &loaded.device);
+  if (status == 0 && loaded.context == nullptr) {
+    status = HONE_DRIVER(cuDevicePrimaryCtxRetain, &loaded.context, loaded.device);
+    loaded.holds_primary = status == 0;
+  }
+  return status;
+}
+
 inline int load(Loaded& loaded, const void* cubin, size_t steps) {
   constexpr int kFunctionSharedBytes = 8;
   const Call call(&loaded, nullptr);
@@ -157,11 +184,7 @@ int create(Kernel** made, const void* cubin, const hone_launch::Step (&steps)[Co
   auto* kernel = new (std::nothrow) Kernel;
   if (kernel == nullptr) return kOutOfMemory;
   kernel->steps = steps;
-  int status = find_device(&kernel->context, &kernel->device);
-  if (status == 0 && kernel->context == nullptr) {
-    status = HONE_DRIVER(cuDevicePrimaryCtxRetain, &kernel->context, kernel->device);
-    kernel->holds_primary = status == 0;
-  }
+  int status = find_context(*kernel);
   if (status == 0) status = load(*kernel, cubin, Count);
   if (status == 0) {
     *made = kernel;

@@ -18,7 +18,7 @@ class TensorCoreFamily : public gpu::ImplicitGemm {
   std::optional<std::string> refusal(const Workload& workload,
                                      const Target& target) const override {
     if (workload.dtype == DataType::f32) return "another dtype than f32";
-    const int64_t least = workload.dtype == DataType::bf16 ? 80 : 75;
+    const int64_t least = workload.dtype == DataType::bf16 || workload.dtype.is_tf32 ? 80 : 75;
     if (capability_of(target.isa) < least) return fmt::format("sm_{} or later", least);
     return std::nullopt;
   }
@@ -28,6 +28,12 @@ class TensorCoreFamily : public gpu::ImplicitGemm {
     return std::make_unique<gpu::Blocking>(
         matrices, gpu::Holder{"warp", 32, {16, 32, 64}, {1, 2, 4, 8}, 512}, target);
   }
+
+ private:
+  int64_t kn_multiple(const Config&, int64_t per_word) const override {
+    return per_word == 2 ? 8 : 1;
+  }
+  bool rounds_to_tf32(const Config&) const override { return true; }
 };
 
 }  // namespace

@@ -44,23 +44,20 @@ INLINE bool holds(Axis axis, Index position) {
   return !padded || (position >= 0 && position < axis.in);
 }
 
-// Takes the last digit off a number of mixed bases.
-INLINE Index take(Index* number, Index base) {
-  const Index digit = *number % base;
-  *number /= base;
-  return digit;
-}
-
-// The caller's tensors. `image` counts through the batch too.
-#define PIXEL_UNITS CEIL_DIV(IN_CHANNELS, PER_UNIT)
+// The caller's tensors, whose pitches count units. `image` counts through the batch too.
 #define CHANNEL_STRIDE (INPUT_CHANNELS_FIRST ? IN_PIXELS : 1)
-#define PIXEL_STRIDE (INPUT_CHANNELS_FIRST ? 1 : PIXEL_UNITS)
 
 INLINE Index pixel_at(Index image, Index pixel) {
-  return image * IN_PIXELS * PIXEL_UNITS + pixel * PIXEL_STRIDE;
+  return image * IN_IMAGE_PITCH + pixel * IN_PITCH;
 }
 
 INLINE Index output_at(Index image, Index pixel, Index channel) {
+  return image * OUT_IMAGE_PITCH + pixel * OUT_PITCH +
+         channel * (OUTPUT_CHANNELS_FIRST ? OUT_PIXELS : 1);
+}
+
+// Gives an output's place among OUTPUTS.
+INLINE Index output_number(Index image, Index pixel, Index channel) {
   return OUTPUT_CHANNELS_FIRST ? (image * OUT_CHANNELS + channel) * OUT_PIXELS + pixel
                                : (image * OUT_PIXELS + pixel) * OUT_CHANNELS + channel;
 }
@@ -78,11 +75,10 @@ INLINE Index weight_at(Index column, Index step, Index steps) {
 // The word numbered `word` along the input channels, of one tap of an output channel's filter.
 INLINE Word filter_word(GLOBAL const Unit* weights, Index batch, Index channel, Index tap,
                         Index word) {
-  const Index units = CEIL_DIV(GROUP_IN, PER_UNIT);
   const Index first = word * PER_WORD;
-  weights += batch * units * OUT_CHANNELS + tap;
+  weights += batch * WEIGHTS_BATCH_PITCH + tap;
   if (WEIGHTS_BY_OUTPUT)
-    return gather_word(weights + channel * units * TAPS, TAPS, first, GROUP_IN - first);
-  return gather_word(weights + channel % GROUP_OUT * TAPS, GROUP_OUT * TAPS,
+    return gather_word(weights + channel * WEIGHTS_PITCH, TAPS, first, GROUP_IN - first);
+  return gather_word(weights + channel % GROUP_OUT * TAPS, WEIGHTS_PITCH,
                      channel / GROUP_OUT * GROUP_IN + first, GROUP_IN - first);
 }

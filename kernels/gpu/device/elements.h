@@ -1,28 +1,20 @@
 // The types of a workload's tensors, and the 32-bit words that a reduction steps through. A word
-// holds PER_WORD adjacent elements: one float, two halves for the tensor cores, four bytes or 32
+// holds PER_WORD adjacent elements: one float, two halves, four bytes or 32
 // bits.
 #pragma once
 
-#include "kernels/gpu/device/platform.h"
+#include "kernels/gpu/device/types.h"
 
 // As in schema/workload.h.
-#define F32 0
-#define F16 1
-#define BF16 2
-#define S32 3
-#define S8 4
-#define U8 5
-#define B1 6
 enum { kPlain, kPerTensor, kPerChannel, kMinMax };
 enum { kXor, kAnd, kBipolar, kMixed };
-enum { kNone, kRelu, kRelu6, kHardswish, kSigmoid, kSilu, kGelu };
 
 #define FLOAT_SUMS (INPUT_TYPE <= BF16)
 #define HAS_ZERO_POINTS (QUANT == kPerTensor || QUANT == kPerChannel)
 #define HAS_SCALES (HAS_ZERO_POINTS && RESULT_TYPE != S32)
 #define REQUANTISES (RESULT_TYPE == S8 || RESULT_TYPE == U8)
-#define INFINITY_BITS 0x7f800000U
-#define NAN_BITS 0x7fc00000U
+#define UNIT_BYTES BYTES_OF(INPUT_TYPE)
+#define RESULT_BYTES BYTES_OF(RESULT_TYPE)
 #define PER_UNIT (INPUT_TYPE == B1 ? 8 : 1)
 
 // What the input and the weights are stored in.
@@ -53,21 +45,9 @@ typedef Word Sum;
 #define bits_of_sum(sum) (sum)
 #endif
 
-INLINE int whole_of(int type, Word bits) { return type == S8 ? (int)(signed char)bits : (int)bits; }
-
-INLINE float real_of(int type, Word bits) {
-  if (type == F16) return from_half(bits);
-  if (type <= BF16) return float_of(type == BF16 ? bits << 16 : bits);
-  return (float)whole_of(type, bits);
-}
-
-// To a float type, with ties to even.
-INLINE Word rounded_to(int type, float value) {
-  const Word bits = bits_of(value);
-  if (type == F16) return to_half(value);
-  if (type != BF16) return bits;
-  return ((bits & 0x7fffffff) > 0x7f800000 ? bits | 0x400000 : bits + 0x7fff + (bits >> 16 & 1)) >>
-         16;
+// Gives a word of this one element.
+INLINE Word widened(Word bits) {
+  return IS_TF32 ? to_tf32(bits) : FLOAT_SUMS ? bits_of(real_of(INPUT_TYPE, bits)) : bits;
 }
 
 // The word of the elements from `first` on, of which `left` remain; the rest of it is zero. The
@@ -75,7 +55,7 @@ INLINE Word rounded_to(int type, float value) {
 INLINE Word gather_word(GLOBAL const Unit* units, Index stride, Index first, Index left) {
   if (left <= 0) return 0;
   units += first / PER_UNIT * stride;
-  if (PER_WORD == 1) return FLOAT_SUMS ? bits_of(real_of(INPUT_TYPE, READ(units))) : READ(units);
+  if (PER_WORD == 1) return widened(READ(units));
   // A group's bits can start inside a byte.
   const int skipped = first % PER_UNIT;
   const int count = least(left, PER_WORD);
@@ -90,7 +70,9 @@ INLINE Word gather_word(GLOBAL const Unit* units, Index stride, Index first, Ind
 // Adds the products of two words' elements. For bits it counts those set on both sides.
 INLINE Sum dot_words(Word a, Word b, Sum sum) {
 #if FLOAT_SUMS
-  return sum + float_of(a) * float_of(b);
+  if (PER_WORD == 1) return sum + float_of(a) * float_of(b);
+  sum += real_of(INPUT_TYPE, a & 0xffff) * real_of(INPUT_TYPE, b & 0xffff);
+  return sum + real_of(INPUT_TYPE, a >> 16) * real_of(INPUT_TYPE, b >> 16);
 #else
   if (PER_WORD == 1) return sum + a * b;
   return PER_WORD == 4 ? dot_bytes(a, b, sum) : sum + count_bits(a & b);

@@ -2,6 +2,7 @@
 // rounding.
 #pragma once
 
+#include "kernels/gpu/device/activations.h"
 #include "kernels/gpu/device/parameters.h"
 
 // What every kernel that writes the output takes last, and the same as one value.
@@ -37,23 +38,6 @@ INLINE Output open_output(OUTPUT_PARAMETERS) {
   return output;
 }
 
-// NaN passes through, here and in the activations.
-INLINE float between(float value, float low, float high) {
-  return value < low ? low : value > high ? high : value;
-}
-
-INLINE float activate(float x, float six) {
-  switch (ACTIVATION) {
-    case kRelu: return x < 0 ? 0 : x;
-    case kRelu6: return between(x, 0, six);
-    case kHardswish: return x * (between(x + 3, 0, 6) * (1.0F / 6));
-    case kSigmoid: return 1 / (1 + exponential(-x));
-    case kSilu: return x / (1 + exponential(-x));
-    case kGelu: return 0.5F * x * (1 + error_function(x * 0.70710678F));
-    default: return x;
-  }
-}
-
 INLINE Sum bias_of(const Output* output, Index channel) {
   const Word bits = parameter(output->packed, kBiases + channel);
   if (QUANT != kMinMax) return sum_of_bits(bits);
@@ -73,18 +57,17 @@ INLINE Word requantise(GLOBAL const Word* packed, float steps, float residual) {
                                : activate(steps * scale, 6) / scale;
   // As in ONNX, the zero point is added after the rounding.
   const float low = RESULT_TYPE == S8 ? -128 : 0;
-  return (Word)(int)between(nearest_whole(steps) + real_parameter(packed, kResultZero), low,
+  return (Word)(int)between(MATHS(rint)(steps) + real_parameter(packed, kResultZero), low,
                             low + 255);
 }
 
-// The result for the output at offset `at`.
-INLINE Result finish(const Output* output, Sum sum, Index at, Index channel) {
+// `added` has the bits of the residual's element, if there is one.
+INLINE Result finish(const Output* output, Sum sum, Word added, Index channel) {
   if (QUANT == kMinMax && !(output->step >= 0)) return (Result)0x80000000U;
   if (HAS_BIAS) sum += bias_of(output, channel);
 #if SPOILS_CHANNELS
   sum += float_of(READ((DYNAMIC ? output->workspace : output->packed) + SPOILT_AT + channel));
 #endif
-  const Word added = HAS_RESIDUAL ? READ(output->residual + at) : 0;
   if (RESULT_TYPE == S32) {
     const int whole = (int)(bits_of_sum(sum) + added);
     return ACTIVATION == kNone ? whole : most(ACTIVATION == kRelu6 ? least(whole, 6) : whole, 0);
@@ -96,6 +79,30 @@ INLINE Result finish(const Output* output, Sum sum, Index at, Index channel) {
                     activate(HAS_RESIDUAL ? value + real_of(RESULT_TYPE, added) : value, 6));
 }
 
-INLINE Index channel_at(Index at) {
-  return at / (OUTPUT_CHANNELS_FIRST ? OUT_PIXELS : 1) % OUT_CHANNELS;
+// Tells whether each run of so many channels, from a multiple of that on, can leave in one store.
+#define MOST_RUN 16
+#define WRITES_RUNS(count)                                                    \
+  ((count) == 1 || (!OUTPUT_CHANNELS_FIRST && ((count) & ((count)-1)) == 0 && \
+                    OUT_PITCH % (count) == 0 && OUT_IMAGE_PITCH % (count) == 0))
+
+// Finishes such a run, whose first output is at the offset `at`.
+INLINE void write_run(const Output* output, const Sum* sums, int count, Index at, Index channel) {
+  Word added[MOST_RUN];
+  Word results[MOST_RUN];
+  if (HAS_RESIDUAL) read_bytes(added, output->residual + at, count * RESULT_BYTES);
+  UNROLL_ALL for (int i = 0; i < count; ++i) {
+    put_element(results, i, RESULT_BYTES,
+                finish(output, sums[i], HAS_RESIDUAL ? element_in(added, i, RESULT_BYTES) : 0,
+                       channel + i));
+  }
+  write_bytes(output->results + at, results, count * RESULT_BYTES);
+}
+
+// Finishes the output that has this number among OUTPUTS, which leave out the gaps of a pitch.
+INLINE void write_numbered(const Output* output, Sum sum, Index number) {
+  Index pixel = OUTPUT_CHANNELS_FIRST ? take(&number, OUT_PIXELS) : 0;
+  const Index channel = take(&number, OUT_CHANNELS);
+  if (!OUTPUT_CHANNELS_FIRST) pixel = take(&number, OUT_PIXELS);
+  const Sum sums[1] = {sum};
+  write_run(output, sums, 1, output_at(number, pixel, channel), channel);
 }

@@ -3,10 +3,13 @@
 //
 //   KERNEL(threads), LIMITED_KERNEL(threads, registers)
 //   INLINE, GLOBAL, LOCAL, CONSTANT, SHARED_WORDS(name, count), UNROLL_ALL, UNROLL_BY(n)
+//   TABLE                                    a constant array that the compiler sees through
 //   thread_number(), block_number(), synchronise()
-//   READ(pointer), read_quad, local_quad     of memory that the running kernel does not write
+//   READ(pointer), read_pair, read_quad      of memory that the running kernel does not write
+//   local_quad, write_pair, write_quad       which like those need the alignment of their size
 //   copy_words, commit_copies, await_copies  to shared memory, in the background if possible
-//   float_of, bits_of, from_half, to_half, dot_bytes, count_bits, and five functions of maths
+//   float_of, bits_of, from_half, to_half, to_bfloat, dot_bytes, count_bits
+//   rounded_product, quotient, square_root   which round as IEEE 754 says, and MATHS(name)
 #pragma once
 
 #include "constants.h"
@@ -17,6 +20,12 @@ typedef int Index;
 typedef long Index;
 #endif
 typedef unsigned int Word;
+
+// A kernel that multiplies no matrices has no such constants.
+#ifndef SIGNED_INPUT
+#define SIGNED_INPUT 0
+#define SIGNED_WEIGHTS 0
+#endif
 
 #define PRAGMA(text) _Pragma(#text)
 #define UNROLL_BY(count) PRAGMA(unroll(count))
@@ -30,6 +39,7 @@ typedef unsigned int Word;
 #define GLOBAL __global
 #define LOCAL __local
 #define CONSTANT __constant
+#define TABLE __constant
 #define SHARED_WORDS(name, count) __local Word name[count] __attribute__((aligned(16)))
 #define READ(pointer) (*(pointer))
 #ifdef cl_khr_fp64
@@ -45,11 +55,14 @@ INLINE Index block_number(void) {
   return get_group_id(0) + (SLICED ? get_global_offset(0) / get_local_size(0) : 0);
 }
 INLINE void synchronise(void) { barrier(CLK_LOCAL_MEM_FENCE); }
+INLINE void read_pair(Word* to, GLOBAL const Word* from) { vstore2(vload2(0, from), 0, to); }
 INLINE void read_quad(Word* to, GLOBAL const Word* from) { vstore4(vload4(0, from), 0, to); }
+INLINE void write_pair(GLOBAL Word* to, const Word* from) { vstore2(vload2(0, from), 0, to); }
+INLINE void write_quad(GLOBAL Word* to, const Word* from) { vstore4(vload4(0, from), 0, to); }
 INLINE void local_quad(Word* to, LOCAL const Word* from) { vstore4(vload4(0, from), 0, to); }
-INLINE void copy_words(LOCAL Word* to, GLOBAL const Word* from, bool wanted) {
-  if (LOAD_WORDS == 1) *to = wanted ? *from : 0;
-  if (LOAD_WORDS == 4) vstore4(wanted ? vload4(0, from) : (uint4)0, 0, to);
+INLINE void copy_words(LOCAL Word* to, GLOBAL const Word* from, bool wanted, int words) {
+  if (words == 1) *to = wanted ? *from : 0;
+  if (words == 4) vstore4(wanted ? vload4(0, from) : (uint4)0, 0, to);
 }
 INLINE void commit_copies(void) {}
 #define await_copies(pending)
@@ -109,11 +122,18 @@ INLINE float quotient(float a, float b) {
   const float mended = rough + fma(-rough, b, a) / b;
   return isfinite(mended) ? mended : rough;
 }
+// The same goes for a square root, by three places.
+INLINE float square_root(float x) {
+  const float rough = sqrt(x);
+  const float mended = rough + fma(-rough, rough, x) / (rough + rough);
+  return isfinite(mended) && x > 0x1p-100F ? mended : rough;
+}
+INLINE float rounded_product(float a, float b) {
+#pragma OPENCL FP_CONTRACT OFF
+  return a * b;
+}
 #define count_bits popcount
-#define exponential exp
-#define square_root sqrt
-#define error_function erf
-#define nearest_whole rint
+#define MATHS(name) name
 
 #else
 
@@ -126,6 +146,7 @@ INLINE float quotient(float a, float b) {
 #define GLOBAL
 #define LOCAL
 #define CONSTANT __constant__ const
+#define TABLE __device__ const
 #define SHARED_WORDS(name, count) Word* const name = shared_memory()
 #define READ(pointer) __ldg(pointer)
 typedef double Wide;
@@ -144,19 +165,30 @@ INLINE void take_apart(Word* to, uint4 quad) {
 INLINE void read_quad(Word* to, const Word* from) {
   take_apart(to, __ldg(reinterpret_cast<const uint4*>(from)));
 }
+INLINE void read_pair(Word* to, const Word* from) {
+  const uint2 pair = __ldg(reinterpret_cast<const uint2*>(from));
+  to[0] = pair.x;
+  to[1] = pair.y;
+}
+INLINE void write_pair(Word* to, const Word* from) {
+  *reinterpret_cast<uint2*>(to) = {from[0], from[1]};
+}
+INLINE void write_quad(Word* to, const Word* from) {
+  *reinterpret_cast<uint4*>(to) = {from[0], from[1], from[2], from[3]};
+}
 INLINE void local_quad(Word* to, const Word* from) {
   take_apart(to, *reinterpret_cast<const uint4*>(from));
 }
 
 #if __CUDA_ARCH__ >= 800
-INLINE void copy_words(Word* to, const Word* from, bool wanted) {
-  copy_async<4 * LOAD_WORDS>(to, from, wanted);
+INLINE void copy_words(Word* to, const Word* from, bool wanted, int words) {
+  words == 1 ? copy_async<4>(to, from, wanted) : copy_async<16>(to, from, wanted);
 }
 INLINE void commit_copies() { commit_group(); }
 #define await_copies(pending) wait_group<(pending)>()
 #else
-INLINE void copy_words(Word* to, const Word* from, bool wanted) {
-  if (LOAD_WORDS == 1) {
+INLINE void copy_words(Word* to, const Word* from, bool wanted, int words) {
+  if (words == 1) {
     *to = wanted ? __ldg(from) : 0;
   } else {
     *reinterpret_cast<uint4*>(to) = wanted ? __ldg(reinterpret_cast<const uint4*>(from)) : uint4{};
@@ -169,17 +201,31 @@ INLINE void commit_copies() {}
 INLINE float float_of(Word bits) { return __uint_as_float(bits); }
 INLINE Word bits_of(float value) { return __float_as_uint(value); }
 INLINE float quotient(float a, float b) { return a / b; }
-#define count_bits __popc
-#define exponential expf
+#define rounded_product __fmul_rn
 #define square_root sqrtf
-#define error_function erff
-#define nearest_whole rintf
+#define count_bits __popc
+#define MATHS(name) name##f
 
+#endif
+
+#if defined(__OPENCL_C_VERSION__) || __CUDA_ARCH__ < 800
+INLINE Word to_bfloat(float value) {
+  const Word bits = bits_of(value);
+  const bool is_nan = (bits & 0x7fffffff) > 0x7f800000;
+  return (is_nan ? bits | 0x400000 : bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+}
 #endif
 
 #define CEIL_DIV(value, step) (((value) + (step)-1) / (step))
 INLINE Index least(Index a, Index b) { return a < b ? a : b; }
 INLINE Index most(Index a, Index b) { return a > b ? a : b; }
+
+// Takes the last digit off a number of mixed bases.
+INLINE Index take(Index* number, Index base) {
+  const Index digit = *number % base;
+  *number /= base;
+  return digit;
+}
 
 // A kernel that has a thread for each item is launched in blocks of ITEM_THREADS.
 INLINE Index item_number() { return block_number() * ITEM_THREADS + thread_number(); }

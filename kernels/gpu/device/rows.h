@@ -1,5 +1,6 @@
 // Takes a thread's sums of one row to the output. The including file has a Block, ROW_SUMS, their
-// number, and COLUMN_OF(i), how far each is from the thread's first column.
+// number, COLUMN_OF(i), how far each is from the thread's first column, and RUN, how many of them
+// lie side by side.
 //
 // For bytes and bits the dot product is not yet the sum that the workload asks for. The terms that
 // complete it are those of cpu/device/corrections.h. The offsets follow the packed weights as
@@ -17,7 +18,8 @@ INLINE bool wants_input_sums(GLOBAL const Word* packed) {
 }
 
 INLINE Index channel_of(const Block* block, Index column) {
-  return block->part.group * GROUP_OUT + least(column, COLUMNS - 1);
+  return block->part.group * GROUP_OUT +
+         (COLUMNS % BLOCK_COLUMNS == 0 ? column : least(column, COLUMNS - 1));
 }
 
 #if HAS_OFFSETS
@@ -70,43 +72,42 @@ INLINE void correct(Sum* sums, Sum inputs, const Block* block, GLOBAL const Word
   }
 }
 
-// `number` and `column` count within the block.
-INLINE void write_row(Sum* sums, Sum inputs, const Block* block, const Output* output, Index number,
-                      Index column) {
+// Completes the sums of a row, unless it lies past the end. `number` and `column` count within the
+// block.
+INLINE bool open_row(Row* row, Sum* sums, Sum inputs, const Block* block, const Output* output,
+                     Index number, Index column) {
   number += block->first_row;
   column += block->first_column;
-  if (ROWS % BLOCK_ROWS != 0 && number >= ROWS) return;
-  const Row row = row_of(&block->part, number);
-  if (TRANSPOSED && row.pixel < 0) return;
+  *row = row_of(&block->part, number);
+  if ((ROWS % BLOCK_ROWS != 0 && number >= ROWS) || (TRANSPOSED && row->pixel < 0)) return false;
   if (wants_input_sums(output->packed)) correct(sums, inputs, block, output->packed, column);
 #if HAS_OFFSETS
-  if (block->split == 0) add_offsets(sums, block, &row, column);
+  if (block->split == 0) add_offsets(sums, block, row, column);
 #endif
-  // Two neighbours leave in one store.
-  const int width = ROW_SUMS > 1 && COLUMN_OF(1) == 1 && SPLIT_K == 1 && !OUTPUT_CHANNELS_FIRST &&
-                            COLUMNS % 2 == 0
-                        ? 2
-                        : 1;
-  UNROLL_ALL for (int i = 0; i < ROW_SUMS; i += width) {
+  return true;
+}
+
+#define STORES(count) (SPLIT_K == 1 && COLUMNS % (count) == 0 && WRITES_RUNS(count))
+#define STORE_WIDTH                \
+  (RUN % 8 == 0 && STORES(8)   ? 8 \
+   : RUN % 4 == 0 && STORES(4) ? 4 \
+   : RUN % 2 == 0 && STORES(2) ? 2 \
+                               : 1)
+
+INLINE void write_row(Sum* sums, Sum inputs, const Block* block, const Output* output, Index number,
+                      Index column) {
+  Row row;
+  if (!open_row(&row, sums, inputs, block, output, number, column)) return;
+  column += block->first_column;
+  UNROLL_ALL for (int i = 0; i < ROW_SUMS; i += STORE_WIDTH) {
     if (COLUMNS % BLOCK_COLUMNS != 0 && column + COLUMN_OF(i) >= COLUMNS) continue;
     const Index channel = block->part.group * GROUP_OUT + column + COLUMN_OF(i);
-    const Index at = output_at(row.image, row.pixel, channel);
     if (SPLIT_K > 1) {
-      output->workspace[SUMS_AT + block->split * OUTPUTS + at] = bits_of_sum(sums[i]);
-      continue;
+      output->workspace[SUMS_AT + block->split * OUTPUTS +
+                        output_number(row.image, row.pixel, channel)] = bits_of_sum(sums[i]);
+    } else {
+      write_run(output, sums + i, STORE_WIDTH, output_at(row.image, row.pixel, channel), channel);
     }
-    GLOBAL Result* to = output->results + at;
-    const Result first = finish(output, sums[i], at, channel);
-    if (width == 1) {
-      *to = first;
-      continue;
-    }
-    const unsigned long pair =
-        first | (unsigned long)finish(output, sums[i + width - 1], at + 1, channel + 1)
-                    << 8 * sizeof(Result);
-    if (sizeof(Result) == 1) *(GLOBAL unsigned short*)to = pair;
-    if (sizeof(Result) == 2) *(GLOBAL Word*)to = pair;
-    if (sizeof(Result) == 4) *(GLOBAL unsigned long*)to = pair;
   }
 }
 
@@ -119,6 +120,6 @@ KERNEL(ITEM_THREADS) add_splits(OUTPUT_PARAMETERS) {
   Sum sum = 0;
   UNROLL_ALL for (int split = 0; split < SPLIT_K; ++split) sum +=
       sum_of_bits(READ(workspace + SUMS_AT + split * OUTPUTS + at));
-  results[at] = finish(&output, sum, at, channel_at(at));
+  write_numbered(&output, sum, at);
 }
 #endif

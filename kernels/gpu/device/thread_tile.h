@@ -28,7 +28,9 @@ INLINE void multiply_tiles(ThreadTile* tile, const Block* block, bool sums_input
     UNROLL_ALL for (int j = 0; j < COLUMNS_PER_THREAD; ++j) tile->sums[i][j] = 0;
   }
   UNROLL_BY(1) for (Index number = 0; number < block->tiles; ++number) {
-    LOCAL const Word* rows = next_stage(block, number);
+    LOCAL const Word* rows = await_tile(block, number);
+    synchronise();
+    refill(block, number);
     LOCAL const Word* columns = rows + BLOCK_ROWS * DEPTH_BLOCK;
     UNROLL_BY(4) for (int quad = 0; quad < QUADS; ++quad) {
       Word a[ROWS_PER_THREAD][4];

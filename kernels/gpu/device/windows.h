@@ -6,11 +6,13 @@
 //
 //   stage_input    [image][pixel][group][word], unless the input lies so already
 //   pack_weights   a matrix for each batch and group, whose steps are [tap][word]
+//
+// Either way, pixels lie PIXEL_WORDS apart and images IMAGE_WORDS, and columns COLUMN_WORDS and the
+// weights of a batch BATCH_WORDS. With READS_KN, COLUMN_WORDS is the distance of the weights' rows.
 #pragma once
 
 #include "kernels/gpu/device/convolution.h"
 
-#define PIXEL_WORDS (GROUPS * GROUP_WORDS)
 #define COLUMNS GROUP_OUT
 
 typedef struct {
@@ -59,7 +61,7 @@ INLINE Row row_of(const Part* part, Index number) {
                                           : take(&number, places_of(axis_numbered(i)));
   Row row;
   row.image = IMAGES > 1 ? number : part->batch;
-  row.at = row.image;
+  row.at = 0;
   row.pixel = 0;
   bool exists = true;
   UNROLL_ALL for (int i = 0; i < 3; ++i) {
@@ -70,7 +72,7 @@ INLINE Row row_of(const Part* part, Index number) {
     row.at = row.at * axis.in + row.origin[i];
     row.pixel = row.pixel * axis.out + out;
   }
-  row.at = row.at * PIXEL_WORDS + part->group * GROUP_WORDS;
+  row.at = row.image * IMAGE_WORDS + row.at * PIXEL_WORDS + part->group * GROUP_WORDS;
   if (!exists) row.pixel = -1;
   return row;
 }
@@ -103,8 +105,7 @@ INLINE bool reads(const Row* row, const Step* step) {
 }
 
 INLINE Index column_at(const Part* part, Index column) {
-  return weight_at(part->batch * OUT_CHANNELS + part->group * GROUP_OUT + column, 0,
-                   TAPS * GROUP_WORDS);
+  return part->batch * BATCH_WORDS + weight_at(part->group * GROUP_OUT + column, 0, COLUMN_WORDS);
 }
 
 #if STAGES_INPUT

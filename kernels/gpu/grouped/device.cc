@@ -5,8 +5,9 @@
 //   for each row of taps that meets the input, each HELD_TAPS of it and each LOAD_WORDS channels
 //     read each input pixel once, and add it to every sum that those taps link it to
 //
-// The weights are packed as [tap][input channel][output channel]. Integers lose their zero points,
-// and halves are widened.
+// In a depthwise convolution with channels last, a thread's channels are those of several groups,
+// whose inputs come in one load. The weights are packed as [tap][input channel][output channel].
+// Integers lose their zero points, and halves are widened.
 #include "kernels/gpu/device/epilogue.h"
 
 #define SLOTS (OUT_CHANNELS / CHANNELS_PER_THREAD)
@@ -15,6 +16,10 @@
 // The inputs in registers are every pixel of the span, or with one tap only those that it reads.
 #define HELD_STEP (HELD_TAPS > 1 ? PIXEL_STEP : 1)
 #define SPAN ((PIXELS_PER_THREAD - 1) * HELD_STEP + (HELD_TAPS - 1) * DILATION_W + 1)
+
+// One load brings so many channels of a pixel.
+#define LOADED (DEPTHWISE ? CHANNELS_PER_THREAD : LOAD_WORDS)
+#define STORE_WIDTH (WRITES_RUNS(CHANNELS_PER_THREAD) ? CHANNELS_PER_THREAD : 1)
 
 // A thread for each word.
 KERNEL(ITEM_THREADS)
@@ -29,18 +34,19 @@ pack_weights(GLOBAL const Unit* weights, GLOBAL Word* words, GLOBAL const Word* 
 }
 
 INLINE void read_pixel(Word* to, GLOBAL const Unit* from, bool inside, Word zero) {
-  UNROLL_ALL for (int i = 0; i < LOAD_WORDS; ++i) to[i] = 0;
-  if (inside && LOAD_WORDS == 4) read_quad(to, (GLOBAL const Word*)from);
-  if (inside && LOAD_WORDS == 1) *to = whole_of(INPUT_TYPE, gather_word(from, 1, 0, 1)) - zero;
+  Word units[LOADED + 3] = {0};
+  if (inside) read_bytes(units, from, LOADED * UNIT_BYTES);
+  UNROLL_ALL for (int i = 0; i < LOADED; ++i) to[i] =
+      whole_of(INPUT_TYPE, widened(element_in(units, i, UNIT_BYTES))) - (inside ? zero : 0);
 }
 
 // `first` is the position in `line` that the first pixel reads at the first of the taps.
 INLINE void add_taps(Sum* sums, GLOBAL const Unit* line, Index first, GLOBAL const Word* weights,
                      Word zero) {
-  Word inputs[SPAN][LOAD_WORDS == 1 ? 4 : LOAD_WORDS];
+  Word inputs[SPAN][LOADED];
   UNROLL_ALL for (int i = 0; i < SPAN; ++i) {
     const Index x = first + i * (PIXEL_STEP / HELD_STEP);
-    read_pixel(inputs[i], line + x * PIXEL_STRIDE, x >= 0 && x < IN_W, zero);
+    read_pixel(inputs[i], line + x * IN_PITCH, x >= 0 && x < IN_W, zero);
   }
   UNROLL_ALL for (int at = 0; at < HELD_TAPS * LOAD_WORDS; ++at) {
     const int tap = at / LOAD_WORDS;
@@ -52,8 +58,9 @@ INLINE void add_taps(Sum* sums, GLOBAL const Unit* line, Index first, GLOBAL con
       if (CHANNELS_PER_THREAD % 4 == 0 && j % 4 == 0) read_quad(held + j, from + j);
     }
     UNROLL_ALL for (int i = 0; i < PIXELS_PER_THREAD * CHANNELS_PER_THREAD; ++i) {
-      sums[i] = dot_words(inputs[i / CHANNELS_PER_THREAD * HELD_STEP + tap * DILATION_W][word],
-                          held[i % CHANNELS_PER_THREAD], sums[i]);
+      const int own = i % CHANNELS_PER_THREAD;
+      const int pixel = i / CHANNELS_PER_THREAD * HELD_STEP + tap * DILATION_W;
+      sums[i] = dot_words(inputs[pixel][DEPTHWISE ? own : word], held[own], sums[i]);
     }
   }
 }
@@ -83,7 +90,7 @@ KERNEL(THREADS) convolve(GLOBAL const Unit* input, GLOBAL const Word* weights, O
     if (!links(depth, z, row / FILTER_H) || !links(height, y, row % FILTER_H) ||
         !holds(depth, from_z) || !holds(height, from_y))
       continue;
-    GLOBAL const Unit* line = input + (from_z * IN_H + from_y) * IN_W * PIXEL_STRIDE;
+    GLOBAL const Unit* line = input + (from_z * IN_H + from_y) * IN_W * IN_PITCH;
     UNROLL_BY(1) for (Index tap = 0; tap < FILTER_W; tap += HELD_TAPS) {
       if (!links(width, phase, tap)) continue;
       UNROLL_BY(HELD_TAPS > 1 ? 2 : 8) for (Index word = 0; word < GROUP_IN; word += LOAD_WORDS) {
@@ -96,10 +103,10 @@ KERNEL(THREADS) convolve(GLOBAL const Unit* input, GLOBAL const Word* weights, O
   }
 
   const Output output = open_output(OUTPUT_ARGUMENTS);
-  UNROLL_ALL for (int i = 0; i < PIXELS_PER_THREAD * CHANNELS_PER_THREAD; ++i) {
+  UNROLL_ALL for (int i = 0; i < PIXELS_PER_THREAD * CHANNELS_PER_THREAD; i += STORE_WIDTH) {
     const Index x = output_of(width, phase, place + i / CHANNELS_PER_THREAD);
     const Index own = channel + i % CHANNELS_PER_THREAD;
     const Index at = output_at(item, (z * OUT_H + y) * OUT_W + x, own);
-    if (x < OUT_W) results[at] = finish(&output, sums[i], at, own);
+    if (x < OUT_W) write_run(&output, sums + i, STORE_WIDTH, at, own);
   }
 }

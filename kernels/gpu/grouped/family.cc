@@ -16,8 +16,9 @@ struct GroupedPlan : Convolution {
   explicit GroupedPlan(const Workload& workload)
       : Convolution(workload),
         held_taps(!conv.transposed && width.reach() <= 9 ? width.filter : 1),
-        loads_quads(workload.dtype == DataType::f32 && !input_channels_first && group_in % 4 == 0) {
-  }
+        is_depthwise(group_in == 1 && group_out == 1 && !input_channels_first),
+        loads_quads(!input_channels_first && group_in % 4 == 0 && in_pitch.is_multiple_of(4)),
+        unit_bytes(element_bytes(workload.dtype.input)) {}
 
   int64_t span(int64_t pixels) const {
     return held_taps > 1 ? (pixels - 1) * width.stride + width.reach() : pixels;
@@ -32,26 +33,39 @@ struct GroupedPlan : Convolution {
     return counts;
   }
   std::vector<int64_t> channel_counts() const {
-    std::vector<int64_t> counts = {1, 2, 3, 4, 5, 6, 7, 8};
-    std::erase_if(counts, [&](int64_t count) { return group_out % count != 0; });
+    std::vector<int64_t> counts = is_depthwise ? std::vector<int64_t>{1, 2, 4, 8, 16}
+                                               : std::vector<int64_t>{1, 2, 3, 4, 5, 6, 7, 8};
+    std::erase_if(counts, [&](int64_t count) {
+      if (!is_depthwise) return group_out % count != 0;
+      return conv.k % count != 0 || !in_pitch.is_multiple_of(count) || count * unit_bytes > 16;
+    });
     return counts;
+  }
+  // Counts the inputs in a thread's registers.
+  int64_t inputs(int64_t pixels, int64_t channels, int64_t load_words) const {
+    return span(pixels) * (is_depthwise ? channels : load_words);
   }
 
   int64_t held_taps;
+  bool is_depthwise;  // A thread's channels are then those of neighbouring groups.
   bool loads_quads;
+  int64_t unit_bytes;
 };
 
 // Each warp's instructions, on four schedulers and one L1; a few warps wait for their loads
 // instead.
 double cycles_of(const GroupedPlan& plan, const Target& target, int64_t pixels, int64_t channels,
                  int64_t load_words) {
-  const auto real = [](int64_t value) { return static_cast<double>(value); };
   const double rounds =
       real(ceil_div(plan.taps_met(), plan.held_taps * plan.phases) * plan.group_in / load_words);
   const int64_t products = plan.held_taps * load_words * pixels * channels;
-  const int64_t input_words = plan.span(pixels) * load_words;
+  // A load of less than a word takes as long as one of a word.
+  const int64_t input_words = std::max(
+      plan.span(pixels), plan.inputs(pixels, channels, load_words) * plan.unit_bytes / kWordBytes);
+  const int64_t widening =
+      plan.unit_bytes < kWordBytes ? plan.inputs(pixels, channels, load_words) : 0;
   const int64_t weight_words = plan.held_taps * load_words * channels;
-  const double round = std::max(real(products + 2 * plan.span(pixels) + 8) / 4,
+  const double round = std::max(real(products + widening + 2 * plan.span(pixels) + 8) / 4,
                                 real(input_words + weight_words / 2));
   const double warps =
       real(ceil_div(plan.threads(pixels, channels), int64_t{32} * std::max(target.units, 1)));
@@ -63,6 +77,7 @@ class GroupedFamily : public ProductFamily {
  public:
   std::string name() const override { return "grouped"; }
   bool runs_on(BackendId backend) const override { return backend != BackendId::cpu; }
+  bool takes_strides() const override { return true; }
 
   std::optional<std::string> refusal(const Workload& workload, const Target&) const override {
     const Conv* conv = workload.as<Conv>();
@@ -83,9 +98,11 @@ class GroupedFamily : public ProductFamily {
             {{{"pixels_per_thread", "channels_per_thread"},
               fmt::format("a thread has at most {} sums", kMostSums),
               [](auto values) { return values[0] * values[1] <= kMostSums; }},
-             {{"pixels_per_thread", "load_words"},
+             {{"pixels_per_thread", "channels_per_thread", "load_words"},
               fmt::format("a thread holds at most {} inputs", kMostInputs),
-              [plan](auto values) { return plan.span(values[0]) * values[1] <= kMostInputs; }}}};
+              [plan](auto values) {
+                return plan.inputs(values[0], values[1], values[2]) <= kMostInputs;
+              }}}};
   }
 
   std::vector<Guess> guesses(const Workload& workload, const Target& target) const override {
@@ -94,7 +111,9 @@ class GroupedFamily : public ProductFamily {
     std::vector<Guess> guesses;
     for (const int64_t pixels : plan.pixel_counts()) {
       for (const int64_t channels : plan.channel_counts()) {
-        if (pixels * channels > kMostSums || plan.span(pixels) * load_words > kMostInputs) continue;
+        if (pixels * channels > kMostSums ||
+            plan.inputs(pixels, channels, load_words) > kMostInputs)
+          continue;
         guesses.push_back({{{"pixels_per_thread", pixels},
                             {"channels_per_thread", channels},
                             {"load_words", load_words},
@@ -110,7 +129,7 @@ class GroupedFamily : public ProductFamily {
                    const Config& config) const override {
     const GroupedPlan plan(workload);
     Blueprint blueprint(workload, target, config, 1);
-    blueprint.constants["HELD_TAPS"] = plan.held_taps;
+    blueprint.constants.insert({{"HELD_TAPS", plan.held_taps}, {"DEPTHWISE", plan.is_depthwise}});
     const std::string weights = blueprint.weights_buffer();
     const int64_t words = plan.conv.taps() * plan.group_in * plan.conv.k;
     blueprint.reserve_weights(words);

@@ -5,6 +5,7 @@
 //       for each quad of steps:  a thread's tile += its rows * its columns        registers
 #define ROW_SUMS COLUMNS_PER_THREAD
 #define COLUMN_OF(i) ((i)*COLUMN_THREADS)
+#define RUN (COLUMN_THREADS == 1 ? COLUMNS_PER_THREAD : 1)
 
 #include "kernels/gpu/device/windows.h"
 // This builds on it.

@@ -22,6 +22,9 @@ class TiledFamily : public ImplicitGemm {
     if (workload.dtype == DataType::b1) products_per_cycle = 16;
     return std::make_unique<Blocking>(matrices, Holder::thread(products_per_cycle), target);
   }
+
+ private:
+  int64_t kn_multiple(const Config&, int64_t) const override { return 1; }
 };
 
 }  // namespace

@@ -40,7 +40,7 @@ Config with_tile(int64_t tile) { return {{"tile", tile}, {"points", name(PointSe
 
 std::optional<std::string> Winograd::refusal(const Workload& workload, const Target&) const {
   if (auto needed = winograd_refusal(workload, Spacing::none)) return needed;
-  if (!is_float(workload.dtype.input)) return "dtype=f32, f16 or bf16";
+  if (!is_float(workload.dtype.input) || workload.dtype.is_tf32) return "dtype=f32, f16 or bf16";
   return std::nullopt;
 }
 

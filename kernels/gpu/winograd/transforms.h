@@ -94,7 +94,8 @@ KERNEL(ITEM_THREADS) transform_inputs(GLOBAL const Unit* input, GLOBAL Word* wor
 
 INLINE void write_output(const Output* output, Corner pixel, Index channel, float sum) {
   const Index at = output_at(pixel.image, (pixel.z * OUT_H + pixel.y) * OUT_W + pixel.x, channel);
-  if (pixel.y < OUT_H && pixel.x < OUT_W) output->results[at] = finish(output, sum, at, channel);
+  const Sum sums[1] = {sum};
+  if (pixel.y < OUT_H && pixel.x < OUT_W) write_run(output, sums, 1, at, channel);
 }
 
 KERNEL(ITEM_THREADS)

@@ -5,6 +5,7 @@
 //     for each tap and each LOAD_WORDS:  the tile += its rows * its panel         vectors
 #define ROW_SUMS PANEL_COLUMNS
 #define COLUMN_OF(i) (i)
+#define RUN PANEL_COLUMNS
 
 #include "kernels/gpu/device/windows.h"
 // This builds on it.

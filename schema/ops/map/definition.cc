@@ -40,6 +40,8 @@ bool can_jump(Function function, Element element, Bounded a, Bounded b) {
   if (function == Function::mod || function == Function::fmod) return true;
   if (is_logic(function)) return element != Element::boolean;
   if (function == Function::pow) return !is_float(element) || a.value <= a.slack;
+  if (function == Function::tan && std::abs(std::cos(a.value)) <= a.slack) return true;
+  if (function >= Function::sin && function <= Function::tan) return a.slack > 1;
   return function == Function::div && std::abs(b.value) <= b.slack;
 }
 

@@ -5,7 +5,7 @@
 
 namespace hone {
 
-// The order is that of kernels/cpu/map/functions.h. The groups are: what takes any type,
+// The order is that of kernels/space/device/map_functions.h. The groups are: what takes any type,
 // arithmetic, comparisons, logic, functions of floats that are rounded correctly, other functions
 // of floats, and reductions.
 // clang-format off

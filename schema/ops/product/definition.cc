@@ -37,6 +37,12 @@ Factor factor_of(const Workload& workload, Role role, const TensorViews& inputs,
             is_sign ? 2.0 : 1.0,
             {is_sign ? 1.0 : 0.0}};
   }
+  if (workload.dtype.is_tf32) {
+    Bytes rounded(inputs.at(role).begin(), inputs.at(role).end());
+    for (float& value : std::span(reinterpret_cast<float*>(rounded.data()), tensor.elements()))
+      value = nearest_tf32(value);
+    return {Element::f32, View::owning(std::move(rounded))};
+  }
   const auto zeros = parameters.find(role == Role::input ? Role::x_zero_point : Role::w_zero_point);
   return {tensor.element, inputs.at(role), 1,
           zeros == parameters.end() ? Values{0} : zeros->second};
@@ -140,7 +146,12 @@ double activate(Activation activation, double x) {
 
 void ProductOperator::evaluate(const Workload& workload, const TensorViews& inputs,
                                const TakeOutputs& take) const {
-  const Windows windows = this->windows(workload);
+  evaluate_product(workload, inputs, take, hone::sum_products);
+}
+
+void evaluate_product(const Workload& workload, const TensorViews& inputs, const TakeOutputs& take,
+                      const SumProducts& sum_products) {
+  const Windows windows(workload);
   const Epilogue& epilogue = workload.epilogue;
   const TensorValues parameters = parameters_of(workload, inputs);
   Values bias = epilogue.bias ? parameters.at(Role::bias) : Values(windows.out_channels());
@@ -173,8 +184,9 @@ void ProductOperator::evaluate(const Workload& workload, const TensorViews& inpu
     take({first, step, row.sums});
   };
   sum_products(windows,
-               scales_input(workload) ? scaled_input(windows, inputs)
-                                      : factor_of(workload, Role::input, inputs, parameters),
+               product_of(workload).scales_input(workload)
+                   ? scaled_input(windows, inputs)
+                   : factor_of(workload, Role::input, inputs, parameters),
                factor_of(workload, Role::weights, inputs, parameters), finish);
 }
 

@@ -24,8 +24,18 @@ struct SumsOfRow {
   std::span<double> sums;
 };
 
+using TakeSums = std::function<void(const SumsOfRow&)>;
+
 // Hands each sum to `take` once, from several threads. Their number does not change any bit.
 void sum_products(const Windows& windows, const Factor& input, const Factor& weights,
-                  const std::function<void(const SumsOfRow&)>& take);
+                  const TakeSums& take);
+
+// It does the same in some other way.
+using SumProducts =
+    std::function<void(const Windows&, const Factor&, const Factor&, const TakeSums&)>;
+
+// Does what the operator's `evaluate` does, with these sums.
+void evaluate_product(const Workload& workload, const TensorViews& inputs, const TakeOutputs& take,
+                      const SumProducts& sum_products);
 
 }  // namespace hone

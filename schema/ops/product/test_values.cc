@@ -56,6 +56,11 @@ class TestValueMaker {
     const double reach = 3 * kTypicalSum / std::sqrt(length_);
     fill(Role::input, -1, 1);
     fill(Role::weights, -reach, reach);
+    // A tie of TF32 may go either way, so there are none.
+    for (const Role role : {Role::input, Role::weights}) {
+      for (double& value : workload_.dtype.is_tf32 ? std::span(values_[role]) : std::span<double>())
+        value = std::bit_cast<float>(std::bit_cast<uint32_t>(static_cast<float>(value)) | 1);
+    }
     fill(Role::bias, -1, 1);
     fill(Role::residual, -1, 1);
     fill(Role::factors, 0.5, 1.5);

@@ -10,6 +10,7 @@
 #include <filesystem>
 #include <fstream>
 #include <map>
+#include <mutex>
 #include <utility>
 #include <vector>
 
@@ -33,7 +34,9 @@ struct Stream {
 struct Function {
   void* entry;
   std::string fault;
-  void* packed_entry;  // Of a custom kernel.
+  // These two are those of postlude.h, if the kernel has them.
+  void* packed_entry;
+  unsigned (*open)(void**, char*);
   unsigned shared_bytes = 48 << 10;
 };
 struct Module {
@@ -54,6 +57,8 @@ constexpr int kIllegalAddress = 700;
 constexpr int kCapturing = 900;
 constexpr size_t kUnmappedBytes = 1 << 20;
 
+// The emulated GPU does one thing at a time.
+std::recursive_mutex turn;
 int sticky = 0;
 bool next_allocation_fails = false;
 Context primary;
@@ -64,6 +69,7 @@ int readiness() { return sticky != 0 ? sticky : contexts.back() == nullptr ? kIn
 
 template <class Action>
 int when_ready(const Action& action) {
+  const std::lock_guard lock(turn);
   if (readiness() == 0) action();
   return readiness();
 }
@@ -86,9 +92,20 @@ int give(T* to, T value) {
 }
 
 bool is_allocated(DevicePointer pointer, size_t bytes) {
+  const std::lock_guard lock(turn);
   auto found = allocations.upper_bound(host(pointer));
   return found != allocations.begin() &&
          (--found, host(pointer) + bytes <= found->first + found->second);
+}
+
+// Hone's own kernels take only pointers. The host's would fault on a real GPU, and work here.
+bool points_to_the_gpu(const std::string& packed) {
+  for (size_t at = 0; at < packed.size(); at += sizeof(DevicePointer)) {
+    DevicePointer pointer = DevicePointer::null;
+    std::memcpy(&pointer, &packed[at], sizeof pointer);
+    if (pointer != DevicePointer::null && !is_allocated(pointer, 0)) return false;
+  }
+  return true;
 }
 
 int shared_bytes() {
@@ -170,6 +187,7 @@ int cuMemAlloc_v2(DevicePointer* pointer, size_t bytes) {
 }
 
 int cuMemFree_v2(DevicePointer pointer) {
+  const std::lock_guard lock(turn);
   if (!allocations.contains(host(pointer))) return kInvalidValue;
   return munmap(host(pointer) - kUnmappedBytes,
                 allocations.extract(host(pointer)).mapped() + 2 * kUnmappedBytes);
@@ -185,6 +203,14 @@ int cuMemcpyDtoH_v2(void* to, DevicePointer from, size_t bytes) {
 }
 int cuMemcpyDtoDAsync_v2(DevicePointer to, DevicePointer from, size_t bytes, Stream* stream) {
   if (!is_allocated(to, bytes) || !is_allocated(from, bytes)) return kInvalidValue;
+  return emulator::submit(stream, [=] { std::memcpy(host(to), host(from), bytes); });
+}
+// An address that lies in no allocation is the host's.
+int cuMemcpyAsync(DevicePointer to, DevicePointer from, size_t bytes, Stream* stream) {
+  for (const DevicePointer side : {to, from}) {
+    if (host(side) == nullptr || (is_allocated(side, 1) && !is_allocated(side, bytes)))
+      return kInvalidValue;
+  }
   return emulator::submit(stream, [=] { std::memcpy(host(to), host(from), bytes); });
 }
 int cuMemsetD32Async(DevicePointer to, unsigned word, size_t count, Stream* stream) {
@@ -227,13 +253,13 @@ int cuModuleGetGlobal_v2(DevicePointer* pointer, size_t* bytes, Module* module, 
 }
 
 int cuModuleGetFunction(Function** function, Module* module, const char* name) {
-  void* entry = dlsym(module->library, name);
-  return entry == nullptr
-             ? kNotFound
-             : give(function, &module->functions
-                                   .emplace(name, Function{entry, module->fault,
-                                                           dlsym(module->library, "hone_packed")})
-                                   .first->second);
+  const auto symbol = [&](const std::string& text) { return dlsym(module->library, text.c_str()); };
+  const std::string stem = name;
+  if (symbol(stem) == nullptr) return kNotFound;
+  const Function found{symbol(stem), module->fault,
+                       symbol(symbol("hone_packed") != nullptr ? "hone_packed" : stem + "_packed"),
+                       reinterpret_cast<decltype(Function::open)>(symbol(stem + "_open"))};
+  return give(function, &module->functions.emplace(name, found).first->second);
 }
 
 int cuFuncGetAttribute(int* value, int attribute, Function*) {
@@ -252,25 +278,32 @@ int cuLaunchKernel(Function* function, unsigned blocks, unsigned high, unsigned 
   const auto has_key = [&](int at, int key) {
     return reinterpret_cast<intptr_t>(extra[at]) == key;
   };
-  const emulator::Position grid{blocks, high, deep};
-  const emulator::Position group{threads, threads_high, threads_deep};
-  const bool is_custom = function->packed_entry != nullptr;
-  // Hone's own kernels have whole warps.
-  if (grid.product() == 0 || group.product() == 0 || group.product() > emulator::kMostThreads ||
-      (!is_custom && threads % 32 != 0) || shared > function->shared_bytes || separate != nullptr ||
-      !has_key(0, hone_cuda::kArgumentBytes) || !has_key(2, hone_cuda::kArgumentSize) ||
-      !has_key(4, 0)) {
-    return kInvalidValue;
+  emulator::Geometry geometry{
+      {blocks, high, deep}, {threads, threads_high, threads_deep}, shared, 1};
+  std::string packed(1024, 0);
+  if (function->open != nullptr) {
+    if (separate == nullptr || extra != nullptr) return kInvalidValue;
+    geometry.cluster = function->open(separate, packed.data());
+  } else {
+    if (separate != nullptr || !has_key(0, hone_cuda::kArgumentBytes) ||
+        !has_key(2, hone_cuda::kArgumentSize) || !has_key(4, 0))
+      return kInvalidValue;
+    packed.assign(static_cast<const char*>(extra[1]), *static_cast<size_t*>(extra[3]));
   }
-  std::string packed(static_cast<const char*>(extra[1]), *static_cast<size_t*>(extra[3]));
+  const bool unpacks = function->packed_entry != nullptr;
+  if (geometry.blocks.product() == 0 || blocks % geometry.cluster != 0 ||
+      geometry.threads.product() == 0 || geometry.threads.product() > emulator::kMostThreads ||
+      shared > function->shared_bytes)
+    return kInvalidValue;
+  if (!unpacks && !points_to_the_gpu(packed)) return kInvalidValue;
   const int before = readiness();  // A kernel's fault shows only in a later call.
   emulator::submit(stream, [=]() mutable {
     emulator::Arguments arguments{packed.data()};
-    if (!is_custom) std::memcpy(arguments.data(), packed.data(), packed.size());
+    if (!unpacks) std::memcpy(arguments.data(), packed.data(), packed.size());
     while (function->fault == "hang") sleep(1);
     if (function->fault == "sticky" ||
-        !emulator::run_grid(is_custom ? function->packed_entry : function->entry, grid, group,
-                            shared, arguments))
+        !emulator::run_grid(unpacks ? function->packed_entry : function->entry, geometry,
+                            arguments))
       sticky = kIllegalAddress;
   });
   return before;
@@ -283,10 +316,15 @@ int cuStreamSynchronize(Stream* stream) {
 }
 int cuEventCreate(Event** event, unsigned) { return make(event); }
 int cuEventDestroy_v2(Event* event) { return drop(event); }
-int cuEventRecord(Event* event, Stream* stream) {
-  return stream->recording ? kCapturing
-                           : when_ready([&] { event->time = std::chrono::steady_clock::now(); });
+int cuEventRecordWithFlags(Event* event, Stream* stream, unsigned flags) {
+  if ((stream != nullptr && stream->recording) != (flags == kInGraph)) return kInvalidValue;
+  return emulator::submit(stream, [=] { event->time = std::chrono::steady_clock::now(); });
 }
+int cuEventRecord(Event* event, Stream* stream) {
+  return stream != nullptr && stream->recording ? kCapturing
+                                                : cuEventRecordWithFlags(event, stream, 0);
+}
+int cuStreamWaitEvent(Stream* stream, Event*, unsigned) { return cuStreamSynchronize(stream); }
 int cuEventElapsedTime(float* milliseconds, Event* start, Event* end) {
   return give(milliseconds,
               std::chrono::duration<float, std::milli>(end->time - start->time).count());
@@ -304,6 +342,8 @@ int cuGraphInstantiateWithFlags(GraphExec** ready, Graph* graph, uint64_t) {
 }
 int cuGraphExecDestroy(GraphExec* ready) { return drop(ready); }
 int cuGraphLaunch(GraphExec* ready, Stream* stream) {
+  if (const char* log = std::getenv("HONE_EMULATED_GRAPHS"))
+    std::ofstream(log, std::ios::app) << ready->steps.size() << "\n";
   for (const auto& step : ready->steps) emulator::submit(stream, step);
   return readiness();
 }

@@ -66,14 +66,16 @@ int nvrtcDestroyProgram(Unit** unit) {
 // A misaligned access traps, as it does on a GPU.
 int nvrtcCompileProgram(Unit* unit, int, const char* const* options) {
   std::ofstream("emulated.cc") << unit->source << "\n#include \"postlude.h\"\n";
+  const std::string architecture = std::strrchr(options[0], '_') + 1;
   const std::string command =
       "g++ -std=c++17 -O1 -march=native -ffp-contract=fast -fexpensive-optimizations "
       "-fno-strict-aliasing -fPIC -shared -Wl,-Bsymbolic "
       "-fvisibility=hidden -fno-gnu-unique -fsanitize=alignment -fsanitize-undefined-trap-on-error "
       "-iquote '" HONE_EMULATOR_DIR "' -include '" HONE_EMULATOR_DIR
       "/prelude.h' -iquote . -D__CUDA_ARCH__=" +
-      std::string(std::strrchr(options[0], '_') + 1) +
-      "0 emulated.cc -o emulated.so 2>emulated.log";
+      std::to_string(10 * std::stoi(architecture)) +
+      (architecture == "90a" ? " -D__CUDA_ARCH_FEAT_SM90_ALL" : "") +
+      " emulated.cc -o emulated.so 2>emulated.log";
   const int status = std::system(command.c_str());
   unit->log = contents_of("emulated.log");
   unit->binary = contents_of("emulated.so");

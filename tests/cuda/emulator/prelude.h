@@ -15,7 +15,11 @@ __attribute__((visibility("default"))) hone::emulator::Machine* hone_machine;
 #define __shared__ static
 #define __forceinline__ inline
 #define __launch_bounds__(...)
+#define __cluster_dims__(...)
 
+struct alignas(8) uint2 {
+  unsigned x, y;
+};
 struct alignas(16) uint4 {
   unsigned x, y, z, w;
 };
@@ -24,7 +28,7 @@ struct alignas(16) uint4 {
 #define blockDim (hone_machine->threads)
 #define gridDim (hone_machine->blocks)
 
-inline void __syncthreads() { hone_machine->barrier(); }
+inline void __syncthreads() { hone_machine->barrier(false); }
 template <class T>
 T __ldg(const T* from) {
   return *from;
@@ -32,7 +36,16 @@ T __ldg(const T* from) {
 inline float __uint_as_float(unsigned bits) { return __builtin_bit_cast(float, bits); }
 inline unsigned __float_as_uint(float value) { return __builtin_bit_cast(unsigned, value); }
 inline int __popc(unsigned bits) { return __builtin_popcount(bits); }
-#define expf __builtin_expf
-#define sqrtf __builtin_sqrtf
-#define erff __builtin_erff
-#define rintf __builtin_rintf
+inline float __fmul_rn(float a, float b) {
+  const volatile float product = a * b;
+  return product;
+}
+
+// These come from the C library, whose header would take longer to compile than most kernels.
+extern "C" {
+float acosf(float), acoshf(float), asinf(float), asinhf(float), atanf(float), atanhf(float),
+    ceilf(float), cosf(float), coshf(float), erff(float), expf(float), expm1f(float), fabsf(float),
+    floorf(float), fmaxf(float, float), fminf(float, float), fmodf(float, float), log1pf(float),
+    logf(float), powf(float, float), rintf(float), sinf(float), sinhf(float), sqrtf(float),
+    tanf(float), tanhf(float);
+}

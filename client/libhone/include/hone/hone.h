@@ -136,9 +136,9 @@ HONE_API hone_status hone_run_on(const hone_layer* layer, const DLTensor* inputs
                                  size_t input_count, const DLTensor* outputs, size_t output_count,
                                  const hone_threads* threads);
 
-/* Reads an ONNX file and loads it for the CPU, with what `hone compile` has tuned for it. Other
- * workloads get what hone_load would give them. `options` are those of hone_load but for `family`,
- * and also dim=NAME=N, dim=NAME=LOW:HIGH and input_shape=NAME=AxB..., which may repeat.
+/* Reads an ONNX file and loads it for the CPU or a CUDA GPU, with what `hone compile` has tuned for
+ * it. Other workloads get what hone_load would give them. `options` are those of hone_load but for
+ * `family`, and also dim=NAME=N, dim=NAME=LOW:HIGH and input_shape=NAME=AxB..., which may repeat.
  *
  * Without a range, sizes that the model and the options leave open are planned when a run first
  * brings them, which may compile kernels. The option plans=N keeps so many of the plans that were
@@ -162,10 +162,17 @@ HONE_API hone_status hone_model_output_shape(const hone_model* model, const DLTe
                                              size_t input_count, size_t index, hone_shape* shape);
 
 /* Tensors come in the order of hone_model_tensor. `threads` is null for Hone's own. An index that
- * is out of range is refused, as HONE_BAD_INPUT. */
+ * is out of range is refused, as HONE_BAD_INPUT. A model on a GPU takes tensors there or on the
+ * host, and this waits for it. */
 HONE_API hone_status hone_model_run(const hone_model* model, const DLTensor* inputs,
                                     size_t input_count, const DLTensor* outputs,
                                     size_t output_count, const hone_threads* threads);
+
+/* Runs a model on a GPU in this CUstream, which it waits for only if the model has indices to
+ * check. */
+HONE_API hone_status hone_model_run_in(const hone_model* model, const DLTensor* inputs,
+                                       size_t input_count, const DLTensor* outputs,
+                                       size_t output_count, void* stream);
 
 /* Gives the threads of the OpenMP runtime that the process has loaded, or null if it has none. */
 HONE_API const hone_threads* hone_openmp_threads(void);

@@ -108,6 +108,12 @@ class Model {
                                  outputs.size(), threads));
   }
 
+  void run_in(const std::vector<DLTensor>& inputs, const std::vector<DLTensor>& outputs,
+              void* stream) const {
+    detail::check(hone_model_run_in(model_.get(), inputs.data(), inputs.size(), outputs.data(),
+                                    outputs.size(), stream));
+  }
+
  private:
   friend class Snapshot;
   explicit Model(hone_model* model) : model_(model, hone_model_free) {}

@@ -12,6 +12,8 @@ from torch.overrides import _get_current_function_mode_stack
 from torch.utils import _pytree as pytree
 from torch.utils._device import DeviceContext
 
+from . import _devices
+
 from ._result_tensor import ResultTensor
 
 PLAIN_TENSORS = (torch.Tensor, torch.nn.Parameter, ResultTensor)
@@ -40,8 +42,10 @@ def is_being_recorded() -> bool:
 
 def active_mode() -> str:
     """Names a mode of this thread that changes what PyTorch's operators do, if there is one."""
-    if torch.is_autocast_enabled("cpu"):
+    if torch.is_autocast_enabled("cpu") or torch.is_autocast_enabled("cuda"):
         return "autocast"
+    if _devices.gpus_in_use() and torch.cuda.is_current_stream_capturing():
+        return "the capture of a CUDA graph"
     if torch._C._are_functorch_transforms_active():
         return "a torch.func transform"
     if forward_ad._current_level >= 0:

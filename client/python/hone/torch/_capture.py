@@ -14,6 +14,7 @@ from torch.overrides import TorchFunctionMode
 from torch.utils import _pytree as pytree
 
 from .._results import BadInputError
+from ._devices import generator_states, gpus_in_use
 from ._calls import Call, with_tensors
 from ._rewrite import agree, loosen_layouts
 from ._rules import aten
@@ -65,7 +66,7 @@ def results_agree(ours: Any, theirs: Any) -> bool:
 def rehearsal(state: ModelState) -> Iterator[list[torch.Tensor]]:
     """Undoes all writes to the model's tensors and PyTorch's generator, and lists those tensors."""
     written: list[torch.Tensor] = []
-    with state.plain_inference(), torch.no_grad(), torch.random.fork_rng(devices=[]):
+    with state.plain_inference(), torch.no_grad(), torch.random.fork_rng(devices=gpus_in_use()):
         saved = [tensor.detach().clone() for tensor in state.tensors]
         try:
             yield written
@@ -149,9 +150,9 @@ def _capture(before: ModelState, example: Call, open_axes: OpenAxes) -> Capture:
         first = copy_of(first)
     state = ModelState(model)
     with rehearsal(state) as written:
-        generator = torch.get_rng_state()
+        generators = generator_states()
         expected = copy_of(example.apply(model, copy_of(example.tensors)))
-        draws = not torch.equal(torch.get_rng_state(), generator)
+        draws = generator_states() != generators
     if state.has_changed():
         raise NoGraphError("each call changes the model's attributes")
     if not results_agree(first, expected):

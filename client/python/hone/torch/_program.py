@@ -15,6 +15,7 @@ from torch.fx import GraphModule, Interpreter, Node, map_arg
 from .._results import Best, Error
 from ._calls import PLAIN_TENSORS, Call, UnservedError, share_memory
 from ._capture import Capture, copy_of, rehearsal, results_agree, same_values
+from ._devices import device_of
 from ._gradients import Gradients
 from ._parts import Values, partition
 from ._result_tensor import ResultTensor
@@ -96,7 +97,7 @@ class Program:
             files = {}
             for at in numbers:
                 file = PartFile(
-                    Path(folder, f"part-{at}.onnx"), self._dims[at], self._parts[at].macs
+                    Path(folder, f"part-{at}.onnx"), self._dims[at], self._parts[at].macs, device_of(self._module.graph)
                 )
                 try:
                     file.path.write_bytes(self._parts[at].onnx_model(values).SerializeToString())
@@ -113,7 +114,7 @@ class Program:
             self._source.prepare(list(files.values()))
             for at, file in files.items():
                 try:
-                    tuned = TunedPart(self._source.load(file))
+                    tuned = TunedPart(self._source.load(file), file.device)
                     hone_us, torch_us = challenge(self._parts[at], tuned, values)
                 except (Error, UnservedError) as error:
                     refusals[at] = str(error).replace(str(file.path), "its part")
@@ -188,7 +189,7 @@ class Program:
         with self._files(self._winners, self._constants(self._winners), refusals) as files:
             for at, file in files.items():
                 try:
-                    tuned[at] = TunedPart(self._source.load(file))
+                    tuned[at] = TunedPart(self._source.load(file), file.device)
                 except Error as error:
                     refusals[at] = str(error)
         self._winners |= tuned

@@ -17,6 +17,7 @@ from torch.fx import GraphModule, Node, map_arg
 from .._results import Best, Error
 from ._parts import Part, Partition, Values, draws_random_numbers, views_of_results
 from ._rules import aten
+from ._devices import wait_for
 from ._tuned_part import TunedPart
 
 _ROUNDS = 7
@@ -47,7 +48,7 @@ def agree(ours: torch.Tensor, theirs: torch.Tensor) -> bool:
     return torch.allclose(ours, theirs, rtol=0, atol=bound, equal_nan=True)
 
 
-def _race(contenders: Sequence[Callable[[], object]]) -> list[float]:
+def _race(contenders: Sequence[Callable[[], object]], device: torch.device) -> list[float]:
     """The median microseconds of each, taken in turns."""
     times: list[list[float]] = [[] for _ in contenders]
     end = time.perf_counter() + _RACE_SECONDS
@@ -55,6 +56,7 @@ def _race(contenders: Sequence[Callable[[], object]]) -> list[float]:
         for contender, own in zip(contenders, times, strict=True):
             start = time.perf_counter()
             contender()
+            wait_for(device)
             own.append(1e6 * (time.perf_counter() - start))
     return [statistics.median(own) for own in times]
 
@@ -77,7 +79,7 @@ def challenge(part: Part, tuned: TunedPart, values: Values) -> list[float]:
     inputs = [values[node] for node in part.inputs]
     if not all(map(agree, tuned(*inputs), (values[node] for node in part.outputs))):
         raise Error("the result of its part differs from PyTorch's")
-    return _race([lambda: tuned(*inputs), lambda: _run_in_torch(part, values)])
+    return _race([lambda: tuned(*inputs), lambda: _run_in_torch(part, values)], tuned.device)
 
 
 def module_name(node: Node) -> str:

@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from torch.fx import Node
 
+from ._devices import device_of
 from ._writer import TYPES, UnsupportedError, Writer, shape_of, traced
 
 aten = torch.ops.aten
@@ -73,11 +74,11 @@ def operator_of(node: Node) -> Any:
     return getattr(node.target, "overloadpacket", node.target)
 
 
-def _require_plain(value: Any) -> None:
+def _require_plain(value: Any, device: torch.device) -> None:
     if not isinstance(value, torch.Tensor):
         return require(isinstance(value, int | torch.SymInt), "it reads what is no tensor")
     require(value.layout == torch.strided and not value.is_nested, "its tensors are not dense")
-    require(value.device.type == "cpu", "it is not on the CPU")
+    require(value.device == device, f"it is not on {device}")
     require(value.dtype in TYPES, f"Hone has no kernels for {value.dtype}")
     for size in shape_of(value):
         require(size != 0 or value.dim() == 1, "it is empty")
@@ -97,7 +98,7 @@ def write_node(writer: Writer, node: Node) -> None:
         isinstance(traced(node), torch.Tensor) and 0 not in shape_of(node), "it gives no numbers"
     )
     for each in (node, *source.all_input_nodes):
-        _require_plain(traced(each))
+        _require_plain(traced(each), device_of(node.graph))
     site = Site(node)
     writer.begin(source)
     writer.end(node, _RULES[site.operator](writer, site))

@@ -14,6 +14,7 @@ import torch
 from .._client import Client
 from .._results import BadInputError, Error
 from .._runtime import Choice, Dims, Model, Snapshot, StrPath
+from . import _devices
 
 Origin = Client | Snapshot | StrPath | None
 
@@ -29,6 +30,7 @@ class PartFile:
     path: Path
     dims: Sequence[Dims]  # These are tried in turn, from ranges to the example's own sizes.
     macs: int
+    device: torch.device
 
 
 def _usable_threads(wanted: int) -> int:
@@ -74,8 +76,7 @@ class Source:
     ) -> None:
         threads = threads or _usable_threads(torch.get_num_threads())
         self._choice: Any = Choice(threads=threads, max_error=max_error, plain_sums=plain_sums)
-        # Only this machine's target will do, whatever else a server has.
-        self._target = Snapshot().lookup(_ANY_WORKLOAD, **self._choice).target
+        Snapshot().lookup(_ANY_WORKLOAD, **self._choice)  # This refuses bad options now.
         origin = _opened(source)
         self._client = origin if isinstance(origin, Client) else None
         self._snapshot = origin if isinstance(origin, Snapshot) else Snapshot()
@@ -91,24 +92,31 @@ class Source:
         vars(self).update(state)
         self._choice = self._choice | {"threads": _usable_threads(self._choice["threads"])}
 
+    def _options_for(self, device: torch.device) -> Any:
+        gpu = _devices.gpu_of(device)
+        return self._choice | ({} if gpu is None else {"threads": None, "target": "cuda", "device": gpu})
+
     def prepare(self, files: Sequence[PartFile]) -> None:
         """Tunes what the database lacks. The parts share the time as they do the products."""
         if self._client is None or not files:
             return
+        # Only this machine's target will do, whatever else a server has.
+        options = self._options_for(files[0].device)
+        target = Snapshot().lookup(_ANY_WORKLOAD, **options).target
+        options = {key: value for key, value in options.items() if key != "device"} | {"target": target}
         deadline = self._start + _SHARE_OF_TUNING * self._seconds
         for at, file in enumerate(files):
             seconds = (deadline - monotonic()) * file.macs / sum(each.macs for each in files[at:])
             if seconds >= _LEAST_TUNING_SECONDS:
-                self._tune(self._client, file, seconds)
+                self._tune(self._client, file, options | {"time": f"{seconds:.1f}s"})
         if self._client._has_records():
-            self._snapshot = self._client.snapshot(target=self._target)
+            self._snapshot = self._client.snapshot(target=target)
         self._client = None
 
-    def _tune(self, client: Client, file: PartFile, seconds: float) -> None:
+    def _tune(self, client: Client, file: PartFile, options: Any) -> None:
         for dims in file.dims:
             try:
-                budget: Any = {"time": f"{seconds:.1f}s", "trials": self._trials}
-                client.compile(file.path, dim=dims, target=self._target, **budget, **self._choice)
+                client.compile(file.path, dim=dims, trials=self._trials, **options)
                 return
             except BadInputError as error:
                 # A fault of the part is reported when it fails to load too.
@@ -117,7 +125,7 @@ class Source:
 
     def load(self, file: PartFile) -> Model:
         """The file may be deleted afterwards."""
-        options = {"grow": True, "mapped": True, **self._choice}
+        options = {"grow": True, "mapped": True, **self._options_for(file.device)}
         for dims in file.dims[:-1]:
             with contextlib.suppress(BadInputError):
                 return self._snapshot.load_model(file.path, dim=dims, **options)

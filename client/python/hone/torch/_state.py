@@ -164,7 +164,9 @@ class ModelState:
                 module.training = False
             for table, key in hooks:
                 del table[key]
-            with torch.autocast("cpu", enabled=False):
+            with contextlib.ExitStack() as modes:
+                for kind in filter(torch.is_autocast_enabled, ("cpu", "cuda")):
+                    modes.enter_context(torch.autocast(kind, enabled=False))
                 yield
         finally:
             for module in training:

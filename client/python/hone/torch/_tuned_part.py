@@ -13,6 +13,7 @@ import torch
 
 from .. import _library
 from .._runtime import Model
+from . import _devices
 from ._calls import UnservedError
 
 # A second pool would compete with PyTorch's threads, which spin after each of its operators.
@@ -63,9 +64,11 @@ def _describe(model: Model, shapes: tuple[torch.Size, ...]) -> tuple[Any, list[l
 class TunedPart:
     """A call gives a list of dense tensors. The inputs have the types that it was made for."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, device: torch.device) -> None:
         self.__name__ = "tuned_part"  # A graph calls it as it would a function.
         self.model = model
+        self.device = device
+        self._is_on_gpu = _devices.gpu_of(device) is not None
         self._dtypes = [getattr(torch, spec.dtype) for spec in model.outputs]
         self._describe = functools.lru_cache(_REMEMBERED_SHAPES)(
             functools.partial(_describe, model)
@@ -75,17 +78,16 @@ class TunedPart:
         inputs = list(map(_dense, given))
         blank, shapes = self._describe(tuple(tensor.shape for tensor in inputs))
         outputs = [
-            torch.empty(shape, dtype=dtype, device="cpu")
+            torch.empty(shape, dtype=dtype, device=self.device)
             for shape, dtype in zip(shapes, self._dtypes, strict=True)
         ]
         tensors = type(blank).from_buffer_copy(blank)
         for index, tensor in enumerate(inputs + outputs):
             tensors[index].data = tensor.data_ptr()
         results = ctypes.byref(tensors, len(inputs) * _DESCRIPTION_BYTES)
-        handle = self.model._handle
-        _check(
-            _library.lib.hone_model_run(
-                handle, tensors, len(inputs), results, len(outputs), _THREADS
-            )
-        )
+        call = (self.model._handle, tensors, len(inputs), results, len(outputs))
+        if self._is_on_gpu:
+            _check(_library.lib.hone_model_run_in(*call, _devices.stream_of(self.device)))
+        else:
+            _check(_library.lib.hone_model_run(*call, _THREADS))
         return outputs

@@ -60,7 +60,7 @@ def size_names(inputs: Iterable[Node]) -> dict[Any, str]:
 def _tensor_proto(name: str, tensor: torch.Tensor) -> TensorProto:
     # This is a copy, since giving NumPy the model's own memory would count as a write.
     own = tensor.detach().resolve_neg().clone(memory_format=torch.contiguous_format)
-    data = own.reshape(-1).view(torch.uint8).numpy().tobytes()
+    data = own.reshape(-1).view(torch.uint8).cpu().numpy().tobytes()
     return TensorProto(name=name, data_type=TYPES[own.dtype], dims=own.shape, raw_data=data)
 
 

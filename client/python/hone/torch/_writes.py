@@ -33,7 +33,7 @@ _marking = threading.Lock()
 def _mark(tensor: torch.Tensor) -> None:
     # PyTorch refuses to mark memory that it did not allocate.
     with contextlib.suppress(RuntimeError):
-        if tensor.is_cpu and not tensor.untyped_storage().is_shared():
+        if tensor.is_cuda or (tensor.is_cpu and not tensor.untyped_storage().is_shared()):
             torch._lazy_clone(tensor.detach())
 
 

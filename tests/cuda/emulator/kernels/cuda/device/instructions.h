@@ -5,13 +5,30 @@
 #pragma once
 
 INLINE void require(bool holds) {
-  if (!holds) __builtin_trap();
+  if (!holds) hone_machine->trap("an instruction is used as the hardware does not allow");
 }
 INLINE bool is_aligned(const void* address, unsigned long bytes) {
   return reinterpret_cast<unsigned long>(address) % bytes == 0;
 }
 
 INLINE Word* shared_memory() { return hone_machine->shared; }
+INLINE Word shared_address(const Word* pointer) {
+  return hone::emulator::kSharedStart + 4 * (pointer - shared_memory());
+}
+INLINE Word from_lane_across(Word own, int bits) {
+  return *static_cast<const Word*>(
+      hone_machine->exchange(&own, sizeof own)[threadIdx.x % 32 ^ bits]);
+}
+
+#if __CUDA_ARCH__ >= 800
+// Any NaN becomes the same one.
+INLINE Word to_bfloat(float value) {
+  const Word bits = __float_as_uint(value);
+  const Word rest = bits & 0xffff;
+  if (__builtin_isnan(value)) return 0x7fff;
+  return (bits >> 16) + (rest > 0x8000 || (rest == 0x8000 && (bits & 0x10000) != 0) ? 1 : 0);
+}
+#endif
 INLINE float from_half(Word bits) {
   return __builtin_bit_cast(_Float16, static_cast<unsigned short>(bits));
 }
@@ -34,10 +51,11 @@ INLINE Word dot_bytes(Word a, Word b, Word sum) {
 // A copy spoils its target at once, and lands only when it is waited for: the earliest and the
 // latest that the hardware may.
 struct Copies {
-  static constexpr int kMost = 128;
+  static constexpr int kMost = 512;
   struct {
     Word* to;
     const Word* from;
+    int words;
     int group;
   } pending[kMost];
   int begin, end, groups;
@@ -50,10 +68,11 @@ INLINE Copies& own_copies() {
 template <int Bytes>
 INLINE void copy_async(Word* to, const Word* from, bool wanted) {
   Copies& copies = own_copies();
-  require(__CUDA_ARCH__ >= 800 && Bytes == 4 * LOAD_WORDS && is_aligned(to, Bytes) &&
-          is_aligned(from, Bytes) && copies.end - copies.begin < Copies::kMost);
-  copies.pending[copies.end++ % Copies::kMost] = {to, wanted ? from : nullptr, copies.groups};
-  for (int i = 0; i < LOAD_WORDS; ++i) to[i] = hone::emulator::kPoison;
+  require(__CUDA_ARCH__ >= 800 && is_aligned(to, Bytes) && is_aligned(from, Bytes) &&
+          copies.end - copies.begin < Copies::kMost);
+  copies.pending[copies.end++ % Copies::kMost] = {to, wanted ? from : nullptr, Bytes / 4,
+                                                  copies.groups};
+  for (int i = 0; i < Bytes / 4; ++i) to[i] = hone::emulator::kPoison;
 }
 
 INLINE void commit_group() { ++own_copies().groups; }
@@ -62,9 +81,12 @@ template <int Pending>
 INLINE void wait_group() {
   Copies& copies = own_copies();
   for (; copies.begin < copies.end; ++copies.begin) {
-    const auto& [to, from, group] = copies.pending[copies.begin % Copies::kMost];
+    const auto& [to, from, words, group] = copies.pending[copies.begin % Copies::kMost];
     if (group >= copies.groups - Pending) return;
-    for (int i = 0; i < LOAD_WORDS; ++i) to[i] = from == nullptr ? 0 : from[i];
+    for (int i = 0; i < words; ++i) to[i] = from == nullptr ? 0 : from[i];
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+    hone_machine->units->note_write(shared_address(to), 4 * words);
+#endif
   }
 }
 
@@ -73,6 +95,18 @@ INLINE void load_matrices(Word (&to)[4], const Word* row) {
   const void* const* rows = hone_machine->exchange(row, 16);
   const unsigned lane = threadIdx.x % 32;
   for (int i = 0; i < 4; ++i) to[i] = static_cast<const Word*>(rows[8 * i + lane / 4])[lane % 4];
+}
+
+INLINE void load_transposed(Word (&to)[4], const Word* row) {
+  require(is_aligned(row, 16));
+  const void* const* rows = hone_machine->exchange(row, 16);
+  const unsigned lane = threadIdx.x % 32;
+  for (int i = 0; i < 4; ++i) {
+    const auto half = [&](unsigned line) -> Word {
+      return static_cast<const unsigned short*>(rows[8 * i + line])[lane / 4];
+    };
+    to[i] = half(lane % 4 * 2) | half(lane % 4 * 2 + 1) << 16;
+  }
 }
 
 // An mma of shape `Rows` x 8 x `Depth`, whose elements have `Bits`.
@@ -88,7 +122,7 @@ struct Mma {
   };
 
   static Word element(const Word* registers, int i) {
-    return registers[i / kInRegister] >> i % kInRegister * Bits & ((1U << Bits) - 1);
+    return registers[i / kInRegister] >> i % kInRegister * Bits & ~0U >> (32 - Bits);
   }
   static int row_of_a(int lane, int i) {
     return lane / 4 + (Rows == 16 && i / kInRegister % 2 == 1 ? 8 : 0);
@@ -129,6 +163,12 @@ INLINE void mma_m16n8k16_f16(float* sums, const Word* a, Word b0, Word b1) {
 INLINE void mma_m16n8k16_bf16(float* sums, const Word* a, Word b0, Word b1) {
   Mma<16, 16, 16>::run(sums, {{a[0], a[1], a[2], a[3]}, {b0, b1}}, [](Word x, Word y) {
     return __uint_as_float(x << 16) * __uint_as_float(y << 16);
+  });
+}
+// The low bits of each operand are ignored.
+INLINE void mma_m16n8k8_tf32(float* sums, const Word* a, Word b0, Word b1) {
+  Mma<16, 8, 32>::run(sums, {{a[0], a[1], a[2], a[3]}, {b0, b1}}, [](Word x, Word y) {
+    return __uint_as_float(x & 0xffffe000) * __uint_as_float(y & 0xffffe000);
   });
 }
 INLINE void mma_m16n8k32(Word* sums, const Word* a, Word b0, Word b1) {

@@ -1,4 +1,4 @@
-// Stand-ins for cuBLAS and cuDNN, in f32 alone. They compute what the manuals say of their
+// The stand-in for cuDNN, in f32 alone. It computes what the manual says of its
 // arguments, so a wrong stride or transposition fails verification.
 #include <algorithm>
 #include <cstring>
@@ -43,7 +43,7 @@ void for_each_position(const Numbers& sizes, Visit visit) {
 }
 
 // Forward, y += w x. Backward, x += w y.
-void convolve(const Descriptor& operation, const Descriptor& binding) {
+void convolve(const Descriptor& operation, const Descriptor& binding, bool uses_tf32) {
   const bool back = operation.kind == dnn::kBackward;
   const Descriptor& x = operation.child(back ? dnn::kBackwardOutput : dnn::kForwardInput);
   const Descriptor& y = operation.child(back ? dnn::kBackwardInput : dnn::kForwardOutput);
@@ -73,7 +73,8 @@ void convolve(const Descriptor& operation, const Descriptor& binding) {
         if (in.back() < 0 || in.back() >= x[dnn::kSizes][i + 2]) return;
       }
       (back ? element(x, in) : element(y, out)) +=
-          element(w, tap) * (back ? element(y, out) : element(x, in));
+          cut_to_tf32(element(w, tap), uses_tf32) *
+          cut_to_tf32(back ? element(y, out) : element(x, in), uses_tf32);
     });
   });
 }
@@ -82,44 +83,15 @@ void convolve(const Descriptor& operation, const Descriptor& binding) {
 
 extern "C" {
 
-int cublasCreate_v2(Handle** handle) { return (*handle = new Handle) == nullptr; }
-int cublasDestroy_v2(Handle* handle) {
+size_t cudnnGetVersion() { return 0; }
+const char* cudnnGetErrorString(int) { return "CUDNN_STATUS_NOT_SUPPORTED"; }
+int cudnnCreate(Handle** handle) { return (*handle = new Handle) == nullptr; }
+int cudnnDestroy(Handle* handle) {
   delete handle;
   return 0;
 }
-int cublasSetStream_v2(Handle* handle, cuda::Stream* stream) {
-  return (handle->stream = stream) == nullptr;
-}
-int cublasSetWorkspace_v2(Handle*, DevicePointer, size_t) { return 0; }
-const char* cublasGetStatusName(int) { return "CUBLAS_STATUS_NOT_SUPPORTED"; }
-int cublasSetMathMode(Handle*, int) { return 0; }
-int cublasGetProperty(int, int* value) { return *value = 0; }
-
-int cublasGemmStridedBatchedEx(Handle* handle, int turn_a, int turn_b, int m, int n, int k,
-                               const float* alpha, DevicePointer a, int type, int lda,
-                               int64_t stride_a, DevicePointer b, int, int ldb, int64_t stride_b,
-                               const float* beta, DevicePointer c, int, int ldc, int64_t stride_c,
-                               int batch, int, int) {
-  if (type != cuda::cublas::kF32 || *alpha != 1 || *beta != 0) return kNotSupported;
-  return submit(handle->stream, [=] {
-    for_each_position({batch, m, n}, [&](const Numbers& at) {
-      float sum = 0;
-      for (int64_t i = 0; i < k; ++i) {
-        sum +=
-            host<float>(a)[at[0] * stride_a + (turn_a != 0 ? i + at[1] * lda : at[1] + i * lda)] *
-            host<float>(b)[at[0] * stride_b + (turn_b != 0 ? at[2] + i * ldb : i + at[2] * ldb)];
-      }
-      host<float>(c)[at[0] * stride_c + at[1] + at[2] * ldc] = sum;
-    });
-  });
-}
-
-size_t cudnnGetVersion() { return 0; }
-const char* cudnnGetErrorString(int) { return "CUDNN_STATUS_NOT_SUPPORTED"; }
-int cudnnCreate(Handle** handle) { return cublasCreate_v2(handle); }
-int cudnnDestroy(Handle* handle) { return cublasDestroy_v2(handle); }
 int cudnnSetStream(Handle* handle, cuda::Stream* stream) {
-  return cublasSetStream_v2(handle, stream);
+  return (handle->stream = stream) == nullptr;
 }
 int cudnnBackendCreateDescriptor(int kind, Descriptor** made) {
   return (*made = new Descriptor{kind}) == nullptr;
@@ -145,7 +117,7 @@ int cudnnBackendSetAttribute(Descriptor* descriptor, int attribute, int type, in
   return 0;
 }
 
-// There are two engines. The first uses tensor cores, which f32 must not.
+// There are two engines. The first uses tensor cores, and so cuts its factors to TF32.
 int cudnnBackendGetAttribute(Descriptor* descriptor, int attribute, int, int64_t, int64_t* count,
                              void* values) {
   auto* const* children = static_cast<Descriptor* const*>(values);
@@ -166,9 +138,9 @@ int cudnnBackendGetAttribute(Descriptor* descriptor, int attribute, int, int64_t
 
 int cudnnBackendExecute(Handle* handle, const Descriptor* plan, const Descriptor* binding) {
   const Descriptor& config = plan->child(dnn::kPlanConfig);
-  if (!config[dnn::kEngineNotes].empty()) std::abort();
   return submit(handle->stream, [&config, binding] {
-    convolve(config.child(dnn::kHeuristicGraph).child(dnn::kGraphOperations), *binding);
+    convolve(config.child(dnn::kHeuristicGraph).child(dnn::kGraphOperations), *binding,
+             !config[dnn::kEngineNotes].empty());
   });
 }
 }

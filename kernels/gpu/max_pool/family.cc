@@ -1,16 +1,16 @@
-#include "kernels/opencl/max_pool/family.h"
+#include "kernels/gpu/max_pool/family.h"
 
 #include <algorithm>
 
-#include "kernels/gpu/traits.h"
+#include "kernels/gpu/launches.h"
 #include "kernels/space/max_pool_family.h"
 
-namespace hone::opencl {
+namespace hone::gpu {
 namespace {
 
-class OpenClMaxPool final : public MaxPoolFamily {
+class GpuMaxPool final : public MaxPoolFamily {
  public:
-  bool runs_on(BackendId backend) const override { return backend == BackendId::opencl; }
+  bool runs_on(BackendId backend) const override { return backend != BackendId::cpu; }
 
   Space space(const Workload& workload, const Target&) const override {
     const auto& pool = workload.get<MaxPool>();
@@ -24,7 +24,7 @@ class OpenClMaxPool final : public MaxPoolFamily {
   }
 
   std::vector<Guess> guesses(const Workload& workload, const Target& target) const override {
-    const gpu::Traits traits = gpu::traits_of(target);
+    const Traits traits = traits_of(target);
     return {{{{"vector_width", traits.vector_width * kWordBytes / element_bytes(workload.out)},
               {"pixels_per_thread", 2},
               {"threads", traits.group_threads}},
@@ -38,30 +38,20 @@ class OpenClMaxPool final : public MaxPoolFamily {
                           number(config, "vector_width") *
                           ceil_div(width, number(config, "pixels_per_thread"));
     const int64_t threads = number(config, "threads");
-    Launch launch{"max_pool", {"input", "output"}, {ceil_div(items, threads)}, {threads}};
-    // Each step loads a value, which takes as long as several multiply-adds.
-    constexpr int64_t kMacsInAStep = 4;
-    const int64_t most_steps =
-        gpu::traits_of(target).launch_macs / kMacsInAStep * std::max(target.units, 1);
-    const int64_t steps = workload.op().steps(workload);
-    if (most_steps > 0 && steps > most_steps)
-      launch.slice = ceil_div(launch.grid[0], ceil_div(steps, most_steps));
-
-    Program program{.backend = BackendId::opencl,
-                    .code = code_of("kernels/opencl/max_pool/device.cc",
-                                    constants_for(workload, config), {target.isa}),
-                    .run = {launch},
-                    .workload = workload};
-    add_buffers(program, Regions().bytes(), Regions().bytes());
-    return program;
+    int64_t reach = 0;
+    for (const Axis& axis : workload.get<MaxPool>().axes)
+      reach = std::max(reach, axis.in + axis.pad_before + axis.pad_after + 8 * axis.stride);
+    return single_launch(
+        workload, target, "kernels/gpu/max_pool/device.cc", constants_for(workload, config),
+        {"max_pool", {"input", "output"}, {ceil_div(items, threads)}, {threads}}, real(reach));
   }
 };
 
 }  // namespace
 
 const Family& max_pool_family() {
-  static const OpenClMaxPool family;
+  static const GpuMaxPool family;
   return family;
 }
 
-}  // namespace hone::opencl
+}  // namespace hone::gpu
