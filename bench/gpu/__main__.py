@@ -33,9 +33,13 @@ _GRACE_SECONDS = 20
 
 
 def _options() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="gpu-report", description="Checks and times Hone on a CUDA GPU.")
+    parser = argparse.ArgumentParser(
+        prog="gpu-report", description="Checks and times Hone on a CUDA GPU."
+    )
     parser.add_argument("steps", nargs="*", metavar="STEP", help=f"of {', '.join(_STEPS)} (all)")
-    parser.add_argument("--out", type=Path, default=Path("hone-report"), help="the folder for the results")
+    parser.add_argument(
+        "--out", type=Path, default=Path("hone-report"), help="the folder for the results"
+    )
     parser.add_argument("--scale", type=float, default=1, help="a factor on each step's time")
     parser.add_argument("--suites", type=Path, default=Path(__file__).parents[1] / "suites" / "gpu")
     parser.add_argument("--here", action="store_true", help=argparse.SUPPRESS)
@@ -59,7 +63,9 @@ def _run_apart(step: Step, arguments: list[str], say: Callable[[str], None]) -> 
     command = [sys.executable, "-u", "-m", "gpu", "--here", step.name, *arguments]
     with (
         log.open("w") as errors,
-        subprocess.Popen(command, stdout=subprocess.PIPE, stderr=errors, text=True, start_new_session=True) as process,
+        subprocess.Popen(
+            command, stdout=subprocess.PIPE, stderr=errors, text=True, start_new_session=True
+        ) as process,
     ):
         timers = [
             threading.Timer(step.seconds + late * _GRACE_SECONDS, os.killpg, (process.pid, number))
@@ -102,11 +108,16 @@ def main() -> int:
     options = _options()
     out = options.out.absolute()
     out.mkdir(parents=True, exist_ok=True)
-    steps = [Step(name, _STEPS[name][1] * options.scale, out, options.suites) for name in options.steps or _STEPS]
+    steps = [
+        Step(name, _STEPS[name][1] * options.scale, out, options.suites)
+        for name in options.steps or _STEPS
+    ]
     if options.here:
         return _run_here(steps[0])
     with (out / "report.txt").open("a") as file:
-        return _report(steps, [f"--out={out}", f"--scale={options.scale}", f"--suites={options.suites}"], file)
+        return _report(
+            steps, [f"--out={out}", f"--scale={options.scale}", f"--suites={options.suites}"], file
+        )
 
 
 sys.exit(main())

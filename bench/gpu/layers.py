@@ -43,7 +43,13 @@ class _Layer:
 
     def _on_gpu(self, array: NDArray[Any]) -> c_void_p:
         memory = self.allocate(array.nbytes)
-        _call(self._driver, "cuMemcpyHtoD_v2", memory, c_void_p(array.ctypes.data), c_size_t(array.nbytes))
+        _call(
+            self._driver,
+            "cuMemcpyHtoD_v2",
+            memory,
+            c_void_p(array.ctypes.data),
+            c_size_t(array.nbytes),
+        )
         return memory
 
     def check(self, what: str) -> None:
@@ -78,7 +84,11 @@ def libhone(_: Step) -> None:
         return byref(api.Tensor(memory, (_DLPACK_CUDA, 0), 2, (_DLPACK_FLOAT, 16, 1), sizes))
 
     packed = c_void_p()
-    api.check(api.lib.hone_pack(kernel._handle, tensor(layer.weights, _DEPTH, _COLUMNS), 1, None, byref(packed)))
+    api.check(
+        api.lib.hone_pack(
+            kernel._handle, tensor(layer.weights, _DEPTH, _COLUMNS), 1, None, byref(packed)
+        )
+    )
     x, y = tensor(layer.input, _ROWS, _DEPTH), tensor(layer.output, _ROWS, _COLUMNS)
     api.check(api.lib.hone_run(packed, x, 1, y, 1, None))
     layer.check(f"libhone's {kernel.best.family} kernel")

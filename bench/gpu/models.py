@@ -40,13 +40,21 @@ def compile_model(step: Step) -> None:
     model = onnx.parser.parse_model(_GRAPH.format(n=n, c=c, side=side))
     random = np.random.default_rng(1)
     for name, shape in {"w1": (c, c, 3, 3), "w2": (c, 1, 3, 3), "w3": (c, c), "gain": (c,)}.items():
-        values = random.standard_normal(shape) / np.sqrt(np.prod(shape[1:]) * (c if name == "w3" else 1))
-        model.graph.initializer.append(onnx.numpy_helper.from_array(values.astype(np.float16), name))
+        values = random.standard_normal(shape) / np.sqrt(
+            np.prod(shape[1:]) * (c if name == "w3" else 1)
+        )
+        model.graph.initializer.append(
+            onnx.numpy_helper.from_array(values.astype(np.float16), name)
+        )
     file = step.out / "model.onnx"
     onnx.save(model, file)
     seconds = f"--time={_SHARE_OF_TUNING * step.seconds:.0f}s"
-    plan = step.hone("compile", file, "--name=net", f"--out={step.out / 'model'}", seconds)["plans"][0]
-    print(f"{len(plan['steps'])} steps take {plan['time_us']:.1f} us, and {plan['untuned_us']:.1f} untuned")
+    plan = step.hone("compile", file, "--name=net", f"--out={step.out / 'model'}", seconds)[
+        "plans"
+    ][0]
+    print(
+        f"{len(plan['steps'])} steps take {plan['time_us']:.1f} us, and {plan['untuned_us']:.1f} untuned"
+    )
     print(f"The error against the plain graph is {plan['error']:.1e} of the largest output")
     if not plan["error"] <= _BOUND:
         raise FailedError(f"that is over the bound of {_BOUND}")
@@ -69,7 +77,14 @@ def in_torch(step: Step) -> None:
     if not torch.cuda.is_available():
         raise SkippedError("PyTorch has no CUDA GPU")
     hone = needed("hone")
-    model = needed("torchvision").models.resnet50().eval().half().cuda().to(memory_format=torch.channels_last)
+    model = (
+        needed("torchvision")
+        .models.resnet50()
+        .eval()
+        .half()
+        .cuda()
+        .to(memory_format=torch.channels_last)
+    )
     x = torch.randn(32, 3, 224, 224).half().cuda().to(memory_format=torch.channels_last)
     layer = hone.Snapshot().load("gemm m=32 n=64 k=150528 dtype=f16 b=nk", target="cuda")
     rows = x.reshape(32, -1)
@@ -78,7 +93,9 @@ def in_torch(step: Step) -> None:
     require_close("A layer", layer.pack(weights)(rows).cpu().numpy(), exact, 2e-3)
 
     source = hone.Client(step.database)
-    fast = needed("hone.torch").optimize(model, x, source=source, time=_SHARE_OF_TUNING * step.seconds)
+    fast = needed("hone.torch").optimize(
+        model, x, source=source, time=_SHARE_OF_TUNING * step.seconds
+    )
     for report in {(each.hone_us, each.torch_us, each.left_because) for each in fast.layers}:
         print("A part takes {} us in Hone and {} in PyTorch. {}".format(*report))
     with torch.no_grad():
@@ -86,6 +103,8 @@ def in_torch(step: Step) -> None:
         ours, theirs = _microseconds(torch, [lambda: fast(x), lambda: model(x)])
         print(f"At batch 32 it takes {ours:.0f} us, and {theirs:.0f} in eager PyTorch")
         model.fc.bias.data.add_(100)
-        require_close("With another bias", fast(x).cpu().numpy(), model(x).double().cpu().numpy(), _BOUND)
+        require_close(
+            "With another bias", fast(x).cpu().numpy(), model(x).double().cpu().numpy(), _BOUND
+        )
     if any(each.hone_us is None for each in fast.layers):
         raise FailedError("a layer has not run in Hone")

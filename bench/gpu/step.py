@@ -42,7 +42,7 @@ class Step:
         return json.loads(done.stdout)
 
     def is_emulated(self) -> bool:
-        return str(self.hone("best", "gemm m=1 n=1 k=1")["results"][0]["target"]).endswith("-emulated")
+        return str(self.hone("best", "gemm m=1 n=1 k=1")["target"]).endswith("-emulated")
 
 
 def needed(module: str) -> Any:

@@ -13,13 +13,19 @@ _GOALS = {
     "grouped": "a mean of 1.5",
 }
 _SHARE_OF_JOB = 0.85
-_RATIOS = {"vendor_time_us": "vendor", "vendor_tf32_time_us": "its TF32", "default_time_us": "default"}
+_RATIOS = {
+    "vendor_time_us": "vendor",
+    "vendor_tf32_time_us": "its TF32",
+    "default_time_us": "default",
+}
 
 
 def _row(result: dict[str, Any]) -> str:
     if result["match"] != "exact":
         return f"{'not tuned':>51}  {result['workload']}"
-    ratios = (f"{result[key] / result['time_us']:.2f}" if result.get(key) else "-" for key in _RATIOS)
+    ratios = (
+        f"{result[key] / result['time_us']:.2f}" if result.get(key) else "-" for key in _RATIOS
+    )
     knobs = " ".join(f"{knob}={value}" for knob, value in result["config"].items())
     return (
         f"{result['time_us']:11.1f}{result['gflops'] / 1000:10.1f}"
@@ -48,7 +54,9 @@ def tune(step: Step) -> None:
         print(f"The goal against the vendor is {_GOALS[step.name]}.")
     trials = step.hone("trials", f"--job={job['job']}")["trials"]
     faults = [each for each in trials if each["status"] in ("crash", "timeout", "compile_error")]
-    faults += [each for each in trials if each["status"] == "wrong_result" and each["family"] != "winograd"]
+    faults += [
+        each for each in trials if each["status"] == "wrong_result" and each["family"] != "winograd"
+    ]
     print(f"{len(trials)} trials, of which {len(faults)} failed")
     for fault in faults[:5]:
         print(f"  {fault['family']} {fault['config']}: {fault['status']}: {fault['reason'][:300]}")

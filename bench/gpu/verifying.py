@@ -49,12 +49,17 @@ def _run_all(step: Step, runs: Sequence[tuple[list[str], str]], cases: int) -> N
         if status or ": Failure" in text:
             print(f"{label} failed:\n" + "\n".join(text.splitlines()[-12:]))
             return "failed"
-        return "were cut off" if status is None else "passed" if "[       OK ]" in text else "skipped"
+        return (
+            "were cut off" if status is None else "passed" if "[       OK ]" in text else "skipped"
+        )
 
     (step.out / step.name).mkdir(exist_ok=True)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         verdicts = list(pool.map(verdict, runs))
-    print(f"Of {len(runs)} tests, " + ", ".join(f"{verdicts.count(each)} {each}" for each in sorted(set(verdicts))))
+    print(
+        f"Of {len(runs)} tests, "
+        + ", ".join(f"{verdicts.count(each)} {each}" for each in sorted(set(verdicts)))
+    )
     if "failed" in verdicts or "were cut off" in verdicts or "passed" not in verdicts:
         raise FailedError("not all of them passed")
 

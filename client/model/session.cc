@@ -55,7 +55,8 @@ ModelSession::ModelSession(std::shared_ptr<const graph::Lowered> model, Options 
         "has",
         target_.name());
   }
-  if (!is_host(target_.backend)) device_ = device_for(probe.kernel.program, target_).value();
+  if (!is_host(target_.backend))
+    device_ = backend_of(target_.backend).device_for({.features = {target_.isa}}, target_).value();
   for (const auto& [workload, count] : usual_->workloads())
     validate_max_error(options_.settings.max_error, workload);
 }

@@ -83,7 +83,7 @@ class CudaBackend final : public gpu::GpuBackend {
   }
 
   std::optional<Code> referee_code(const std::string& isa) const override {
-    return code_of("kernels/cuda/referee/device.cc", {},
+    return code_of("kernels/cuda/referee/device.cc", {{"ITEM_THREADS", Referee::kBlockThreads}},
                    {fmt::format("sm_{}", capability_of(isa))});
   }
 

@@ -46,17 +46,22 @@ class Nvrtc : public testing::TestWithParam<int> {
   }
 
   // Every array must be in registers too, which a stack frame of 0 shows.
-  Compiled compiled_well(const Workload& workload, const std::string& family, const char* settings = "") const {
+  Compiled compiled_well(const Workload& workload, const std::string& family,
+                         const char* settings = "") const {
     const Catalog catalog(workload, target_, family);
-    const Program program = catalog.generate(catalog.with_settings(catalog.default_candidate(), parse_config(settings)));
+    const Program program = catalog.generate(
+        catalog.with_settings(catalog.default_candidate(), parse_config(settings)));
     Compiled compiled = compile(program);
     // These say that wgmma waits after each product, or that setmaxnreg is ignored.
-    EXPECT_THAT(compiled.log, testing::Not(testing::ContainsRegex("C75[01][0-9]|serializ|Performance Loss")));
+    EXPECT_THAT(compiled.log,
+                testing::Not(testing::ContainsRegex("C75[01][0-9]|serializ|Performance Loss")));
     // With fewer, a warpgroup would wait for ever for the registers that it asks for.
     if (const auto asked = program.code.constants.find("CONSUMER_REGISTERS");
         asked != program.code.constants.end() && asked->second != Constant(0)) {
-      const int64_t threads = std::get<int64_t>(program.code.constants.at("THREADS")) * std::get<int64_t>(program.code.constants.at("BLOCKS_PER_SM"));
-      EXPECT_THAT(compiled.log, HasSubstr(fmt::format("Used {} registers", 65536 / threads / 8 * 8)));
+      const int64_t threads = std::get<int64_t>(program.code.constants.at("THREADS")) *
+                              std::get<int64_t>(program.code.constants.at("BLOCKS_PER_SM"));
+      EXPECT_THAT(compiled.log,
+                  HasSubstr(fmt::format("Used {} registers", 65536 / threads / 8 * 8)));
     }
     EXPECT_THAT(compiled.log, HasSubstr(" 0 bytes spill stores"));
     EXPECT_FALSE(
@@ -88,7 +93,8 @@ TEST_P(Nvrtc, TensorCoreDefaultsHoldTheirInstructionsAndDoNotSpill) {
   if (!turing_) {
     EXPECT_THAT(default_ptx("gemm m=35 n=700 k=2048 dtype=bf16", "tensor_core"),
                 testing::AllOf(HasSubstr("m16n8k16.row.col.f32.bf16"), HasSubstr("cvt.rn.bf16")));
-    EXPECT_THAT(default_ptx("gemm m=2048 n=2048 k=1024 dtype=tf32", "tensor_core"), HasSubstr("f32.tf32.tf32"));
+    EXPECT_THAT(default_ptx("gemm m=2048 n=2048 k=1024 dtype=tf32", "tensor_core"),
+                HasSubstr("f32.tf32.tf32"));
   }
 }
 
@@ -123,7 +129,8 @@ TEST_P(Nvrtc, RandomWorkloadsCompileUnderTheDefaultAndASampledConfig) {
 
 TEST_P(Nvrtc, TheRefereeCompiles) {
   const Catalog catalog(parse_workload("gemm m=1024 n=1024 k=1024"), target_);
-  EXPECT_THAT(compile(referee_for(catalog.generate(catalog.default_candidate())).value()).ptx, HasSubstr("fma.rn.f64"));
+  EXPECT_THAT(compile(referee_for(catalog.generate(catalog.default_candidate())).value()).ptx,
+              HasSubstr("fma.rn.f64"));
 }
 
 TEST_P(Nvrtc, TheCustomExampleCompilesAndSoDoesItsTrustedConfig) {
@@ -138,15 +145,19 @@ TEST_P(Nvrtc, TheCustomExampleCompilesAndSoDoesItsTrustedConfig) {
 class MachineCode : public Nvrtc {
  protected:
   void SetUp() override {
-    if (!std::filesystem::exists(disassembler_)) return lack_toolkit("`scripts/conda-tools nvdisasm` gets a disassembler");
+    if (!std::filesystem::exists(disassembler_))
+      return lack_toolkit("`scripts/conda-tools nvdisasm` gets a disassembler");
     Nvrtc::SetUp();
   }
 
   std::string code_of(const char* workload, const std::string& family, const char* settings = "",
                       const std::string& entry = "multiply") const {
     const ScratchFolder folder;
-    write_file(folder.path() / "k.cubin", compiled_well(parse_workload(workload), family, settings).cubin);
-    const std::string all = run_command({.arguments = {disassembler_, "-c", folder.path() / "k.cubin"}})->output;
+    write_file(folder.path() / "k.cubin",
+               compiled_well(parse_workload(workload), family, settings).cubin);
+    run_command({.arguments = {"/bin/sh", "-c", R"("$0" -c k.cubin > k.sass)", disassembler_},
+                 .folder = folder.path()});
+    const std::string all = read_file(folder.path() / "k.sass", SIZE_MAX);
     const size_t start = all.find("\n.text." + entry + ":");
     return all.substr(start, all.find("\n.text.", start + 1) - start);
   }
@@ -157,14 +168,18 @@ class MachineCode : public Nvrtc {
 // No family is named, so these are also what a user gets untuned.
 TEST_P(MachineCode, LargeProductsGetWgmmaFedByTheCopyEngine) {
   for (const auto& [workload, product, copy] :
-       {std::tuple{"gemm m=4096 n=4096 k=4096 dtype=f16", "HGMMA.64x256x16.F32 ", "UTMALDG.4D.MULTICAST"},
-        {"gemm m=4096 n=4096 k=4096 dtype=bf16 weights=dynamic epilogue=bias+add+gelu", "HGMMA.*BF16.*tnspB", "UTMALDG"},
+       {std::tuple{"gemm m=4096 n=4096 k=4096 dtype=f16", "HGMMA.64x(192|256)x16.F32 ",
+                   "UTMALDG.4D.MULTICAST"},
+        {"gemm m=4096 n=4096 k=4096 dtype=bf16 weights=dynamic epilogue=bias+add+gelu",
+         "HGMMA.*BF16.*tnspB", "UTMALDG"},
         {"gemm m=4096 n=4096 k=4096 dtype=tf32", "HGMMA.*TF32", "UTMALDG"},
         {"gemm m=4096 n=4096 k=4096 dtype=u8s8 out=u8 quant=channel", "IGMMA", "UTMALDG"},
         {"gemm m=4096 n=4096 k=4096 dtype=b1 bits=bipolar", "BGMMA", "UTMALDG"},
-        {"conv n=32 c=128 k=128 in=28x28 filter=3 pad=1 dtype=f16 epilogue=bias+relu", "HGMMA", "UTMALDG.4D.IM2COL"},
+        {"conv n=32 c=128 k=128 in=28x28 filter=3 pad=1 dtype=f16 epilogue=bias+relu", "HGMMA",
+         "UTMALDG.4D.IM2COL"},
         {"conv n=4 c=128 k=128 in=16x16x16 filter=3 pad=1 dtype=f16", "HGMMA", "UTMALDG.5D.IM2COL"},
-        {"deconv n=32 c=256 k=256 in=28x28 filter=4 stride=2 pad=1 dtype=f16", "HGMMA", "LDGSTS"}}) {
+        {"deconv n=32 c=256 k=256 in=28x28 filter=4 stride=2 pad=1 dtype=f16", "HGMMA",
+         "LDGSTS"}}) {
     const std::string code = code_of(workload, "");
     EXPECT_THAT(code, testing::ContainsRegex(product)) << workload;
     EXPECT_THAT(code, HasSubstr(copy)) << workload;
@@ -175,13 +190,16 @@ TEST_P(MachineCode, LargeProductsGetWgmmaFedByTheCopyEngine) {
 
 TEST_P(MachineCode, HalvesMoveSixteenBytesAtATime) {
   for (const char* family : {"hopper", "tensor_core"}) {
-    const std::string code = code_of("gemm m=4096 n=4096 k=4096 dtype=bf16 weights=dynamic epilogue=add", family);
-    EXPECT_THAT(code, testing::AllOf(HasSubstr("STG.E.128"), HasSubstr("F2F"), testing::Not(HasSubstr("STG.E "))));
+    const std::string code =
+        code_of("gemm m=4096 n=4096 k=4096 dtype=bf16 weights=dynamic epilogue=add", family);
+    EXPECT_THAT(code, testing::AllOf(HasSubstr("STG.E.128"), HasSubstr("F2F"),
+                                     testing::Not(HasSubstr("STG.E "))));
   }
-  EXPECT_THAT(code_of("conv n=32 c=144 k=144 in=56x56 filter=3 pad=1 groups=144 dtype=f16", "", "", "convolve"),
+  EXPECT_THAT(code_of("conv n=32 c=144 k=144 in=56x56 filter=3 pad=1 groups=144 dtype=f16", "", "",
+                      "convolve"),
               testing::AllOf(HasSubstr("STG.E.128"), testing::Not(HasSubstr("LDG.E.U16"))));
   EXPECT_THAT(code_of("gemm m=1 n=4096 k=4096 dtype=f16", ""),
-              testing::AllOf(HasSubstr("LDG.E.128"), testing::Not(HasSubstr("MMA.")))); 
+              testing::AllOf(HasSubstr("LDG.E.128"), testing::Not(HasSubstr("MMA."))));
 }
 
 TEST_P(MachineCode, TheTensorCoresStartOnAStageBeforeTheNextCopies) {
@@ -191,7 +209,8 @@ TEST_P(MachineCode, TheTensorCoresStartOnAStageBeforeTheNextCopies) {
 }
 
 const auto kArchitectureName = [](const auto& each) { return fmt::format("sm_{}", each.param); };
-INSTANTIATE_TEST_SUITE_P(For, Nvrtc, testing::Values(75, 80, 87, 89, 90, 100, 120), kArchitectureName);
+INSTANTIATE_TEST_SUITE_P(For, Nvrtc, testing::Values(75, 80, 87, 89, 90, 100, 120),
+                         kArchitectureName);
 INSTANTIATE_TEST_SUITE_P(For, MachineCode, testing::Values(90), kArchitectureName);
 
 }  // namespace

@@ -19,7 +19,8 @@ class OnReferee : public testing::Test {
     Verifier verifier(program.workload, device_, -1, referee);
     return verifier.verify_once(*verifier.load(program, cache_.build(program)->path), 1e-4);
   }
-  static Program with(Program program, const std::string& file, const std::string& right, const char* wrong) {
+  static Program with(Program program, const std::string& file, const std::string& right,
+                      const char* wrong) {
     std::string& source = program.code.files.at(file);
     source.replace(source.find(right), right.size(), wrong);
     return program;
@@ -43,10 +44,13 @@ TEST_F(OnReferee, TheSumsOfAnyProductAreTheDefinitions) {
     hosts.compute(views_of(inputs));
     const auto values_of = [&](const Expected& expected) {
       Values values;
-      expected.with_outputs([&](const auto* first) { values.assign(first, first + tensor_of(workload, Role::output).elements()); });
+      expected.with_outputs([&](const auto* first) {
+        values.assign(first, first + tensor_of(workload, Role::output).elements());
+      });
       return values;
     };
-    EXPECT_THAT(values_of(ours), testing::Pointwise(testing::DoubleNear(1e-10), values_of(hosts))) << to_text(workload);
+    EXPECT_THAT(values_of(ours), testing::Pointwise(testing::DoubleNear(1e-10), values_of(hosts)))
+        << to_text(workload);
   }
 }
 
@@ -60,8 +64,9 @@ TEST_F(OnReferee, AKernelGetsTheHostsVerdict) {
     const Program wrong = with(right, "kernels/gpu/device/epilogue.h", "write_bytes(", mistake);
     EXPECT_THAT(judged(wrong, library_.path).reason, HasSubstr(reason));
   }
-  const Program spoiling = with(right, "kernels/gpu/tiled/device.cc", "const Output output",
-                                "if (block_number() == gridDim.x - 1) ((Word*)input)[1] = 7; const Output output");
+  const Program spoiling =
+      with(right, "kernels/gpu/tiled/device.cc", "const Output output",
+           "if (block_number() == gridDim.x - 1) ((Word*)input)[1] = 7; const Output output");
   EXPECT_EQ(judged(spoiling, library_.path).reason, "changed its input tensor");
 }
 
@@ -70,8 +75,10 @@ TEST_F(OnReferee, TheHostNoticesARefereeThatErrs) {
   for (const auto& [right, wrong, reason] :
        {std::tuple{"long c = 0;", "long c = 1;", "for a plain sum in float64"},
         {"at < task.count;", "at < task.count - 1;", "has compared"}}) {
-    const Program referee = with(referee_for(kernel).value(), "kernels/cuda/referee/device.cc", right, wrong);
-    EXPECT_THAT(error_of([&] { judged(kernel, cache_.build(referee)->path); }, ErrorKind::failed), HasSubstr(reason));
+    const Program referee =
+        with(referee_for(kernel).value(), "kernels/cuda/referee/device.cc", right, wrong);
+    EXPECT_THAT(error_of([&] { judged(kernel, cache_.build(referee)->path); }, ErrorKind::failed),
+                HasSubstr(reason));
   }
 }
 

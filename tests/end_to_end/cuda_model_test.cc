@@ -8,9 +8,12 @@ namespace {
 
 class CudaModel : public ProgramTest {
  protected:
-  void save(const std::string& graph, Initializers held) const { write_file(path("net.onnx"), onnx_model(graph, held, 17)); }
+  void save(const std::string& graph, Initializers held) const {
+    write_file(path("net.onnx"), onnx_model(graph, held, 17));
+  }
   Result compile(Arguments more = {"--time", "0"}) const {
-    more.insert(more.begin(), {"compile", "net.onnx", "--name", "net", "--out", "net", "--target", "cuda", "--json"});
+    more.insert(more.begin(), {"compile", "net.onnx", "--name", "net", "--out", "net", "--target",
+                               "cuda", "--json"});
     return hone(more);
   }
 
@@ -23,22 +26,29 @@ TEST_F(CudaModel, TheProgramForACpuRunsItAsOneGraph) {
       sums = MatMul(rows, w)
       y = Relu(sums) })",
        {{"table", {{3, 2}, {1, 2, 3, 5, 5, 8}}}, {"w", {{2, 2}, {1, 2, 0, -1}}}});
-  EXPECT_EQ(compile().json()["plans"][0]["target"], "cuda-host-4sm-sm-90-emulated");
+  const Json plan = compile().json()["plans"][0];
+  EXPECT_EQ(plan["target"], "cuda-host-4sm-sm-90-emulated");
   succeed({"cmake", "-S", "net", "-B", "rebuilt", "-G", "Ninja"});
   succeed({"cmake", "--build", "rebuilt"});
   for (const std::string folder : {"net", "rebuilt"}) {
-    succeed({"gcc", "-std=gnu11", "-Wall", "-Werror", source_path("tests/end_to_end/compiled_model_user.c"), "-Inet",
-             "-L" + folder, "-lnet", "-Wl,-rpath," + folder, "-pthread", "-o", "user"});
+    succeed({"gcc", "-std=gnu11", "-Wall", "-Werror",
+             source_path("tests/end_to_end/compiled_model_user.c"), "-Inet", "-L" + folder, "-lnet",
+             "-Wl,-rpath," + folder, "-pthread", "-o", "user"});
     gpu_.set("GRAPHS", path(folder + ".graphs"));
-    EXPECT_EQ(run({path("user"), "net/net.weights"}).out, "sm_90 500 500 8; an input gives an index that is out of range\n");
-    // Each of its 202 runs launches the gather and the product as one.
-    EXPECT_THAT(split_words(read_file(path(folder + ".graphs"), SIZE_MAX)), testing::AllOf(testing::SizeIs(202), testing::Each("2")));
+    EXPECT_EQ(run({path("user"), "net/net.weights"}).out,
+              "sm_90 500 500 8; an input gives an index that is out of range\n");
+    // Each of its 202 runs launches all steps as one.
+    EXPECT_THAT(
+        split_words(read_file(path(folder + ".graphs"), SIZE_MAX)),
+        testing::AllOf(testing::SizeIs(202), testing::Each(std::to_string(plan["steps"].size()))));
   }
   gpu_.set("ARCHITECTURE", "80");
-  EXPECT_THAT(run({path("user"), "net/net.weights"}).out, HasSubstr("lacks the instructions or the GPU"));
+  EXPECT_THAT(run({path("user"), "net/net.weights"}).out,
+              HasSubstr("lacks the instructions or the GPU"));
 }
 
-// The parts of the Concat and of the Split start three channels into a pixel, where no load of 16 bytes can.
+// The parts of the Concat and of the Split start three channels into a pixel, where no load of 16
+// bytes can.
 TEST_F(CudaModel, ItIsTunedStoredAndProfiled) {
   save(R"((float[1,4,6,6] x) => (float y) {
       a = Conv<pads=[1,1,1,1]>(x, w1)
@@ -53,7 +63,10 @@ TEST_F(CudaModel, ItIsTunedStoredAndProfiled) {
       gated = Mul(pooled, gate)
       e = Conv(gated, w4)
       y = Softmax<axis=1>(e) })",
-       {{"w1", {{3, 4, 3, 3}}}, {"w2", {{8, 4, 1, 1}}}, {"w3", {{3, 8, 1, 1}}}, {"w4", {{5, 3, 1, 1}}},
+       {{"w1", {{3, 4, 3, 3}}},
+        {"w2", {{8, 4, 1, 1}}},
+        {"w3", {{3, 8, 1, 1}}},
+        {"w4", {{5, 3, 1, 1}}},
         {"sizes", {{2}, {3, 8}, Element::s64}}});
   const Json plan = compile({"--time", "8s"}).json()["plans"][0];
   EXPECT_LT(plan["error"], 1e-4);

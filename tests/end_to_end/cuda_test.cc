@@ -41,8 +41,8 @@ TEST_F(Cuda, AJobIsTunedBesideTheVendorAndMarkedEmulated) {
   eventually([&] {
     results =
         on_gpu({"tune", "gemm m=20 n=24 k=30 batch=2 a=km epilogue=bias+relu",
-                "gemm m=5 n=6 k=7 b=nk", "gemm m=9 n=8 k=7 epilogue=bias+add+silu", "gemm m=9 n=8 k=7 dtype=s8s8",
-                "gemm m=9 n=8 k=7 dtype=tf32 epilogue=add",
+                "gemm m=5 n=6 k=7 b=nk", "gemm m=9 n=8 k=7 epilogue=bias+add+silu",
+                "gemm m=9 n=8 k=7 dtype=s8s8", "gemm m=9 n=8 k=7 dtype=tf32 epilogue=add",
                 "conv c=4 k=6 in=7x6 filter=3x2 stride=2x1 pad=0:1x1:0 groups=2",
                 "deconv c=4 k=6 in=9 filter=3 stride=2 groups=2 layout=nchw", "--trials", "1"})
             .json()["results"];
@@ -55,7 +55,8 @@ TEST_F(Cuda, AJobIsTunedBesideTheVendorAndMarkedEmulated) {
     EXPECT_EQ(results[i]["trials"], 1);
     EXPECT_EQ(results[i].value("vendor", ""), i < 5 ? "cublas" : "cudnn") << hone({"trials"}).out;
     EXPECT_GT(results[i].value("vendor_time_us", 0.0), 0);
-    const bool is_f32 = results[i]["workload"].get<std::string>().find("dtype") == std::string::npos;
+    const bool is_f32 =
+        results[i]["workload"].get<std::string>().find("dtype") == std::string::npos;
     EXPECT_EQ(results[i].value("vendor_tf32_time_us", 0.0) > 0, is_f32) << results[i];
   }
   EXPECT_THAT(hone({"best", "gemm m=5 n=6 k=7 b=nk", "--target", kTarget}).out,
@@ -72,7 +73,7 @@ TEST_F(Cuda, AVendorThatRefusesCostsOnlyItsOwnTrial) {
   EXPECT_FALSE(result.contains("vendor"));
   EXPECT_EQ(result["note"],
             "cublas was not timed: cuBLASLt has no algorithm for this workload "
-"(cublasLtMatmulAlgoGetHeuristic gave CUBLAS_STATUS_NOT_SUPPORTED)");
+            "(cublasLtMatmulAlgoGetHeuristic gave CUBLAS_STATUS_NOT_SUPPORTED)");
 }
 
 TEST_F(Cuda, AStickyErrorAHangAndALackOfMemoryEachCostOneCandidate) {
@@ -130,29 +131,38 @@ TEST_F(Cuda, NvrtcIsFoundInAWheelWithItsBuiltIns) {
   const ScopedVariable loader("LD_LIBRARY_PATH", path("driver"));
   EXPECT_THAT(run({"hone-nvrtc", "--version"}).err, HasSubstr("NVRTC was not found"));
   const ScopedVariable environment("VIRTUAL_ENV", path("my [venv]"));
-  const std::string version = split_words(succeed({"hone-nvrtc", "--version"})).at(1);
-  write_file(path("builtins.c"), R"(int puts(const char*); __attribute__((constructor)) void say() { puts("built-ins"); })");
-  succeed({"gcc", "-shared", "-fPIC", "builtins.c", "-o", folder / ("libnvrtc-builtins.so." + version)});
-  EXPECT_THAT(succeed({"hone-nvrtc", "--version"}), testing::StartsWith("built-ins\nNVRTC"));
+  const std::string version = split_words(run({"hone-nvrtc", "--version"}).out).at(1);
+  write_file(
+      path("builtins.c"),
+      R"(int puts(const char*); __attribute__((constructor)) void say() { puts("built-ins"); })");
+  succeed({"gcc", "-shared", "-fPIC", "builtins.c", "-o",
+           folder / ("libnvrtc-builtins.so." + version)});
+  EXPECT_THAT(run({"hone-nvrtc", "--version"}).out, testing::StartsWith("built-ins\nNVRTC"));
 }
 
 TEST_F(Cuda, ALargeWorkloadIsTunedAgainstAReferenceOnTheGpu) {
   gpu_.set("ARCHITECTURE", "90");
-  const Json result = on_gpu({"tune", "gemm m=600 n=512 k=8 dtype=u8s8", "--trials", "1"}).json()["results"][0];
+  const Json result =
+      on_gpu({"tune", "gemm m=600 n=512 k=8 dtype=u8s8", "--trials", "1"}).json()["results"][0];
   EXPECT_EQ(result["match"], "exact");
   // The first module that a runner loads is the referee's.
   write_file(path("faults/1.sticky"), "");
   gpu_.set("FAULTS", path("faults"));
-  EXPECT_THAT(on_gpu({"tune", "gemm m=601 n=512 k=8 dtype=u8s8", "--trials", "1"}).err, HasSubstr("no reference result"));
+  EXPECT_THAT(on_gpu({"tune", "gemm m=601 n=512 k=8 dtype=u8s8", "--trials", "1"}).err,
+              HasSubstr("no reference result"));
 }
 
 TEST_F(Cuda, Tf32IsForACudaGpuAndRoundsItsFactors) {
-  EXPECT_THAT(hone({"best", "gemm m=1 n=2 k=1 dtype=tf32"}).err, HasSubstr("needs --target cuda for dtype=tf32"));
+  EXPECT_THAT(hone({"best", "gemm m=1 n=2 k=1 dtype=tf32"}).err,
+              HasSubstr("needs --target cuda for dtype=tf32"));
   write_file(path("x.npy"), npy_file({1, 1}, {1 + 0x1p-12}));
   write_file(path("w.npy"), npy_file({1, 2}, {1 + 0x3p-12, 1 + 0x1p-10}));
   for (const char* family : {"tensor_core", "tiled", "gemv"}) {
-    on_gpu({"run", "gemm m=1 n=2 k=1 dtype=tf32", "--input", "x.npy", "--weights", "w.npy", "--output", "y.npy", "--family", family}).json();
-    EXPECT_THAT(parse_npy(read_file(path("y.npy"), SIZE_MAX), "y").values, testing::Each(1 + 0x1p-10));
+    on_gpu({"run", "gemm m=1 n=2 k=1 dtype=tf32", "--input", "x.npy", "--weights", "w.npy",
+            "--output", "y.npy", "--family", family})
+        .json();
+    EXPECT_THAT(parse_npy(read_file(path("y.npy"), SIZE_MAX), "y").values,
+                testing::Each(1 + 0x1p-10));
   }
 }
 
@@ -183,7 +193,8 @@ TEST_F(Cuda, TheBundleIsSmallAndItsReportGoesThroughEveryStep) {
   GTEST_SKIP() << "a bundle is made from the release build";
 #endif
   const Path built = this_program().parent_path().parent_path();
-  if (!std::filesystem::exists(built / "python/bin/python")) return skip_for_lack("`scripts/conda-tools python` has not run");
+  if (!std::filesystem::exists(built / "python/bin/python"))
+    return skip_for_lack("`scripts/conda-tools python` has not run");
   const Path bash = find_program("bash").value();
   ASSERT_EQ(run({bash, source_path("scripts/gpu-bundle"), "bundle.tar.gz", built}).status, 0);
   EXPECT_LT(std::filesystem::file_size(path("bundle.tar.gz")), 50'000'000);
@@ -195,23 +206,29 @@ TEST_F(Cuda, TheBundleIsSmallAndItsReportGoesThroughEveryStep) {
   write_file(path("tools/compute-sanitizer"), "#!/bin/sh\nshift 3\nexec \"$@\"\n");
   std::filesystem::permissions(path("tools/compute-sanitizer"), std::filesystem::perms::owner_all);
   gpu_.set("ARCHITECTURE", "90");
-  const ScopedVariable tools("PATH", path("tools").string() + ":" + environment_variable("PATH").value());
+  const ScopedVariable tools("PATH",
+                             path("tools").string() + ":" + environment_variable("PATH").value());
   const ScopedVariable python("PYTHON", built / "python/bin/python");
   const ScopedVariable tests("GTEST_FILTER", "RealGpu/Random*hopper");
   const ScopedVariable cases("HONE_TEST_CASES", "2");
-  const Result result = run({bash, "hone-gpu/gpu-report", "--out", "out", "--suites", "small", "--scale", "0.08"});
+  const Result result =
+      run({bash, "hone-gpu/gpu-report", "--out", "out", "--suites", "small", "--scale", "0.08"});
   EXPECT_EQ(result.status, 1);
   EXPECT_EQ(result.out, read_file(path("out/report.txt"), SIZE_MAX));
-  EXPECT_THAT(result.out, testing::ContainsRegex("over ours: the geometric mean.*Of 1 tests, 1 passed.*Of 3 tests, 3 passed"));
-  EXPECT_THAT(result.out, testing::EndsWith("passed: square verify resnet language grouped types sanitizer export libhone model\nskipped: torch\n"));
+  EXPECT_THAT(result.out,
+              testing::ContainsRegex(
+                  "over ours: the geometric mean.*Of 1 tests, 1 passed.*Of 3 tests, 3 passed"));
+  EXPECT_THAT(result.out, testing::EndsWith("passed: square verify resnet language grouped types "
+                                            "sanitizer export libhone model\nskipped: torch\n"));
 }
 
 TEST_F(Cuda, RunComputesTheUsersArrays) {
   write_file(path("x.npy"), npy_file({1, 3}, {1, 2, 3}));
   write_file(path("w.npy"), npy_file({3, 2}, {1, 10, 1, 100, 1, 0}));
-  const Json json = on_gpu({"run", "gemm m=1 n=2 k=3 dtype=f16", "--input", "x.npy", "--weights",
-                            "w.npy", "--output", "y.npy", "--family", "tensor_core", "--set", "rows_per_warp=16"})
-                        .json();
+  const Json json =
+      on_gpu({"run", "gemm m=1 n=2 k=3 dtype=f16", "--input", "x.npy", "--weights", "w.npy",
+              "--output", "y.npy", "--family", "tensor_core", "--set", "rows_per_warp=16"})
+          .json();
   EXPECT_EQ(json["family"], "tensor_core");
   EXPECT_THAT(parse_npy(read_file(path("y.npy"), SIZE_MAX), "y").values, ElementsAre(6, 210));
 }

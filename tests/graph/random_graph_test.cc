@@ -29,8 +29,10 @@ TEST_P(RandomGraphs, AgreeWithThePlainGraphUnderAnyChoices) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(Cpu, RandomGraphs, testing::Combine(testing::Values(BackendId::cpu), testing::Range(0, 2)));
-INSTANTIATE_TEST_SUITE_P(EmulatedGpu, RandomGraphs, testing::Values(std::tuple(BackendId::cuda, 2)));
+INSTANTIATE_TEST_SUITE_P(Cpu, RandomGraphs,
+                         testing::Combine(testing::Values(BackendId::cpu), testing::Range(0, 2)));
+INSTANTIATE_TEST_SUITE_P(EmulatedGpu, RandomGraphs,
+                         testing::Values(std::tuple(BackendId::cuda, 2)));
 
 }  // namespace
 }  // namespace hone::test

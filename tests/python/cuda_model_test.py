@@ -44,7 +44,9 @@ def test_libhone_plans_each_shape_and_refuses_a_bad_index():
 def test_a_module_runs_on_the_gpu_and_follows_its_weights(monkeypatch):
     monkeypatch.setattr(_devices, "gpu_of", lambda device: 0)
     monkeypatch.setattr(_devices, "stream_of", lambda device: 0)
-    model = nn.Sequential(nn.Linear(16, 16), nn.TransformerEncoderLayer(16, 2, 32, batch_first=True)).half()
+    model = nn.Sequential(
+        nn.Linear(16, 16), nn.TransformerEncoderLayer(16, 2, 32, batch_first=True)
+    ).half()
     x = torch.randn(2, 20, 16).half()
     fast = optimize(model, x, source=hone.Client("hone.db"), time=6, trials=1)
     assert {layer.left_because for layer in fast.layers} == {""}
@@ -60,9 +62,11 @@ def test_a_graphs_parts_are_those_on_its_gpu():
         return torch.ops.aten.mm(x, w), torch.ops.aten.mm(y, v)
 
     with FakeTensorMode():
-        tensors = [torch.empty(8, 8, device=device) for device in ("cpu", "cpu", "cuda:1", "cuda:1")]
+        tensors = [
+            torch.empty(8, 8, device=device) for device in ("cpu", "cpu", "cuda:1", "cuda:1")
+        ]
         graph = make_fx(both)(*tensors).graph
-        found = partition(graph, {node: node.meta.get("val") for node in graph.nodes})
+    found = partition(graph, dict.fromkeys(graph.nodes, torch.ones(8, 8)))
     assert _devices.gpu_of(_devices.device_of(graph)) == 1
     assert [part.inputs[0].meta["val"].device for part in found.parts] == [torch.device("cuda:1")]
     assert list(found.refusals.values()) == ["it is not on cuda:1"]

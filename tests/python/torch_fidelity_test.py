@@ -29,7 +29,7 @@ X = torch.randn(3, 8)
 @pytest.fixture(scope="module", autouse=True)
 def kernels_always_win():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(_rewrite, "_race", lambda contenders: [1.0, 2.0])
+        patch.setattr(_rewrite, "_race", lambda *arguments: [1.0, 2.0])
         yield
 
 

@@ -13,7 +13,7 @@ def winner(monkeypatch):
     """Who is faster must not decide what a test covers."""
     times = [1.0, 2.0]
     race = _rewrite._race
-    monkeypatch.setattr(_rewrite, "_race", lambda contenders: race(contenders) and times)
+    monkeypatch.setattr(_rewrite, "_race", lambda *arguments: race(*arguments) and times)
     torch.manual_seed(0)
     return times
 

@@ -27,7 +27,9 @@ Target made_up_gpu(int architecture) {
 bool is_on(const Family& family, const std::string& isa) {
   const Workload workload = parse_workload("gemm m=1 n=1 k=1 dtype=f16");
   return !family.is_for(workload.op()) ||
-         !family.refusal(workload, {.backend = BackendId::cuda, .isa = isa}).value_or("").starts_with("sm_");
+         !family.refusal(workload, {.backend = BackendId::cuda, .isa = isa})
+              .value_or("")
+              .starts_with("sm_");
 }
 
 void lack_toolkit(const std::string& reason) {

@@ -132,7 +132,8 @@ void expect_awkward_right(const Target& target, const Family& family, int sample
   int served = 0;
   for (const auto& [given, count] : read_inputs({suite / "awkward.txt"}).workloads) {
     // Only a CPU takes ranges.
-    const Workload workload = is_host(target.backend) ? given : at_sizes(given, largest_sizes(ranges_of(given)));
+    const Workload workload =
+        is_host(target.backend) ? given : at_sizes(given, largest_sizes(ranges_of(given)));
     const auto is_for_it = [&](const Family* each) { return each->is_for(workload.op()); };
     const ProductOperator* product = workload.op().product();
     if (product != nullptr && product->scales_input(workload) && !is_host(target.backend)) continue;

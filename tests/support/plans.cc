@@ -25,10 +25,11 @@ graph::LoadedPlan loaded(const std::shared_ptr<const graph::Plan>& plan, int thr
   CompileCache cache;
   graph::Kernels kernels;
   for (const auto& [workload, count] : plan->workloads()) {
-    const Problem problem{workload, backend_of(plan->backend).find_devices()[0].targets[0].with_threads(threads)};
+    const Problem problem{
+        workload, backend_of(plan->backend).find_devices()[0].targets[0].with_threads(threads)};
     const Answer answer = default_answer({problem, default_max_error(workload.out)}, "");
-    kernels[to_text(workload)] =
-        std::make_shared<graph::LoadedKernel>(answer, cache.build(answer.kernel.program).value(), Device{plan->backend});
+    kernels[to_text(workload)] = std::make_shared<graph::LoadedKernel>(
+        answer, cache.build(answer.kernel.program).value(), Device{plan->backend});
   }
   return {plan, kernels};
 }

@@ -199,7 +199,10 @@ Workload WorkloadGenerator::with_ranges(Workload workload) {
 }
 
 Workload WorkloadGenerator::workload(const Family& family, const Words& dtypes, std::string isa) {
-  if (isa.empty()) isa = family.runs_on(BackendId::cpu) ? "avx512" : family.runs_on(BackendId::opencl) ? "valhall" : "sm_90";
+  if (isa.empty())
+    isa = family.runs_on(BackendId::cpu)      ? "avx512"
+          : family.runs_on(BackendId::opencl) ? "valhall"
+                                              : "sm_90";
   const BackendId backend = isa.starts_with("sm_") ? BackendId::cuda : BackendId::cpu;
   using Draw = std::string (WorkloadGenerator::*)(const Words&);
   // Each operator comes with how often it is drawn.
@@ -222,7 +225,8 @@ Workload WorkloadGenerator::workload(const Family& family, const Words& dtypes, 
     try {
       Workload workload = parse_workload((this->*draws.at(any() % draws.size()))(dtypes));
       if (from(0, 2) == 0) workload = with_ranges(workload);
-      if (backend == BackendId::cuda && workload.op().product() != nullptr && workload.dtype == DataType::f32 && from(0, 3) == 0)
+      if (backend == BackendId::cuda && workload.op().product() != nullptr &&
+          workload.dtype == DataType::f32 && from(0, 3) == 0)
         workload.dtype = DataType::tf32;
       if (!refusal_of(family, workload, {.backend = backend, .isa = isa})) return workload;
     } catch (const Error&) {

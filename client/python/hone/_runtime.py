@@ -256,7 +256,9 @@ class Model(_Owner):
             specs = _sized(lib.hone_model_output_shape, self._handle, given, self.outputs)
             made = tuple(empty_like(inputs[0] if inputs else None, spec) for spec in specs)
             out = made[0] if len(made) == 1 else made
-        results = Views(out if isinstance(out, tuple) else (out,), self.outputs, stream, written=True)
+        results = Views(
+            out if isinstance(out, tuple) else (out,), self.outputs, stream, written=True
+        )
         run = lib.hone_model_run if stream is None else lib.hone_model_run_in
         check(run(self._handle, given.tensors, given.count, results.tensors, results.count, stream))
         return out

@@ -63,6 +63,9 @@ INLINE void write_fragments(const Sum* sums, const Sum* inputs, const Block* blo
     Sum own[ROW_SUMS];
     UNROLL_ALL for (int i = 0; i < ROW_SUMS; ++i) own[i] = sums[i / 2 * 4 + 2 * half + i % 2];
     const int number = first_row + 8 * half + lane / 4;
+    // A wide tile has no registers to keep its channels' scales for the second half. After a
+    // shuffle, the compiler cannot tell that they are the same, and loads them again.
+    if (PER_WORD == 4 && FRAGMENTS > 16) first_column = 8 * from_lane_across(first_column / 8, 1);
     const int column = first_column + lane % 4 * 2;
     if (RESULT_BYTES < 4 && FRAGMENTS % 4 == 0 && STORES(8)) {
       Row row;

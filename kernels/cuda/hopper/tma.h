@@ -102,7 +102,7 @@ INLINE void produce(const TensorMap& input, const TensorMap& weights, Word ring)
   // A block must not end while the others of its cluster have yet to arrive at its barriers.
   UNROLL_BY(1)
   for (int i = 0; CLUSTER > 1 && i < STAGES; ++i, advance(at))
-      await_phase(empty_barrier(at), at.lap);
+    await_phase(empty_barrier(at), at.lap);
 }
 
 // Each warp tells each block whose copies come to the stage.

@@ -1,8 +1,7 @@
 // The kernels of verify/referee.h. They serve every shape and type, and are as plain as they can
 // be: float64, no shared memory, and none of the families' code for windows.
-#include "kernels/verify/device/tasks.h"
-
 #include "kernels/gpu/device/types.h"
+#include "kernels/verify/device/tasks.h"
 
 INLINE double element_of(hone::DeviceArray array, long at) {
   if (array.type == hone::kFloat64) return static_cast<const double*>(array.data)[at];

@@ -87,7 +87,7 @@ multiply(GLOBAL const Word* input, GLOBAL const Word* packed, GLOBAL const float
   Sum sums[BLOCK_ROWS][HELD] = {{0}};
   UNROLL_BY(1)
   for (Index at = depth * LOAD_WEIGHTS; at < DEPTH; at += DEPTH_THREADS * LOAD_WEIGHTS)
-      add_load(sums, input, packed, first_row, first_column, at);
+    add_load(sums, input, packed, first_row, first_column, at);
   add_up(sums, depth, parts);
   UNROLL_ALL for (int own = 0; own < BLOCK_ROWS * HELD; ++own) {
     const Index row = first_row + own / HELD;

@@ -27,10 +27,10 @@ TABLE long kVaries[] = {VARIES};
 #define FOUR(n, count, call) TWO(n, count, call) TWO((n) + 2, count, call)
 #define EIGHT(n, count, call) FOUR(n, count, call) FOUR((n) + 4, count, call)
 #define SIXTEEN(n, count, call) EIGHT(n, count, call) EIGHT((n) + 8, count, call)
-#define EACH_VALUE(call)                                                        \
-  SIXTEEN(0, VALUES, call)                                                      \
-  SIXTEEN(16, VALUES, call) SIXTEEN(32, VALUES, call) SIXTEEN(48, VALUES, call) \
-      SIXTEEN(64, VALUES, call)
+#define EACH_VALUE(call)    \
+  SIXTEEN(0, VALUES, call)  \
+  SIXTEEN(16, VALUES, call) \
+  SIXTEEN(32, VALUES, call) SIXTEEN(48, VALUES, call) SIXTEEN(64, VALUES, call)
 
 #define BLOCK_ROWS (THREADS / LANES)
 #define LANE_STRIDE (ROWS_ARE_INNER ? BLOCK_ROWS : 1)

@@ -75,7 +75,7 @@ HONE_EITHER_SIDE void note_gap(Gaps& gaps, const Bounds& bounds, long index, dou
   gaps.stray = index;
 }
 
-inline void join_gaps(Gaps& all, const Gaps& part) {
+HONE_EITHER_SIDE void join_gaps(Gaps& all, const Gaps& part) {
   all.count += part.count;
   if (all.wrong < 0) all.wrong = part.wrong;
   if (part.worst > all.worst) all.worst = part.worst;

@@ -1,16 +1,21 @@
 """What differs between a model on the CPU and one on a CUDA GPU."""
 
+import weakref
+
 import torch
 from torch.fx import Graph
 
 CPU = torch.device("cpu")
+_DEVICES: weakref.WeakKeyDictionary[Graph, torch.device] = weakref.WeakKeyDictionary()
 
 
 def device_of(graph: Graph) -> torch.device:
     """A graph's parts all run on the first GPU that one of its arguments is on, if there is one."""
-    values = (node.meta.get("val") for node in graph.find_nodes(op="placeholder"))
-    devices = (value.device for value in values if isinstance(value, torch.Tensor))
-    return next((device for device in devices if device.type == "cuda"), CPU)
+    if graph not in _DEVICES:
+        values = (node.meta.get("val") for node in graph.find_nodes(op="placeholder"))
+        devices = (value.device for value in values if isinstance(value, torch.Tensor))
+        _DEVICES[graph] = next((device for device in devices if device.type == "cuda"), CPU)
+    return _DEVICES[graph]
 
 
 def gpu_of(device: torch.device) -> int | None:

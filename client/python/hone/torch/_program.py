@@ -97,7 +97,10 @@ class Program:
             files = {}
             for at in numbers:
                 file = PartFile(
-                    Path(folder, f"part-{at}.onnx"), self._dims[at], self._parts[at].macs, device_of(self._module.graph)
+                    Path(folder, f"part-{at}.onnx"),
+                    self._dims[at],
+                    self._parts[at].macs,
+                    device_of(self._module.graph),
                 )
                 try:
                     file.path.write_bytes(self._parts[at].onnx_model(values).SerializeToString())

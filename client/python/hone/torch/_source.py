@@ -94,7 +94,9 @@ class Source:
 
     def _options_for(self, device: torch.device) -> Any:
         gpu = _devices.gpu_of(device)
-        return self._choice | ({} if gpu is None else {"threads": None, "target": "cuda", "device": gpu})
+        return self._choice | (
+            {} if gpu is None else {"threads": None, "target": "cuda", "device": gpu}
+        )
 
     def prepare(self, files: Sequence[PartFile]) -> None:
         """Tunes what the database lacks. The parts share the time as they do the products."""
@@ -103,7 +105,9 @@ class Source:
         # Only this machine's target will do, whatever else a server has.
         options = self._options_for(files[0].device)
         target = Snapshot().lookup(_ANY_WORKLOAD, **options).target
-        options = {key: value for key, value in options.items() if key != "device"} | {"target": target}
+        options = {key: value for key, value in options.items() if key != "device"} | {
+            "target": target
+        }
         deadline = self._start + _SHARE_OF_TUNING * self._seconds
         for at, file in enumerate(files):
             seconds = (deadline - monotonic()) * file.macs / sum(each.macs for each in files[at:])
