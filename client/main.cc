@@ -200,6 +200,14 @@ class CommandLine {
     command.add_option("--out", options_.out, "The folder to write")
         ->type_name("DIR")
         ->required(required);
+    command
+        .add_option_function<std::string>(
+            "--arch",
+            [this](const std::string& word) {
+              options_.architecture = parse_enum<Architecture>("--arch", word);
+            },
+            "Of the machine that a GPU is in (aarch64 for a Mali, or else this one's)")
+        ->type_name("x86_64|aarch64");
   }
 
   void add_model_commands() {
@@ -288,14 +296,6 @@ class CommandLine {
     add_lookup(library);
     add_require(library);
     add_library_place(library);
-    library
-        .add_option_function<std::string>(
-            "--arch",
-            [this](const std::string& word) {
-              options_.architecture = parse_enum<Architecture>("--arch", word);
-            },
-            "Of the machine that a GPU is in (aarch64 for a Mali, or else this one's)")
-        ->type_name("x86_64|aarch64");
   }
 
   void add_listings() {

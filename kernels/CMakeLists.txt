@@ -17,6 +17,6 @@ hone_embed(hone_kernels embedded_device_sources ${device_sources})
 
 # Exports get these templates, and copies of the headers that stand alone.
 file(GLOB export_sources CONFIGURE_DEPENDS export/*.in */export/*.in */export/launcher.h */enqueue.h
-     runtime/integer_limits.h runtime/launch_table.h cpu/cpuid.h cpu/openmp.h cpu/tasks.h cpu/team.h
-     opencl/build_options.h)
+     runtime/indices.h runtime/integer_limits.h runtime/launch_table.h cpu/cpuid.h cpu/openmp.h cpu/tasks.h cpu/team.h
+     opencl/build_options.h opencl/libraries.h opencl/export/binary_cache.h opencl/export/driver.h)
 hone_embed(hone_kernels embedded_export_sources ${export_sources})

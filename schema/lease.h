@@ -79,6 +79,9 @@ struct Lease {
   Binaries binaries;        // These need no compiling.
   // An entry that takes so many times the yardstick's time gets no second round. 0 for no limit.
   double too_slow = 0;
+  // If it is not empty, the entries are the kernels of this PlanRun, which has so much data.
+  std::string plan_run;
+  int64_t data_bytes = 0;
 
   // Gives the Program whose results the entries must match, or null.
   const Program* trusted() const {
@@ -110,12 +113,16 @@ struct SyncRequest {
   double waited_seconds = 0;
   // This names that device and its holder, or is empty if it has not waited.
   std::string waiting_for;
+  // For a PlanRun, it asks for the data from here on, or else brings the result from here on.
+  std::optional<int64_t> piece_at;
+  std::string result_piece;
 };
 
 struct SyncReply {
   bool keep_lease = false;
   std::optional<Lease> lease;
   std::vector<size_t> stored;  // The entries of the request's reports that are now trials.
+  std::string data_piece;
 };
 
 // An entry of a search's lease that has no report yet. It is stored, so that a worker's results

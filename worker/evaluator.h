@@ -30,6 +30,15 @@ class Evaluator {
   // This is for a `build_only` lease. Empty if `keep_waiting` gives up.
   Binaries build(const Lease& lease, const KeepWaiting& keep_waiting);
 
+  // These move the pieces of a PlanRun's data and result. They throw Recalled.
+  struct Carrier {
+    std::function<std::string(int64_t at)> fetch;
+    std::function<void(int64_t at, std::string piece)> deliver;
+  };
+  // This is for a lease with a `plan_run`. It is in plan_leases.cc.
+  void run_plans(const Lease& lease, const Carrier& carrier, const Reporter& report,
+                 const KeepWaiting& keep_waiting);
+
   // From now on, `observer` hears of the waits for devices that other processes hold.
   void observe_waits(WaitObserver observer) { wait_observer_ = std::move(observer); }
 
@@ -46,6 +55,13 @@ class Evaluator {
     Outcome outcome;  // Ok until something fails.
     bool loaded = false;
   };
+
+  std::vector<Build> build_all(const Lease& lease, const KeepWaiting& keep_waiting);
+  Outcome check_alone(const Lease& lease, size_t entry, const KeepWaiting& keep_waiting);
+  Outcome remembered_check(const Lease& lease, size_t entry, const Library& library,
+                           const KeepWaiting& keep_waiting);
+  Outcome run_in_runner(const Lease& lease, const std::vector<Build>& builds,
+                        const Carrier& carrier, const KeepWaiting& keep_waiting);
 
   void carry_out(const Reporter& report);
   void await_build(Subject& subject);

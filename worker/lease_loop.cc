@@ -68,9 +68,28 @@ void LeaseLoop::carry_out(const Lease& lease) {
     const std::optional<SyncReply> reply = sync();
     keep_lease_ = reply && reply->keep_lease && !control_.stopping();
   };
-  evaluator_.evaluate(lease, report, [&] { return heartbeat(); });
+  if (lease.plan_run.empty()) {
+    evaluator_.evaluate(lease, report, [&] { return heartbeat(); });
+  } else {
+    evaluator_.run_plans(
+        lease,
+        {[&](int64_t at) { return exchange_piece(at, ""); },
+         [&](int64_t at, std::string piece) { exchange_piece(at, std::move(piece)); }},
+        report, [&] { return heartbeat(); });
+  }
   // Reports that are still unsent go with the goodbye.
   if (request_.reports.empty()) request_.lease = 0;
+}
+
+std::string LeaseLoop::exchange_piece(int64_t at, std::string result) {
+  request_.piece_at = at;
+  request_.result_piece = std::move(result);
+  std::optional<SyncReply> reply = sync();
+  request_.piece_at.reset();
+  request_.result_piece.clear();
+  control_.note_work();
+  if (!reply || !reply->keep_lease || has_to_stop()) throw Recalled();
+  return std::move(reply->data_piece);
 }
 
 bool LeaseLoop::has_to_stop() {

@@ -29,6 +29,8 @@ class LeaseLoop {
 
  private:
   void carry_out(const Lease& lease);
+  // Sends a piece of a result, or without one gives a piece of the data.
+  std::string exchange_piece(int64_t at, std::string result);
   bool heartbeat();
   bool has_to_stop();
   // Sends `request_`. Empty if the server cannot be reached, or is too busy.

@@ -11,6 +11,7 @@
 #include "client/output/table.h"
 #include "client/run/core_lock.h"
 #include "graph/export/model_library.h"
+#include "graph/run/remote.h"
 #include "kernels/runtime/backend.h"
 
 namespace hone {
@@ -134,23 +135,31 @@ TunedModel settled(ModelSession& session, Stopwatch& stopwatch) {
   return {std::move(plan), std::move(figures)};
 }
 
-// Holds the library to the kernels that were checked, and raises each plan's error against the
-// plain graph to what it is on the stopwatch's inputs.
-void check_library(const Options& options, const Path& folder,
+// A worker on this machine could not time anything while the command held the cores.
+DeviceLock lock_cores_for(const ModelSession& session) {
+  return session.is_remote() ? DeviceLock() : lock_cores();
+}
+
+// Holds the library to the kernels that were checked, unless it is null since it cannot run here.
+// Raises each plan's error against the plain graph to what it is on the stopwatch's inputs.
+void check_library(const Options& options, const Path* folder,
                    const std::vector<graph::LoadedPlan>& plans, Stopwatch& stopwatch,
                    Values& errors) {
   const graph::Lowered& model = *plans[0].plan().model;
   const Shape& sizes = stopwatch.sizes();
-  const Arrays first = stopwatch.run(plans[0]);
-  if (outputs_of_library(options.name, folder, model, stopwatch.inputs(), sizes) != first)
+  std::vector<Arrays> outputs;
+  outputs.reserve(plans.size());
+  for (const graph::LoadedPlan& plan : plans) outputs.push_back(stopwatch.run(plan));
+  if (folder != nullptr &&
+      outputs_of_library(options.name, *folder, model, stopwatch.inputs(), sizes) != outputs[0])
     fail("the library does not give the outputs of the kernels that were checked");
   std::vector<Values> inputs;
   for (const graph::Port& port : model.at(model.inputs, sizes))
     inputs.push_back(decode(port.tensor, stopwatch.inputs()[inputs.size()]));
   const std::vector<Values> reference = graph::plain_outputs(*model.graph_at(sizes), inputs);
   for (size_t i = 0; i < plans.size(); ++i)
-    errors[i] = std::max(errors[i], error_against(model.at(model.outputs, sizes),
-                                                  stopwatch.run(plans[i]), reference));
+    errors[i] =
+        std::max(errors[i], error_against(model.at(model.outputs, sizes), outputs[i], reference));
 }
 
 // This is for libhone, ONNX Runtime and PyTorch, which load a plan from the database.
@@ -192,29 +201,38 @@ int compile_command(const Options& options) {
   const std::shared_ptr<const graph::Lowered> model = read_whole_model(options);
   Stopwatch stopwatch(*model, given_inputs(*model, options));
   std::deque<ModelSession> sessions = sessions_for(model, options);
+  const Target& target = sessions[0].target();
+  const Architecture architecture =
+      backend_of(target.backend).host_architecture(target, options.architecture);
+  sessions[0].cache().compiler(architecture);  // Without one, nothing is tuned in vain.
   std::vector<graph::LoadedPlan> plans;
   std::vector<PlanRecord> records;
   for (ModelSession& session : sessions) {
     auto [plan, record] = settled(session, stopwatch);
-    stopwatch.run(plans.emplace_back(std::move(plan)));
+    if (plan.is_remote()) graph::fetch_packed_weights(plan);
+    plans.push_back(std::move(plan));
     records.push_back(std::move(record));
   }
 
   remark("building the library, and checking it against the plain graph");
   DeviceLock cores = lock_cores();
   const ScratchFolder staged;
-  graph::write_model_library(options.name, plans, staged.path(), sessions[0].cache());
+  graph::write_model_library(options.name, plans, staged.path(), architecture, sessions[0].cache());
+  if (std::ranges::any_of(sessions, &ModelSession::is_remote)) cores.release();
+  const bool runs_here =
+      architecture == kHostArchitecture && (!sessions[0].is_remote() || sessions[0].is_on_target());
+  const Path* library = runs_here ? &staged.path() : nullptr;
   Values errors(plans.size());
-  check_library(options, staged.path(), plans, stopwatch, errors);
+  check_library(options, library, plans, stopwatch, errors);
   const std::vector<Shape> spread = timed_sizes(model->dims());
   for (size_t i = 0; i < 2 && i + 1 < spread.size() && options.input_arrays.empty(); ++i) {
     Stopwatch smaller(*model, spread[i]);
-    check_library(options, staged.path(), plans, smaller, errors);
+    check_library(options, library, plans, smaller, errors);
   }
 
   Json manifest = {{"generator", "hone"},
                    {"name", options.name},
-                   {"architecture", name(kHostArchitecture)},
+                   {"architecture", name(architecture)},
                    {"model", Path(options.inputs[0]).filename().string()},
                    {"weights", options.name + ".weights"},
                    {"inputs", ports_json(model->inputs, model->samples.get())},
@@ -249,7 +267,7 @@ int run_model_command(const Options& options) {
   Stopwatch stopwatch(*model, read_arrays(*model, options.input_arrays));
   ModelSession session(model, options);
   const graph::LoadedPlan plan = session.best_known(session.stored_record());
-  DeviceLock cores = lock_cores();
+  DeviceLock cores = lock_cores_for(session);
   const Arrays& outputs = stopwatch.run(plan);
   cores.release();  // The output may be a pipe that nobody reads.
   const std::vector<graph::Port> ports = model->at(model->outputs, stopwatch.sizes());
@@ -271,8 +289,9 @@ int profile_command(const Options& options) {
   const std::shared_ptr<const graph::Lowered> model = read_whole_model(options);
   Stopwatch stopwatch(*model, given_inputs(*model, options));
   ModelSession session(model, options);
-  if (!session.is_on_target())
-    reject("a profile is taken on this machine, which is not {}", session.target().name());
+  if (!session.can_time())
+    reject("this machine is not {}, and no worker with that target is attached",
+           session.target().name());
   const std::optional<PlanRecord> record = session.stored_record();
   if (!record) remark("the database does not have this model as a whole; `hone compile` tunes it");
   const graph::LoadedPlan plan = session.best_known(record);

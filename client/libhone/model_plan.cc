@@ -15,6 +15,9 @@ graph::LoadedPlan load_plan(const Deployment& deployment, const Request& request
                             std::shared_ptr<const graph::Lowered> model) {
   std::shared_ptr<const graph::Plan> plan =
       graph::make_plan(std::move(model), {}, request.choice.backend());
+  if (!backend_of(plan->backend).has_addresses())
+    reject("libhone runs no whole model on {}; `hone compile` makes a library of it",
+           name(plan->backend));
   const std::string target = deployment.target_for(request).name();
   std::vector<PlanRecord> records =
       deployment.snapshot().plans(target, graph::plan_key(*plan, request.settings));

@@ -7,9 +7,11 @@
 #include "client/service/answers.h"
 #include "client/service/service.h"
 #include "graph/run/records.h"
+#include "graph/run/remote.h"
 #include "kernels/lookup/lookup.h"
 #include "kernels/lookup/roofline.h"
 #include "kernels/runtime/discovery.h"
+#include "kernels/space/catalog.h"
 #include "kernels/verify/check_once.h"
 #include "schema/workload_text.h"
 
@@ -47,16 +49,21 @@ ModelSession::ModelSession(std::shared_ptr<const graph::Lowered> model, Options 
   Options any = options_;
   any.settings = {};
   any.require_exact = false;
-  const Answer probe = answers_for({{Roofline::probes({}, DataType::f32)[1]}}, any, false)[0];
-  target_ = probe.problem.target;
-  if (std::ranges::count(local_targets(options_.choices()[0]), target_.isa, &Target::isa) == 0) {
+  const TargetChoice choice = options_.choices()[0];
+  const std::vector<Target> local = local_targets(choice);
+  if (matching_targets(choice, local).empty()) need_ = Need::state;
+  target_ =
+      answers_for({{Roofline::probes({}, DataType::f32)[1]}}, any, false, need_)[0].problem.target;
+  const Backend& backend = backend_of(target_.backend);
+  is_remote_ = !backend.has_addresses() || (!is_on_target() && has_worker());
+  if (!is_remote_ && std::ranges::count(local, target_.isa, &Target::isa) == 0) {
     fail(
-        "this machine cannot run, and so cannot check, a model for {}; `hone doctor` says what it "
-        "has",
+        "this machine cannot run, and so cannot check, a model for {}, and no worker with that "
+        "target is attached; `hone doctor` and `hone workers` say what there is",
         target_.name());
   }
-  if (!is_host(target_.backend))
-    device_ = backend_of(target_.backend).device_for({.features = {target_.isa}}, target_).value();
+  if (!is_remote_ && !is_host(target_.backend))
+    device_ = backend.device_for({.features = {target_.isa}}, target_).value();
   for (const auto& [workload, count] : usual_->workloads())
     validate_max_error(options_.settings.max_error, workload);
 }
@@ -64,6 +71,43 @@ ModelSession::ModelSession(std::shared_ptr<const graph::Lowered> model, Options 
 bool ModelSession::is_on_target() const {
   return std::ranges::any_of(local_targets(options_.choices()[0]),
                              [&](const Target& own) { return own.serves(target_); });
+}
+
+bool ModelSession::has_worker() const {
+  return std::ranges::any_of(
+      open_service(options_, Need::state)->workers(), [&](const WorkerStatus& worker) {
+        return std::ranges::any_of(worker.info.targets,
+                                   [&](const Target& offer) { return offer.serves(target_); });
+      });
+}
+
+graph::Worker ModelSession::worker() const {
+  return [options = std::make_shared<Options>(options_), target = target_](
+             const PlanRun& run, const std::string& data) {
+    catch_stop_signals();
+    return open_service(*options, Need::server)->run_plan(target, run, data);
+  };
+}
+
+std::vector<Outcome> ModelSession::check_remotely(const std::vector<Answer>& answers,
+                                                  PlanRun::Purpose purpose) const {
+  if (answers.empty()) return {};
+  PlanRun run{.purpose = purpose};
+  for (const Answer& answer : answers)
+    run.kernels.push_back(
+        graph::described(answer, purpose == PlanRun::Purpose::probe
+                                     ? default_max_error(answer.problem.workload.out)
+                                     : options_.settings.max_error_for(answer.problem.workload)));
+  return worker()(run, "").outcomes;
+}
+
+// A worker gets only what the server generates, which the code of a stale best is not.
+Answer ModelSession::current(Answer answer) const {
+  const Catalog catalog = Catalog::of_every_family(answer.problem.workload, target_);
+  if (!catalog.contains(answer.kernel.candidate))
+    return default_for(answer.problem.workload, "its best config is no longer valid");
+  answer.kernel.program = catalog.generate(answer.kernel.candidate);
+  return answer;
 }
 
 std::shared_ptr<const graph::Plan> ModelSession::plan(const Config& choices) const {
@@ -85,7 +129,7 @@ std::optional<PlanRecord> ModelSession::stored_record() const {
 std::vector<Answer> ModelSession::best_answers(const graph::Plan& plan,
                                                const std::optional<PlanRecord>& record) const {
   if (plan.steps.empty()) return {};
-  if (!record) return answers_for(plan.workloads(), options_);
+  if (!record) return answers_for(plan.workloads(), options_, true, need_);
   std::vector<Answer> answers;
   for (const auto& [workload, count] : plan.workloads())
     answers.push_back(graph::planned_answer(*record, problem(workload)).value());
@@ -106,6 +150,14 @@ std::vector<Answer> ModelSession::default_answers(const graph::Plan& plan) const
 }
 
 graph::Kernels ModelSession::build(const std::vector<Answer>& answers, bool tentative) {
+  graph::Kernels kernels;
+  if (is_remote_) {
+    const graph::Worker elsewhere = worker();
+    for (const Answer& answer : answers)
+      kernels[to_text(answer.problem.workload)] =
+          std::make_shared<graph::LoadedKernel>(current(answer), elsewhere);
+    return kernels;
+  }
   const DeviceLock cores = lock_cores();
   std::vector<std::optional<Library>> libraries(answers.size());
   parallel_for(std::ssize(answers), INT64_MAX, [&](int64_t i) {
@@ -118,7 +170,6 @@ graph::Kernels ModelSession::build(const std::vector<Answer>& answers, bool tent
              printable(error.what(), 2000));
     }
   });
-  graph::Kernels kernels;
   for (size_t i = 0; i < answers.size(); ++i) {
     if (std::optional<Library>& library = libraries[i])
       kernels[to_text(answers[i].problem.workload)] =
@@ -133,20 +184,32 @@ graph::LoadedPlan ModelSession::load(std::shared_ptr<const graph::Plan> plan,
 }
 
 std::map<std::string, std::string> ModelSession::faults_of(const graph::Kernels& kernels) {
-  const DeviceLock cores = lock_cores();
   const std::vector all(kernels.begin(), kernels.end());
   std::vector<std::string> reasons(all.size());
-  parallel_for(std::ssize(all), INT64_MAX, [&](int64_t i) {
-    throw_if_stopped();
-    const auto& [answer, library, device, executable] = *all[i].second;
-    const Program& program = answer.kernel.program;
-    try {
-      check_once(program, library.path, {}, device,
-                 options_.settings.max_error_for(program.workload), cache_);
-    } catch (const Error& error) {
-      reasons[i] = error.what();
+  if (is_remote_) {
+    std::vector<Answer> answers(all.size());
+    std::ranges::transform(all, answers.begin(),
+                           [](const auto& each) { return each.second->answer; });
+    if (!all.empty()) remark(fmt::format("verifying {} kernels on {}", all.size(), target_.name()));
+    const std::vector<Outcome> outcomes = check_remotely(answers, PlanRun::Purpose::verify);
+    for (size_t i = 0; i < all.size(); ++i) {
+      if (!outcomes.at(i).ok())
+        reasons[i] = fmt::format("{}: {}", name(outcomes[i].status), outcomes[i].reason);
     }
-  });
+  } else {
+    const DeviceLock cores = lock_cores();
+    parallel_for(std::ssize(all), INT64_MAX, [&](int64_t i) {
+      throw_if_stopped();
+      const graph::LoadedKernel& kernel = *all[i].second;
+      const Program& program = kernel.answer.kernel.program;
+      try {
+        check_once(program, kernel.library.path, {}, kernel.device,
+                   options_.settings.max_error_for(program.workload), cache_);
+      } catch (const Error& error) {
+        reasons[i] = error.what();
+      }
+    });
+  }
   throw_if_stopped();
   std::map<std::string, std::string> faults;
   for (size_t i = 0; i < all.size(); ++i) {

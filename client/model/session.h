@@ -3,6 +3,7 @@
 #pragma once
 
 #include "client/commands/options.h"
+#include "client/service/service.h"
 #include "graph/run/loaded_plan.h"
 #include "schema/plan_record.h"
 
@@ -13,14 +14,19 @@ std::shared_ptr<const graph::Lowered> read_whole_model(const Options& options);
 
 class ModelSession {
  public:
-  // The options have one instruction set at most. Throws unless this machine can run its code.
+  // The options have one instruction set at most. Throws unless this machine or a worker can run
+  // its code.
   ModelSession(std::shared_ptr<const graph::Lowered> model, Options options);
 
   const Options& options() const { return options_; }
   const Target& target() const { return target_; }
   const Device& device() const { return device_; }
-  // Tells whether times that are taken here are the target's.
+  // Tells whether this machine has the target.
   bool is_on_target() const;
+  // Tells whether a worker runs its plans.
+  bool is_remote() const { return is_remote_; }
+  // Tells whether its plans' times are the target's.
+  bool can_time() const { return is_remote_ || is_on_target(); }
   const std::string& key() const { return key_; }
   std::shared_ptr<const graph::Plan> plan(const Config& choices) const;
   Problem problem(const Workload& workload) const {
@@ -43,7 +49,10 @@ class ModelSession {
   graph::LoadedPlan replace(const graph::LoadedPlan& plan, const graph::Kernels& kernels) {
     return plan.with(kernels, &constants_);
   }
-  // Says for each kernel that fails its check on this machine why it does.
+  // Has the worker verify or probe these kernels.
+  std::vector<Outcome> check_remotely(const std::vector<Answer>& answers,
+                                      PlanRun::Purpose purpose) const;
+  // Says for each kernel that fails its check why it does.
   std::map<std::string, std::string> faults_of(const graph::Kernels& kernels);
   // A kernel that fails gives way to the default, which must pass.
   graph::LoadedPlan checked(const graph::LoadedPlan& plan);
@@ -51,6 +60,9 @@ class ModelSession {
   graph::LoadedPlan best_known(const std::optional<PlanRecord>& record);
 
  private:
+  graph::Worker worker() const;
+  bool has_worker() const;
+  Answer current(Answer answer) const;
   Answer default_for(const Workload& workload, std::string note) const;
 
   Options options_;
@@ -58,6 +70,8 @@ class ModelSession {
   std::string key_;
   Target target_;
   Device device_;
+  bool is_remote_ = false;
+  Need need_ = Need::records;  // Only a server knows a board that has tuned nothing yet.
   CompileCache cache_;
   graph::ConstantBytes constants_;
 };

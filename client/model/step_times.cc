@@ -11,20 +11,27 @@ namespace {
 
 constexpr double kProbeSeconds = 0.05;
 
+// Gives its time, or 0 if it is wrong.
+double probed_us(ModelSession& session, const Answer& answer) {
+  if (session.is_remote())
+    return session.check_remotely({answer}, PlanRun::Purpose::probe).at(0).time_us;
+  const Workload& probe = answer.problem.workload;
+  const std::shared_ptr<const graph::LoadedKernel> built = session.build({answer}).begin()->second;
+  const DeviceLock device = lock_device(session.device(), DeviceLock::Use::timing);
+  Verifier verifier(probe, session.device());
+  const std::unique_ptr<Kernel> kernel = verifier.load(answer.kernel.program, built->library.path);
+  if (!verifier.verify_once(*kernel, default_max_error(probe.out)).ok()) return 0;
+  return median(kernel->take_samples(kProbeSeconds, Cache::warm).times_us);
+}
+
 Roofline probed_roofline(ModelSession& session, DataType dtype) {
   Roofline line;
   for (const Workload& probe : Roofline::probes(session.target(), dtype)) {
-    const Answer answer =
-        default_answer({session.problem(probe), default_max_error(probe.out)}, "");
-    const std::shared_ptr<const graph::LoadedKernel> built =
-        session.build({answer}).begin()->second;
-    const DeviceLock device = lock_device(session.device(), DeviceLock::Use::timing);
-    Verifier verifier(probe, session.device());
-    const std::unique_ptr<Kernel> kernel =
-        verifier.load(answer.kernel.program, built->library.path);
-    if (!verifier.verify_once(*kernel, default_max_error(probe.out)).ok()) continue;
-    line.note({static_cast<double>(probe.macs()), static_cast<double>(tensor_bytes(probe))},
-              median(kernel->take_samples(kProbeSeconds, Cache::warm).times_us));
+    const double time_us = probed_us(
+        session, default_answer({session.problem(probe), default_max_error(probe.out)}, ""));
+    if (time_us > 0)
+      line.note({static_cast<double>(probe.macs()), static_cast<double>(tensor_bytes(probe))},
+                time_us);
   }
   return line;
 }

@@ -4,7 +4,9 @@
 
 #include "base/clock.h"
 #include "base/numbers.h"
+#include "client/output/output.h"
 #include "client/run/core_lock.h"
+#include "graph/run/remote.h"
 
 namespace hone {
 namespace {
@@ -51,14 +53,18 @@ Values Stopwatch::step_seconds(const graph::LoadedPlan& plan) {
   return means;
 }
 
-void Stopwatch::run(const graph::LoadedPlan& plan, const Shape& sizes, std::span<double> seconds) {
-  if (workspace_bytes_ < plan.arena().bytes && is_host(plan.device().backend))
-    workspace_ = plan.allocate(workspace_bytes_ = plan.arena().bytes);
+std::vector<const void*> Stopwatch::input_addresses() const {
   std::vector<const void*> inputs(inputs_.size());
-  std::vector<void*> outputs(outputs_.size());
   std::ranges::transform(inputs_, inputs.begin(), [](const Bytes& bytes) { return bytes.data(); });
+  return inputs;
+}
+
+void Stopwatch::run(const graph::LoadedPlan& plan, const Shape& sizes, std::span<double> seconds) {
+  if (workspace_bytes_ < plan.arena().bytes && is_host(plan.device().backend) && !plan.is_remote())
+    workspace_ = plan.allocate(workspace_bytes_ = plan.arena().bytes);
+  std::vector<void*> outputs(outputs_.size());
   std::ranges::transform(outputs_, outputs.begin(), [](Bytes& bytes) { return bytes.data(); });
-  plan.run(sizes, inputs, outputs, workspace_.get(), nullptr, seconds);
+  plan.run(sizes, input_addresses(), outputs, workspace_.get(), nullptr, seconds);
 }
 
 const Arrays& Stopwatch::run(const graph::LoadedPlan& plan) {
@@ -67,18 +73,39 @@ const Arrays& Stopwatch::run(const graph::LoadedPlan& plan) {
       untried_.clear();
       return outputs_;
     } catch (const Error& error) {
-      if (untried_.empty()) throw;
+      if (untried_.empty() || error.kind() != ErrorKind::bad_input) throw;
       inputs_ = seeded_arrays(model_.at(model_.inputs, sizes_), untried_.back());
     }
 }
 
-std::vector<PlanTimes> Stopwatch::time(const std::vector<const graph::LoadedPlan*>& plans,
-                                       double seconds) {
+// Each of its runs is a mean over the timed sizes, as it is here.
+Stopwatch::Samples Stopwatch::sample_remotely(const std::vector<const graph::LoadedPlan*>& plans,
+                                              double seconds) {
+  if (!untried_.empty()) run(*plans.at(0));
+  const auto count = static_cast<double>(timed_sizes_.size());
+  Samples means(plans.size());
+  for (const Shape& sizes : timed_sizes_) {
+    const auto [own, was_throttled] =
+        graph::time_remotely(plans, sizes, input_addresses(), seconds / count);
+    if (was_throttled) remark("the worker's machine was throttled while it timed the model");
+    for (size_t plan = 0; plan < plans.size(); ++plan) {
+      const size_t steps = own[plan][0].size();
+      if (means[plan].empty() || own[plan].size() < means[plan].size())
+        means[plan].resize(own[plan].size(), Values(steps));
+      for (size_t i = 0; i < means[plan].size() * steps; ++i)
+        means[plan][i / steps][i % steps] += own[plan][i / steps][i % steps] / count;
+    }
+  }
+  return means;
+}
+
+Stopwatch::Samples Stopwatch::sample_here(const std::vector<const graph::LoadedPlan*>& plans,
+                                          double seconds) {
   const DeviceLock device = lock_device(plans.at(0)->device(), DeviceLock::Use::timing);
   const double start = steady_seconds();
   run(*plans.at(0));
   const bool is_quick = steady_seconds() - start < kQuickSeconds && timed_sizes_.size() == 1;
-  std::vector<std::vector<Values>> samples(plans.size());  // They go by plan, run and step.
+  Samples samples(plans.size());
   for (size_t turn = 0; turn < kLeastTurns ||
                         (steady_seconds() < start + seconds && samples[0].size() < kMostSamples);
        ++turn) {
@@ -89,6 +116,13 @@ std::vector<PlanTimes> Stopwatch::time(const std::vector<const graph::LoadedPlan
         samples[i].push_back(step_seconds(*plans[i]));
     }
   }
+  return samples;
+}
+
+std::vector<PlanTimes> Stopwatch::time(const std::vector<const graph::LoadedPlan*>& plans,
+                                       double seconds) {
+  const Samples samples =
+      plans.at(0)->is_remote() ? sample_remotely(plans, seconds) : sample_here(plans, seconds);
   std::vector<PlanTimes> all;
   for (const std::vector<Values>& runs : samples) {
     PlanTimes& times = all.emplace_back();

@@ -29,6 +29,11 @@ class Stopwatch {
 
  private:
   void run(const graph::LoadedPlan& plan, const Shape& sizes, std::span<double> seconds);
+  using Samples = std::vector<std::vector<Values>>;  // They go by plan, run and step.
+
+  std::vector<const void*> input_addresses() const;
+  Samples sample_here(const std::vector<const graph::LoadedPlan*>& plans, double seconds);
+  Samples sample_remotely(const std::vector<const graph::LoadedPlan*>& plans, double seconds);
   // Gives each step's mean time over the sizes that are timed.
   Values step_seconds(const graph::LoadedPlan& plan);
 

@@ -173,16 +173,33 @@ TunedModel tune_from_afar(ModelSession& session, double seconds) {
   return {std::move(best), std::move(record)};
 }
 
-TunedModel tune_here(ModelSession& session, Stopwatch& stopwatch, double deadline) {
+// A kernel that wins alone may lose among the others, with what they leave in the caches.
+graph::LoadedPlan faster_of_each(ModelSession& session, Stopwatch& stopwatch,
+                                 const graph::LoadedPlan& untuned, const graph::LoadedPlan& tuned) {
+  constexpr double kClearLoss = 1.05;
+  const std::vector<PlanTimes> times = stopwatch.time({&untuned, &tuned}, kComparingSeconds);
+  const std::map<std::string, double> before = times_by_workload(untuned.plan(), times[0]);
+  graph::Kernels kept;
+  for (const auto& [text, time_us] : times_by_workload(tuned.plan(), times[1])) {
+    if (time_us > kClearLoss * before.at(text)) kept[text] = untuned.kernels().at(text);
+  }
+  return session.replace(tuned, kept);
+}
+
+TunedModel tune_with_times(ModelSession& session, Stopwatch& stopwatch, double deadline) {
   graph::LoadedPlan plan = fastest_layouts(session, stopwatch, deadline);
   const std::map<std::string, double> times =
       times_by_workload(plan.plan(), stopwatch.time({&plan}, 0)[0]);
-  const bool counts_trials = session.options().settings.trials > 0;
+  // Each round of a race would send a worker all the weights.
+  const bool has_race = session.options().settings.trials == 0 && !session.is_remote();
   const double seconds =
-      std::max(1.0, (counts_trials ? 1 : kShareOfJob) * (deadline - steady_seconds()));
+      std::max(1.0, (has_race ? kShareOfJob : 1) * (deadline - steady_seconds()));
   const int64_t job = run_job(session, worth_a_job(session, plan.plan(), times, seconds), seconds);
-  if (counts_trials) {
-    plan = session.checked(session.replace(plan, session.build(session.best_answers(plan.plan()))));
+  if (!has_race) {
+    const graph::LoadedPlan tuned =
+        session.replace(plan, session.build(session.best_answers(plan.plan())));
+    plan = session.checked(session.is_remote() ? faster_of_each(session, stopwatch, plan, tuned)
+                                               : tuned);
   } else {
     Challengers challengers = challengers_for(session, plan.plan());
     for (const auto& [text, kernel] : session.stored_record().value_or(PlanRecord{}).kernels)
@@ -202,8 +219,8 @@ TunedModel tune_model(ModelSession& session, Stopwatch& stopwatch, double second
   // A database that cannot be written is refused now. A private server stops when it is idle, so
   // each stage opens the service for itself.
   open_service(session.options(), Need::server);
-  TunedModel tuned = session.is_on_target() ? tune_here(session, stopwatch, deadline)
-                                            : tune_from_afar(session, seconds);
+  TunedModel tuned = session.can_time() ? tune_with_times(session, stopwatch, deadline)
+                                        : tune_from_afar(session, seconds);
   PlanRecord stored = tuned.record;
   if (stored.steps.size() > kMostRecordedSteps) {
     std::ranges::stable_sort(stored.steps, std::greater(), &StepTime::time_us);
@@ -216,7 +233,7 @@ TunedModel tune_model(ModelSession& session, Stopwatch& stopwatch, double second
 PlanRecord measured_record(ModelSession& session, Stopwatch& stopwatch,
                            const graph::LoadedPlan& plan) {
   PlanRecord record = record_of(session, plan);
-  if (!session.is_on_target()) return record;
+  if (!session.can_time()) return record;
   const std::shared_ptr<const graph::Plan> usual = session.plan({});
   const auto is_default = [](const auto& entry) {
     return entry.second->answer.match == Match::fallback;

@@ -1,15 +1,14 @@
 #include "client/service/answers.h"
 
-#include "client/service/service.h"
 #include "kernels/lookup/lookup.h"
 #include "schema/workload_text.h"
 
 namespace hone {
 
 std::vector<Answer> answers_for(const std::vector<CountedWorkload>& workloads,
-                                const Options& options, bool with_programs) {
+                                const Options& options, bool with_programs, Need need) {
   validate_max_error(options.settings.max_error);
-  const std::unique_ptr<Service> service = open_service(options, Need::records);
+  const std::unique_ptr<Service> service = open_service(options, need);
   std::vector<Question> questions;
   questions.reserve(workloads.size());
   for (const CountedWorkload& entry : workloads)

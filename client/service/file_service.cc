@@ -57,6 +57,10 @@ class FileService : public Service {
 
   void save_plan(const PlanRecord&) override { fail("only a server writes to the database"); }
 
+  PlanResult run_plan(const Target&, const PlanRun&, const std::string&) override {
+    fail("only a server has workers");
+  }
+
   void write_snapshot(const SnapshotFilter& filter, const Path& path) override {
     if (!std::filesystem::exists(database_)) reject("{} does not exist", database_.string());
     hone::write_snapshot(store_.finals, filter, path);

@@ -1,5 +1,8 @@
 #include "client/service/remote_service.h"
 
+#include <future>
+
+#include "base/signals.h"
 #include "hone/v1/tuner.grpc.pb.h"
 #include "schema/rpc/channel.h"
 #include "schema/rpc/convert.h"
@@ -48,6 +51,38 @@ class RemoteService : public Service {
     v1::Plan message;
     message.set_json(to_json_text(plan));
     call(&Stub::SavePlan, message);
+  }
+
+  PlanResult run_plan(const Target& target, const PlanRun& run, const std::string& data) override {
+    PlanResult result;
+    connection_->insist([&] {
+      grpc::ClientContext context;
+      Stub tuner = stub();
+      const auto stream = tuner.RunPlan(&context);
+      std::future<void> call = std::async(std::launch::async, [&] {
+        v1::RunPlanRequest request;
+        *request.mutable_target() = rpc::to_message(target);
+        request.set_json(to_json_text(run));
+        for (size_t at = 0; stream->Write(request) && at < data.size(); at += kPlanPieceBytes) {
+          request.Clear();
+          request.set_data(data.substr(at, kPlanPieceBytes));
+        }
+        stream->WritesDone();
+        result = {};
+        for (v1::RunPlanResponse response; stream->Read(&response);) {
+          for (const v1::Outcome& each : response.outcomes())
+            result.outcomes.push_back(rpc::read(each));
+          result.data += response.data();
+        }
+        check(stream->Finish());
+      });
+      while (call.wait_for(std::chrono::milliseconds(100)) != std::future_status::ready) {
+        if (stop_requested()) context.TryCancel();
+      }
+      throw_if_stopped();
+      call.get();
+    });
+    return result;
   }
 
   void write_snapshot(const SnapshotFilter& filter, const Path& path) override {

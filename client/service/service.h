@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "client/commands/options.h"
-#include "schema/lease.h"
+#include "schema/plan_run.h"
 #include "store/snapshot.h"
 #include "store/store.h"
 
@@ -29,6 +29,8 @@ class Service {
   virtual std::vector<Answer> winners() = 0;
   virtual std::optional<PlanRecord> plan(const std::string& target, const std::string& key) = 0;
   virtual void save_plan(const PlanRecord& plan) = 0;
+  virtual PlanResult run_plan(const Target& target, const PlanRun& run,
+                              const std::string& data) = 0;
   // This does what hone::write_snapshot does.
   virtual void write_snapshot(const SnapshotFilter& filter, const Path& path) = 0;
   // This does what hone::job_report does.

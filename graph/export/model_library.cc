@@ -71,10 +71,11 @@ std::string formulas_text(const Formulas& formulas) {
 
 class ModelLibrary {
  public:
-  ModelLibrary(std::string name, Path folder, CompileCache& cache)
+  ModelLibrary(std::string name, Path folder, Architecture architecture, CompileCache& cache)
       : name_(std::move(name)),
         home_(name_ + "_kernels"),
         folder_(std::move(folder)),
+        architecture_(architecture),
         cache_(cache) {}
 
   void write(const std::vector<LoadedPlan>& plans) {
@@ -210,6 +211,7 @@ class ModelLibrary {
                                                 {"flags", join(unit.flags, ";")}});
     }
     files["CMakeLists.txt"] = fill_template("export/cmake.in", cmake);
+    code_.headers.emplace_back("runtime/indices.h");
     for (const std::string& header : code_.headers)
       files[fmt::format("{}/{}", home_, header)] = export_source(header);
     for (const auto& [path, text] : embedded_model_sources()) {
@@ -224,7 +226,7 @@ class ModelLibrary {
 
   // Each object is kept in the cache under its text, which has its Program's id.
   void build() {
-    const Compiler& compiler = cache_.compiler();
+    const Compiler& compiler = cache_.compiler(architecture_);
     const ScratchFolder objects;
     std::vector<std::string> link = export_link_arguments(name_);
     for (size_t i = 0; i < units_.size(); ++i)
@@ -250,6 +252,7 @@ class ModelLibrary {
   std::string name_;
   std::string home_;
   Path folder_;
+  Architecture architecture_;
   CompileCache& cache_;
   std::string backend_;  // This names the folder of its templates.
   Substitutions whole_;
@@ -264,9 +267,9 @@ class ModelLibrary {
 }  // namespace
 
 void write_model_library(const std::string& name, const std::vector<LoadedPlan>& plans,
-                         const Path& folder, CompileCache& cache) {
+                         const Path& folder, Architecture architecture, CompileCache& cache) {
   if (plans.at(0).plan().steps.empty()) reject("the model's outputs have no elements");
-  ModelLibrary(name, folder, cache).write(plans);
+  ModelLibrary(name, folder, architecture, cache).write(plans);
 }
 
 }  // namespace hone::graph

@@ -6,7 +6,8 @@
 namespace hone::graph {
 
 WeightsFile write_weights_file(const std::vector<LoadedPlan>& plans, const Path& path) {
-  WeightsFile file{.bytes = sizeof(hone_compiled::WeightsHeader)};
+  const int64_t alignment = block_alignment(plans.at(0).plan());
+  WeightsFile file{.bytes = round_up(sizeof(hone_compiled::WeightsHeader), alignment)};
   std::map<std::string, std::pair<int64_t, View>> blocks;  // The key is a digest.
   std::string identity;
   for (const LoadedPlan& plan : plans) {
@@ -15,7 +16,7 @@ WeightsFile write_weights_file(const std::vector<LoadedPlan>& plans, const Path&
       const View bytes = plan.contents(block);
       const auto [entry, is_new] = blocks.try_emplace(
           digest({reinterpret_cast<const char*>(bytes.data()), bytes.size()}), file.bytes, bytes);
-      if (is_new) file.bytes += round_up(block.bytes, hone_compiled::kAlignment);
+      if (is_new) file.bytes += round_up(block.bytes, alignment);
       offsets.push_back(entry->second.first);
       identity += entry->first;
     }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/numbers.h"
+#include "kernels/runtime/backend.h"
 
 namespace hone::graph {
 namespace {
@@ -32,8 +33,13 @@ int64_t best_gap(const Tenant& tenant, const std::vector<Tenant>& placed) {
 
 }  // namespace
 
+int64_t block_alignment(const Plan& plan) {
+  return std::max(kArenaAlignment, backend_of(plan.backend).plan_alignment());
+}
+
 Arena::Arena(const Plan& plan, const std::vector<int64_t>& scratch_bytes)
     : buffers(plan.buffers.size()), scratch(plan.steps.size()) {
+  const int64_t alignment = block_alignment(plan);
   std::vector<Tenant> tenants(plan.buffers.size());
   for (size_t step = 0; step < plan.steps.size(); ++step) {
     for (const auto& [role, place] : plan.steps[step].operands) {
@@ -43,7 +49,7 @@ Arena::Arena(const Plan& plan, const std::vector<int64_t>& scratch_bytes)
       // A GPU's indices are checked after the whole run.
       const bool is_kept =
           role == Role::indices && plan.steps[step].index_limit > 0 && !is_host(plan.backend);
-      tenant = {round_up(buffer.bytes, kArenaAlignment), &buffers[place.buffer],
+      tenant = {round_up(buffer.bytes, alignment), &buffers[place.buffer],
                 std::min(tenant.first, step),
                 std::max(tenant.last, is_kept ? plan.steps.size() - 1 : step)};
     }
@@ -58,7 +64,7 @@ Arena::Arena(const Plan& plan, const std::vector<int64_t>& scratch_bytes)
   for (const int64_t change : changes) live_bytes = std::max(live_bytes, live += change);
 
   for (size_t step = 0; step < plan.steps.size(); ++step)
-    tenants.push_back({round_up(scratch_bytes[step], kArenaAlignment), &scratch[step], step, step});
+    tenants.push_back({round_up(scratch_bytes[step], alignment), &scratch[step], step, step});
   std::ranges::stable_sort(tenants, std::greater(), &Tenant::bytes);
   std::vector<Tenant> placed;
   for (const Tenant& tenant : tenants) {

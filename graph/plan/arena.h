@@ -8,6 +8,9 @@ namespace hone::graph {
 
 constexpr int64_t kArenaAlignment = 64;
 
+// Each buffer of a plan's arena or weights starts at a multiple of this.
+int64_t block_alignment(const Plan& plan);
+
 struct Arena {
   // `scratch_bytes` has an entry for each step.
   Arena(const Plan& plan, const std::vector<int64_t>& scratch_bytes);

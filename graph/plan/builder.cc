@@ -77,7 +77,7 @@ PlanStep& PlanBuilder::add_step(const std::string& name, const Workload& workloa
     reject("the node '{}' cannot run: {}", printable(name), error.what());
   }
   const int64_t alignment =
-      workload.as<Map>() != nullptr ? 1 : backend_of(plan_.backend).plan_alignment().value();
+      workload.as<Map>() != nullptr ? 1 : backend_of(plan_.backend).plan_alignment();
   const BufferView wanted = operands.at(Role::output);
   PlanStep step{name, workload, to_text(workload)};
   for (auto& [role, view] : operands) {

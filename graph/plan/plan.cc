@@ -139,9 +139,6 @@ const std::vector<Knob>& plan_knobs() {
 
 std::shared_ptr<const Plan> make_plan(std::shared_ptr<const Lowered> model, const Config& choices,
                                       BackendId backend) {
-  if (!backend_of(backend).plan_alignment())
-    reject("a whole model does not run on {}; `hone tune` and `hone export` take its layers",
-           name(backend));
   if (model->samples && !is_host(backend))
     reject("a model with a range runs only on a CPU; for {}, give each size one value",
            name(backend));

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/parallel.h"
 #include "graph/evaluate.h"
+#include "graph/run/remote.h"
 #include "graph/run/replay.h"
 #include "kernels/runtime/backend.h"
 #include "kernels/runtime/refusals.h"
@@ -17,6 +18,11 @@ Bytes encoded(Term constant) {
                 evaluate(constant));
 }
 
+Memory copy_of(std::span<const std::byte> bytes) {
+  const auto copy = std::make_shared<Bytes>(bytes.begin(), bytes.end());
+  return {copy, copy->data()};
+}
+
 }  // namespace
 
 LoadedKernel::LoadedKernel(Answer chosen, Library built, Device place)
@@ -25,6 +31,11 @@ LoadedKernel::LoadedKernel(Answer chosen, Library built, Device place)
       device(std::move(place)),
       executable(
           backend_of(device.backend).load(answer.kernel.program, library.path, device, nullptr)) {}
+
+LoadedKernel::LoadedKernel(Answer chosen, Worker elsewhere)
+    : answer(std::move(chosen)),
+      device{answer.problem.target.backend},
+      worker(std::move(elsewhere)) {}
 
 const Bytes& ConstantBytes::of(Term constant) {
   {
@@ -48,10 +59,11 @@ LoadedPlan::LoadedPlan(std::shared_ptr<const Plan> plan, const Kernels& kernels,
       const PlanBuffer& buffer = plan_->buffers[place.buffer];
       Block& block = weights_[steps_.size() + place.buffer];
       if (buffer.home != Home::constant || block.memory) continue;
-      block = {allocate(buffer.bytes), buffer.bytes};
       ConstantBytes own;
       const Bytes& bytes = (constants != nullptr ? *constants : own).of(buffer.constant);
-      any_executable().upload(block.memory.get(), bytes.data(), bytes.size(), nullptr);
+      block = {is_remote() ? copy_of(bytes) : allocate(buffer.bytes), buffer.bytes};
+      if (!is_remote())
+        any_executable().upload(block.memory.get(), bytes.data(), bytes.size(), nullptr);
     }
   }
 }
@@ -60,6 +72,14 @@ LoadedPlan LoadedPlan::with(const Kernels& others, ConstantBytes* constants) con
   LoadedPlan changed = *this;
   changed.take(others, constants);
   return changed;
+}
+
+void LoadedPlan::take_packed(std::string_view packed) {
+  for (Block& block : std::span(weights_).first(steps_.size())) {
+    if (std::ssize(packed) < block.bytes) fail("the worker's packed weights are cut short");
+    block.memory = copy_of(std::as_bytes(std::span(packed).first(block.bytes)));
+    packed.remove_prefix(block.bytes);
+  }
 }
 
 void LoadedPlan::share_weights() {
@@ -95,7 +115,7 @@ void LoadedPlan::take(const Kernels& kernels, ConstantBytes* constants) {
   }
   parallel_for(std::ssize(changed), INT64_MAX, [&](int64_t i) { pack(changed[i], constants); });
   arena_ = Arena(*plan_, scratch);
-  if (!is_host(device().backend)) replay_ = std::make_shared<Replay>();
+  if (!is_host(device().backend) && !is_remote()) replay_ = std::make_shared<Replay>();
   for (size_t i = 0; i < steps_.size(); ++i) {
     Step& step = steps_[i];
     step.locations.clear();
@@ -117,17 +137,18 @@ void LoadedPlan::pack(size_t step, ConstantBytes* constants) try {
   const LoadedKernel& kernel = *steps_[step].kernel;
   const Program& program = kernel.answer.kernel.program;
   const int64_t bytes = program.bytes(Role::packed);
-  weights_[step] = {kernel.executable->allocate(bytes), bytes};
-  const bool is_on_host = is_host(kernel.device.backend);
-  if (is_on_host) std::memset(weights_[step].memory.get(), 0, bytes);
-  if (!is_on_host)
-    kernel.executable->upload(weights_[step].memory.get(), Bytes(bytes).data(), bytes, nullptr);
   ConstantBytes own;
   Addresses addresses;
   for (const auto& [role, term] : plan_->steps[step].constants)
     addresses.set(
         role, const_cast<std::byte*>((constants != nullptr ? *constants : own).of(term).data()));
   require_exact_results(program.workload, addresses);
+  weights_[step] = {kernel.worker ? nullptr : kernel.executable->allocate(bytes), bytes};
+  if (kernel.worker) return;
+  const bool is_on_host = is_host(kernel.device.backend);
+  if (is_on_host) std::memset(weights_[step].memory.get(), 0, bytes);
+  if (!is_on_host)
+    kernel.executable->upload(weights_[step].memory.get(), Bytes(bytes).data(), bytes, nullptr);
   std::vector<Memory> copies;
   for (const auto& [role, term] : plan_->steps[step].constants) {
     if (is_on_host) break;
@@ -166,11 +187,11 @@ int64_t LoadedPlan::weight_bytes() const {
 }
 
 Memory LoadedPlan::allocate(int64_t bytes) const {
-  return steps_.empty() ? nullptr : any_executable().allocate(bytes);
+  return steps_.empty() || is_remote() ? nullptr : any_executable().allocate(bytes);
 }
 
 View LoadedPlan::contents(const Block& block) const {
-  if (block.bytes == 0 || is_host(device().backend))
+  if (block.bytes == 0 || is_remote() || is_host(device().backend))
     return View(
         {static_cast<const std::byte*>(block.memory.get()), static_cast<size_t>(block.bytes)});
   Bytes bytes(block.bytes);
@@ -212,6 +233,7 @@ void LoadedPlan::check_indices(size_t step, const void* indices, const int64_t* 
 void LoadedPlan::run(std::span<const int64_t> sizes, std::span<const void* const> inputs,
                      std::span<void* const> outputs, void* workspace, void* threads,
                      std::span<double> seconds) const {
+  if (is_remote()) return run_remotely(*this, sizes, inputs, outputs);
   if (replay_) return replay_->run(*this, inputs, outputs, {.waits = true, .seconds = seconds});
   std::array<int64_t, hone_compiled::kMostSlots> slots;
   plan_->formulas.fill(sizes, slots.data());

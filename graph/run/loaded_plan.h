@@ -1,23 +1,30 @@
-// A plan whose kernels are loaded on this machine, with their weights packed.
+// A plan whose kernels are loaded on this machine, with their weights packed. Or else they are for
+// a worker, which gets them at each run.
 #pragma once
 
 #include <mutex>
 
-#include "graph/export/standalone/indices.h"
 #include "graph/plan/arena.h"
 #include "kernels/compile/compile_cache.h"
 #include "kernels/runtime/executable.h"
+#include "kernels/runtime/indices.h"
 #include "schema/answer.h"
+#include "schema/plan_run.h"
 
 namespace hone::graph {
 
+// Carries out a run, with its data, on a worker.
+using Worker = std::function<PlanResult(const PlanRun&, const std::string& data)>;
+
 struct LoadedKernel {
   LoadedKernel(Answer chosen, Library built, Device place = {});
+  LoadedKernel(Answer chosen, Worker elsewhere);
 
   Answer answer;
   Library library;
   Device device;
   std::unique_ptr<Executable> executable;
+  Worker worker;  // With one, it has no library and no executable.
 };
 // The key is the workload's text.
 using Kernels = std::map<std::string, std::shared_ptr<const LoadedKernel>>;
@@ -62,6 +69,10 @@ class LoadedPlan {
 
   // Equal blocks of weights, of all the plans in this process that call this, become one.
   void share_weights();
+
+  bool is_remote() const { return !steps_.empty() && steps_[0].kernel->worker; }
+  // A remote plan has no packed weights until it is given them, one step's after the other.
+  void take_packed(std::string_view packed);
 
   const Plan& plan() const { return *plan_; }
   const Arena& arena() const { return arena_; }

@@ -48,7 +48,7 @@ class CpuBackend final : public Backend {
             {"cross compiler", [&cache] { return cache.compiler(kOther).version(); }}};
   }
 
-  std::optional<int64_t> plan_alignment() const override { return 1; }
+  int64_t plan_alignment() const override { return 1; }
   int dlpack_device_type() const override { return kDLCPU; }
 
   void require_isa(const std::string& isa) const override { isa_named(isa); }
@@ -95,6 +95,8 @@ class CpuBackend final : public Backend {
     pin_timed_threads(one_on_each_core({}, usable_processors()));
     return nullptr;
   }
+
+  std::shared_ptr<void> open_stream(const Device&) const override { return open_timed_threads(); }
 
   HostCode host_code(const ExportedKernel& kernel, CompileCache&) const override {
     return cpu::host_code(kernel);

@@ -213,6 +213,15 @@ std::unique_ptr<Tensors> make_tensors(const Workload& workload) {
   return std::make_unique<HostTensors>(workload);
 }
 
+std::shared_ptr<void> open_timed_threads() {
+  struct Pinned {
+    hone_threads threads = timed_threads();
+    PinnedCaller caller{true};
+  };
+  const auto pinned = std::make_shared<Pinned>();
+  return {pinned, &pinned->threads};
+}
+
 void pin_timed_threads(std::vector<int> processors) { timing_processors() = std::move(processors); }
 
 }  // namespace hone::cpu

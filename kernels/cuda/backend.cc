@@ -87,7 +87,7 @@ class CudaBackend final : public gpu::GpuBackend {
                    {fmt::format("sm_{}", capability_of(isa))});
   }
 
-  std::optional<int64_t> plan_alignment() const override { return kLeastAlignment; }
+  int64_t plan_alignment() const override { return kLeastAlignment; }
   std::unique_ptr<Recording> record(const Device& device, size_t steps,
                                     const EnqueueStep& enqueue) const override {
     return record_steps(device.number, steps, enqueue);

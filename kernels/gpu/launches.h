@@ -8,6 +8,9 @@ namespace hone::gpu {
 
 // A Program that has this constant takes tensors that are aligned only to their elements.
 constexpr const char* kAnyAlignment = "ANY_ALIGNMENT";
+// In a Program that has this one, the second half of a launch's arguments are the bytes to skip in
+// the buffers of the first half. They are 0 but in a plan.
+constexpr const char* kTakesSkips = "TAKES_SKIPS";
 
 // Cuts a launch of so many multiply-adds into slices, if the target has a watchdog.
 Launch sliced(Launch launch, int64_t macs, const Target& target);

@@ -6,32 +6,41 @@
 #include "base/error.h"
 #include "base/shared_library.h"
 #include "base/text.h"
+#include "kernels/opencl/libraries.h"
 
 namespace hone::opencl {
 namespace {
 
-Api start() {
-  setenv("RUSTICL_ENABLE", "panfrost", 0);  // Mesa shows no device unless it is asked to.
-  std::vector<std::string> reasons;
-  // The first is this program itself, for a checker such as Oclgrind that has been preloaded.
-  for (const char* file : {"", "libOpenCL.so.1", "libOpenCL.so", "libGLES_mali.so", "libmali.so"}) {
+// Says for each library that there is why it does not serve.
+std::string reasons() {
+  std::vector<std::string> all;
+  for (const char* file : hone_opencl::kLibraries) {
     try {
       const SharedLibrary library(file, {file});
-      Api loaded;
-#define HONE_BIND(name) library.bind(loaded.name, #name);
-      HONE_OPENCL_FUNCTIONS(HONE_BIND)
       cl_uint count = 0;
-      if (loaded.clGetPlatformIDs(0, nullptr, &count) == CL_SUCCESS && count > 0) return loaded;
-      if (*file != 0) reasons.push_back(fmt::format("{} has no platform", file));
+      library.call("clGetPlatformIDs", 0U, static_cast<cl_platform_id*>(nullptr), &count);
+      all.push_back(fmt::format(
+          "{} {}", file,
+          count == 0 ? "has no platform"
+                     : "shows no device; this user may lack the group of /dev/mali0 or /dev/dri"));
     } catch (const Error& error) {
       const std::string reason = error.what();
-      if (*file != 0 && reason.find("the loader finds no") == std::string::npos)
-        reasons.push_back(reason);
+      if (reason.find("the loader finds no") == std::string::npos) all.push_back(reason);
     }
   }
-  fail(ErrorKind::unavailable, "no OpenCL driver: {}",
-       reasons.empty() ? "the loader finds no libOpenCL.so.1, libGLES_mali.so or libmali.so"
-                       : join(reasons, "; "));
+  return all.empty() ? "the loader finds no libOpenCL.so.1, libGLES_mali.so or libmali.so"
+                     : join(all, "; ");
+}
+
+Api start() {
+  setenv("RUSTICL_ENABLE", "panfrost", 0);  // Mesa shows no device unless it is asked to.
+  const char* file = hone_opencl::choose_library();
+  if (file == nullptr) fail(ErrorKind::unavailable, "no OpenCL driver: {}", reasons());
+  const SharedLibrary library(file, {file});
+  Api loaded;
+#define HONE_BIND(name) library.bind(loaded.name, #name);
+  HONE_OPENCL_FUNCTIONS(HONE_BIND)
+  return loaded;
 }
 
 }  // namespace

@@ -28,8 +28,7 @@ struct Api {
 #undef HONE_DECLARE
 };
 
-// Loads the first of the usual libraries that has a platform. Throws `unavailable`, with each one's
-// reason.
+// Loads the library that libraries.h chooses. Throws `unavailable`, with each one's reason.
 const Api& api();
 
 // "CL_OUT_OF_RESOURCES", or the number of a rare one.

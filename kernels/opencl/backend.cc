@@ -4,9 +4,11 @@
 
 #include "kernels/gpu/backend.h"
 #include "kernels/opencl/devices.h"
+#include "kernels/opencl/enqueue.h"
 #include "kernels/opencl/executable.h"
 #include "kernels/opencl/export/host_code.h"
 #include "kernels/opencl/kernel.h"
+#include "kernels/opencl/queue.h"
 
 namespace hone::opencl {
 namespace {
@@ -57,6 +59,13 @@ class OpenClBackend final : public gpu::GpuBackend {
   std::unique_ptr<Tensors> make_tensors(const Workload& workload,
                                         const Device& device) const override {
     return opencl::make_tensors(workload, device.number);
+  }
+
+  int64_t plan_alignment() const override { return hone_opencl::kPartAlignment; }
+  bool has_addresses() const override { return false; }
+  std::shared_ptr<void> open_stream(const Device& device) const override {
+    const auto queue = std::make_shared<Queue>(device.number);
+    return {queue, queue->get()};
   }
 
   HostCode host_code(const ExportedKernel& kernel, CompileCache&) const override {

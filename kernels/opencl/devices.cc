@@ -1,5 +1,6 @@
 #include "kernels/opencl/devices.h"
 
+#include <map>
 #include <set>
 
 #include "base/clock.h"
@@ -11,10 +12,21 @@ namespace {
 constexpr double kListingSeconds = 30;
 constexpr const char* kMark = "device";  // Drivers print things too.
 
-// It takes a name such as "G610".
+// A driver that was built before its GPU was announced gives Arm's code name.
+std::string product_named(const std::string& model) {
+  static const std::map<std::string, std::string> products = {
+      {"tmix", "G71"},   {"thex", "G72"},  {"tsix", "G51"},  {"tdvx", "G31"},  {"tnox", "G76"},
+      {"tgox", "G52"},   {"ttrx", "G77"},  {"tnax", "G57"},  {"tbex", "G78"},  {"lbex", "G68"},
+      {"tbax", "G78AE"}, {"todx", "G710"}, {"lodx", "G610"}, {"tgrx", "G510"}, {"tvax", "G310"},
+      {"ttux", "G715"},  {"ltux", "G615"}, {"ttix", "G720"}, {"ltix", "G620"}};
+  const auto found = products.find(to_lower(model));
+  return found != products.end() ? found->second : model;
+}
+
+// It takes a name such as "G610". A Midgard's is a T and a number.
 std::string generation_of(const std::string& model) {
   static const std::set<std::string> bifrost = {"G31", "G51", "G52", "G71", "G72", "G76"};
-  if (model.starts_with('T')) return "midgard";
+  if (model.starts_with('T') && parse_integer(model.substr(1))) return "midgard";
   return bifrost.contains(model.substr(0, model.find("AE"))) ? "bifrost" : "valhall";
 }
 
@@ -29,7 +41,8 @@ Target target_named(const std::string& device_name, bool is_gpu, int units) {
                 .units = units};
   // "Mali-G610 r0p0", "Mali-G610 MC6 r0p0", "Mali-G715-Immortalis MC11", "Mali G52 (Panfrost)".
   if (target.model.starts_with("Mali-") || target.model.starts_with("Mali ")) {
-    const std::string model = target.model.substr(5, target.model.find_first_of(" -", 5) - 5);
+    const std::string model =
+        product_named(target.model.substr(5, target.model.find_first_of(" -", 5) - 5));
     target.model = "Mali-" + model;
     target.isa = generation_of(model);
   }

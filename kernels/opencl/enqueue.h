@@ -6,7 +6,10 @@
 
 namespace hone_opencl {
 
-// These two return a cl_int. `calls` makes the driver's calls on one kernel and one queue:
+// A sub-buffer can start at any multiple of this on the devices that we know. A Mali needs 128.
+constexpr int kPartAlignment = 512;
+
+// These functions return a cl_int. `calls` makes the driver's calls on one kernel and one queue:
 //
 //   set_argument(index, bytes, value), enqueue_range(axes, first, count, group), flush()
 //
@@ -23,6 +26,18 @@ int set_arguments(Calls& calls, const hone_launch::Step& step, const void* const
     if (const int status = calls.set_argument(index, argument.bytes, value)) return status;
   }
   return 0;
+}
+
+// This follows set_arguments for a kernel that takes skips, of which each buffer has one.
+template <class Calls>
+int set_skips(Calls& calls, const hone_launch::Step& step, const int* skips) {
+  const int half = step.argument_count / 2;
+  int status = 0;
+  for (int i = 0; status == 0 && i < half; ++i) {
+    if (const int buffer = step.arguments[i].buffer; buffer >= 0)
+      status = calls.set_argument(half + i, sizeof(int), &skips[buffer]);
+  }
+  return status;
 }
 
 // A watchdog sees each slice as a job of its own. Too large a group can show only here, as

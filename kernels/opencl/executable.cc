@@ -1,5 +1,6 @@
 #include "kernels/opencl/executable.h"
 
+#include "kernels/gpu/launches.h"
 #include "kernels/opencl/binary.h"
 #include "kernels/opencl/enqueue.h"
 #include "kernels/opencl/queue.h"
@@ -56,7 +57,8 @@ OpenClExecutable::OpenClExecutable(const Program& program, const Path& binary, i
       context_(context_of(queue, device_)),
       code_(load_binary(context_, device_, read_file(binary, SIZE_MAX))),
       table_(program),
-      buffers_(program.buffers) {
+      buffers_(program.buffers),
+      takes_skips_(program.code.constants.contains(gpu::kTakesSkips)) {
   for (const std::vector<Launch>* launches : {&program.pack, &program.run}) {
     for (const Launch& launch : *launches)
       kernels_.push_back(find_kernel(code_.get(), device_, launch));
@@ -71,6 +73,8 @@ void OpenClExecutable::check_buffers(const Addresses& addresses) const {
     if (property<cl_context>(ask, given, CL_MEM_CONTEXT, buffer.name) != context_)
       reject("{} is of another context than the queue", buffer.name);
     const auto bytes = static_cast<int64_t>(property<size_t>(ask, given, CL_MEM_SIZE, buffer.name));
+    if (addresses.skip_of(buffer.role) != 0 && !takes_skips_)
+      reject("{} must be at the start of its cl_mem", buffer.name);
     if (bytes < buffer.bytes)
       reject("the cl_mem of {} has {} bytes, but needs {}", buffer.name, bytes, buffer.bytes);
   }
@@ -82,6 +86,9 @@ void OpenClExecutable::launch(Stage stage, const Addresses& addresses, cl_comman
     reject("the queue is of another context than the one that the weights were packed in");
   check_buffers(addresses);
   const LaunchTable::Buffers buffers = table_.buffers(addresses);
+  std::array<int, Addresses::kCapacity> skips{};
+  for (size_t i = 0; i < buffers_.size(); ++i)
+    skips[i] = static_cast<int>(addresses.skip_of(buffers_[i].role));
   const std::lock_guard lock(mutex_);
   for (size_t i = table_.first_of(stage); i < table_.end_of(stage); ++i) {
     const hone_launch::Step& step = table_.steps()[i];
@@ -89,6 +96,7 @@ void OpenClExecutable::launch(Stage stage, const Addresses& addresses, cl_comman
     int argument = 0;
     if (const int status = hone_opencl::set_arguments(calls, step, buffers.data(), argument))
       check(status, fmt::format("passing argument {} to {}", argument, step.entry));
+    if (takes_skips_) check(hone_opencl::set_skips(calls, step, skips.data()), "passing offsets");
     check(hone_opencl::enqueue(calls, step), "launching the kernel");
   }
 }
@@ -100,6 +108,13 @@ void OpenClExecutable::wait(void* stream) const {
 Memory OpenClExecutable::allocate(int64_t bytes) const {
   return make("allocating the kernel's memory", api().clReleaseMemObject, api().clCreateBuffer,
               context_, CL_MEM_READ_WRITE, std::max<int64_t>(bytes, 1), nullptr);
+}
+
+Memory OpenClExecutable::part_of(const Memory& whole, int64_t offset, int64_t bytes) const {
+  const cl_buffer_region region = {static_cast<size_t>(offset), static_cast<size_t>(bytes)};
+  return make("taking a part of a buffer", api().clReleaseMemObject, api().clCreateSubBuffer,
+              static_cast<cl_mem>(whole.get()), CL_MEM_READ_WRITE, CL_BUFFER_CREATE_TYPE_REGION,
+              &region);
 }
 
 void OpenClExecutable::upload(void* buffer, const void* from, size_t bytes, void* stream) const {

@@ -25,6 +25,7 @@ class OpenClExecutable final : public Executable {
               Events* events) const;
   void wait(void* stream) const override;
   Memory allocate(int64_t bytes) const override;
+  Memory part_of(const Memory& whole, int64_t offset, int64_t bytes) const override;
   void upload(void* buffer, const void* from, size_t bytes, void* stream) const override;
   void download(const void* buffer, void* to, size_t bytes, void* stream) const override;
 
@@ -36,6 +37,7 @@ class OpenClExecutable final : public Executable {
   Owned<cl_program> code_;
   LaunchTable table_;
   std::vector<Buffer> buffers_;
+  bool takes_skips_;
   std::vector<Owned<cl_kernel>> kernels_;
   mutable std::mutex mutex_;  // A kernel object holds its arguments.
 };

@@ -37,11 +37,6 @@ std::vector<cl_device_id> device_ids() {
     if (api().clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, kMost, ids.data(), &count) == CL_SUCCESS)
       all.insert(all.end(), ids.begin(), ids.begin() + std::min(count, kMost));
   }
-  if (all.empty()) {
-    fail(ErrorKind::unavailable,
-         "the OpenCL driver shows no device; this user may lack the group of /dev/mali0 or "
-         "/dev/dri");
-  }
   return all;
 }
 

@@ -76,13 +76,17 @@ class Backend {
   // Even a poor config takes more steps than this in a second, or else it counts as hanging.
   virtual double slowest_rate(const Target& /*target*/) const { return kSlowestHostRate; }
 
-  // In a plan, the operands of all but maps lie at multiples of so many bytes. It is empty if the
-  // back end runs no plans.
-  virtual std::optional<int64_t> plan_alignment() const { return std::nullopt; }
-  // A GPU that runs plans has this.
+  // In a plan, the operands of all but maps lie at multiples of so many bytes.
+  virtual int64_t plan_alignment() const = 0;
+  // Tells whether a buffer is an address that an offset can be added to. If not, plans run only in
+  // a worker and in a compiled library.
+  virtual bool has_addresses() const { return true; }
+  // Gives a stream for a thread that times a plan, after open_for_timing().
+  virtual std::shared_ptr<void> open_stream(const Device& /*device*/) const { return nullptr; }
+  // The result is null if the device cannot record steps.
   virtual std::unique_ptr<Recording> record(const Device& /*device*/, size_t /*steps*/,
                                             const EnqueueStep& /*enqueue*/) const {
-    fail("this device records no steps");
+    return nullptr;
   }
 
   // Gives one kernel's part of an export, for the templates in the back end's folder export/.

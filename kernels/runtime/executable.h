@@ -18,9 +18,10 @@ class Addresses {
   // A Program has no more buffers than this.
   static constexpr size_t kCapacity = kMostArguments + 3;
 
-  void set(Role role, void* address) {
+  // The buffer starts `skip` bytes into a cl_mem, which only a kernel for any alignment allows.
+  void set(Role role, void* address, int64_t skip = 0) {
     const size_t at = find(role);
-    entries_.at(at) = {role, address};
+    entries_.at(at) = {role, address, skip};
     count_ = std::max(count_, at + 1);
   }
   // Gives null for a buffer that has not been set.
@@ -28,11 +29,16 @@ class Addresses {
     const size_t at = find(role);
     return at < count_ ? entries_[at].address : nullptr;
   }
+  int64_t skip_of(Role role) const {
+    const size_t at = find(role);
+    return at < count_ ? entries_[at].skip : 0;
+  }
 
  private:
   struct Entry {
     Role role = Role("");
     void* address = nullptr;
+    int64_t skip = 0;
   };
 
   size_t find(Role role) const {
@@ -86,6 +92,10 @@ class Executable {
   virtual void wait(void* stream) const = 0;
 
   virtual Memory allocate(int64_t bytes) const = 0;
+  // Gives a part of some memory, which starts at a multiple of the back end's plan_alignment().
+  virtual Memory part_of(const Memory& whole, int64_t offset, int64_t /*bytes*/) const {
+    return {whole, static_cast<std::byte*>(whole.get()) + offset};
+  }
   // Fills the start of a buffer, and waits for that. On CUDA the bytes may be on the GPU too.
   virtual void upload(void* buffer, const void* from, size_t bytes, void* stream) const = 0;
   // Copies the start of a buffer to the host, once the stream has come that far.

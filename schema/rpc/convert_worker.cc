@@ -54,6 +54,8 @@ v1::Lease lease_message(const Lease& lease) {
   message.set_timeout_seconds(lease.timeout_seconds);
   message.set_build_only(lease.build_only);
   message.set_too_slow(lease.too_slow);
+  message.set_plan_run(lease.plan_run);
+  message.set_data_bytes(lease.data_bytes);
   add_binaries(lease.binaries, *message.mutable_binaries());
   return message;
 }
@@ -67,7 +69,9 @@ Lease read_lease(const v1::Lease& message) {
               .timeout_seconds = message.timeout_seconds(),
               .build_only = message.build_only(),
               .binaries = read_binaries(message.binaries()),
-              .too_slow = message.too_slow()};
+              .too_slow = message.too_slow(),
+              .plan_run = message.plan_run(),
+              .data_bytes = message.data_bytes()};
   const auto text_of = [&](const std::string& key) {
     if (!message.sources().contains(key)) reject("the lease lacks one of its files");
     return message.sources().at(key);
@@ -213,6 +217,8 @@ v1::SyncRequest to_message(const SyncRequest& request) {
   message.set_leaving(request.leaving);
   message.set_waited_seconds(request.waited_seconds);
   message.set_waiting_for(request.waiting_for);
+  if (request.piece_at) message.set_piece_at(*request.piece_at);
+  message.set_result_piece(request.result_piece);
   add_binaries(request.binaries, *message.mutable_binaries());
   return message;
 }
@@ -225,7 +231,9 @@ SyncRequest read(const v1::SyncRequest& message) {
                       message.leaving(),
                       read_binaries(message.binaries()),
                       message.waited_seconds(),
-                      printable(message.waiting_for(), 200)};
+                      printable(message.waiting_for(), 200),
+                      message.has_piece_at() ? std::optional(message.piece_at()) : std::nullopt,
+                      message.result_piece()};
   for (const v1::SyncRequest::Report& report : message.reports()) {
     request.reports.push_back({report.entry(), read(report.outcome())});
   }
@@ -236,13 +244,15 @@ v1::SyncResponse to_message(const SyncReply& reply) {
   v1::SyncResponse message;
   message.set_keep_lease(reply.keep_lease);
   for (const size_t entry : reply.stored) message.add_stored(entry);
+  message.set_data_piece(reply.data_piece);
   if (reply.lease) *message.mutable_lease() = lease_message(*reply.lease);
   return message;
 }
 
 SyncReply read(const v1::SyncResponse& message) {
   SyncReply reply{.keep_lease = message.keep_lease(),
-                  .stored = {message.stored().begin(), message.stored().end()}};
+                  .stored = {message.stored().begin(), message.stored().end()},
+                  .data_piece = message.data_piece()};
   if (message.has_lease()) reply.lease = read_lease(message.lease());
   return reply;
 }

@@ -94,6 +94,7 @@ SyncReply Coordinator::sync(const SyncRequest& request) {
   if (!request.binaries.empty()) builds_.accept(worker.info, request.binaries);
   if (request.leaving || (request.lease == 0 && sent_lease() != nullptr))
     leases_.take_back(id, false);
+  if (request.leaving || request.lease == 0) plan_runs_.release(id);
   if (request.leaving) {
     log_event("worker_left", "worker {worker} left", {{"worker", worker.info.name}});
     builds_.release(id);
@@ -103,6 +104,7 @@ SyncReply Coordinator::sync(const SyncRequest& request) {
   }
 
   jobs_.advance(job);
+  if (plan_runs_.answer(request, reply)) return reply;
   if (builds_.lease_of(id) != 0) {
     reply.keep_lease = builds_.measurer_for(id) != nullptr;
   } else if (request.lease != 0) {
@@ -123,6 +125,7 @@ std::optional<Lease> Coordinator::next_lease(const AttachedWorker& worker) {
   if (leases_.held_by(info.id) == nullptr) {
     // Builds go first, since they keep another machine waiting.
     if (std::optional<Lease> builds = builds_.lend(info)) return builds;
+    if (std::optional<Lease> run = plan_runs_.lend(info)) return run;
     std::optional<Lease> lease = scheduler_.lend(worker);
     if (!lease) return std::nullopt;
     leases_.held_by(info.id)->unsent = std::move(lease);
@@ -151,6 +154,7 @@ void Coordinator::tick() {
     const ActiveLease* active = leases_.held_by(id);
     if (is_silent || (active != nullptr && now > active->expiry)) leases_.take_back(id, has_called);
     if (is_silent) builds_.lose(id);
+    if (is_silent) plan_runs_.release(id);
     entry = is_silent ? workers.erase(entry) : std::next(entry);
   }
   if (workers.size() != before) note_roster_change();

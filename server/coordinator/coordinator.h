@@ -2,6 +2,7 @@
 // store passed in: it never blocks and is not thread-safe. See shared_coordinator.h.
 #pragma once
 
+#include "server/coordinator/plan_runs.h"
 #include "server/coordinator/remote_builds.h"
 #include "server/coordinator/scheduler.h"
 #include "store/maintenance.h"
@@ -17,6 +18,8 @@ class Coordinator {
 
   RunningJobs& jobs() { return jobs_; }
   const RunningJobs& jobs() const { return jobs_; }
+  PlanRuns& plan_runs() { return plan_runs_; }
+  const CoordinatorOptions& options() const { return options_; }
   const CoordinatorCounts& counts() const { return counts_; }
 
   bool is_attached(const std::string& worker) const { return roster_.workers().contains(worker); }
@@ -47,6 +50,7 @@ class Coordinator {
   Leases leases_;
   Scheduler scheduler_;
   RemoteBuilds builds_;
+  PlanRuns plan_runs_{roster_};
 };
 
 }  // namespace hone

@@ -18,18 +18,6 @@ constexpr double kRunsInStep = 5;
 constexpr double kTimeoutsToExpiry = 30;
 constexpr double kRestoredLeaseSeconds = 3600;
 
-double longest_seconds(const Workload& workload, const Target& target) {
-  if (workload.custom() == nullptr) {
-    return static_cast<double>(workload.op().steps(workload)) /
-               backend_of(target.backend).slowest_rate(target) +
-           (is_host(target.backend)
-                ? 0
-                : static_cast<double>(tensor_bytes(workload)) / kSlowestCopiedBytes);
-  }
-  return static_cast<double>(tensor_bytes(workload)) / kSlowestBytesPerSecond +
-         kRunsInStep * static_cast<double>(custom::definition_of(workload).run_seconds);
-}
-
 Trial trial_of(const ActiveLease& active, size_t entry, const Outcome& outcome) {
   const Entrant& entrant = active.entrants[entry];
   return {0,
@@ -46,6 +34,18 @@ Trial trial_of(const ActiveLease& active, size_t entry, const Outcome& outcome) 
 }
 
 }  // namespace
+
+double longest_seconds(const Workload& workload, const Target& target) {
+  if (workload.custom() == nullptr) {
+    return static_cast<double>(workload.op().steps(workload)) /
+               backend_of(target.backend).slowest_rate(target) +
+           (is_host(target.backend)
+                ? 0
+                : static_cast<double>(tensor_bytes(workload)) / kSlowestCopiedBytes);
+  }
+  return static_cast<double>(tensor_bytes(workload)) / kSlowestBytesPerSecond +
+         kRunsInStep * static_cast<double>(custom::definition_of(workload).run_seconds);
+}
 
 Leases::Leases(Store& store, const CoordinatorOptions& options, RunningJobs& jobs,
                CoordinatorCounts& counts)

@@ -23,6 +23,10 @@ struct ActiveLease {
   double charged_until = 0;
   double expiry = HUGE_VAL;  // It is then taken back even if its worker still calls.
 };
+
+// Gives how long one run of even a poor config may take, beyond the timeout of a small workload.
+double longest_seconds(const Workload& workload, const Target& target);
+
 class Leases {
  public:
   // All of these must outlive it.

@@ -27,6 +27,12 @@ bool is_local(const grpc::ServerContextBase& context);
 Caller admit(ServerState& server, const grpc::ServerContextBase& context, TokenRole role,
              double cost);
 
+// A call waits so long for workers that were started together with the server. A GPU's driver that
+// is not kept loaded starts slowly.
+inline double attach_seconds(bool for_gpu, const SharedCoordinator::Access& coordinator) {
+  return for_gpu && coordinator->workers().empty() ? 20 : 5;
+}
+
 struct Terms {
   const char* method;
   TokenRole role;

@@ -9,6 +9,7 @@
 #include "schema/rpc/convert.h"
 #include "schema/workload_text.h"
 #include "server/services/best_calls.h"
+#include "server/services/plan_calls.h"
 #include "server/services/services.h"
 #include "store/snapshot.h"
 
@@ -18,8 +19,6 @@ namespace {
 using Access = SharedCoordinator::Access;
 using grpc::ServerContext;
 
-constexpr double kAttachSeconds = 5;
-constexpr double kGpuAttachSeconds = 20;  // A driver that is not kept loaded starts slowly.
 constexpr double kWatchSeconds = 0.25;
 constexpr double kReturnSeconds = 60;  // A watcher whose network may be at fault gets so long.
 constexpr int kMostWatches = 1000;
@@ -242,6 +241,13 @@ class TunerService final : public TunerBase {
     });
   }
 
+  grpc::Status RunPlan(ServerContext* context, PlanCalls::Stream* stream) override {
+    return serve(server_, *context, {"RunPlan", TokenRole::submit, kPageCost}, [&](const Caller&) {
+      const Seat seat(watches_, kMostWatches, "watches");
+      plan_calls_.serve(*context, *stream);
+    });
+  }
+
   grpc::Status ListTrials(ServerContext* context, const v1::ListTrialsRequest* request,
                           v1::ListTrialsResponse* reply) override {
     return read(*context, "ListTrials", kListCost, [&] {
@@ -284,12 +290,9 @@ class TunerService final : public TunerBase {
 
   JobStatus submit(const ServerContext& context, const JobRequest& request) {
     Access coordinator(server_.shared);
-    // Workers that were started together with the server may not have attached yet.
     const bool for_gpu = std::ranges::any_of(
         request.targets, [](const TargetChoice& each) { return !is_host(each.backend()); });
-    const double deadline =
-        steady_seconds() +
-        (for_gpu && coordinator->workers().empty() ? kGpuAttachSeconds : kAttachSeconds);
+    const double deadline = steady_seconds() + attach_seconds(for_gpu, coordinator);
     while (coordinator->jobs().lacks_worker(request) && steady_seconds() < deadline)
       coordinator.await_news(0.1);
     if (context.IsCancelled()) fail(ErrorKind::unavailable, "the caller has gone");
@@ -312,6 +315,7 @@ class TunerService final : public TunerBase {
   }
 
   ServerState& server_;
+  PlanCalls plan_calls_{server_};
   std::atomic<int> watches_ = 0;
   std::atomic<int> downloads_ = 0;
 };

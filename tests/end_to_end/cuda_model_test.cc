@@ -37,10 +37,9 @@ TEST_F(CudaModel, TheProgramForACpuRunsItAsOneGraph) {
     gpu_.set("GRAPHS", path(folder + ".graphs"));
     EXPECT_EQ(run({path("user"), "net/net.weights"}).out,
               "sm_90 500 500 8; an input gives an index that is out of range\n");
-    // Each of its 202 runs launches all steps as one.
-    EXPECT_THAT(
-        split_words(read_file(path(folder + ".graphs"), SIZE_MAX)),
-        testing::AllOf(testing::SizeIs(202), testing::Each(std::to_string(plan["steps"].size()))));
+    // Each of its 202 runs launches the gather, a copy that pads its rows and the product as one.
+    EXPECT_THAT(split_words(read_file(path(folder + ".graphs"), SIZE_MAX)),
+                testing::AllOf(testing::SizeIs(202), testing::Each("3")));
   }
   gpu_.set("ARCHITECTURE", "80");
   EXPECT_THAT(run({path("user"), "net/net.weights"}).out,

@@ -91,7 +91,7 @@ def test_it_downloads_a_snapshot_that_is_larger_than_a_message_may_be(fleet, pro
                 'chip ' || n, '', 'avx2', 1, 0, l2_bytes, 0 FROM numbers, targets WHERE id = 1;
             INSERT INTO finals SELECT id, 1, id, 'warm', 1, 1 FROM targets WHERE id > 1000;
             INSERT INTO placings SELECT finals.id, place, program_id, family, config, time_us,
-                spread, error, default_time_us, vendor, vendor_time_us, toolchain, 1, doubt
+                spread, error, default_time_us, vendor, vendor_time_us, toolchain, 1, doubt, 0
                 FROM finals, placings WHERE finals.id > 1000 AND finals_id = 1;
         """)
     pieces = connect(fleet, services, "read").GetSnapshot(

@@ -101,7 +101,7 @@ std::map<std::string, std::set<std::string>> roles_by_method() {
       allowed = {service.name() == "Dispatcher" ? "worker" : "admin"};
       if (service.name() == "Tuner") allowed.insert("submit");
       if (service.name() == "Tuner" && method != "SubmitJob" && method != "CancelJob" &&
-          method != "SavePlan")
+          method != "SavePlan" && method != "RunPlan")
         allowed.insert("read");
     }
   }

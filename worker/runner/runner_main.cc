@@ -1,5 +1,8 @@
 #include "worker/runner/runner_main.h"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <csignal>
 #include <fstream>
 #include <map>
@@ -11,6 +14,7 @@
 #include "kernels/runtime/backend.h"
 #include "kernels/verify/verifier.h"
 #include "schema/workload_text.h"
+#include "worker/runner/placed_plans.h"
 #include "worker/runner/runner_protocol.h"
 #include "worker/runner/sandbox.h"
 
@@ -34,6 +38,8 @@ class RunnerSession {
       case Step::inspect:
         return {verifier_->inspect(*kernels_.at(request.slot).kernel, request.max_error)};
       case Step::drop: kernels_.erase(request.slot); break;
+      case Step::admit: admitted_.emplace_back(parse_program(request.text), request.library); break;
+      case Step::run_plans: return run_plans(request);
     }
     return {};
   }
@@ -45,11 +51,7 @@ class RunnerSession {
     bool is_released = false;
   };
 
-  void prepare(const RunnerRequest& request) {
-    const std::string& workload = request.text;
-    const Device& device = request.device;
-    kernels_.clear();
-    if (verifier_ && workload == workload_) return;
+  void enter(const Device& device) {
     if (!confined_) {
       // Before OpenMP starts, which makes its places of these and narrows this thread to the first.
       if (!device.processors.empty()) pin_to(device.processors);
@@ -58,6 +60,33 @@ class RunnerSession {
       confined_ = true;
     }
     if (!device_) device_ = backend_of(device.backend).open_for_timing(device);
+  }
+
+  RunnerReply run_plans(const RunnerRequest& request) try {
+    enter(request.device);
+    const PlanRun run = parse_plan_run(request.text);
+    const size_t bytes = lseek(kReferenceFile, 0, SEEK_END);
+    auto* shared = static_cast<std::byte*>(
+        mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, kReferenceFile, 0));
+    if (shared == MAP_FAILED) throw std::bad_alloc();
+    const PlacedPlans plans(run, admitted_, request.device, {shared, request.slot});
+    if (run.purpose == PlanRun::Purpose::pack) {
+      plans.copy_weights(shared + request.slot);
+      return {};
+    }
+    plans.run_once(shared + request.slot);
+    return {{}, {run.seconds > 0 ? plans.time() : std::vector<double>()}};
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::bad_input) throw;
+    return {failure(Status::wrong_result, error.what())};
+  }
+
+  void prepare(const RunnerRequest& request) {
+    const std::string& workload = request.text;
+    const Device& device = request.device;
+    kernels_.clear();
+    if (verifier_ && workload == workload_) return;
+    enter(device);
     verifier_.reset();
     const Workload defined = request.definition.empty() ? parse_workload(workload)
                                                         : custom::define_kernel(request.definition);
@@ -106,6 +135,7 @@ class RunnerSession {
   std::string workload_;
   std::optional<Verifier> verifier_;
   std::map<size_t, Loaded> kernels_;
+  std::vector<PlacedPlans::Built> admitted_;
   int64_t room_ = 0;  // The kernels' own buffers together get so much.
 };
 

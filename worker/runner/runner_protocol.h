@@ -22,6 +22,9 @@ struct RunnerRequest {
     time,     // Warms the kernel in `slot` and times it for about `seconds`.
     inspect,  // Judges the output that the last timed run of `slot` left.
     drop,
+    admit,      // Takes the Program in `text`, from `library`, as the next kernel of a PlanRun.
+    run_plans,  // Carries out the PlanRun in `text`. The reference file has `slot` bytes of data,
+                // and room for the result. An index that is out of range is a wrong result.
   };
   Step step = Step::prepare;
   size_t slot = 0;

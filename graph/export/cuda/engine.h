@@ -180,13 +180,7 @@ static inline int replay(Engine& engine, const void* const* inputs, void* const*
 
 static inline int run(Engine& engine, const void* const* inputs, void* const* outputs, void* stream,
                       bool waits) {
-  const Build& build = *engine.build;
-  for (int i = 0; i < build.inputs + build.outputs; ++i) {
-    const void* const* list = i < build.inputs ? inputs : outputs;
-    if (build.port_bytes[i] > 0 &&
-        (list == nullptr || list[i < build.inputs ? i : i - build.inputs] == nullptr))
-      return kBadArgument;
-  }
+  if (!has_ports(*engine.build, inputs, outputs)) return kBadArgument;
   const hone_cuda::Call entered(&engine, stream);
   HONE_TRY(entered.status());
   pthread_mutex_lock(&engine.mutex);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "formulas.h"
-#include "indices.h"
+#include "runtime/indices.h"
 #include "weights.h"
 
 namespace hone_compiled {
@@ -90,6 +90,18 @@ struct Build {
   int outputs;
   int kernel_count;
 };
+
+// Tells whether each tensor that has elements has a pointer.
+static inline bool has_ports(const Build& build, const void* const* inputs,
+                             const void* const* outputs) {
+  for (int i = 0; i < build.inputs + build.outputs; ++i) {
+    const void* const* list = i < build.inputs ? inputs : outputs;
+    if (build.port_bytes[i] > 0 &&
+        (list == nullptr || list[i < build.inputs ? i : i - build.inputs] == nullptr))
+      return false;
+  }
+  return true;
+}
 
 // The homes start here.
 struct Bases {

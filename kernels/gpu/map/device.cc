@@ -131,16 +131,30 @@ INLINE void reduce(Row* row, int pass, int lane, LOCAL Word* parts) {
   compute_row(row, pass + 1);
 }
 
+// A part of a cl_mem can start only at a coarse multiple. The rest of its offset comes as a skip.
+#ifdef TAKES_SKIPS
+#define SKIPS                                                                                \
+  , int output_skip, int a_skip, int b_skip, int c_skip, int d_skip, int e_skip, int f_skip, \
+      int g_skip, int h_skip, int i_skip, int j_skip, int k_skip, int l_skip
+#define AT(buffer) ((buffer) + buffer##_skip)
+#else
+#define SKIPS
+#define AT(buffer) (buffer)
+#endif
+
 KERNEL(THREADS)
 map(GLOBAL char* output, GLOBAL const char* a, GLOBAL const char* b, GLOBAL const char* c,
     GLOBAL const char* d, GLOBAL const char* e, GLOBAL const char* f, GLOBAL const char* g,
     GLOBAL const char* h, GLOBAL const char* i, GLOBAL const char* j, GLOBAL const char* k,
-    GLOBAL const char* l) {
+    GLOBAL const char* l SKIPS) {
+  output = AT(output);
   SHARED_WORDS(parts, LANES > 1 ? 2 * THREADS : 1);
   const int lane = thread_number() / LANE_STRIDE % LANES;
   const Index first = block_number() * BLOCK_ROWS * ROWS_PER_THREAD +
                       thread_number() / (ROWS_ARE_INNER ? 1 : LANES) % BLOCK_ROWS;
-  Row row = {{a, b, c, d, e, f, g, h, i, j, k, l}, 0, {{0, 0}}};
+  Row row = {{AT(a), AT(b), AT(c), AT(d), AT(e), AT(f), AT(g), AT(h), AT(i), AT(j), AT(k), AT(l)},
+             0,
+             {{0, 0}}};
   Value results[ROWS_PER_THREAD];
   // All loads come before the first store, and so are under way together.
   UNROLL_ALL for (int own = 0; own < ROWS_PER_THREAD; ++own) {

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "kernels/gpu/blueprint.h"
+#include "kernels/runtime/backend.h"
 #include "kernels/space/map_family.h"
 
 namespace hone::gpu {
@@ -135,13 +136,18 @@ class GpuMap final : public MapFamily {
     constants.insert({{"REAL_FUNCTIONS", functions_in(map, true)},
                       {"WHOLE_FUNCTIONS", functions_in(map, false)}});
     add_steps(map, constants);
+    Launch launch{"map",
+                  arguments,
+                  {ceil_div(axes.rows, threads / lanes * rows_per_thread)},
+                  {threads},
+                  lanes > 1 ? 2 * threads * kWordBytes : 0};
+    for (size_t i = 0; i < arguments.size() && !backend_of(target.backend).has_addresses(); ++i) {
+      constants[kTakesSkips] = 1;
+      launch.literals.push_back({std::ssize(launch.arguments), sizeof(int32_t)});
+      launch.arguments.emplace_back();
+    }
     return single_launch(workload, target, "kernels/gpu/map/device.cc", std::move(constants),
-                         {"map",
-                          arguments,
-                          {ceil_div(axes.rows, threads / lanes * rows_per_thread)},
-                          {threads},
-                          lanes > 1 ? 2 * threads * kWordBytes : 0},
-                         real(axes.rows * axes.length));
+                         std::move(launch), real(axes.rows * axes.length));
   }
 };
 

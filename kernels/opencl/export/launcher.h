@@ -1,66 +1,19 @@
 // Builds and launches an exported OpenCL kernel. It stands alone, because exported libraries get a
-// copy, and it needs no OpenCL header or library to build. A status is a cl_int.
+// copy. A status is a cl_int.
 #pragma once
 
-#include <dlfcn.h>
 #include <pthread.h>
 
 #include <cstddef>
 #include <cstdint>
-#include <initializer_list>
 #include <new>
 
 #include "../../runtime/integer_limits.h"
 #include "../build_options.h"
 #include "../enqueue.h"
-
-#if defined(__aarch64__) && defined(__GLIBC__)
-// The first versions, so that a library that was built on a newer system loads on a board's older
-// one.
-__asm__(".symver dlopen,dlopen@GLIBC_2.17\n.symver dlsym,dlsym@GLIBC_2.17");
-#endif
+#include "binary_cache.h"
 
 namespace hone_opencl {
-
-constexpr int kNoDevice = -1;
-constexpr int kOutOfMemory = -6;
-constexpr int kInvalidValue = -30;
-constexpr int kGroupTooLarge = -54;
-
-inline bool has_platform(void* library) {
-  const auto list =
-      reinterpret_cast<int (*)(unsigned, void*, unsigned*)>(dlsym(library, "clGetPlatformIDs"));
-  unsigned count = 0;
-  return list != nullptr && list(0, nullptr, &count) == 0 && count > 0;
-}
-
-// The one that the program has linked or loaded comes first, since its queue is from there.
-inline void* find_library() {
-  if (void* program = dlopen(nullptr, RTLD_NOW); has_platform(program)) return program;
-  for (const int flags : {RTLD_NOW | RTLD_NOLOAD, RTLD_NOW}) {
-    for (const char* name : {"libOpenCL.so.1", "libOpenCL.so", "libGLES_mali.so", "libmali.so"}) {
-      if (void* library = dlopen(name, flags); library != nullptr && has_platform(library))
-        return library;
-    }
-  }
-  return nullptr;
-}
-
-inline void* library() {
-  static void* const found = find_library();
-  return found;
-}
-
-// Takes the types of the function's parameters from its first call. There must be a library().
-#define HONE_OPENCL(Result, symbol, ...)                                    \
-  [](auto... given) {                                                       \
-    using Function = Result (*)(decltype(given)...);                        \
-    static const auto function =                                            \
-        reinterpret_cast<Function>(dlsym(hone_opencl::library(), #symbol)); \
-    return function(given...);                                              \
-  }(__VA_ARGS__)
-
-constexpr void* kNone = nullptr;
 
 inline int supported() { return library() != nullptr; }
 
@@ -141,12 +94,46 @@ int destroy(Kernel* kernel) {
   return status;
 }
 
-inline int load(Loaded& loaded, void* queue, const char* source, size_t steps) {
+// Whatever the status, a `program` that is not null is to be released.
+inline int build(void* context, void* device, const char* source, void*& program) {
   constexpr unsigned kDeviceExtensions = 0x1030;
+  char extensions[16384] = {};  // NOLINT(modernize-avoid-c-arrays)
+  HONE_OPENCL(int, clGetDeviceInfo, device, kDeviceExtensions, sizeof extensions - 1,
+              &extensions[0], kNone);
+  const char* options = hone_build_options(extensions);
+  const auto finish = [&] {
+    return HONE_OPENCL(int, clBuildProgram, program, 1U, &device, options, kNone, kNone);
+  };
+  const CachedBinary cached(device, source, options);
+  if ((program = cached.load(context, device)) != nullptr) {
+    if (finish() == 0) return 0;
+    HONE_OPENCL(int, clReleaseProgram, program);
+  }
+  int status = 0;
+  program = HONE_OPENCL(void*, clCreateProgramWithSource, context, 1U, &source, kNone, &status);
+  if (status == 0) status = finish();
+  if (status == 0) cached.store(program);
+  return status;
+}
+
+// Another driver may give it more registers, and so smaller groups, than the one that it was tuned
+// on.
+inline int make_kernel(void* program, void* device, const hone_launch::Step& step, void*& kernel) {
+  constexpr unsigned kKernelGroupSize = 0x11b0;
+  int status = 0;
+  kernel = HONE_OPENCL(void*, clCreateKernel, program, step.entry, &status);
+  size_t most = 0;
+  if (status == 0)
+    status = HONE_OPENCL(int, clGetKernelWorkGroupInfo, kernel, device, kKernelGroupSize,
+                         sizeof most, &most, kNone);
+  return status == 0 && most < step.group[0] * step.group[1] * step.group[2] ? kGroupTooLarge
+                                                                             : status;
+}
+
+inline int load(Loaded& loaded, void* queue, const char* source, size_t steps) {
   constexpr unsigned kQueueContext = 0x1090;
   constexpr unsigned kQueueDevice = 0x1091;
   constexpr unsigned kQueueProperties = 0x1093;
-  constexpr unsigned kKernelGroupSize = 0x11b0;
   constexpr uint64_t kOutOfOrder = 1;
   const auto ask = [queue](unsigned what, auto* value) {
     return HONE_OPENCL(int, clGetCommandQueueInfo, queue, what, sizeof(uint64_t),
@@ -160,26 +147,9 @@ inline int load(Loaded& loaded, void* queue, const char* source, size_t steps) {
   if (status == 0) status = ask(kQueueProperties, &properties);
   if (status != 0) return status;
   if ((properties & kOutOfOrder) != 0) return kInvalidValue;
-  char extensions[16384] = {};  // NOLINT(modernize-avoid-c-arrays)
-  HONE_OPENCL(int, clGetDeviceInfo, device, kDeviceExtensions, sizeof extensions - 1,
-              &extensions[0], kNone);
-  loaded.program =
-      HONE_OPENCL(void*, clCreateProgramWithSource, context, 1U, &source, kNone, &status);
-  if (status == 0)
-    status = HONE_OPENCL(int, clBuildProgram, loaded.program, 1U, &device,
-                         hone_build_options(extensions), kNone, kNone);
-  for (size_t i = 0; status == 0 && i < steps; ++i) {
-    const hone_launch::Step& step = loaded.steps[i];
-    loaded.kernels[i] = HONE_OPENCL(void*, clCreateKernel, loaded.program, step.entry, &status);
-    // Another driver may give it more registers, and so smaller groups, than the one that it was
-    // tuned on.
-    size_t most = 0;
-    if (status == 0)
-      status = HONE_OPENCL(int, clGetKernelWorkGroupInfo, loaded.kernels[i], device,
-                           kKernelGroupSize, sizeof most, &most, kNone);
-    if (status == 0 && most < step.group[0] * step.group[1] * step.group[2])
-      status = kGroupTooLarge;
-  }
+  status = build(context, device, source, loaded.program);
+  for (size_t i = 0; status == 0 && i < steps; ++i)
+    status = make_kernel(loaded.program, device, loaded.steps[i], loaded.kernels[i]);
   return status;
 }
 
