@@ -27,6 +27,9 @@ constexpr Architecture kHostArchitecture = Architecture::aarch64;
 constexpr Architecture kHostArchitecture = Architecture::x86_64;
 #endif
 
+// A target that spans big and little cores has this between their names.
+constexpr const char* kBetweenKindsOfCore = " and ";
+
 struct Target {
   BackendId backend = kHostBackend;
   std::string model;  // As the device calls itself.

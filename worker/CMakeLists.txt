@@ -1,7 +1,7 @@
 hone_glob(sources *.cc */*.cc)
 list(FILTER sources EXCLUDE REGEX "/self_test\\.cc$")
 hone_layer(hone_worker ${sources})
-target_link_libraries(hone_worker PUBLIC hone_kernels PRIVATE hone_rpc nlohmann_json::nlohmann_json PkgConfig::SECCOMP)
+target_link_libraries(hone_worker PUBLIC hone_kernels PRIVATE hone_rpc hone_command_line nlohmann_json::nlohmann_json PkgConfig::SECCOMP)
 
 # The worker holds this library as data.
 add_library(hone_self_test MODULE self_test_kernel.cc)

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <random>
+#include <set>
 
 #include "base/log.h"
 #include "base/resources.h"
@@ -29,8 +30,13 @@ std::string name_of(const Offer& offer, const std::vector<Offer>& all) {
 // Every device compiles on all cores, but GPUs that are timed meanwhile share them.
 int parallel_builds(const Offer& offer, const std::vector<Offer>& all) {
   int64_t cores = 0;
-  for (const FoundDevice& cluster : devices_if_any(kHostBackend))
-    cores += cluster.targets[0].threads;
+  std::set<int> seen;
+  for (const FoundDevice& cluster : devices_if_any(kHostBackend)) {
+    const std::vector<int>& own = cluster.device.processors;
+    // A device that spans several kinds of core comes after them, and adds none.
+    if (!seen.contains(own.at(0))) cores += cluster.targets[0].threads;
+    seen.insert(own.begin(), own.end());
+  }
   if (!offer.device.address.empty())
     cores /= std::ranges::count_if(all, [](auto& each) { return !each.device.address.empty(); });
   return static_cast<int>(

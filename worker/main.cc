@@ -11,6 +11,7 @@
 #include "kernels/runtime/device_lock.h"
 #include "schema/address.h"
 #include "worker/introduction.h"
+#include "worker/report/report_main.h"
 #include "worker/runner/runner_main.h"
 #include "worker/runner/sandbox.h"
 #include "worker/server_link.h"
@@ -99,6 +100,7 @@ void serve(const std::vector<Offer>& offers, const Settings& settings, CompileCa
 int main(int argc, char** argv) try {
   using namespace hone;
   if (argc == 2 && argv[1] == std::string_view(kRunnerFlag)) return run_runner();
+  if (argc > 1 && argv[1] == std::string_view(kReportFlag)) return run_report(argc, argv);
 
   Settings settings;
   std::string server = environment_variable("HONE_SERVER").value_or("");

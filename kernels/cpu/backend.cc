@@ -23,7 +23,8 @@ constexpr const char* kFastMath =
 class CpuBackend final : public Backend {
  public:
   std::vector<FoundDevice> find_devices() const override {
-    const Chip chip = chip_of_process();
+    Chip chip = chip_of_process();
+    if (chip.all_cores) chip.clusters.push_back(*chip.all_cores);
     std::vector<FoundDevice> found;
     for (const Cluster& cluster : chip.clusters) {
       const auto number = static_cast<int>(found.size());
@@ -91,8 +92,9 @@ class CpuBackend final : public Backend {
     return cpu::make_tensors(workload);
   }
 
-  std::shared_ptr<void> open_for_timing(const Device&) const override {
-    pin_timed_threads(one_on_each_core({}, usable_processors()));
+  std::shared_ptr<void> open_for_timing(const Device& device) const override {
+    pin_timed_threads(
+        one_on_each_core({}, device.processors.empty() ? usable_processors() : device.processors));
     return nullptr;
   }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include <span>
 
 #include "kernels/cpu/isa.h"
 
@@ -109,6 +110,23 @@ std::vector<Target> targets_of(const Machine& machine, const Kind& kind,
   return targets;
 }
 
+// It has the instruction sets that all kinds have, and the smallest of their caches.
+Cluster joined(const std::vector<Cluster>& clusters) {
+  Cluster all = clusters[0];
+  for (const Cluster& other : std::span(clusters).subspan(1)) {
+    all.processors.insert(all.processors.end(), other.processors.begin(), other.processors.end());
+    std::erase_if(all.targets, [&](const Target& target) {
+      return std::ranges::count(other.targets, target.isa, &Target::isa) == 0;
+    });
+    for (Target& target : all.targets) {
+      target.core += kBetweenKindsOfCore + other.targets[0].core;
+      target.threads += other.targets[0].threads;
+      target.l2_bytes = std::min(target.l2_bytes, other.targets[0].l2_bytes);
+    }
+  }
+  return all;
+}
+
 }  // namespace
 
 std::vector<int> one_on_each_core(const Machine& machine, const std::vector<int>& processors) {
@@ -152,6 +170,8 @@ Chip read_chip(const Machine& machine) {
                      number_in(folder / "cpufreq/cpuinfo_max_freq"));
   };
   std::ranges::stable_sort(chip.clusters, std::greater(), speed);
+  if (machine.architecture == Architecture::aarch64 && chip.clusters.size() > 1)
+    chip.all_cores = joined(chip.clusters);
   return chip;
 }
 

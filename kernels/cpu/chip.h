@@ -33,6 +33,8 @@ struct Chip {
   std::vector<Cluster> clusters;  // The fastest first. Never empty.
   // A system on a chip, whose cores and GPU all share its memory and its heat.
   bool is_board = false;
+  // On Arm, big and little cores may also work together. This has them all, the fastest first.
+  std::optional<Cluster> all_cores;
 };
 
 Chip read_chip(const Machine& machine);

@@ -80,9 +80,14 @@ Catalog Catalog::of_every_family(const Workload& workload, const Target& target,
 }
 
 Catalog::Catalog(const Families& serving, const Workload& workload, const Target& target)
-    : workload_(workload), target_(target) {
+    : workload_(workload), target_(target), threads_(target.threads) {
+  // With equal shares, the big cores would wait for the little ones. So the work is cut as if for
+  // more threads, and each core takes another share when it comes free.
+  constexpr int kSharesOfUnequalCores = 4;
+  if (target.core.find(kBetweenKindsOfCore) != std::string::npos && threads_ > 1)
+    target_.threads *= kSharesOfUnequalCores;
   for (const Family* family : serving)
-    entries_.push_back({family, family->space(workload, target)});
+    entries_.push_back({family, family->space(workload, target_)});
   for (const auto& [family, space] : entries_) {
     for (const Guess& guess : family->guesses(workload_, target_)) {
       const std::optional<Config> valid = space.nearest(guess.config);
@@ -162,7 +167,11 @@ Program Catalog::generate(const Candidate& candidate) const {
     fail("{} {} is not a valid config for '{}'", candidate.family, to_text(candidate.config),
          to_text(workload_));
   }
-  return find(candidate.family)->family->generate(workload_, target_, candidate.config);
+  Program program = find(candidate.family)->family->generate(workload_, target_, candidate.config);
+  for (Launch& launch : program.run) {
+    if (threads_ < target_.threads && launch.group_threads() > threads_) launch.group = {threads_};
+  }
+  return program;
 }
 
 bool Catalog::is_current(const Candidate& candidate, const std::string& program_id) const {
@@ -177,8 +186,7 @@ std::optional<Candidate> Catalog::adapted(const Candidate& finalist, const Probl
   const Entry* entry = find(finalist.family);
   if (entry == nullptr || refusal_of(*entry->family, source.workload, source.target))
     return std::nullopt;
-  const bool same_cores =
-      source.target.isa == target_.isa && source.target.threads == target_.threads;
+  const bool same_cores = source.target.isa == target_.isa && source.target.threads == threads_;
   if (source.workload == workload_ && (same_cores || !is_host(target_.backend)) &&
       contains(finalist))
     return finalist;

@@ -81,7 +81,8 @@ class Catalog {
                                                          double max_error) const;
 
   Workload workload_;
-  Target target_;
+  Target target_;  // The families see this one, which may have more threads than will run.
+  int threads_;
   std::vector<Entry> entries_;
   // The key is a guess's cycles, and each comes with its error.
   std::multimap<double, std::pair<Candidate, double>> guesses_;

@@ -3,6 +3,7 @@
 #include "tests/support/boards.h"
 #include "tests/support/deployment.h"
 #include "tests/support/fleet.h"
+#include "tests/support/token_model.h"
 
 namespace hone::test {
 namespace {
@@ -88,6 +89,46 @@ TEST_F(Board, WithoutACompilerItTimesWhatAnotherWorkerBuildsAndTheWinnerExports)
   };
   EXPECT_EQ(run_as("cortex-a76"), "10 -400 16 -800\n");
   EXPECT_EQ(run_as("cortex-a53"), "unsupported\n");
+}
+
+TEST_F(Board, AWholeModelIsTunedTimedAndProfiledThereAndItsLibraryRuns) {
+  write_file(path("net.onnx"), model_of_tokens());
+  const Arguments where = {"net.onnx", "--target", kBoardTarget};
+  const auto command = [&](Arguments arguments) {
+    arguments.insert(arguments.begin() + 1, where.begin(), where.end());
+    return ask(arguments);
+  };
+  const auto board = start_board("missing");
+  const auto builder = start_worker();
+  ASSERT_TRUE(has_workers(2));
+  const Json manifest = command({"compile", "--name", "net", "--out", "out", "--trials", "1"});
+  EXPECT_EQ(manifest["architecture"], "aarch64");
+  EXPECT_EQ(manifest["plans"][0]["error"], 0);
+  EXPECT_GT(manifest["plans"][0]["time_us"], 0);
+  EXPECT_GT(command({"profile"})["steps"][1]["least_us"], 0);
+  stop(*board);
+  EXPECT_THAT(hone({"profile", "net.onnx", "--target", kBoardTarget, "--server", as("submit")}).err,
+              HasSubstr("no worker with that target is attached"));
+  stop(*builder);
+
+  const std::string needs = succeed({"readelf", "-dV", "out/libnet.so"});
+  EXPECT_THAT(needs, testing::Not(testing::ContainsRegex("GLIBC_2\\.3[2-9]|libgomp|libstdc")));
+  succeed({"aarch64-linux-gnu-gcc", source_path("tests/end_to_end/model_user.c"), "-Iout", "-Lout",
+           "-lnet", "-o", "user"});
+  EXPECT_EQ(succeed({"qemu-aarch64", "-cpu", "cortex-a76", "hone-board/glibc/ld-linux-aarch64.so.1",
+                     "--library-path", "out:hone-board/glibc", "./user", "out/net.weights"}),
+            kWhatTokensGive);
+}
+
+TEST_F(Board, ItsReportNeedsNoServerAndNoCompiler) {
+  const ScopedVariable emulator = emulate("cortex-a76");
+  const ScopedVariable compiler("HONE_CXX", "missing");
+  const Result result = run({path("hone-board/report"), "--time", "25s", "--target", "cpu"});
+  EXPECT_EQ(result.status, 0) << result.out << result.err;
+  const Json device = Json::parse(read_file(path("hone-report.json"), SIZE_MAX))["devices"][0];
+  EXPECT_THAT(device["target"].get<std::string>(), testing::StartsWith("arm-cortex-a76-dotprod"));
+  EXPECT_EQ(device["trials"].at(0)["status"], "ok");
+  EXPECT_GT(device["trials"].at(0)["time_us"], 0);
 }
 
 TEST_F(Board, TheLauncherTakesTheSystemsGlibcOnlyIfThatIsNewEnough) {

@@ -1,8 +1,10 @@
 // The real programs on this machine's OpenCL device.
 #include "client/import/npy.h"
+#include "kernels/opencl/api.h"
 #include "kernels/opencl/devices.h"
 #include "tests/support/arrays.h"
 #include "tests/support/fleet.h"
+#include "tests/support/token_model.h"
 
 namespace hone::test {
 namespace {
@@ -42,6 +44,65 @@ TEST_F(OnOpenCl, AWorkerPassesItsSelfTestTunesAndTheWinnerRuns) {
                        "--output", "y.npy"})["match"],
             "exact");
   EXPECT_THAT(parse_npy(read_file(path("y.npy"), SIZE_MAX), "y").values, ElementsAre(6, 210));
+}
+
+TEST_F(OnOpenCl, AWholeModelBecomesALibraryThatCompilesItsKernelsOnlyOnce) {
+  write_file(path("net.onnx"), model_of_tokens());
+  const Json plan = on_device(
+      {"compile", "net.onnx", "--name", "net", "--out", "out", "--trials", "1"})["plans"][0];
+  EXPECT_EQ(plan["error"], 0);
+  EXPECT_GT(plan["time_us"], 0);
+  succeed({"gcc", source_path("tests/end_to_end/model_user.c"), "-Iout", "-Lout", "-lnet",
+           "-Wl,-rpath,out", "-o", "user"});
+  const ScopedVariable cache("HONE_CACHE_DIR", path("new/cache"));
+  const auto run_user = [&] {
+    EXPECT_EQ(run({path("user"), "out/net.weights"}).out, kWhatTokensGive);
+  };
+  run_user();
+  const Path entry = entries_of(path("new/cache/opencl")).at(0);
+  const auto written = std::filesystem::last_write_time(entry);
+  run_user();
+  EXPECT_EQ(std::filesystem::last_write_time(entry), written);
+
+  std::string damaged = read_file(entry, SIZE_MAX);
+  damaged[damaged.size() / 2] ^= 1;
+  write_file(entry, damaged);
+  std::filesystem::permissions(entry.parent_path(), std::filesystem::perms::all);
+  run_user();
+  EXPECT_EQ(read_file(entry, SIZE_MAX), damaged) << "a folder that others can write in is not used";
+  std::filesystem::permissions(entry.parent_path(), std::filesystem::perms::owner_all);
+  run_user();
+  EXPECT_NE(read_file(entry, SIZE_MAX), damaged);
+
+  on_device({"compile", "net.onnx", "--name", "net", "--out", "for-arm", "--arch", "aarch64"});
+  EXPECT_THAT(succeed({"readelf", "-hV", "for-arm/libnet.so"}),
+              testing::AllOf(HasSubstr("AArch64"),
+                             testing::Not(testing::ContainsRegex("GLIBC_2\\.3[2-9]"))));
+}
+
+TEST_F(OnOpenCl, AMaliThatTheLoaderDoesNotKnowGoesBeforePocl) {
+  std::string source = R"(
+    #include <string.h>
+    int clGetPlatformIDs(unsigned most, void** all, unsigned* count) {
+      if (most) *all = "platform";
+      if (count) *count = 1;
+      return 0;
+    }
+    int clGetDeviceIDs(void* platform, long type, unsigned most, void** all, unsigned* count) {
+      return type & 4 ? clGetPlatformIDs(most, all, count) : -1;
+    }
+    int clGetDeviceInfo(void* device, unsigned what, long size, void* value, long* used) {
+      if (what == 0x102b) strcpy(value, "Mali-LODX r0p0");
+      if (what == 0x1002) *(int*)value = 4;
+      return 0;
+    })";
+#define HONE_STAND_IN(name) \
+  if (source.find(#name "(") == std::string::npos) source += "int " #name "() { return -1; }\n";
+  HONE_OPENCL_FUNCTIONS(HONE_STAND_IN)
+  write_file(path("mali.c"), source);
+  succeed({"gcc", "-shared", "-fPIC", "mali.c", "-o", "libmali.so"});
+  const ScopedVariable loader("LD_LIBRARY_PATH", path(""));
+  EXPECT_THAT(hone({"doctor"}).out, HasSubstr("opencl-mali-g610-4cu-valhall"));
 }
 
 TEST_F(OnOpenCl, AnExportServesACProgramAndBuildsForABoard) {

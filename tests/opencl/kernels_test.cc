@@ -142,11 +142,13 @@ TEST(OpenClTimes, ComeFromTheHostWhenTheEventsAreImplausible) {
 }
 
 TEST(Mali, EveryNameOfOneGpuGivesOneTargetWithItsGeneration) {
-  for (const char* name :
-       {"Mali-G610 r0p0", "Mali-G610 MC6 r0p0", "Mali-G610 (Panfrost)", "Mali-G610"})
+  for (const char* name : {"Mali-G610 r0p0", "Mali-G610 MC6 r0p0", "Mali-G610 (Panfrost)",
+                           "Mali-G610", "Mali-LODX r0p0"})
     EXPECT_EQ(opencl::target_named(name, true, 4).name(), "opencl-mali-g610-4cu-valhall");
   EXPECT_EQ(opencl::target_named("Mali-G715-Immortalis MC11", true, 11).model, "Mali-G715");
   EXPECT_EQ(mali("T860").isa, "midgard");
+  EXPECT_EQ(mali("TODX").name(), "opencl-mali-g710-4cu-valhall");
+  EXPECT_EQ(mali("TGOx").isa, "bifrost");
   EXPECT_EQ(mali("G76").isa, "bifrost");
   EXPECT_EQ(opencl::target_named("Radeon", true, 4).isa, "gpu");
 }

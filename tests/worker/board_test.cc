@@ -2,6 +2,7 @@
 #include "base/resources.h"
 #include "tests/support/boards.h"
 #include "tests/support/candidates.h"
+#include "tests/support/kernel_checks.h"
 #include "worker/evaluator.h"
 
 namespace hone::test {
@@ -38,6 +39,25 @@ TEST(Sensors, SeeEveryWayToThrottleButNotAFanOrTheUsersLimit) {
       EXPECT_TRUE(sensors.is_throttled()) << file;
       board.write(file, cool);
     }
+  }
+}
+
+TEST(BigAndLittleCores, AreOneTargetWhoseKernelsHaveSeveralTasksForEach) {
+  const MadeUpBoard board = MadeUpBoard::rk3399();
+  const cpu::Cluster all = cpu::read_chip(board.machine({"neon"})).all_cores.value();
+  EXPECT_THAT(all.processors, testing::ElementsAre(4, 5, 0, 1, 2, 3));
+  EXPECT_EQ(all.targets.at(0).name(), "rockchip-rk3399-cortex-a72-and-cortex-a53-neon-6t");
+
+  Target here = local_targets()[0].with_threads(2);
+  here.core = all.targets[0].core;
+  for (const char* text : {"gemm m=96 n=96 k=256", "conv c=32 k=32 in=28x28 filter=3 pad=1",
+                           "conv c=64 k=64 in=56x56 filter=3 pad=1 groups=64 dtype=u8s8"}) {
+    const Catalog catalog(parse_workload(text), here);
+    const Program program = catalog.generate(catalog.default_candidate());
+    const Launch& widest = *std::ranges::max_element(program.run, {}, &Launch::grid);
+    EXPECT_EQ(widest.group_threads(), 2) << text;
+    EXPECT_GE(widest.grid.at(0), 4) << text;
+    EXPECT_EQ(verified(program, kDefaultMaxError).reason, "") << text;
   }
 }
 
