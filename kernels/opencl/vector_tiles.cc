@@ -76,7 +76,8 @@ Guess VectorTiles::guess(int64_t rows, int64_t width, int64_t vectors, int64_t s
   const int64_t threads =
       std::max(traits_.busy_threads,
                ceil_div(matrices_.parts * down * across * split, std::max(target_.units, 1)));
-  const double step = real(rows * columns) + traits_.load_cost * real(rows + columns) + 2;
+  const int64_t sums = has_halves_ ? 2 * (rows * columns + rows + columns) : rows * columns;
+  const double step = real(sums) + traits_.load_cost * real(rows + columns) + 2;
   const int64_t steps = matrices_.taps * (ceil_div(matrices_.tap_words, split) + 2) + 6;
   const int64_t outputs = matrices_.parts * matrices_.rows * matrices_.columns;
   return {{{"rows_per_thread", rows},

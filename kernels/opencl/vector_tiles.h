@@ -7,8 +7,11 @@ namespace hone::opencl {
 
 class VectorTiles : public gpu::Multiplier {
  public:
-  VectorTiles(const gpu::Matrices& matrices, const Target& target)
-      : Multiplier(matrices), target_(target), traits_(gpu::traits_of(target)) {}
+  VectorTiles(const gpu::Matrices& matrices, const Target& target, bool has_halves = false)
+      : Multiplier(matrices),
+        target_(target),
+        traits_(gpu::traits_of(target)),
+        has_halves_(has_halves) {}
 
   Space space(std::vector<Knob> own) const override;
   std::vector<Guess> guesses() const override;
@@ -24,6 +27,7 @@ class VectorTiles : public gpu::Multiplier {
 
   Target target_;
   gpu::Traits traits_;
+  bool has_halves_;  // A word has two floats, which are widened in registers.
 };
 
 }  // namespace hone::opencl

@@ -61,9 +61,21 @@ INLINE Block open_block(GLOBAL const Word* weights, bool along_rows) {
   return block;
 }
 
+#if PER_WORD == 2
+// Widens the low half of each word, in registers.
+INLINE Sums low_halves(Words words) {
+  if (INPUT_TYPE != F16) return WIDE(as_float)(words << 16);
+  const WIDE(ushort) narrow = WIDE(convert_ushort)(words & 0xffff);
+  return WIDE(vload_half)(0, (const half*)&narrow);
+}
+#endif
+
 // With Arm's dot product and FLIPS_WEIGHTS, each weight counts 128 too much.
 INLINE Sums dot_vector(Word a, Words b, Sums sums) {
-#if FLOAT_SUMS
+#if PER_WORD == 2
+  sums += real_of(INPUT_TYPE, a & 0xffff) * low_halves(b);
+  return sums + real_of(INPUT_TYPE, a >> 16) * low_halves(b >> 16);
+#elif FLOAT_SUMS
   return sums + float_of(a) * WIDE(as_float)(b);
 #elif PER_WORD == 32
   return sums + popcount(a & b);

@@ -8,7 +8,7 @@ namespace {
 
 class VectorFamily : public gpu::ImplicitGemm {
  public:
-  VectorFamily() : ImplicitGemm("kernels/opencl/vector/device.cc", 1) {}
+  VectorFamily() : ImplicitGemm("kernels/opencl/vector/device.cc", 2) {}
 
   std::string name() const override { return "vector"; }
   bool runs_on(BackendId backend) const override { return backend == BackendId::opencl; }
@@ -16,9 +16,11 @@ class VectorFamily : public gpu::ImplicitGemm {
     return std::nullopt;
   }
 
-  std::unique_ptr<gpu::Multiplier> multiplier(const gpu::Matrices& matrices, const Workload&,
+  std::unique_ptr<gpu::Multiplier> multiplier(const gpu::Matrices& matrices,
+                                              const Workload& workload,
                                               const Target& target) const override {
-    return std::make_unique<VectorTiles>(matrices, target);
+    return std::make_unique<VectorTiles>(matrices, target,
+                                         element_bytes(workload.dtype.input) == 2);
   }
 };
 
