@@ -15,7 +15,7 @@ ITERATIONS = 100
 
 
 def loops_in(library: Path) -> Iterator[list[str]]:
-    """Gives the instructions of each loop that has no branch but its last."""
+    """Gives each run of instructions up to a branch, from that one's target on if it lies within."""
     command = ["aarch64-linux-gnu-objdump", "-d", "--no-show-raw-insn", str(library)]
     block: dict[int, str] = {}
     for address, text in re.findall(
@@ -24,9 +24,8 @@ def loops_in(library: Path) -> Iterator[list[str]]:
         if not (branch := BRANCH.match(text)):
             block[int(address, 16)] = text.split("//")[0].strip()
             continue
-        if (start := int(branch[2], 16)) in block:
-            body = [each for at, each in block.items() if at >= start]
-            yield [*body, re.sub(r"[0-9a-f]+ <.*", ".", text)]
+        start = int(branch[2], 16)
+        yield [*(each for at, each in block.items() if start not in block or at >= start), text]
         block = {}
 
 
@@ -50,9 +49,7 @@ def rating(core: str, library: Path, shows: bool) -> str:
     multiplies = list(filter(MULTIPLY.match, loop))
     if shows:
         print("\n".join([f"// {core}", *loop]))
-    if not multiplies:
-        return "no such loop"
-    return f"{cycles(core, alone(24 * multiplies)) / 24 / cycles(core, loop):.0%}"
+    return f"{cycles(core, alone(4 * multiplies)) / 4 / cycles(core, loop):.0%}"
 
 
 def main() -> None:
