@@ -1,6 +1,7 @@
 // The Evaluator's work on a whole model. See schema/plan_run.h.
 #include "base/clock.h"
 #include "base/resources.h"
+#include "schema/machine_fault.h"
 #include "schema/plan_run.h"
 #include "schema/workload_text.h"
 #include "worker/evaluator.h"
@@ -34,6 +35,10 @@ void Evaluator::run_plans(const Lease& lease, const Carrier& carrier, const Repo
   }
 } catch (const Recalled&) {
   // Its client has gone.
+} catch (const Error& error) {
+  std::vector<Report> all(lease.entries.size(), {0, machine_fault(error.what())});
+  for (size_t i = 0; i < all.size(); ++i) all[i].entry = i;
+  report(std::move(all));
 }
 
 std::vector<Build> Evaluator::build_all(const Lease& lease, const KeepWaiting& keep_waiting) {

@@ -265,7 +265,7 @@ int run_model_command(const Options& options) {
   check_output(options.output_arrays, Output::arrays, options);
   const std::shared_ptr<const graph::Lowered> model = read_whole_model(options);
   Stopwatch stopwatch(*model, read_arrays(*model, options.input_arrays));
-  ModelSession session(model, options);
+  ModelSession session(model, options, false);
   const graph::LoadedPlan plan = session.best_known(session.stored_record());
   DeviceLock cores = lock_cores_for(session);
   const Arrays& outputs = stopwatch.run(plan);

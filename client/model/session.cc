@@ -40,7 +40,8 @@ std::shared_ptr<const graph::Lowered> read_whole_model(const Options& options) {
   }
 }
 
-ModelSession::ModelSession(std::shared_ptr<const graph::Lowered> model, Options options)
+ModelSession::ModelSession(std::shared_ptr<const graph::Lowered> model, Options options,
+                           bool takes_times)
     : options_(std::move(options)),
       usual_(graph::make_plan(std::move(model), {}, options_.choices()[0].backend())),
       key_(graph::plan_key(*usual_, options_.settings)) {
@@ -55,8 +56,10 @@ ModelSession::ModelSession(std::shared_ptr<const graph::Lowered> model, Options 
   target_ =
       answers_for({{Roofline::probes({}, DataType::f32)[1]}}, any, false, need_)[0].problem.target;
   const Backend& backend = backend_of(target_.backend);
-  is_remote_ = !backend.has_addresses() || (!is_on_target() && has_worker());
-  if (!is_remote_ && std::ranges::count(local, target_.isa, &Target::isa) == 0) {
+  const bool runs_here = std::ranges::count(local, target_.isa, &Target::isa) > 0;
+  is_remote_ =
+      !backend.has_addresses() || (!(takes_times ? is_on_target() : runs_here) && has_worker());
+  if (!is_remote_ && !runs_here) {
     fail(
         "this machine cannot run, and so cannot check, a model for {}, and no worker with that "
         "target is attached; `hone doctor` and `hone workers` say what there is",

@@ -16,7 +16,9 @@ class ModelSession {
  public:
   // The options have one instruction set at most. Throws unless this machine or a worker can run
   // its code.
-  ModelSession(std::shared_ptr<const graph::Lowered> model, Options options);
+  // One that takes no times needs a worker only for code that cannot run here.
+  ModelSession(std::shared_ptr<const graph::Lowered> model, Options options,
+               bool takes_times = true);
 
   const Options& options() const { return options_; }
   const Target& target() const { return target_; }

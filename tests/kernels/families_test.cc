@@ -256,9 +256,8 @@ TEST(Families, AGpuSaysWhatItDoesNotServe) {
     }
   };
   EXPECT_THAT(refusal("gemm m=1:8 n=8 k=8"), HasSubstr("needs fixed sizes"));
-  EXPECT_THAT(refusal("gemm m=1 n=8 k=32 dtype=f32i4"),
-              HasSubstr("no cuda kernels for a gemm with dtype=f32i4"));
-  EXPECT_THAT(refusal("attention q=1 kv=8 dim=8"), HasSubstr("no cuda kernels for attention"));
+  EXPECT_THAT(refusal("attention q=1:8 kv=8 dim=8"), HasSubstr("needs fixed sizes"));
+  EXPECT_EQ(refusal("gemm m=1 n=8 k=32 dtype=f32i4"), "low_bit");
 }
 
 TEST(Families, AKernelThatIsWrongAtOneSizeFailsItsCheck) {

@@ -23,7 +23,7 @@ class NumberRules : public testing::TestWithParam<std::pair<BackendId, const Fam
  protected:
   void SetUp() override {
     const BackendId backend = GetParam().first;
-    if (backend == BackendId::cuda) emulated_.emplace();
+    if (backend == BackendId::cuda) emulated_.emplace(is_on(family(), "sm_80") ? 80 : 90);
     try {
       target_ = backend == BackendId::cpu ? host_for(family())
                                           : backend_of(backend).find_devices()[0].targets[0];
@@ -54,7 +54,8 @@ class NumberRules : public testing::TestWithParam<std::pair<BackendId, const Fam
     const std::string dense = "conv n=2 c=8 k=8 in=18x18 filter=3 pad=1";
     take({dense, dense + " layout=nchw", dense + " groups=2", dense + " dtype=f16 out=f32",
           "conv n=2 c=64 k=64 in=6x6 filter=1", "conv n=2 c=64 k=64 in=6x6 filter=1 layout=nchw",
-          dense + " groups=8", "conv n=2 c=8 k=8 in=1:324 filter=3 pad=1 groups=8"},
+          dense + " groups=8", "conv n=2 c=8 k=8 in=1:324 filter=3 pad=1 groups=8",
+          "conv n=2 c=32 k=8 in=2x4 filter=3 pad=1"},
          least);
   }
 
@@ -74,9 +75,10 @@ class NumberRules : public testing::TestWithParam<std::pair<BackendId, const Fam
 };
 
 TEST_P(NumberRules, HoldOnSeededWorkloadsAndConfigs) {
-  const WorkloadGenerator::Words types = family().name() == "tensor_core"
-                                             ? WorkloadGenerator::Words{"f16", "bf16"}
-                                             : WorkloadGenerator::Words{"f32", "f32", "f16"};
+  const WorkloadGenerator::Words types =
+      family().name() == "tensor_core" || family().name() == "hopper"
+          ? WorkloadGenerator::Words{"f16", "bf16"}
+          : WorkloadGenerator::Words{"f32", "f32", "f16"};
   WorkloadGenerator generator = generator_for("rules " + family().name());
   for (int64_t left = test_cases(3); left > 0;) {
     const Workload workload = generator.workload(family(), types, target_.isa);

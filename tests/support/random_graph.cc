@@ -223,7 +223,9 @@ class GraphWriter {
         return node(
             fmt::format("Pad<mode=\"{}\">", pick<std::string>({"constant", "edge", "reflect"})),
             {x.name, integers(numbers)});
-      case 3: return node(fmt::format("Gather<axis={}>", axis), {x.name, integers({-1, 0, 1, 0})});
+      case 3:
+        return node(fmt::format("Gather<axis={}>", axis),
+                    {x.name, integers({-1, 0, x.shape.at(axis) > 1 ? 1 : 0, 0})});
       default:
         return node(pick<std::string>({"DepthToSpace<blocksize=2>", "SpaceToDepth<blocksize=2>"}),
                     {x.name});

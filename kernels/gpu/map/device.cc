@@ -11,6 +11,12 @@
 // The map comes as lists. Each use of one has a constant index, and so leaves no trace in the code.
 #include "kernels/gpu/map/functions.h"
 
+// The tables fold away only in functions that are inlined, which OpenCL's compilers may decline.
+#ifdef __OPENCL_VERSION__
+#undef INLINE
+#define INLINE static inline __attribute__((always_inline))
+#endif
+
 TABLE long kSizes[] = {SIZES};
 TABLE long kStrides[] = {STRIDES};
 TABLE long kFunctions[] = {FUNCTIONS};
