@@ -1,4 +1,4 @@
-"""Rates the inner loops of the kernels in the board's archive against a model's own multiply rate."""
+"""Rates the inner loops of the board archive's kernels against a model's own multiply rate."""
 
 import argparse
 import json
@@ -15,7 +15,7 @@ ITERATIONS = 100
 
 
 def loops_in(library: Path) -> Iterator[list[str]]:
-    """Gives each run of instructions up to a branch, from that one's target on if it lies within."""
+    """Gives each run of instructions up to a branch, from its target on if that lies within."""
     command = ["aarch64-linux-gnu-objdump", "-d", "--no-show-raw-insn", str(library)]
     block: dict[int, str] = {}
     for address, text in re.findall(

@@ -1,1 +1,1 @@
-"""Checks and times Hone on one CUDA GPU. bench/gpu-report starts it, and docs/cuda.md has its steps."""
+"""The steps of gpu-report, which checks and times Hone on a CUDA GPU."""

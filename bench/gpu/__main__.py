@@ -28,7 +28,8 @@ _STEPS: dict[str, tuple[Callable[[Step], None], int]] = {
     "model": (models.compile_model, 60),
     "torch": (models.in_torch, 150),
 }
-# A step that is so late gets Ctrl-C, on which a job keeps what it has found, and as much later is killed.
+# A step that is so late gets Ctrl-C, on which a job keeps what it has found. As much later, it is
+# killed.
 _GRACE_SECONDS = 20
 
 

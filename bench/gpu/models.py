@@ -52,9 +52,8 @@ def compile_model(step: Step) -> None:
     plan = step.hone("compile", file, "--name=net", f"--out={step.out / 'model'}", seconds)[
         "plans"
     ][0]
-    print(
-        f"{len(plan['steps'])} steps take {plan['time_us']:.1f} us, and {plan['untuned_us']:.1f} untuned"
-    )
+    tuned, untuned = plan["time_us"], plan["untuned_us"]
+    print(f"{len(plan['steps'])} steps take {tuned:.1f} us, and {untuned:.1f} untuned")
     print(f"The error against the plain graph is {plan['error']:.1e} of the largest output")
     if not plan["error"] <= _BOUND:
         raise FailedError(f"that is over the bound of {_BOUND}")

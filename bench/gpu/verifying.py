@@ -1,4 +1,4 @@
-"""Holds random and awkward kernels of every family to the reference, also under compute-sanitizer."""
+"""Holds every family's kernels to the reference, also under compute-sanitizer."""
 
 import os
 import re
@@ -27,7 +27,7 @@ def _tests() -> list[str]:
 
 
 def _run_all(step: Step, runs: Sequence[tuple[list[str], str]], cases: int) -> None:
-    """Each test has a process of its own, since a fault spoils its context. A run has a prefix for that."""
+    """A run is a command's prefix and a test. Each has a process, whose context it may spoil."""
     deadline = time.monotonic() + step.seconds
 
     def verdict(run: tuple[list[str], str]) -> str:

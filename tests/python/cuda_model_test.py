@@ -27,7 +27,8 @@ ctypes.CDLL(str(EMULATOR / "libcuda.so.1"))
 
 def test_libhone_plans_each_shape_and_refuses_a_bad_index():
     model = onnx.parser.parse_model("""<ir_version: 9, opset_import: ["": 17]>
-        net (int64[n] tokens) => (float[n,1] y) <float[3,2] table = {1,2,3,5,5,8}, float[2,1] w = {1,10}> {
+        net (int64[n] tokens) => (float[n,1] y)
+        <float[3,2] table = {1,2,3,5,5,8}, float[2,1] w = {1,10}> {
           rows = Gather(table, tokens)
           y = MatMul(rows, w) }""")
     onnx.save(model, "net.onnx")

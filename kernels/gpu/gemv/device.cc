@@ -27,6 +27,7 @@ typedef struct {
 INLINE void read_weights(Word (*to)[4], const Block* block, Index column, Index first,
                          const Step* step) {
 #if READS_KN
+  (void)step;
   GLOBAL const Unit* units = (GLOBAL const Unit*)block->weights +
                              block->part.batch * WEIGHTS_BATCH_PITCH +
                              least(column, COLUMNS - COLUMNS_PER_THREAD);

@@ -116,6 +116,7 @@ INLINE void join_lanes(Value* sums, int n, int pass, int lane, LOCAL Word* parts
 }
 
 // A long sum is cut into chains, which keeps its rounding errors small.
+// NOLINTNEXTLINE(readability-function-size): EACH_VALUE repeats each line for every value.
 INLINE void reduce(Row* row, int pass, int lane, LOCAL Word* parts) {
   Value chains[VALUES];
 #define START_TOTAL(n) start(row->values, n, pass)

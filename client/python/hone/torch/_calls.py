@@ -13,7 +13,6 @@ from torch.utils import _pytree as pytree
 from torch.utils._device import DeviceContext
 
 from . import _devices
-
 from ._result_tensor import ResultTensor
 
 PLAIN_TENSORS = (torch.Tensor, torch.nn.Parameter, ResultTensor)

@@ -14,8 +14,8 @@ from torch.overrides import TorchFunctionMode
 from torch.utils import _pytree as pytree
 
 from .._results import BadInputError
-from ._devices import generator_states, gpus_in_use
 from ._calls import Call, with_tensors
+from ._devices import generator_states, gpus_in_use
 from ._rewrite import agree, loosen_layouts
 from ._rules import aten
 from ._sizes import OpenAxes

@@ -15,9 +15,9 @@ import torch
 from torch.fx import GraphModule, Node, map_arg
 
 from .._results import Best, Error
+from ._devices import wait_for
 from ._parts import Part, Partition, Values, draws_random_numbers, views_of_results
 from ._rules import aten
-from ._devices import wait_for
 from ._tuned_part import TunedPart
 
 _ROUNDS = 7
