@@ -41,7 +41,9 @@ struct ImplicitGemm::Plan : Convolution {
       : Convolution(workload),
         element(workload.dtype.input),
         densest(element == Element::b1 ? 32 : 4 / element_bytes(element)),
-        per_word(densest == 2 ? family.halves_per_word_ : densest),
+        per_word(densest != 2                  ? densest
+                 : family.widens_first(target) ? 1
+                                               : family.halves_per_word_),
         multiplier(family.multiplier(matrices_of(workload, per_word), workload, target)) {}
 
   // Tells whether a group's channels are whole loads of words as they lie, at this pitch.

@@ -26,6 +26,8 @@ class ImplicitGemm : public MultiplyingFamily {
   // Floats that lie as [k][n] are read where they are if n and the pitches are multiples of this.
   // With 0 they are transposed first.
   virtual int64_t kn_multiple(const Config&, int64_t /*per_word*/) const { return 0; }
+  // Tells whether this target gets its 16-bit floats widened in a pass of their own after all.
+  virtual bool widens_first(const Target&) const { return false; }
   // Tells whether the kernel rounds to TF32 what it reads in place.
   virtual bool rounds_to_tf32(const Config&) const { return false; }
   bool packs_weights(const Plan& plan, const Workload& workload, const Config& config) const;

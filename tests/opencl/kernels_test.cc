@@ -95,6 +95,16 @@ TEST_F(OpenCl, ArmsDotProductGivesExactSumsForEveryKindOfByte) {
   EXPECT_EQ(verified(broken, 1e-4).status, Status::wrong_result);
 }
 
+TEST_F(OpenCl, AMaliReadsHalvesWhereTheyLie) {
+  for (const std::string dtype : {"f16", "bf16"}) {
+    const Program program =
+        default_of("conv c=24 k=20 in=9x9 filter=3 pad=1 dtype=" + dtype, mali("G610"), "vector");
+    EXPECT_THAT(program.run,
+                testing::Each(testing::Field(&Launch::entry, testing::Ne("stage_input"))));
+    EXPECT_EQ(verified(program, default_max_error(program.workload.out)).reason, "") << dtype;
+  }
+}
+
 TEST_F(OpenCl, ALargeLaunchOnAMaliComesInSlices) {
   const Program program =
       default_of("conv c=64 k=64 in=48x48 filter=3 pad=1", mali("T860"), "vector");

@@ -19,9 +19,13 @@ class VectorFamily : public gpu::ImplicitGemm {
   std::unique_ptr<gpu::Multiplier> multiplier(const gpu::Matrices& matrices,
                                               const Workload& workload,
                                               const Target& target) const override {
-    return std::make_unique<VectorTiles>(matrices, target,
-                                         element_bytes(workload.dtype.input) == 2);
+    return std::make_unique<VectorTiles>(
+        matrices, target, element_bytes(workload.dtype.input) == 2 && !widens_first(target));
   }
+
+ private:
+  // PoCL converts halves in software, which in the inner loop would take most of the time.
+  bool widens_first(const Target& target) const override { return target.isa == "cpu"; }
 };
 
 }  // namespace
