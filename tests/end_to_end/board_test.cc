@@ -123,12 +123,21 @@ TEST_F(Board, AWholeModelIsTunedTimedAndProfiledThereAndItsLibraryRuns) {
 TEST_F(Board, ItsReportNeedsNoServerAndNoCompiler) {
   const ScopedVariable emulator = emulate("cortex-a76");
   const ScopedVariable compiler("HONE_CXX", "missing");
-  const Result result = run({path("hone-board/report"), "--time", "25s", "--target", "cpu"});
+  const auto report = start({path("hone-board/report"), "--target", "cpu"});
+  const auto has_a_trial = [&] {
+    return read_if_present(path("hone-report.json")).value_or("").find("time_us") !=
+           std::string::npos;
+  };
+  // An emulator is far slower than a board, so the report is cut short after its first workload.
+  EXPECT_TRUE(eventually(has_a_trial));
+  report->send(SIGINT);
+  const Result result = report->finish();
   EXPECT_EQ(result.status, 0) << result.out << result.err;
   const Json device = Json::parse(read_file(path("hone-report.json"), SIZE_MAX))["devices"][0];
   EXPECT_THAT(device["target"].get<std::string>(), testing::StartsWith("arm-cortex-a76-dotprod"));
   EXPECT_EQ(device["trials"].at(0)["status"], "ok");
   EXPECT_GT(device["trials"].at(0)["time_us"], 0);
+  EXPECT_FALSE(device["not_reached"].empty());
 }
 
 TEST_F(Board, TheLauncherTakesTheSystemsGlibcOnlyIfThatIsNewEnough) {
