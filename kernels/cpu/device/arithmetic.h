@@ -91,6 +91,9 @@ HONE_INLINE Words load_weights(const T* from, Index count = kLanes) {
   } else if constexpr (sizeof(T) == 2) {
     return as<Words>(load_floats<kWeightType>(from, 0, count));
   } else {
+#if HONE_NEON
+    if (count == kLanes) return neon::load_unpaired<Words>(from);
+#endif
     return load(from, count);
   }
 }

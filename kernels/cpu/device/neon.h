@@ -25,6 +25,14 @@ HONE_INLINE Uints widen(V narrow) {
   return wide;
 }
 
+// A compiler would pair two of these, and an in-order core issues nothing beside a paired load.
+template <class V, class T>
+HONE_INLINE V load_unpaired(const T* from) {
+  V vector;
+  __asm__("ldr %q0, %1" : "=w"(vector) : "m"(*reinterpret_cast<const char(*)[16]>(from)));
+  return vector;
+}
+
 // The low half of each lane.
 HONE_INLINE Halves low_halves(Uints words) {
   Halves halves;
