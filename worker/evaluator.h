@@ -60,7 +60,7 @@ class Evaluator {
   Outcome check_alone(const Lease& lease, size_t entry, const KeepWaiting& keep_waiting);
   Outcome remembered_check(const Lease& lease, size_t entry, const Library& library,
                            const KeepWaiting& keep_waiting);
-  Outcome run_in_runner(const Lease& lease, const std::vector<Build>& builds,
+  Outcome run_in_runner(const Lease& lease, int64_t result_size, const std::vector<Build>& builds,
                         const Carrier& carrier, const KeepWaiting& keep_waiting);
 
   void carry_out(const Reporter& report);

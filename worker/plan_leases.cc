@@ -25,7 +25,9 @@ void Evaluator::run_plans(const Lease& lease, const Carrier& carrier, const Repo
                           const KeepWaiting& keep_waiting) try {
   const PlanRun run = parse_plan_run(lease.plan_run);
   const std::vector<Build> builds = build_all(lease, keep_waiting);
-  if (run.has_plans()) return report({{0, run_in_runner(lease, builds, carrier, keep_waiting)}});
+  if (run.has_plans())
+    return report(
+        {{0, run_in_runner(lease, result_bytes(run, lease), builds, carrier, keep_waiting)}});
   for (size_t i = 0; i < builds.size(); ++i) {
     const std::optional<Library>& library = builds[i].library;
     report({{i, !library ? builds[i].failure
@@ -84,10 +86,10 @@ Outcome Evaluator::remembered_check(const Lease& lease, size_t entry, const Libr
   return failed.outcome;
 }
 
-Outcome Evaluator::run_in_runner(const Lease& lease, const std::vector<Build>& builds,
-                                 const Carrier& carrier, const KeepWaiting& keep_waiting) try {
+Outcome Evaluator::run_in_runner(const Lease& lease, int64_t result_size,
+                                 const std::vector<Build>& builds, const Carrier& carrier,
+                                 const KeepWaiting& keep_waiting) try {
   rest();
-  const int64_t result_size = result_bytes(parse_plan_run(lease.plan_run), lease);
   require_memory(lease.data_bytes + result_size, "the model");
   ReferenceFile file;
   file.hold(lease.data_bytes + result_size + 1);

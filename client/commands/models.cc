@@ -135,11 +135,6 @@ TunedModel settled(ModelSession& session, Stopwatch& stopwatch) {
   return {std::move(plan), std::move(figures)};
 }
 
-// A worker on this machine could not time anything while the command held the cores.
-DeviceLock lock_cores_for(const ModelSession& session) {
-  return session.is_remote() ? DeviceLock() : lock_cores();
-}
-
 // Holds the library to the kernels that were checked, unless it is null since it cannot run here.
 // Raises each plan's error against the plain graph to what it is on the stopwatch's inputs.
 void check_library(const Options& options, const Path* folder,
@@ -267,7 +262,8 @@ int run_model_command(const Options& options) {
   Stopwatch stopwatch(*model, read_arrays(*model, options.input_arrays));
   ModelSession session(model, options, false);
   const graph::LoadedPlan plan = session.best_known(session.stored_record());
-  DeviceLock cores = lock_cores_for(session);
+  // A worker on this machine could not run the model while the command held the cores.
+  DeviceLock cores = session.is_remote() ? DeviceLock() : lock_cores();
   const Arrays& outputs = stopwatch.run(plan);
   cores.release();  // The output may be a pipe that nobody reads.
   const std::vector<graph::Port> ports = model->at(model->outputs, stopwatch.sizes());

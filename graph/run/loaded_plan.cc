@@ -145,16 +145,16 @@ void LoadedPlan::pack(size_t step, ConstantBytes* constants) try {
   require_exact_results(program.workload, addresses);
   weights_[step] = {kernel.worker ? nullptr : kernel.executable->allocate(bytes), bytes};
   if (kernel.worker) return;
-  const bool is_on_host = is_host(kernel.device.backend);
-  if (is_on_host) std::memset(weights_[step].memory.get(), 0, bytes);
-  if (!is_on_host)
-    kernel.executable->upload(weights_[step].memory.get(), Bytes(bytes).data(), bytes, nullptr);
   std::vector<Memory> copies;
-  for (const auto& [role, term] : plan_->steps[step].constants) {
-    if (is_on_host) break;
-    void* copy = copies.emplace_back(kernel.executable->allocate(program.bytes(role))).get();
-    kernel.executable->upload(copy, addresses[role], program.bytes(role), nullptr);
-    addresses.set(role, copy);
+  if (is_host(kernel.device.backend)) {
+    std::memset(weights_[step].memory.get(), 0, bytes);
+  } else {
+    kernel.executable->upload(weights_[step].memory.get(), Bytes(bytes).data(), bytes, nullptr);
+    for (const auto& [role, term] : plan_->steps[step].constants) {
+      void* copy = copies.emplace_back(kernel.executable->allocate(program.bytes(role))).get();
+      kernel.executable->upload(copy, addresses[role], program.bytes(role), nullptr);
+      addresses.set(role, copy);
+    }
   }
   Shape sizes = largest_sizes(ranges_of(program.workload));
   addresses.set(Role::sizes, sizes.data());

@@ -47,11 +47,12 @@ Lease lease_for(const PlanRun& run, const Target& target, const Families& famili
     if (workload.custom() != nullptr) reject("a model has no custom kernels");
     validate_max_error(max_error, workload);
     const Catalog catalog = Catalog::of_every_family(workload, target, families);
-    if (!catalog.is_current(candidate, program_id))
+    Program program = catalog.contains(candidate) ? catalog.generate(candidate) : Program{};
+    if (program.run.empty() || program.id() != program_id)
       fail("the server makes another kernel for '{}', so it is another release of Hone",
            to_text(workload));
     if (!ids.insert(program_id).second) reject("a run has a kernel twice");
-    lease.entries.push_back({catalog.generate(candidate), max_error});
+    lease.entries.push_back({std::move(program), max_error});
     lease.timeout_seconds = std::max(lease.timeout_seconds, longest_seconds(workload, target));
   }
   for (const PlanRun::Steps& plan : run.plans) {
