@@ -10,12 +10,13 @@ from pathlib import Path
 # LLVM has no model of the Cortex-A76, whose pipelines are the Neoverse N1's.
 CORES = {"cortex-a53": "neon", "cortex-a55": "dotprod", "neoverse-n1": "dotprod"}
 MULTIPLY = re.compile(r"(fmla|fmul|[su]dot|[su]mlal2?|[su]mull2?|mla)\tv")
+PRODUCT = re.compile(r"(?!fmul)" + MULTIPLY.pattern)  # An epilogue multiplies too.
 BRANCH = re.compile(r"(b|b\.\w+|cbn?z|tbn?z)\t(?:.*, )?([0-9a-f]+) <")
 ITERATIONS = 100
 
 
 def loops_in(library: Path) -> Iterator[list[str]]:
-    """Gives each run of instructions up to a branch, from its target on if that lies within."""
+    """Gives each loop without a branch inside, and each other block up to its last product."""
     command = ["aarch64-linux-gnu-objdump", "-d", "--no-show-raw-insn", str(library)]
     block: dict[int, str] = {}
     for address, text in re.findall(
@@ -25,7 +26,10 @@ def loops_in(library: Path) -> Iterator[list[str]]:
             block[int(address, 16)] = text.split("//")[0].strip()
             continue
         start = int(branch[2], 16)
-        yield [*(each for at, each in block.items() if start not in block or at >= start), text]
+        if start in block:
+            yield [*(each for at, each in block.items() if at >= start), text]
+        elif products := [at for at, each in block.items() if PRODUCT.match(each)]:
+            yield [each for at, each in block.items() if at <= products[-1]]
         block = {}
 
 
@@ -45,7 +49,11 @@ def alone(multiplies: list[str]) -> list[str]:
 
 
 def rating(core: str, library: Path, shows: bool) -> str:
-    loop = max(loops_in(library), key=lambda each: sum(map(bool, map(MULTIPLY.match, each))))
+    # A loop goes before its last round, which is a block of its own without the next one's loads.
+    loop = max(
+        loops_in(library),
+        key=lambda each: (sum(map(bool, map(PRODUCT.match, each))), bool(BRANCH.match(each[-1]))),
+    )
     multiplies = list(filter(MULTIPLY.match, loop))
     if shows:
         print("\n".join([f"// {core}", *loop]))

@@ -10,7 +10,7 @@ target_link_libraries(hone-opencl PRIVATE hone_kernels)
 
 # Device sources are not compiled here, but at run time, for each shape and config.
 file(GLOB device_sources CONFIGURE_DEPENDS
-     */device/*.h */*/device.cc */winograd/*.h */strassen/*.h */map/*.h */attention/*.h */low_bit/*.h
+     */device/*.h */*/device.cc */winograd/*.h */strassen/*.h */map/*.h */attention/*.h */low_bit/*.h */grouped/*.h
      */ranged/*.h */fast_dot/*.h */hopper/*.h)
 list(FILTER device_sources EXCLUDE REGEX "/(family|tensor_maps|warpgroups).h$")
 hone_embed(hone_kernels embedded_device_sources ${device_sources})

@@ -123,6 +123,7 @@ class JsonWriter {
     if (!launch.literals.empty()) field("literals", launch.literals);
     if (!launch.symbols.empty()) field("symbols", launch.symbols);
     if (!launch.tensor_maps.empty()) field("tensor_maps", launch.tensor_maps);
+    if (launch.ends_in_image) text_ += R"(,"ends_in_image":true)";
     text_ += '}';
   }
   template <class Value>
@@ -223,6 +224,7 @@ std::vector<Launch> parse_launches(const Json& json, const std::vector<Buffer>& 
       launch.literals.push_back(parse_literal(literal));
     for (const Json& map : item.value("tensor_maps", Json::array()))
       launch.tensor_maps.push_back(parse_tensor_map(map));
+    launch.ends_in_image = item.value("ends_in_image", false);
     launch.symbols = item.value("symbols", launch.symbols);
     const auto require_buffer = [&](const std::string& name) {
       if (std::ranges::count(buffers, name, &Buffer::name) == 0)

@@ -17,7 +17,7 @@ namespace hone {
 
 // This is raised whenever a worker of the previous version would misread a Program. Every earlier
 // version still runs. Version 2 added the tasks of a launch on the CPU, and version 3 ranges,
-// tensor maps and lists of whole numbers.
+// tensor maps, images and lists of whole numbers.
 constexpr int kProgramVersion = 3;
 
 // Numbers only, so that no workload's text can reach a kernel as code.
@@ -95,6 +95,8 @@ struct Launch {
   std::vector<Literal> literals;
   std::vector<std::string> symbols;  // Buffers that CUDA's variables of the same names must hold.
   std::vector<TensorMap> tensor_maps;
+  // An OpenCL kernel gets the last argument's buffer as an image, whose texels have four words.
+  bool ends_in_image = false;
 
   // The result is null if that argument is a buffer, or null itself.
   const Literal* literal_at(size_t position) const;

@@ -7,6 +7,7 @@ namespace hone {
 
 std::string name(DataType dtype) {
   if (dtype.is_tf32) return "tf32";
+  if (dtype.has_half_sums) return "f16acc16";
   const bool is_one_word = dtype.input == dtype.weights && !is_eight_bit(dtype.input);
   return is_one_word ? name(dtype.input) : name(dtype.input) + name(dtype.weights);
 }

@@ -41,10 +41,11 @@ struct DataType {
   Element input = Element::f32;
   Element weights = Element::f32;
   bool is_tf32 = false;  // Both are rounded to ten bits of mantissa before they are multiplied.
+  bool has_half_sums = false;  // Runs of up to kHalfChain products may be added up in f16.
 
   auto operator<=>(const DataType&) const = default;
 
-  static const DataType f32, f16, bf16, s8s8, u8s8, u8u8, b1, tf32;
+  static const DataType f32, f16, bf16, s8s8, u8s8, u8u8, b1, tf32, f16acc16;
 };
 inline constexpr DataType DataType::f32{Element::f32, Element::f32};
 inline constexpr DataType DataType::f16{Element::f16, Element::f16};
@@ -54,11 +55,13 @@ inline constexpr DataType DataType::u8s8{Element::u8, Element::s8};
 inline constexpr DataType DataType::u8u8{Element::u8, Element::u8};
 inline constexpr DataType DataType::b1{Element::b1, Element::b1};
 inline constexpr DataType DataType::tf32{Element::f32, Element::f32, true};
+inline constexpr DataType DataType::f16acc16{Element::f16, Element::f16, false, true};
+constexpr int64_t kHalfChain = 64;
 
 // These are the pairs that have a name, in the order of the protos' DataType.
 inline constexpr std::array kDataTypes = {DataType::f32,  DataType::f16,  DataType::bf16,
                                           DataType::s8s8, DataType::u8s8, DataType::u8u8,
-                                          DataType::b1,   DataType::tf32};
+                                          DataType::b1,   DataType::tf32, DataType::f16acc16};
 std::string name(DataType dtype);
 // `key` says in the error what the word was given for.
 DataType parse_dtype(std::string_view key, std::string_view word);

@@ -1,5 +1,6 @@
 #include "kernels/cpu/arithmetic.h"
 
+#include "kernels/compile/sources.h"
 #include "schema/ops/gemm.h"
 
 namespace hone::cpu {
@@ -43,7 +44,7 @@ bool streams_bytes(const Workload& workload) {
 Arithmetic Arithmetic::plain(const Workload& workload, const Isa& isa, int64_t shorts) {
   Arithmetic arithmetic{.converts_input = workload.dtype != DataType::f32,
                         .features = isa.features};
-  if (workload.dtype == DataType::f16) take(isa, "f16c", arithmetic);
+  if (workload.dtype.input == Element::f16) take(isa, "f16c", arithmetic);
   if (is_float(workload.dtype.input)) return arithmetic;
   arithmetic.product = Product::shorts;
   arithmetic.per_word = shorts;
@@ -74,6 +75,19 @@ Arithmetic Arithmetic::densest(const Workload& workload, const Isa& isa) {
   } else if (input == Element::bf16 && take(isa, "avx512bf16", arithmetic)) {
     arithmetic.product = Product::bf16_pairs;
     arithmetic.per_word = 2;
+  } else if (input == Element::bf16 && take(isa, "bf16", arithmetic)) {
+    arithmetic.product = Product::bf16_pairs;
+    arithmetic.per_word = 2;
+    arithmetic.pairs_rows = true;
+    arithmetic.step_cost = 0.6;
+  } else if (workload.dtype.has_half_sums && take(isa, "fp16", arithmetic)) {
+    arithmetic.product = Product::halves;
+    arithmetic.weight_bytes = 2;
+    arithmetic.converts_input = true;
+  } else if (input == Element::f16 && take(isa, "fp16fml", arithmetic)) {
+    arithmetic.product = Product::f16_pairs;
+    arithmetic.per_word = 2;
+    arithmetic.step_cost = 2;
   } else {
     arithmetic = plain(workload, isa, 2);
     if (input == Element::f16 || input == Element::bf16 || streams_bytes(workload))
@@ -81,6 +95,14 @@ Arithmetic Arithmetic::densest(const Workload& workload, const Isa& isa) {
   }
   arithmetic.holds_rows = is_arm && input != Element::b1;
   return arithmetic;
+}
+
+// By llvm-mca, interleaved loads cost a Cortex-A53 more than they hide if it multiplies floats. And
+// on any in-order core, weights that are widened as they are loaded would be waited for one by one.
+std::optional<int64_t> Arithmetic::interleaving(const Isa& isa) const {
+  if (!holds_rows || pairs_rows) return std::nullopt;
+  if (product == Product::halves) return 1;
+  return weight_bytes == kWordBytes && (product != Product::floats || isa.has("dotprod"));
 }
 
 Arithmetic Arithmetic::with(int64_t lanes) const {
@@ -94,9 +116,9 @@ std::vector<int64_t> depth_lane_counts(const Arithmetic& arithmetic, int64_t lan
                                        int64_t steps) {
   // A tile of one vector loads an input for each product, and columns may leave lanes idle.
   const bool helps = columns <= lanes || 32 * round_up(columns, lanes) > 33 * columns;
+  if (arithmetic.pairs_rows || arithmetic.product > Product::bits) return {1};
   std::vector<int64_t> counts = {1};
-  for (int64_t count = 2; helps && !arithmetic.pairs_rows && count <= std::min(lanes, steps);
-       count *= 2) {
+  for (int64_t count = 2; helps && count <= std::min(lanes, steps); count *= 2) {
     const bool fills_more = round_up(columns, lanes / count) < round_up(columns, 2 * lanes / count);
     if (fills_more || columns * count <= 4 * lanes) counts.push_back(count);
   }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -13,7 +14,7 @@
 namespace hone::cpu {
 
 // This is what a 32-bit word holds. One step of a reduction multiplies a word by a word.
-enum class Product { floats, bf16_pairs, shorts, bytes, bits };
+enum class Product { floats, bf16_pairs, shorts, bytes, bits, f16_pairs, halves };
 
 struct Arithmetic {
   // The most products a step, for the families that multiply panels.
@@ -29,6 +30,13 @@ struct Arithmetic {
   bool reads_in_place(int64_t elements) const {
     return !converts_input && elements % per_word == 0;
   }
+
+  // Gives the registers that a row of so many vectors of sums takes in the inner loop.
+  int64_t registers_for(int64_t vectors) const {
+    return product == Product::halves ? ceil_div(vectors, 2) : vectors;
+  }
+  // Gives the default of the knob `interleave`, if device/lane_loop.h serves.
+  std::optional<int64_t> interleaving(const Isa& isa) const;
 
   Product product = Product::floats;
   int64_t per_word = 1;

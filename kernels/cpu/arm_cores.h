@@ -14,7 +14,8 @@ struct ArmCore {
 
   // "cortex-a76", or the numbers of one that this release does not know.
   std::string name() const;
-  // Linux before 4.15 does not report the dot product, though it lets programs use it.
+  // Linux before 4.15 may report neither the dot product nor the half arithmetic that comes with
+  // it, though it lets programs use them.
   bool surely_has_dot_product() const;
   // The usual size, for a kernel that does not say.
   int64_t l2_bytes() const;

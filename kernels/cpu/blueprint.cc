@@ -122,6 +122,7 @@ void add_arithmetic(const Arithmetic& arithmetic, const Target& target, Constant
                     {"WEIGHT_BYTES", arithmetic.weight_bytes},
                     {"SIGNED_BYTES", arithmetic.signed_bytes},
                     {"PAIRS_ROWS", arithmetic.pairs_rows},
+                    {"HALF_CHAIN", kHalfChain},
                     {"HAS_OFFSETS", arithmetic.has_offsets}});
 }
 

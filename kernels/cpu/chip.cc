@@ -97,7 +97,8 @@ std::vector<Target> targets_of(const Machine& machine, const Kind& kind,
                                const std::vector<int>& processors) {
   const std::vector<int> cores = one_on_each_core(machine, processors);
   const auto has = [&](const std::string& feature) {
-    return machine.reports(feature) || (feature == "dotprod" && kind.has_dot_product);
+    return machine.reports(feature) ||
+           ((feature == "dotprod" || feature == "fp16") && kind.has_dot_product);
   };
   std::vector<Target> targets;
   for (const Isa& isa : all_isas()) {

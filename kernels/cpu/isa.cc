@@ -41,8 +41,8 @@ const std::vector<Isa>& all_isas() {
       {"avxvnni", kX86, 8, 16, avx2, {"f16c", "avxvnni"}},
       {"avx2", kX86, 8, 16, avx2, {"f16c"}},
       {"portable", kX86, 4, 16, {}, {}},
-      {"i8mm", kArm, 4, 32, {"neon"}, {"dotprod", "i8mm"}},
-      {"dotprod", kArm, 4, 32, {"neon"}, {"dotprod"}},
+      {"i8mm", kArm, 4, 32, {"neon"}, {"dotprod", "fp16", "fp16fml", "i8mm", "bf16"}},
+      {"dotprod", kArm, 4, 32, {"neon"}, {"dotprod", "fp16"}},
       {"neon", kArm, 4, 32, {"neon"}, {}},
   };
   return isas;
@@ -65,7 +65,10 @@ const CpuidBit* cpuid_bit(const std::string& feature) {
       {"avx512bf16", {kX86, 7, 1, 0, 5, kZmm}},
       {"neon", {kArm, AT_HWCAP, 0, 0, 1, 0}},
       {"dotprod", {kArm, AT_HWCAP, 0, 0, 20, 0}},
+      {"fp16", {kArm, AT_HWCAP, 0, 0, 10, 0}},
+      {"fp16fml", {kArm, AT_HWCAP, 0, 0, 23, 0}},
       {"i8mm", {kArm, AT_HWCAP2, 0, 0, 13, 0}},
+      {"bf16", {kArm, AT_HWCAP2, 0, 0, 14, 0}},
   };
   const auto found = bits.find(feature);
   return found == bits.end() ? nullptr : &found->second;

@@ -62,34 +62,33 @@ double tile_cycles(int64_t rows, int64_t vectors, double step_cost) {
 Tiling Tiling::of(const Config& config) {
   Tiling tiling;
   for (const auto& [knob, member] : kMembers) tiling.*member = number(config, knob);
+  if (config.contains(kInterleave)) tiling.interleave = number(config, kInterleave);
   return tiling;
 }
 
 Config Tiling::config() const {
   Config config;
   for (const auto& [knob, member] : kMembers) config[knob] = this->*member;
+  if (interleave) config[kInterleave] = *interleave;
   return config;
 }
 
 Tiler::Tiler(const Grid& grid, const Target& target, const Arithmetic& arithmetic)
     : grid_(grid),
       isa_(&isa_named(target.isa)),
-      depth_lanes_(arithmetic.depth_lanes),
-      spare_registers_(arithmetic.spare_registers),
-      holds_rows_(arithmetic.holds_rows),
-      pairs_rows_(arithmetic.pairs_rows),
-      step_cost_(arithmetic.step_cost),
+      arithmetic_(arithmetic),
       threads_(target.threads),
       least_threads_(least_threads()) {}
 
 bool Tiler::fits_registers(int64_t rows, int64_t vectors) const {
-  if (pairs_rows_) return round_up(rows, 2) * (vectors + 1) + 2 <= isa_->registers;
+  if (arithmetic_.pairs_rows) return round_up(rows, 2) * (vectors + 1) + 2 <= isa_->registers;
   if (rows > grid_.most_rows || vectors > most_vectors()) return false;
+  vectors = arithmetic_.registers_for(vectors);
   return rows * vectors * grid_.sums_each +
              (rows == 1             ? 0
               : grid_.holds_vectors ? vectors
                                     : 1) +
-             (holds_rows_ ? rows + 1 : 1) + spare_registers_ <=
+             (arithmetic_.holds_rows ? rows + 1 : 1) + arithmetic_.spare_registers <=
          isa_->registers;
 }
 
@@ -145,6 +144,7 @@ Config Tiler::config(Tiling tiling) const {
   };
   tiling.row_block = plain(own_row_units(tiling), tiling.row_block);
   tiling.column_block = plain(own_panels(tiling), tiling.column_block);
+  tiling.interleave = arithmetic_.interleaving(*isa_);
   return tiling.config();
 }
 
@@ -215,6 +215,10 @@ Space Tiler::space(std::vector<Knob> own, const std::vector<std::string>& shapin
               number_knob("row_block", block_sizes(row_units)),
               number_knob("column_block", block_sizes(panels)), number_knob("unroll", {1, 2, 4}),
               number_knob("prefetch", prefetches)});
+  const auto interleaves = [](const auto& variant) {
+    return variant.second.arithmetic_.interleaving(*variant.second.isa_).has_value();
+  };
+  if (std::ranges::any_of(tilers, interleaves)) own.push_back(number_knob(kInterleave, {0, 1}));
   // The space is walked in the order of its knobs, and every rule waits for these.
   std::stable_partition(own.begin(), own.end(), [&](const Knob& each) {
     return std::find(shaping.begin(), shaping.end(), each.name) != shaping.end();
@@ -258,11 +262,12 @@ double Tiler::steps_of_tile(const Tiling& tiling, int64_t words, int64_t overhea
   // This has been measured only where there are 16 registers.
   const bool overlaps_next =
       isa_->registers == 16 && tiling.rows_per_tile * tiling.vectors_per_tile <= 8;
-  if (overlaps_next && 2 * words <= kMostShortSteps * depth_lanes_ && !grid_.ends_slowly)
+  if (overlaps_next && 2 * words <= kMostShortSteps * arithmetic_.depth_lanes && !grid_.ends_slowly)
     overhead -= 3;
   // Adding up each column's lanes takes shuffles.
-  const int64_t folding = depth_lanes_ > 1 ? 3 + depth_lanes_ / most_vectors() : 0;
-  return static_cast<double>(ceil_div(words, depth_lanes_) + overhead + folding);
+  const int64_t folding =
+      arithmetic_.depth_lanes > 1 ? 3 + arithmetic_.depth_lanes / most_vectors() : 0;
+  return static_cast<double>(ceil_div(words, arithmetic_.depth_lanes) + overhead + folding);
 }
 
 double Tiler::cycles_per_step(const Tiling& tiling) const {
@@ -270,10 +275,12 @@ double Tiler::cycles_per_step(const Tiling& tiling) const {
   const int64_t vectors = tiling.vectors_per_tile;
   const int64_t all_vectors = grid_.panels(lanes());
   const auto across = [&](int64_t height) {
-    if (pairs_rows_) height = round_up(height, 2);
+    if (arithmetic_.pairs_rows) height = round_up(height, 2);
     const int64_t whole = all_vectors / vectors;
-    return static_cast<double>(whole) * tile_cycles(height, vectors, step_cost_) +
-           tile_cycles(height, all_vectors % vectors, step_cost_);
+    return static_cast<double>(whole) *
+               tile_cycles(height, arithmetic_.registers_for(vectors), arithmetic_.step_cost) +
+           tile_cycles(height, arithmetic_.registers_for(all_vectors % vectors),
+                       arithmetic_.step_cost);
   };
   const int64_t whole = grid_.rows / rows;
   const double matrix = static_cast<double>(whole) * across(rows) + across(grid_.rows % rows);
@@ -317,7 +324,7 @@ std::vector<Tiling> Tiler::candidates(int64_t row_words, int64_t most_rows) cons
 std::vector<Tiling> Tiler::candidates_for(int64_t steps, int64_t row_words,
                                           int64_t most_rows) const {
   std::vector<Tiling> tilings = candidates(row_words, most_rows);
-  const size_t largest = steps <= kMostShortSteps * depth_lanes_ ? tilings.size() : 0;
+  const size_t largest = steps <= kMostShortSteps * arithmetic_.depth_lanes ? tilings.size() : 0;
   for (size_t i = 0; i < largest; ++i) {
     Tiling small = tilings[i];
     small.rows_per_tile = isa_->registers / 2 / small.vectors_per_tile;

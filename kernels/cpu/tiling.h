@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -16,7 +17,8 @@
 namespace hone::cpu {
 
 constexpr int64_t kMostShortSteps = 128;  // A longer reduction hides how a tile begins and ends.
-constexpr int64_t kMostRows = 16;         // A register tile has no more.
+constexpr const char* kInterleave = "interleave";
+constexpr int64_t kMostRows = 16;  // A register tile has no more.
 
 // A family's output seen as a matrix.
 struct Grid {
@@ -52,6 +54,7 @@ struct Tiling {
   int64_t column_block = 1;
   int64_t unroll = 1;
   int64_t prefetch = 0;
+  std::optional<int64_t> interleave;  // Only Arm has this knob.
 
   static Tiling of(const Config& config);
   Config config() const;
@@ -63,7 +66,7 @@ class Tiler {
   Tiler(const Grid& grid, const Target& target, const Arithmetic& arithmetic);
 
   // Gives the columns in a vector.
-  int64_t lanes() const { return isa_->lanes / depth_lanes_; }
+  int64_t lanes() const { return isa_->lanes / arithmetic_.depth_lanes; }
   int64_t panel_columns(const Tiling& tiling) const { return tiling.vectors_per_tile * lanes(); }
 
   bool fits_registers(int64_t rows, int64_t vectors) const;
@@ -120,11 +123,7 @@ class Tiler {
 
   Grid grid_;
   const Isa* isa_;
-  int64_t depth_lanes_;
-  int64_t spare_registers_;
-  bool holds_rows_;
-  bool pairs_rows_;
-  double step_cost_;
+  Arithmetic arithmetic_;
   int64_t threads_;
   int64_t least_threads_;
 };

@@ -42,8 +42,8 @@ std::string maps_text(const hone_launch::Step& step) {
 std::string step_text(const hone_launch::Step& step) {
   std::vector<std::string> arguments;
   for (const hone_launch::Argument& argument : std::span(step.arguments, step.argument_count))
-    arguments.push_back(
-        fmt::format("{{{}, {}, {}}}", argument.buffer, argument.bytes, argument.bits));
+    arguments.push_back(fmt::format("{{{}, {}, {}, {}}}", argument.buffer, argument.bytes,
+                                    argument.bits, argument.texels));
   return fmt::format("    {{\"{}\", {{{}}}, {{{}}}, {}, {}, {},\n     {{{}}}, {}{}}},\n",
                      step.entry, fmt::join(step.grid, ", "), fmt::join(step.group, ", "),
                      step.slice, step.shared_bytes, step.argument_count, join(arguments, ", "),

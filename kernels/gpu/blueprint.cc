@@ -71,6 +71,7 @@ Blueprint::Blueprint(const Workload& workload, const Target& target, const Confi
                     {"SIGNED_INPUT", workload.dtype.input == Element::s8},
                     {"SIGNED_WEIGHTS", workload.dtype.weights == Element::s8},
                     {"IS_TF32", workload.dtype.is_tf32},
+                    {"HALF_CHAIN", workload.dtype.has_half_sums ? kHalfChain : 0},
                     {"IN_PITCH", op.in_pitch.line},
                     {"IN_IMAGE_PITCH", op.in_pitch.whole},
                     {"WEIGHTS_PITCH", op.weights_pitch.line},

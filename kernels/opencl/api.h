@@ -18,7 +18,8 @@ namespace hone::opencl {
   X(clCreateProgramWithBinary) X(clBuildProgram) X(clGetProgramInfo) X(clGetProgramBuildInfo)     \
   X(clReleaseProgram) X(clCreateKernel) X(clReleaseKernel) X(clGetKernelWorkGroupInfo)            \
   X(clSetKernelArg) X(clEnqueueNDRangeKernel) X(clGetEventInfo) X(clGetEventProfilingInfo)        \
-  X(clReleaseEvent) X(clGetCommandQueueInfo) X(clGetMemObjectInfo)
+  X(clReleaseEvent) X(clGetCommandQueueInfo) X(clGetMemObjectInfo) X(clCreateImage)             \
+  X(clRetainMemObject)
 // clang-format on
 
 struct Api {

@@ -5,9 +5,15 @@
 
 // The options follow from the device's CL_DEVICE_EXTENSIONS.
 static inline const char* hone_build_options(const char* extensions) {
-  if (std::strstr(extensions, "cl_arm_integer_dot_product_int8") == nullptr)
-    return "-cl-std=CL1.2 -w -DARM_DOT_LEVEL=0";
-  return std::strstr(extensions, "cl_arm_integer_dot_product_accumulate_int8") == nullptr
-             ? "-cl-std=CL1.2 -w -DARM_DOT_LEVEL=1"
-             : "-cl-std=CL1.2 -w -DARM_DOT_LEVEL=2";
+  static const char* const options[2][3] = {{"-cl-std=CL1.2 -w -DHAS_HALVES=0 -DARM_DOT_LEVEL=0",
+                                             "-cl-std=CL1.2 -w -DHAS_HALVES=0 -DARM_DOT_LEVEL=1",
+                                             "-cl-std=CL1.2 -w -DHAS_HALVES=0 -DARM_DOT_LEVEL=2"},
+                                            {"-cl-std=CL1.2 -w -DHAS_HALVES=1 -DARM_DOT_LEVEL=0",
+                                             "-cl-std=CL1.2 -w -DHAS_HALVES=1 -DARM_DOT_LEVEL=1",
+                                             "-cl-std=CL1.2 -w -DHAS_HALVES=1 -DARM_DOT_LEVEL=2"}};
+  const auto has = [&](const char* name) {
+    return std::strstr(extensions, name) != nullptr ? 1 : 0;
+  };
+  return options[has("cl_khr_fp16")][has("cl_arm_integer_dot_product_int8") *
+                                     (1 + has("cl_arm_integer_dot_product_accumulate_int8"))];
 }

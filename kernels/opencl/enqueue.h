@@ -9,20 +9,63 @@ namespace hone_opencl {
 // A sub-buffer can start at any multiple of this on the devices that we know. A Mali needs 128.
 constexpr int kPartAlignment = 512;
 
+// A launch reads a buffer through this image. It holds on to both until it gets another buffer, so
+// the driver cannot give a new one the same handle.
+struct Image {
+  void* buffer = nullptr;
+  void* image = nullptr;
+};
+
+// These are a cl_image_format and a cl_image_desc, for a buffer of texels with four words.
+struct ImageFormat {
+  unsigned order = 0x10b5;
+  unsigned type = 0x10dc;
+};
+struct ImageDescription {
+  unsigned kind = 0x10f6;
+  size_t sizes[6] = {};
+  unsigned levels[2] = {};
+  const void* buffer = nullptr;
+};
+
 // These functions return a cl_int. `calls` makes the driver's calls on one kernel and one queue:
 //
 //   set_argument(index, bytes, value), enqueue_range(axes, first, count, group), flush()
-//
+//   make_image(format, description, status), and the static retain(memory) and release(memory)
+template <class Calls>
+void release(Image& image) {
+  if (image.image == nullptr) return;
+  Calls::release(image.image);
+  Calls::release(image.buffer);
+  image = {};
+}
+
+template <class Calls>
+int view(Calls& calls, const void* buffer, size_t texels, Image& image) {
+  if (image.buffer == buffer) return 0;
+  release<Calls>(image);
+  ImageDescription description;
+  description.sizes[0] = texels;
+  description.buffer = buffer;
+  int status = 0;
+  image.image = calls.make_image(ImageFormat{}, description, status);
+  return status != 0 ? status : Calls::retain(image.buffer = const_cast<void*>(buffer));
+}
+
 // On a failure, `index` is that of the argument which was refused.
 template <class Calls>
 int set_arguments(Calls& calls, const hone_launch::Step& step, const void* const* buffers,
-                  int& index) {
+                  Image& image, int& index) {
   for (index = 0; index < step.argument_count; ++index) {
     const hone_launch::Argument& argument = step.arguments[index];
     const void* buffer = hone_launch::address_of(argument, buffers);
     const void* value = &buffer;
     if (argument.buffer == hone_launch::kNumber) value = &argument.bits;
     if (argument.buffer == hone_launch::kLocalMemory) value = nullptr;
+    if (argument.texels > 0) {
+      if (const int status = view(calls, buffer, argument.texels, image)) return status;
+      value = &image.image;
+    }
     if (const int status = calls.set_argument(index, argument.bytes, value)) return status;
   }
   return 0;

@@ -1,5 +1,7 @@
 #include "kernels/opencl/executable.h"
 
+#include <bit>
+
 #include "kernels/gpu/launches.h"
 #include "kernels/opencl/binary.h"
 #include "kernels/opencl/enqueue.h"
@@ -43,7 +45,17 @@ struct Calls {
     return status;
   }
   int flush() const { return api().clFlush(queue); }
+  void* make_image(const hone_opencl::ImageFormat& format,
+                   const hone_opencl::ImageDescription& description, int& status) const {
+    const auto own_format = std::bit_cast<cl_image_format>(format);
+    const auto own_description = std::bit_cast<cl_image_desc>(description);
+    return api().clCreateImage(context, CL_MEM_READ_ONLY, &own_format, &own_description, nullptr,
+                               &status);
+  }
+  static int retain(void* memory) { return api().clRetainMemObject(static_cast<cl_mem>(memory)); }
+  static void release(void* memory) { api().clReleaseMemObject(static_cast<cl_mem>(memory)); }
 
+  cl_context context;
   cl_kernel kernel;
   cl_command_queue queue;
   Events* events;
@@ -63,6 +75,11 @@ OpenClExecutable::OpenClExecutable(const Program& program, const Path& binary, i
     for (const Launch& launch : *launches)
       kernels_.push_back(find_kernel(code_.get(), device_, launch));
   }
+  images_.resize(kernels_.size());
+}
+
+OpenClExecutable::~OpenClExecutable() {
+  for (hone_opencl::Image& image : images_) hone_opencl::release<Calls>(image);
 }
 
 void OpenClExecutable::check_buffers(const Addresses& addresses) const {
@@ -92,9 +109,10 @@ void OpenClExecutable::launch(Stage stage, const Addresses& addresses, cl_comman
   const std::lock_guard lock(mutex_);
   for (size_t i = table_.first_of(stage); i < table_.end_of(stage); ++i) {
     const hone_launch::Step& step = table_.steps()[i];
-    const Calls calls{kernels_[i].get(), queue, events};
+    const Calls calls{context_, kernels_[i].get(), queue, events};
     int argument = 0;
-    if (const int status = hone_opencl::set_arguments(calls, step, buffers.data(), argument))
+    if (const int status =
+            hone_opencl::set_arguments(calls, step, buffers.data(), images_[i], argument))
       check(status, fmt::format("passing argument {} to {}", argument, step.entry));
     if (takes_skips_) check(hone_opencl::set_skips(calls, step, skips.data()), "passing offsets");
     check(hone_opencl::enqueue(calls, step), "launching the kernel");

@@ -5,6 +5,7 @@
 
 #include "base/files.h"
 #include "kernels/opencl/api.h"
+#include "kernels/opencl/enqueue.h"
 #include "kernels/runtime/executable.h"
 
 namespace hone::opencl {
@@ -16,6 +17,7 @@ class OpenClExecutable final : public Executable {
   // Rejects a queue that is on another device, or that does not run its work in order.
   OpenClExecutable(const Program& program, const Path& binary, int device_number,
                    cl_command_queue queue);
+  ~OpenClExecutable() override;
 
   void launch(Stage stage, const Addresses& addresses, void* stream) const override {
     launch(stage, addresses, static_cast<cl_command_queue>(stream), nullptr);
@@ -39,6 +41,7 @@ class OpenClExecutable final : public Executable {
   std::vector<Buffer> buffers_;
   bool takes_skips_;
   std::vector<Owned<cl_kernel>> kernels_;
+  mutable std::vector<hone_opencl::Image> images_;
   mutable std::mutex mutex_;  // A kernel object holds its arguments.
 };
 

@@ -25,13 +25,16 @@ std::vector<int64_t> VectorTiles::splits() const {
 
 Space VectorTiles::space(std::vector<Knob> own) const {
   const gpu::Matrices all = matrices_;
-  own.insert(own.end(), {number_knob("rows_per_thread", heights(all.rows)),
-                         number_knob("vector_width", widths(all.columns)),
-                         number_knob("vectors_per_thread", {1, 2, 3, 4}),
-                         number_knob("row_threads", up_to({1, 2, 4, 8, 16, 32, 64}, all.rows)),
-                         number_knob("column_threads", {1, 2, 4, 8, 16, 32, 64}),
-                         number_knob("use_local_memory", {0, 1}), number_knob("load_words", {1, 4}),
-                         number_knob("unroll", {1, 2, 4}), number_knob("split_k", splits())});
+  own.insert(own.end(),
+             {number_knob("rows_per_thread", heights(all.rows)),
+              number_knob("vector_width", widths(all.columns)),
+              number_knob("vectors_per_thread", {1, 2, 3, 4}),
+              number_knob("row_threads", up_to({1, 2, 4, 8, 16, 32, 64}, all.rows)),
+              number_knob("column_threads", {1, 2, 4, 8, 16, 32, 64}),
+              number_knob("use_local_memory", {0, 1}), number_knob("load_words", {1, 4}),
+              number_knob("unroll", {1, 2, 4}), number_knob("split_k", splits()),
+              number_knob("weights_in_image", operands_.offers_image ? std::vector<int64_t>{0, 1}
+                                                                     : std::vector<int64_t>{0})});
   return {
       std::move(own),
       {{{"rows_per_thread", "vector_width", "vectors_per_thread"},
@@ -51,6 +54,9 @@ Space VectorTiles::space(std::vector<Knob> own) const {
           return v[0] * (v[1] - 1) < all.columns &&
                  (v[2] == 1 || v[0] * v[1] * v[2] < 2 * all.columns);
         }},
+       {{"weights_in_image", "vector_width", "use_local_memory"},
+        "an image is read in texels of four words, and not staged in local memory",
+        [](auto v) { return v[0] == 0 || (v[1] % 4 == 0 && v[2] == 0); }},
        {{"use_local_memory", "row_threads", "vector_width", "vectors_per_thread", "column_threads"},
         fmt::format("local memory needs threads that share a panel, and holds {} columns",
                     kMostStagedColumns),
@@ -76,7 +82,9 @@ Guess VectorTiles::guess(int64_t rows, int64_t width, int64_t vectors, int64_t s
   const int64_t threads =
       std::max(traits_.busy_threads,
                ceil_div(matrices_.parts * down * across * split, std::max(target_.units, 1)));
-  const int64_t sums = has_halves_ ? 2 * (rows * columns + rows + columns) : rows * columns;
+  const int64_t sums = operands_.has_halves && !operands_.sums_in_halves
+                           ? 2 * (rows * columns + rows + columns)
+                           : rows * columns;
   const double step = real(sums) + traits_.load_cost * real(rows + columns) + 2;
   const int64_t steps = matrices_.taps * (ceil_div(matrices_.tap_words, split) + 2) + 6;
   const int64_t outputs = matrices_.parts * matrices_.rows * matrices_.columns;
@@ -88,7 +96,8 @@ Guess VectorTiles::guess(int64_t rows, int64_t width, int64_t vectors, int64_t s
            {"use_local_memory", 0},
            {"load_words", matrices_.tap_words > 1 ? 4 : 1},
            {"unroll", 1},
-           {"split_k", split}},
+           {"split_k", split},
+           {"weights_in_image", 0}},
           gpu::kLaunchCycles + real(threads * steps) * step / 128 +
               (split > 1 ? gpu::pass_cycles((split + 1) * outputs * 4, target_) : 0)};
 }
@@ -104,8 +113,16 @@ std::vector<Guess> VectorTiles::guesses() const {
       for (const int64_t split : splits()) by_split.push_back(guess(rows, width, vectors, split));
       guesses.push_back(fastest(by_split, 1)[0]);
       // It may crowd out other threads, or spill. That is for the search to find out.
-      if (sums > traits_.usual_sums) guesses.back().cycles *= 1.3;
+      if (sums * (operands_.sums_in_halves ? 2 : 1) > traits_.usual_sums)
+        guesses.back().cycles *= 1.3;
     }
+  }
+  if (operands_.offers_image && width % 4 == 0) {
+    // No model says whether the texture unit is faster, so it is the first rival.
+    Guess rival = fastest(guesses, 1)[0];
+    rival.config["weights_in_image"] = 1;
+    rival.cycles *= 1.001;
+    guesses.push_back(std::move(rival));
   }
   return guesses;
 }
@@ -121,11 +138,14 @@ void VectorTiles::launch(const Config& config, std::vector<std::string> argument
                               {"BLOCK_ROWS", rows},
                               {"BLOCK_COLUMNS", columns},
                               {"THREADS", threads}});
-  blueprint.run({"multiply",
-                 std::move(arguments),
-                 {matrices_.parts * ceil_div(matrices_.rows, rows) *
-                  ceil_div(matrices_.columns, columns) * number(config, "split_k")},
-                 {threads}});
+  const bool has_image = number(config, "weights_in_image") != 0;
+  if (has_image) arguments.push_back(blueprint.weights_buffer());
+  blueprint.run({.entry = "multiply",
+                 .arguments = std::move(arguments),
+                 .grid = {matrices_.parts * ceil_div(matrices_.rows, rows) *
+                          ceil_div(matrices_.columns, columns) * number(config, "split_k")},
+                 .group = {threads},
+                 .ends_in_image = has_image});
 }
 
 }  // namespace hone::opencl

@@ -5,13 +5,20 @@
 
 namespace hone::opencl {
 
+// Tells how a workload's factors reach the tiles.
+struct VectorOperands {
+  bool has_halves = false;      // A word has two floats, which are widened in registers.
+  bool sums_in_halves = false;  // They are multiplied as they are, where the device can.
+  bool offers_image = false;    // The weights are packed once, and so can be read as an image.
+};
+
 class VectorTiles : public gpu::Multiplier {
  public:
-  VectorTiles(const gpu::Matrices& matrices, const Target& target, bool has_halves = false)
+  VectorTiles(const gpu::Matrices& matrices, const Target& target, VectorOperands operands = {})
       : Multiplier(matrices),
         target_(target),
         traits_(gpu::traits_of(target)),
-        has_halves_(has_halves) {}
+        operands_(operands) {}
 
   Space space(std::vector<Knob> own) const override;
   std::vector<Guess> guesses() const override;
@@ -27,7 +34,7 @@ class VectorTiles : public gpu::Multiplier {
 
   Target target_;
   gpu::Traits traits_;
-  bool has_halves_;  // A word has two floats, which are widened in registers.
+  VectorOperands operands_;
 };
 
 }  // namespace hone::opencl

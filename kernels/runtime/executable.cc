@@ -11,7 +11,9 @@ hone_launch::Argument argument_at(const Program& program, const Launch& launch, 
             literal->bits};
   if (launch.arguments[position].empty()) return {};
   const auto buffer = std::ranges::find(program.buffers, launch.arguments[position], &Buffer::name);
-  return {static_cast<int>(buffer - program.buffers.begin()), sizeof(void*), buffer->stride};
+  const bool is_image = launch.ends_in_image && position + 1 == launch.arguments.size();
+  return {static_cast<int>(buffer - program.buffers.begin()), sizeof(void*), buffer->stride,
+          is_image ? static_cast<size_t>(buffer->bytes / hone_launch::kTexelBytes) : 0};
 }
 
 hone_launch::TensorMap table_entry(const TensorMap& map, const Launch& launch) {

@@ -13,6 +13,7 @@ constexpr int kMostArguments = 32;
 constexpr int kAxes = 3;
 constexpr int kMostTensorMaps = 2;
 constexpr int kMostTensorAxes = 5;
+constexpr int kTexelBytes = 16;
 
 // These stand in the place of a buffer's number.
 constexpr int kNull = -1;
@@ -22,7 +23,8 @@ constexpr int kLocalMemory = -3;
 struct Argument {
   int buffer = kNull;  // The buffers are numbered in the Program's order.
   int64_t bytes = sizeof(void*);
-  int64_t bits = 0;  // A number has these. For a buffer they are its stride, as in a Program.
+  int64_t bits = 0;   // A number has these. For a buffer they are its stride, as in a Program.
+  size_t texels = 0;  // If it is not 0, the buffer is passed as an image of this length.
 };
 
 // This is a TensorMap of schema/program.h, with its lists as CUDA's driver takes them.

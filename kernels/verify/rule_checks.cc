@@ -25,6 +25,7 @@ constexpr int64_t kKeptPart = 10;
 constexpr double kSteepestActivation = 1.5;  // Hardswish, at 3.
 constexpr double kEpilogueRoundings = 16;
 constexpr double kTf32Product = 0x1p-10;  // Each factor is rounded by half of this.
+constexpr double kHalfSums = kHalfChain * 0x1p-11;
 
 bool is_piecewise_linear(const Epilogue& epilogue) { return epilogue.keeps_integers(); }
 
@@ -100,7 +101,7 @@ std::vector<RuleChecks::Probe> RuleChecks::probes_for(const Tensors& tensors) {
       }
     }
     windows_.sources_of(row, sources);
-    double largest = 0;
+    double largest = 0;  // It is that of the finite inputs.
     for (int64_t i = 0, group = -1; i < count; ++i) {
       if (std::exchange(group, channels_[i] / windows_.group_out) != group) {
         largest = 0;
@@ -109,10 +110,15 @@ std::vector<RuleChecks::Probe> RuleChecks::probes_for(const Tensors& tensors) {
           for (int64_t c = group * windows_.group_in; c < (group + 1) * windows_.group_in; ++c) {
             *value =
                 source < 0 ? 0 : load_element(element, input, source + c * windows_.input_step());
-            largest = std::max(largest, std::abs(*value++));
+            if (std::isfinite(*value)) largest = std::max(largest, std::abs(*value));
+            ++value;
           }
         }
       }
+      // Nothing is promised of sums in f16 that can overflow.
+      if (workload_.dtype.has_half_sums && std::isfinite(totals[i]) &&
+          totals[i] * largest * (1 + kHalfSums) > limits_of(Element::f16).most)
+        continue;
       const bool is_spoilt = spoils_channels(workload_) && !std::isfinite(totals[i]);
       const double sum = is_spoilt ? NAN
                                    : std::transform_reduce(window.begin(), window.end(),
@@ -134,7 +140,9 @@ RuleChecks::Probe RuleChecks::probe(int64_t at, double bias, double residual, do
   if (reach == 0 && !epilogue.add && is_piecewise_linear(epilogue)) return {at, expected, 0, 0};
   const double sizes = std::abs(std::isfinite(sum) ? sum : 0) + std::abs(bias) +
                        std::abs(residual) + (epilogue.activation == Activation::sigmoid ? 1 : 0);
-  const double underflow = workload_.out == Element::f16 ? 0x1p-24 : 0x1p-126;
+  const double underflow =
+      (workload_.out == Element::f16 ? 0x1p-24 : 0x1p-126) +
+      (workload_.dtype.has_half_sums ? 0x1p-24 * static_cast<double>(windows_.length()) : 0);
   return {at, expected, reach * (is_piecewise_linear(epilogue) ? 1 : kSteepestActivation),
           kEpilogueRoundings * rounding_of(Element::f32) * sizes +
               rounding_of(workload_.out) * std::abs(expected) + underflow};
@@ -143,7 +151,9 @@ RuleChecks::Probe RuleChecks::probe(int64_t at, double bias, double residual, do
 std::string RuleChecks::judge(const Run& run, const View& output, double max_error) const {
   const Element out = workload_.out;
   const bool is_unsigned = run.weights == WeightKind::uneven && workload_.epilogue == Epilogue{};
-  const double narrowing = workload_.dtype.is_tf32 ? kTf32Product : 0;
+  const double narrowing = workload_.dtype.is_tf32         ? kTf32Product
+                           : workload_.dtype.has_half_sums ? kHalfSums
+                                                           : 0;
   for (const auto& [at, expected, reach, rounding] : run.probes) {
     const double value = load_element(out, output, at);
     const double bound =

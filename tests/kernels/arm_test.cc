@@ -30,17 +30,18 @@ class UnderQemu : public testing::TestWithParam<std::tuple<Core, const Family*>>
   std::optional<InRunner> runner_;
 };
 
-// The later cores differ only in their integers, so they get more of those.
+// The later cores differ only in their narrow types, so they get more of those.
 TEST_P(UnderQemu, RandomKernelsMatchTheReference) {
   WorkloadGenerator generator = generator_for(family_.name() + core_.isa);
   const bool multiplies_panels =
       std::set<std::string>{"gemm", "direct", "ranged", "low_bit"}.contains(family_.name());
   const bool is_first = core_.isa == kCores[0].isa;
-  const WorkloadGenerator::Words integers = {"s8s8", "s8s8", "u8s8", "u8u8", "b1"};
-  for (int64_t i = test_cases(multiplies_panels || is_first ? 8 : 3); i > 0; --i) {
+  const WorkloadGenerator::Words narrow = {"s8s8", "u8s8", "u8u8", "b1", "f16", "f16", "bf16"};
+  for (int64_t i = test_cases(multiplies_panels || is_first ? (is_first ? 8 : 12) : 3); i > 0;
+       --i) {
     const bool any_type = is_first || !multiplies_panels || i % 4 == 0;
     const Workload workload =
-        generator.workload(family_, any_type ? WorkloadGenerator::Words{} : integers);
+        generator.workload(family_, any_type ? WorkloadGenerator::Words{} : narrow);
     expect_sample_right(workload, arm_target(core_.isa, static_cast<int>(generator.from(1, 4))),
                         family_, generator);
   }
@@ -68,6 +69,23 @@ TEST(Arm, ACoreRefusesInstructionsThatItLacks) {
   const Catalog catalog(parse_workload("gemm m=8 n=8 k=8 dtype=s8s8"), arm_target("dotprod"));
   EXPECT_THAT(verified(catalog.generate(catalog.default_candidate()), 1e-4).reason,
               HasSubstr("this processor lacks dotprod"));
+}
+
+TEST(Arm, HalfArithmeticKeepsItsOwnBoundButNotThatOfF32Sums) {
+  if (!board_worker()) return skip_for_lack(kNoBoardWorker);
+  const ScopedVariable emulator = emulate("cortex-a76");
+  const InRunner runner(*board_worker());
+  for (const char* text :
+       {"gemm m=9 n=29 k=1001 out=f32", "conv c=19 k=20 in=9x9 filter=3 pad=1"}) {
+    const Workload workload = parse_workload(text + std::string(" dtype=f16acc16"));
+    const Catalog catalog(workload, arm_target("dotprod"),
+                          workload.out == Element::f32 ? "gemm" : "direct");
+    Program program = catalog.generate(catalog.default_candidate());
+    EXPECT_EQ(verified(program, default_max_error(workload.out)).reason, "") << text;
+    program.workload.dtype = DataType::f16;
+    EXPECT_EQ(verified(program, default_max_error(workload.out)).status, Status::wrong_result)
+        << text;
+  }
 }
 
 std::string disassembled_default(const std::string& workload, const std::string& isa,
@@ -125,6 +143,11 @@ TEST(Arm, TheDefaultsHoldTheInstructionsMeantAndTheirTilesDoNotSpill) {
            {gemm + " dtype=b1", "neon", "gemm", "cnt\t", 12},
            {gemm + " dtype=s8s8", "dotprod", "gemm", dot, 4 * 18},
            {conv + " dtype=u8s8", "dotprod", "direct", dot, 4 * 18},
+           {gemm + " dtype=f16acc16", "dotprod", "gemm", R"(fmla\tv\d+\.8h, .*\.h\[)", 4 * 18},
+           {conv + " dtype=f16acc16", "dotprod", "direct", R"(fmla\tv\d+\.8h, .*\.h\[)", 4 * 16},
+           {gemm + " dtype=f16", "i8mm", "gemm", "\tfmlal2?\t", 8 * 18},
+           {gemm + " dtype=bf16", "i8mm", "gemm", "\tbfmmla\t", 2 * 16},
+           {conv + " groups=64 dtype=u8s8", "neon", "grouped", R"(\tsm(ull|lal)2\t)", 18},
            {gemm + " dtype=s8s8", "i8mm", "gemm", "\tsmmla\t", 2 * 16},
            {conv + " dtype=u8s8", "i8mm", "direct", "\tusmmla\t", 2 * 16}}) {
     int count = 0;

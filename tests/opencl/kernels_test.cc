@@ -19,6 +19,21 @@ constexpr const char* kArmDot = R"(
 DOT(char4, int) DOT(uchar4, uint)
 )";
 
+// Half arithmetic in plain OpenCL. A double holds a product and its sum, so it is rounded once.
+constexpr const char* kHalfArithmetic = R"(
+#undef HAS_HALVES
+#define HAS_HALVES 1
+typedef struct { uint bits; } Pair;
+#undef as_half2
+#define as_half2(word) ((Pair){word})
+static uint __attribute__((overloadable)) fma(Pair a, Pair b, Pair c) {
+#define WIDENED(pair) convert_double2(vload_half2(0, (const half*)&pair.bits))
+  uint sums;
+  vstore_half2_rte(WIDENED(a) * WIDENED(b) + WIDENED(c), 0, (half*)&sums);
+  return sums;
+}
+)";
+
 void prepend(Program& program, const std::string& text) {
   program.code.files.at(program.code.main_file).insert(0, text + "\n");
 }
@@ -105,6 +120,34 @@ TEST_F(OpenCl, AMaliReadsHalvesWhereTheyLie) {
   }
 }
 
+TEST_F(OpenCl, HalfArithmeticKeepsItsOwnBoundButNotThatOfF32Sums) {
+  for (const auto& [workload, settings] :
+       {std::pair{"conv c=40 k=20 in=9x9 filter=3 pad=1 epilogue=bias+relu", "load_words=4"},
+        {"gemm m=5 n=9 k=1001 out=f32", "load_words=1 split_k=2 weights_in_image=1"}}) {
+    Program program =
+        default_of(workload + std::string(" dtype=f16acc16"), mali("G610"), "vector", settings);
+    prepend(program, kHalfArithmetic);
+    const double bound = default_max_error(program.workload.out);
+    EXPECT_EQ(verified(program, bound).reason, "") << workload;
+    program.workload.dtype = DataType::f16;
+    EXPECT_EQ(verified(program, bound).status, Status::wrong_result) << workload;
+  }
+}
+
+TEST_F(OpenCl, AMaliCanReadItsWeightsAsAnImage) {
+  for (const auto& [workload, settings] :
+       {std::pair{"conv c=24 k=20 in=9x9 filter=3 pad=1 groups=2", "vector_width=4"},
+        {"gemm batch=2 m=7 n=70 k=600 dtype=u8s8 quant=channel out=u8",
+         "vector_width=16 split_k=2"},
+        {"deconv c=10 k=9 in=5x5 filter=3 stride=2 dtype=f16", "vector_width=8"}}) {
+    const Program program =
+        default_of(workload, mali("G610"), "vector", settings + std::string(" weights_in_image=1"));
+    EXPECT_THAT(program.run, testing::Contains(testing::Field(&Launch::ends_in_image, true)));
+    EXPECT_EQ(parse_program(to_json_text(program)), program);
+    EXPECT_EQ(verified(program, default_max_error(program.workload.out)).reason, "") << workload;
+  }
+}
+
 TEST_F(OpenCl, ALargeLaunchOnAMaliComesInSlices) {
   const Program program =
       default_of("conv c=64 k=64 in=48x48 filter=3 pad=1", mali("T860"), "vector");
@@ -164,8 +207,9 @@ TEST(Mali, EveryNameOfOneGpuGivesOneTargetWithItsGeneration) {
 }
 
 TEST(Mali, GetsTheDotProductsThatItLists) {
-  EXPECT_THAT(hone_build_options("cl_khr_fp16"), HasSubstr("ARM_DOT_LEVEL=0"));
-  EXPECT_THAT(hone_build_options("cl_arm_integer_dot_product_int8"), HasSubstr("ARM_DOT_LEVEL=1"));
+  EXPECT_THAT(hone_build_options("cl_khr_fp16"), HasSubstr("HAS_HALVES=1 -DARM_DOT_LEVEL=0"));
+  EXPECT_THAT(hone_build_options("cl_arm_integer_dot_product_int8"),
+              HasSubstr("HAS_HALVES=0 -DARM_DOT_LEVEL=1"));
   EXPECT_THAT(hone_build_options(
                   "cl_arm_integer_dot_product_int8 cl_arm_integer_dot_product_accumulate_int8"),
               HasSubstr("ARM_DOT_LEVEL=2"));

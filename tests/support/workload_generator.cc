@@ -228,6 +228,8 @@ Workload WorkloadGenerator::workload(const Family& family, const Words& dtypes, 
       if (backend == BackendId::cuda && workload.op().product() != nullptr &&
           workload.dtype == DataType::f32 && from(0, 3) == 0)
         workload.dtype = DataType::tf32;
+      if (workload.op().product() != nullptr && workload.dtype == DataType::f16 && from(0, 1) == 0)
+        workload.dtype = DataType::f16acc16;
       if (!refusal_of(family, workload, {.backend = backend, .isa = isa})) return workload;
     } catch (const Error&) {
       // Its output is empty, say. Roll again.

@@ -16,9 +16,10 @@ constexpr auto kReportedWorkloads =
           "conv c=144 k=144 in=56x56 filter=3 pad=1 groups=144 epilogue=bias+relu6",
           "conv c=144 k=144 in=56x56 filter=3 pad=1 groups=144 dtype=u8s8 out=u8 quant=channel",
           "conv c=64 k=64 in=28x28 filter=3 pad=1 epilogue=bias+relu",
+          "conv c=64 k=64 in=28x28 filter=3 pad=1 dtype=u8s8 out=u8 quant=channel",
           "conv c=3 k=32 in=112x112 filter=3 stride=2 pad=1 epilogue=bias+relu6",
-          "gemm m=196 n=384 k=256 dtype=f16", "gemm m=1 n=1024 k=1024",
-          "gemm m=1 n=2048 k=2048 dtype=f32i4 block=32 quant=dynamic",
+          "gemm m=196 n=384 k=256 dtype=f16", "gemm m=196 n=384 k=256 dtype=f16acc16",
+          "gemm m=1 n=1024 k=1024", "gemm m=1 n=2048 k=2048 dtype=f32i4 block=32 quant=dynamic",
           "gemm m=256 n=256 k=2048 dtype=b1 bits=bipolar");
 
 // The defaults are held against so many other guesses, with one thread and on a GPU.

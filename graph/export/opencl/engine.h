@@ -26,6 +26,7 @@ struct Kernel {
 struct ReadyStep {
   void* parts[hone_launch::kMostArguments];
   void* kernels[hone_opencl::Loaded::kMostSteps];
+  hone_opencl::Image images[hone_opencl::Loaded::kMostSteps];
 };
 
 struct Engine {
@@ -126,7 +127,8 @@ static inline int prepare(Engine& engine, const Step& step, ReadyStep& ready) {
     HONE_TRY(hone_opencl::make_kernel(program, engine.device, kernel.launches[i], own));
     const hone_opencl::Calls calls{own, engine.queue};
     int argument = 0;
-    HONE_TRY(hone_opencl::set_arguments(calls, kernel.launches[i], ready.parts, argument));
+    HONE_TRY(hone_opencl::set_arguments(calls, kernel.launches[i], ready.parts,
+                                        ready.images[i - kernel.first], argument));
     if (kernel.takes_skips) HONE_TRY(hone_opencl::set_skips(calls, kernel.launches[i], skips));
   }
   return kOk;
@@ -167,6 +169,7 @@ static inline void stop(Engine* engine) {
   if (engine->context != nullptr) {
     for (int i = 0; i < engine->plan->step_count; ++i) {
       for (void* kernel : engine->steps[i].kernels) HONE_RELEASE(clReleaseKernel, kernel);
+      for (auto& image : engine->steps[i].images) hone_opencl::release<hone_opencl::Calls>(image);
       for (void* part : engine->steps[i].parts) HONE_RELEASE(clReleaseMemObject, part);
     }
     for (int i = 0; i < engine->build->kernel_count; ++i)

@@ -6,6 +6,8 @@
 //   shorts       1 or 2 int16: 8-bit values less their zero points, so no product can saturate
 //   bytes        4 inputs by 4 signed weights; what has the wrong sign for that is shifted by 128
 //   bits         32 bits, counting those that are set on both sides
+//   f16_pairs    2 f16, in Arm's tiles only
+//   halves       1 f16, with sums in f16 too, in Arm's tiles only
 //
 // Loops, tiles and packed panels count words, and so serve all types. Elements past the end of a
 // reduction are zero in the weights. For bytes and bits, corrections.h completes the sum.
@@ -15,7 +17,8 @@
 
 namespace {
 
-enum Product { kFloats, kBf16Pairs, kShorts, kBytes, kBits };  // As in cpu/arithmetic.h.
+// This is as in cpu/arithmetic.h.
+enum Product { kFloats, kBf16Pairs, kShorts, kBytes, kBits, kF16Pairs, kHalves };
 constexpr auto kProduct = static_cast<Product>(PRODUCT);
 constexpr Index kPerWord = PER_WORD;
 constexpr Index kUnitsPerWord = kPerWord / kPerUnit;
@@ -56,26 +59,45 @@ constexpr bool kIndexesLanes = HONE_NEON != 0 && kProduct != kBits;
 
 // Up to a vector of words, then zeros. Unlike a masked load, a part of one is a single load on Arm.
 HONE_INLINE Words load_lanes(const Word* from, Index count) {
+#if HONE_NEON
+  if (count == kLanes) return neon::load_unpaired<Words>(from);
+#endif
   return count == kLanes ? load(from) : as<Words>(load_bytes<4 * kLanes>(from, 0, 4 * count));
 }
 
 // The other factor, as dot_lane() takes it.
 HONE_INLINE Words for_lanes(Words words) {
 #if HONE_NEON
-  if constexpr (kProduct == kShorts) return as<Words>(neon::halves_apart(as<Uints>(words)));
+  if constexpr (kProduct == kShorts || kProduct == kF16Pairs)
+    return as<Words>(neon::halves_apart(as<Uints>(words)));
 #endif
   return words;
 }
 
-// As dot(), with one lane of `words` in all.
-template <Index Lane>
+// A word of two elements takes an instruction for each. Its panels are packed as for_lanes() gives
+// them, unless they are widened as they are loaded.
+constexpr Index kLaneParts = kIndexesLanes && kPerWord == 2 && kProduct != kBf16Pairs ? 2 : 1;
+constexpr bool kPacksForLanes = kLaneParts == 2 && WEIGHT_BYTES == 4 && DEPTH_LANES == 1;
+
+HONE_INLINE Uints for_panel(Uints words) {
+  return kPacksForLanes ? as<Uints>(for_lanes(as<Words>(words))) : words;
+}
+
+// As dot(), with one lane of `words` in all, and for one of the kLaneParts.
+template <Index Lane, Index Part = 0>
 HONE_INLINE Sums dot_lane(Words words, Words other, Sums sums) {
 #if HONE_NEON
   if constexpr (kProduct == kFloats) {
     return as<Sums>(neon::multiply_lane<Lane>(as<Vec>(words), as<Vec>(other), as<Vec>(sums)));
   } else if constexpr (kProduct == kShorts) {
+    return as<Sums>(neon::multiply_shorts_lane<Lane, Part>(as<Uints>(words), as<Uints>(other),
+                                                           as<Uints>(sums)));
+  } else if constexpr (kProduct == kF16Pairs) {
     return as<Sums>(
-        neon::dot_shorts_lane<Lane, kPerWord>(as<Uints>(words), as<Uints>(other), as<Uints>(sums)));
+        neon::multiply_halves_lane<Lane, Part>(as<Uints>(words), as<Uints>(other), as<Vec>(sums)));
+  } else if constexpr (kProduct == kHalves) {
+    return as<Sums>(
+        neon::multiply_in_halves_lane<Lane>(as<Uints>(words), as<Uints>(other), as<Vec>(sums)));
   } else if constexpr (kProduct == kBytes) {
     return as<Sums>(
         neon::dot_bytes_lane<Lane>(as<Uints>(words), as<Uints>(other), as<Uints>(sums)));
@@ -111,6 +133,8 @@ template <class T>
 HONE_INLINE Words load_words(const T* from, Index begin, Index end, const Parameters& parameters) {
   if constexpr (kProduct == kFloats) {
     return as<Words>(load_floats<kInputType>(from, begin, end));
+  } else if constexpr (kProduct == kHalves) {
+    return as<Words>(load_units(from, begin, end));
   } else if constexpr (kProduct == kShorts && kPerWord == 1 && sizeof(T) == 1) {
     const Ints inside =
         (kLaneNumbers >= static_cast<int>(begin)) & (kLaneNumbers < static_cast<int>(end));
@@ -154,10 +178,10 @@ HONE_INLINE void stage_words(Word* to, const Input* row, Index first, Index coun
 // lane.
 template <class Fetch>
 HONE_INLINE Uints pack_words(Index left, Index channel, const Parameters& parameters, Fetch unit) {
-  if constexpr (kProduct == kFloats) {
+  if constexpr (kProduct == kFloats || kProduct == kHalves) {
     return WEIGHT_BYTES == 2 ? unit(0) : as<Uints>(floats_of<kWeightType>(unit(0)));
   }
-  constexpr Uint kWidth = kProduct == kShorts || kProduct == kBf16Pairs ? 4 * WEIGHT_BYTES : 8;
+  constexpr Uint kWidth = kProduct == kShorts || kFloatSums ? 4 * WEIGHT_BYTES : 8;
   const Uints zeros = kProduct == kShorts && kHasZeroPoints
                           ? load(parameters.weight_zeros + channel)
                           : splat(kWeightShift);

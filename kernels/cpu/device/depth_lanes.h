@@ -23,7 +23,8 @@ HONE_INLINE Index columns_at(Index column) {
 
 // Stores one step's words for the columns from `column` on, in a panel that has `width`.
 HONE_INLINE void store_step(Weight* panel, Index width, Index step, Index column, Uints words) {
-  if constexpr (kDepthLanes == 1) return store_units(panel + step * width + column, words);
+  if constexpr (kDepthLanes == 1)
+    return store_units(panel + step * width + column, for_panel(words));
   Weight units[kLanes];
   store_units(units, words);
   panel += (step / kDepthLanes * width + column) * kDepthLanes + step % kDepthLanes;

@@ -1,5 +1,6 @@
 // Arm's instructions, for instructions.h and arithmetic.h. They are inline assembly, since
 // <arm_neon.h> is slow to parse, and since a compiler may turn an indexed lane into a broadcast.
+// The loads and multiplies of inner loops are volatile, so they stay in the order of the source.
 #pragma once
 
 #include "kernels/cpu/device/vector.h"
@@ -25,12 +26,37 @@ HONE_INLINE Uints widen(V narrow) {
   return wide;
 }
 
-// A compiler would pair two of these, and an in-order core issues nothing beside a paired load.
-template <class V, class T>
-HONE_INLINE V load_unpaired(const T* from) {
+// Loads 4, 8 or 16 bytes, and then zeros. A compiler would pair two of these, and an in-order core
+// issues nothing beside a paired load.
+template <class V, Index Count = 16>
+HONE_INLINE V load_unpaired(const void* from) {
+  typedef float Part __attribute__((vector_size(Count), aligned(1), may_alias));
+  const Part& part = *static_cast<const Part*>(from);
   V vector;
-  __asm__("ldr %q0, %1" : "=w"(vector) : "m"(*reinterpret_cast<const char(*)[16]>(from)));
+  if constexpr (Count == 4) __asm__ volatile("ldr %s0, %1" : "=w"(vector) : "m"(part));
+  if constexpr (Count == 8) __asm__ volatile("ldr %d0, %1" : "=w"(vector) : "m"(part));
+  if constexpr (Count == 16) __asm__ volatile("ldr %q0, %1" : "=w"(vector) : "m"(part));
   return vector;
+}
+
+// Loads 16 bytes into the register that `vector` has, or GCC would take another and run out.
+template <class V>
+HONE_INLINE void reload(V& vector, const void* from) {
+  __asm__ volatile("ldr %q0, %1" : "+w"(vector) : "m"(*static_cast<const UnalignedVec*>(from)));
+}
+
+// Gives the first eight bytes less those of `zeros`, as int16.
+template <bool Signed>
+HONE_INLINE Uints widened_less(Uints bytes, Uints zeros) {
+  if constexpr (Signed) __asm__ volatile("ssubl %0.8h, %0.8b, %1.8b" : "+w"(bytes) : "w"(zeros));
+  if constexpr (!Signed) __asm__ volatile("usubl %0.8h, %0.8b, %1.8b" : "+w"(bytes) : "w"(zeros));
+  return bytes;
+}
+
+// Gives the low half of each lane of `first`, and then of `second`.
+HONE_INLINE Uints low_halves(Uints first, Uints second) {
+  __asm__ volatile("uzp1 %0.8h, %0.8h, %1.8h" : "+w"(first) : "w"(second));
+  return first;
 }
 
 // The low half of each lane.
@@ -53,6 +79,12 @@ HONE_INLINE Vec floats_of_halves(V halves) {
   return values;
 }
 
+HONE_INLINE Vec floats_of_last_halves(Vec halves) {
+  Vec values;
+  __asm__("fcvtl2 %0.4s, %1.8h" : "=w"(values) : "w"(halves));
+  return values;
+}
+
 HONE_INLINE Halves halves_of_floats(Vec values) {
   Halves halves;
   __asm__("fcvtn %0.4h, %1.4s" : "=w"(halves) : "w"(values));
@@ -70,26 +102,85 @@ HONE_INLINE Uints halves_apart(Uints words) {
 
 template <Index Lane>
 HONE_INLINE Vec multiply_lane(Vec words, Vec b, Vec sum) {
-  __asm__("fmla %0.4s, %1.4s, %2.s[%c3]" : "+w"(sum) : "w"(b), "w"(words), "i"(Lane));
+  __asm__ volatile("fmla %0.4s, %1.4s, %2.s[%c3]" : "+w"(sum) : "w"(b), "w"(words), "i"(Lane));
   return sum;
 }
 
-// `b` has its halves apart. Only the first 16 registers can give an int16.
-template <Index Lane, Index PerWord>
-HONE_INLINE Uints dot_shorts_lane(Uints words, Uints b, Uints sum) {
-  __asm__("smlal %0.4s, %1.4h, %2.h[%c3]" : "+w"(sum) : "w"(b), "x"(words), "i"(2 * Lane));
-  if constexpr (PerWord == 2)
-    __asm__("smlal2 %0.4s, %1.8h, %2.h[%c3]" : "+w"(sum) : "w"(b), "x"(words), "i"(2 * Lane + 1));
+// These two take the low or the high `Part` of the words, and `b` has its halves apart. Only the
+// first 16 registers can give a lane of 16 bits.
+template <Index Lane, Index Part>
+HONE_INLINE Uints multiply_shorts_lane(Uints words, Uints b, Uints sum) {
+  if constexpr (Part == 0)
+    __asm__ volatile("smlal %0.4s, %1.4h, %2.h[%c3]"
+                     : "+w"(sum)
+                     : "w"(b), "x"(words), "i"(2 * Lane));
+  if constexpr (Part == 1)
+    __asm__ volatile("smlal2 %0.4s, %1.8h, %2.h[%c3]"
+                     : "+w"(sum)
+                     : "w"(b), "x"(words), "i"(2 * Lane + 1));
   return sum;
+}
+
+template <Index Lane, Index Part>
+HONE_INLINE Vec multiply_halves_lane(Uints words, Uints b, Vec sum) {
+  if constexpr (Part == 0)
+    __asm__ volatile("fmlal %0.4s, %1.4h, %2.h[%c3]"
+                     : "+w"(sum)
+                     : "w"(b), "x"(words), "i"(2 * Lane));
+  if constexpr (Part == 1)
+    __asm__ volatile("fmlal2 %0.4s, %1.4h, %2.h[%c3]"
+                     : "+w"(sum)
+                     : "w"(b), "x"(words), "i"(2 * Lane + 1));
+  return sum;
+}
+
+// `b` and `sums` are eight f16 each, and the lane has one in its low half.
+template <Index Lane>
+HONE_INLINE Vec multiply_in_halves_lane(Uints words, Uints b, Vec sums) {
+  __asm__ volatile("fmla %0.8h, %1.8h, %2.h[%c3]" : "+w"(sums) : "w"(b), "x"(words), "i"(2 * Lane));
+  return sums;
 }
 
 template <Index Lane>
 HONE_INLINE Uints dot_bytes_lane(Uints words, Uints b, Uints sum) {
-  __asm__("sdot %0.4s, %1.16b, %2.4b[%c3]" : "+w"(sum) : "w"(b), "w"(words), "i"(Lane));
+  __asm__ volatile("sdot %0.4s, %1.16b, %2.4b[%c3]" : "+w"(sum) : "w"(b), "w"(words), "i"(Lane));
   return sum;
 }
 
 // These take lane by lane.
+
+// A sum that the compiler knows to be zero is not read, and so need not be cleared.
+template <class V>
+HONE_INLINE bool is_known_zero(V sum) {
+  const auto halves = as<Vector<long, 2>>(sum);
+  return known_equal(halves[0] | halves[1], 0);
+}
+
+HONE_INLINE Vec multiply_add(Vec a, Vec b, Vec sum) {
+  if (is_known_zero(sum)) {
+    __asm__ volatile("fmul %0.4s, %1.4s, %2.4s" : "=w"(sum) : "w"(a), "w"(b));
+    return sum;
+  }
+  __asm__ volatile("fmla %0.4s, %1.4s, %2.4s" : "+w"(sum) : "w"(a), "w"(b));
+  return sum;
+}
+
+// It takes the first four int16 of each, or for `Part` 1 the last four.
+template <Index Part>
+HONE_INLINE Uints multiply_shorts(Uints a, Uints b, Uints sum) {
+  if (is_known_zero(sum)) {
+    if constexpr (Part == 0)
+      __asm__ volatile("smull %0.4s, %1.4h, %2.4h" : "=w"(sum) : "w"(a), "w"(b));
+    if constexpr (Part == 1)
+      __asm__ volatile("smull2 %0.4s, %1.8h, %2.8h" : "=w"(sum) : "w"(a), "w"(b));
+    return sum;
+  }
+  if constexpr (Part == 0)
+    __asm__ volatile("smlal %0.4s, %1.4h, %2.4h" : "+w"(sum) : "w"(a), "w"(b));
+  if constexpr (Part == 1)
+    __asm__ volatile("smlal2 %0.4s, %1.8h, %2.8h" : "+w"(sum) : "w"(a), "w"(b));
+  return sum;
+}
 
 template <Index PerWord>
 HONE_INLINE Uints dot_shorts(Uints a, Uints b, Uints sum) {
@@ -133,6 +224,12 @@ HONE_INLINE Uints multiply_matrices(Uints rows, Uints columns, Uints sums) {
     __asm__("smmla %0.4s, %1.16b, %2.16b" : "+w"(sums) : "w"(rows), "w"(columns));
   if constexpr (!SignedRows)
     __asm__("usmmla %0.4s, %1.16b, %2.16b" : "+w"(sums) : "w"(rows), "w"(columns));
+  return sums;
+}
+
+// This does the same with four bf16, and sums of floats.
+HONE_INLINE Uints multiply_bf16_matrices(Uints rows, Uints columns, Uints sums) {
+  __asm__("bfmmla %0.4s, %1.8h, %2.8h" : "+w"(sums) : "w"(rows), "w"(columns));
   return sums;
 }
 

@@ -20,7 +20,6 @@ HONE_INLINE void finish_columns(Weight* panel, Index width, Index place, Index c
   pad_steps(panel, width, kSteps, place);
   if constexpr (kHasOffsets)
     pack_offsets(panel + kPaddedSteps * width, panel, width, place, K, channel, parameters);
-  pair_steps(panel + place, width, kSteps);
 }
 
 // Packs some steps of a vector of columns, which is `place` columns into its panel.
@@ -66,6 +65,12 @@ HONE_INLINE void pack_panels(const Given* b, Weight* packed, Range panels, Range
                      place, {begin, min(begin + kAtOnce, steps.end)}, parameters);
       }
     }
+  }
+  for (Index panel = panels.begin; kPairsRows && panel < panels.end;
+       ++panel, packed += kPanelColumns * kPanelRows) {
+    const Index width = panel_width<N>(panel * kPanelColumns);
+    for (Index place = 0; place < width; place += kLanes)
+      pair_steps(packed + steps.begin * width + place, width, steps.end - steps.begin);
   }
 }
 

@@ -12,12 +12,13 @@
 // A packed panel is dense: a row of words for each step of the reduction, rounded up to whole
 // vectors. One of floats can also be read where its owner has it. The inputs are only broadcast, or
 // on Arm taken from a lane, so they can have any strides. depth_lanes.h has the form for few
-// columns.
+// columns, and lane_loop.h and row_pairs.h have Arm's.
 #pragma once
 
 #include "kernels/cpu/device/blocks.h"
 #include "kernels/cpu/device/depth_lanes.h"
 #include "kernels/cpu/device/epilogue.h"
+#include "kernels/cpu/device/lane_loop.h"
 #include "kernels/cpu/device/prefetch.h"
 #include "kernels/cpu/device/row_pairs.h"
 
@@ -84,79 +85,76 @@ struct RegisterTile {
       });
     }
   }
-#else
-  // A `Pitch` other than 0 is between the rows of a panel that was not packed.
-  template <Index RowStride, Index DepthStride, Index Pitch = 0, class T, class Ahead>
-  HONE_INLINE void accumulate(const Word* input, const T* panel, Index depth, Ahead& ahead) {
+#elif PAIRS_ROWS
+  RowPairs<Rows, kVectors> pairs;
+
+  template <Index RowStride, Index, Index = 0, class Ahead>
+  HONE_INLINE void accumulate(const Word* input, const Weight* panel, Index depth, Ahead& ahead) {
     const auto take = [&](auto steps) HONE_INLINED {
       constexpr Index kSteps = decltype(steps)::kValue;
       ahead.template advance<kSteps, kWidth>();
-      // Or GCC sees that one row will read what another has, and keeps it on the stack.
-      if constexpr (kIndexesLanes || (DepthStride == 1 && RowStride < 16))
-        __asm__ volatile("" : "+r"(input));
-      add<kSteps, RowStride, DepthStride, Pitch>(input, panel);
-      input += kSteps * DepthStride;
-      panel += kSteps * (Pitch == 0 ? kWidth : Pitch);
+      __asm__ volatile("" : "+r"(input));
+      pairs.template add<kSteps, RowStride>(input, panel);
+      input += kSteps;
+      panel += kSteps * kWidth;
     };
-    constexpr Index kAtOnce = kIndexesLanes && DepthStride == 1 ? kLanes : 1;
 #pragma GCC unroll kUnroll
-    for (Index step = 0; step < depth / kAtOnce; ++step) take(Constant<kAtOnce>{});
-    if constexpr (kAtOnce > 1) {
-      if (depth % kAtOnce >= 2) take(Constant<2>{});
-      if (depth % 2 != 0) take(Constant<1>{});
-    }
+    for (Index step = 0; step < depth / kLanes; ++step) take(Constant<kLanes>{});
+    if (depth % kLanes >= 2) take(Constant<2>{});
+    if (depth % 2 != 0) take(Constant<1>{});
   }
 
-#if PAIRS_ROWS
-  RowPairs<Rows, kVectors> pairs;
-
-  template <Index Steps, Index RowStride, Index, Index>
-  HONE_INLINE void add(const Word* input, const Weight* panel) {
-    pairs.template add<Steps, RowStride>(input, panel);
+  HONE_INLINE void settle() {
+    for_each([&](Sums& sum, Index row, Index column)
+                 HONE_INLINED { sum = as<Sums>(pairs.sums(row, column / kLanes)); });
   }
 #else
-  // With lanes, a vector of inputs holds some steps of a row or, if it is transposed, some rows.
-  template <Index Steps, Index RowStride, Index DepthStride, Index Pitch, class T>
-  HONE_INLINE void add(const Word* input, const T* panel) {
-    constexpr Index kRowsEach = kIndexesLanes && DepthStride != 1 && RowStride == 1 ? kLanes : 1;
-    Words inputs[Rows];
-    HONE_UNROLL for (Index row = 0; kIndexesLanes && row < Rows; row += kRowsEach) {
-      const Index words = Steps * min(kRowsEach, Rows - row);
-      inputs[row] = load_lanes(input + row * RowStride, words);
-    }
-    count_to<Steps>([&](auto step) HONE_INLINED {
-      Words weights[kVectors];
-      HONE_UNROLL for (Index v = 0; v < kVectors; ++v) weights[v] =
-          for_lanes(load_weights(panel + step.kValue * (Pitch == 0 ? kWidth : Pitch) + v * kLanes,
-                                 Pitch == 0 ? kLanes : lanes_at<Columns>(v * kLanes)));
-      if constexpr (kIndexesLanes) {
-        count_to<Rows>([&](auto number) HONE_INLINED {
-          constexpr Index kRow = decltype(number)::kValue;
-          constexpr Index kLane = decltype(step)::kValue + kRow % kRowsEach;
-          HONE_UNROLL for (Index v = 0; v < kVectors; ++v) sums[kRow][v] =
-              dot_lane<kLane>(inputs[kRow - kRow % kRowsEach], weights[v], sums[kRow][v]);
-        });
-        return;
-      }
-      HONE_UNROLL for (Index row = 0; row < Rows; ++row) {
-        const Words value = splat(read(input + row * RowStride));
-        HONE_UNROLL for (Index v = 0; v < kWhole; ++v) sums[row][v] =
-            dot(value, weights[v], sums[row][v]);
-        if constexpr (kEndsInHalf)
-          halves[row] += low_half(as<Vec>(value)) * low_half(as<Vec>(weights[kWhole]));
-      }
-    });
-  }
+#if HONE_NEON
+  HalfSums<Rows, kVectors> narrow;
 #endif
+
+  // A `Pitch` other than 0 is between the rows of a panel that was not packed.
+  template <Index RowStride, Index DepthStride, Index Pitch = 0, class T, class Ahead>
+  HONE_INLINE void accumulate(const Word* input, const T* panel, Index depth, Ahead& ahead) {
+#if HONE_NEON
+    using Loop = LaneLoop<Rows, Columns, RowStride, DepthStride, Pitch, T>;
+    if constexpr (Loop::kSumsInHalves) {
+      return narrow.add(Loop{input, panel}, depth, ahead, sums);
+    } else if constexpr (kIndexesLanes) {
+      return Loop{input, panel}.add(sums, depth, ahead);
+    }
+#endif
+#pragma GCC unroll kUnroll
+    for (Index step = 0; step < depth; ++step) {
+      ahead.template advance<1, kWidth>();
+      // Or GCC sees that one row will read what another has, and keeps it on the stack.
+      if constexpr (DepthStride == 1 && RowStride < 16) __asm__ volatile("" : "+r"(input));
+      add<RowStride, Pitch>(input, panel);
+      input += DepthStride;
+      panel += Pitch == 0 ? kWidth : Pitch;
+    }
+  }
+
+  template <Index RowStride, Index Pitch, class T>
+  HONE_INLINE void add(const Word* input, const T* panel) {
+    Words weights[kVectors];
+    HONE_UNROLL for (Index v = 0; v < kVectors; ++v) weights[v] =
+        load_weights(panel + v * kLanes, Pitch == 0 ? kLanes : lanes_at<Columns>(v * kLanes));
+    HONE_UNROLL for (Index row = 0; row < Rows; ++row) {
+      const Words value = splat(read(input + row * RowStride));
+      HONE_UNROLL for (Index v = 0; v < kWhole; ++v) sums[row][v] =
+          dot(value, weights[v], sums[row][v]);
+      if constexpr (kEndsInHalf)
+        halves[row] += low_half(as<Vec>(value)) * low_half(as<Vec>(weights[kWhole]));
+    }
+  }
 
   // After the last accumulate().
   HONE_INLINE void settle() {
     HONE_UNROLL for (Index row = 0; kEndsInHalf && row < Rows; ++row) sums[row][kVectors - 1] =
         as<Sums>(twice(halves[row]));
-#if PAIRS_ROWS
-    for_each([&](Sums& sum, Index row, Index column)
-                 HONE_INLINED { sum = pairs.sums(row, column / kLanes); });
-#elif HONE_NEON
+#if HONE_NEON
+    if constexpr (kProduct == kHalves) return narrow.move_to(sums);
     // Or GCC keeps a second copy of each sum all through the loop, for what comes after it.
     for_each([](Sums& sum, Index, Index) HONE_INLINED { __asm__("" : "+w"(sum)); });
 #endif

@@ -1,4 +1,4 @@
-// The register tile's sums for Arm's int8 matrix instruction, which multiplies two steps of two
+// The register tile's sums for Arm's matrix instructions, which multiply two steps of two
 // rows by two columns. So two rows of a panel are interleaved once packed, and a vector of sums is
 // a square until the reduction ends:
 //
@@ -36,6 +36,11 @@ struct RowPairs {
         squares[i / 2 / Vectors][i / 2 % Vectors][i % 2] = Uints{};
   }
 
+  HONE_INLINE static Uints multiply(Uints rows, Uints columns, Uints square) {
+    if constexpr (kFloatSums) return neon::multiply_bf16_matrices(rows, columns, square);
+    return neon::multiply_matrices<kSignedBytes>(rows, columns, square);
+  }
+
   // Adds 1, 2 or 4 steps. An odd last row is paired with itself.
   template <Index Steps, Index RowStride>
   HONE_INLINE void add(const Word* input, const Weight* panel) {
@@ -54,9 +59,9 @@ struct RowPairs {
       const Index half = at % 2;
       Uints columns = load(panel + (Steps > 1 ? 2 * later + half : 0) * kWidth + v * kLanes);
       if constexpr (Steps == 1)
-        columns = half == 0 ? shuffle<Zip<0>>(columns, columns) : shuffle<Zip<1>>(columns, columns);
+        columns = half == 0 ? shuffle<Zip<0>>(columns, Uints{}) : shuffle<Zip<1>>(columns, Uints{});
       HONE_UNROLL for (Index pair = 0; pair < kPairs; ++pair) squares[pair][v][half] =
-          neon::multiply_matrices<kSignedBytes>(rows[pair][later], columns, squares[pair][v][half]);
+          multiply(rows[pair][later], columns, squares[pair][v][half]);
     }
   }
 

@@ -119,10 +119,11 @@ HONE_INLINE void pack_columns(const Given* weights, Weight* packed, const Parame
         pack_offsets(packed + weights_at(group, column, kTapWords) + tap * width, run, width, place,
                      kGroupIn, channel, parameters);
       }
+      if constexpr (!kRowOfTapsIsDense) pair_steps(run + place, width, depth);
     }
   }
-  constexpr Index kRun = (kRowOfTapsIsDense ? FILTER_W : 1) * kGroupWords;
-  for (Index step = 0; kPairsRows && step < kTaps * kGroupWords; step += kRun)
+  constexpr Index kRun = FILTER_W * kGroupWords;
+  for (Index step = 0; kRowOfTapsIsDense && step < kTaps * kGroupWords; step += kRun)
     pair_steps(packed + weights_at(group, column, 0) + place + step * width, width, kRun);
 }
 

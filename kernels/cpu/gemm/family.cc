@@ -210,6 +210,8 @@ class GemmFamily : public ProductFamily {
       add_guesses(workload, target, variant, guesses);
     guesses = fastest(guesses, 4);
     vary_first(guesses, {{"column_block", number(guesses[0].config, "column_block") == 1 ? 4 : 1}});
+    if (const std::optional<int64_t> first = Tiling::of(guesses[0].config).interleave)
+      vary_first(guesses, {{kInterleave, 1 - *first}});
     for (const int64_t prefetch : {kNothing, kNextBlock, kNextTile})
       vary_first(guesses, {{"prefetch", prefetch}});
     return guesses;

@@ -22,6 +22,7 @@
 #include "kernels/cpu/device/epilogue.h"
 #include "kernels/cpu/device/prefetch.h"
 #include "kernels/cpu/device/shuffles.h"
+#include "kernels/cpu/grouped/arm_depthwise.h"
 
 namespace {
 
@@ -114,12 +115,17 @@ template <Index Pixels, Index X, bool Checked>
 struct Tile {
   // Adds so many taps of one step. `first` is the input pixel that the first of both links to.
   template <Index Step, Index Taps>
-  HONE_INLINE static void add_taps(Sums (&sums)[Pixels], const Input* line, Index first,
+  HONE_INLINE static void add_taps(Sums (*bundles)[Pixels], const Input* line, Index first,
                                    const Weight* weights, const Parameters& parameters) {
     line += first * IN_PITCH;
     // Or the compiler would keep each pixel's address on the stack, and its value from step to
     // step.
     __asm__ volatile("" : "+r"(line));
+#if HELD_INPUTS > 0
+    DepthwiseRow<Pixels, Taps, Checked>::add(bundles, line, first, weights, kBundleWords,
+                                             parameters);
+#else
+    Sums(&sums)[Pixels] = *bundles;
     Words held[Taps];
     HONE_UNROLL for (Index tap = 0; tap < Taps; ++tap) held[tap] =
         load_weights(weights + tap * kLanes);
@@ -136,9 +142,10 @@ struct Tile {
         }
       }
     }
+#endif
   }
 
-  HONE_INLINE static void add_row(Sums (&sums)[Pixels], const Input* line, Index x,
+  HONE_INLINE static void add_row(Sums (*sums)[Pixels], const Input* line, Index x,
                                   const Weight* weights, const Parameters& parameters) {
     const auto add_steps = [&](Index tap, auto taps) HONE_INLINED {
       count_to<kGroupWords>([&](auto step) HONE_INLINED {
@@ -191,10 +198,11 @@ struct Tile {
         claim_next<Pixels>(output, line_number * OUT_W + x, panel);
       Sums sums[kVectors][Pixels] = {};
 #pragma GCC unroll kUnroll
-      for (Index row = 0; row < kTapRows; ++row) {
-        if (!line.reads(row)) continue;
-        HONE_UNROLL for (Index v = 0; v < kVectors; ++v) {
-          add_row(sums[v],
+      for (Index count = 0; count < kTapRows; ++count) {
+        const Index row = kSureRow > 0 ? (count + kSureRow) % kTapRows : count;
+        if (row != kSureRow && !line.reads(row)) continue;
+        HONE_UNROLL for (Index v = 0; v < kVectors; v += kJoined) {
+          add_row(sums + v,
                   input + line.source(row) * IN_W * IN_PITCH + Bundle::numbered(first + v).input, x,
                   weights + (first + v) * kBundleWords + row * kGroupWords * FILTER_W * kLanes,
                   *output.parameters);

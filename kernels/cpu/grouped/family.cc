@@ -13,6 +13,8 @@ constexpr int64_t kMostGroupIn = 16;  // Each is a shuffle of its own in the cod
 constexpr int64_t kMostGroupOut = 16;
 constexpr int64_t kMostHeldTaps = 7;
 constexpr int64_t kHeldOfLongFilter = 4;
+constexpr int64_t kInputsHeldOnArm = 8;
+constexpr int64_t kMostStepOnArm = 8;
 
 // A convolution as device.cc sees it.
 struct GroupedPlan : Lines {
@@ -22,6 +24,11 @@ struct GroupedPlan : Lines {
         held_taps(conv.transposed                 ? 1
                   : width.filter <= kMostHeldTaps ? width.filter
                                                   : kHeldOfLongFilter),
+        held_inputs(isa_named(target.isa).architecture == Architecture::aarch64 &&
+                            !conv.transposed && group_in * group_out == 1 && conv.groups >= lanes &&
+                            std::max(width.dilation, width.stride) <= kMostStepOnArm
+                        ? kInputsHeldOnArm
+                        : 0),
         bundle_groups(std::clamp<int64_t>(lanes / group_out, 1, conv.groups)),
         bundles(ceil_div(conv.groups, bundle_groups) * ceil_div(group_out, lanes)),
         arithmetic(arithmetic_of(workload, target)),
@@ -31,7 +38,9 @@ struct GroupedPlan : Lines {
                .lines = conv.out(height),
                .columns = bundles * lanes,
                .macs = workload.macs(),
-               .most_vectors = group_words == 1 && is_float(workload.dtype.input) ? 4 : 1,
+               .most_vectors = group_words == 1 && is_float(workload.dtype.input) ? 4
+                               : joins_bundles(workload)                          ? 2
+                                                                                  : 1,
                .most_prefetch = conv.transposed ? kNothing : kNextTile,
                .holds_vectors = false},
               target, arithmetic) {}
@@ -39,8 +48,12 @@ struct GroupedPlan : Lines {
   Arithmetic arithmetic_of(const Workload& workload, const Target& target) const {
     Arithmetic plain =
         Arithmetic::plain(workload, isa_named(target.isa), group_in % 2 == 0 ? 2 : 1);
-    plain.spare_registers += held_taps - 1;
+    plain.spare_registers += held_taps - 1 + held_inputs;
     return plain;
+  }
+
+  bool joins_bundles(const Workload& workload) const {
+    return held_inputs > 0 && !is_float(workload.dtype.input) && conv.groups % lanes == 0;
   }
 
   // The instructions that fetch and spread the inputs of one multiply-add.
@@ -56,6 +69,7 @@ struct GroupedPlan : Lines {
 
   int64_t lanes;
   int64_t held_taps;
+  int64_t held_inputs;  // It is 0 unless arm_depthwise.h serves.
   int64_t bundle_groups;
   int64_t bundles;
   Arithmetic arithmetic;
@@ -100,7 +114,9 @@ class GroupedFamily : public ProductFamily {
     const bool crowds_cache = plan.group_words == 1 && plan.lanes >= 8 &&
                               plan.conv.input_pitch() % (16 * plan.lanes) == 0;
     // Two vectors of AVX2 read a whole cache line. Others are left to the search.
-    const int64_t most_vectors = is_wide && crowds_cache ? 4 : plan.lanes == 8 ? 2 : 1;
+    const int64_t most_vectors = is_wide && crowds_cache                           ? 4
+                                 : plan.lanes == 8 || plan.joins_bundles(workload) ? 2
+                                                                                   : 1;
     const int64_t most_rows = !streams ? kMostRows : plan.lanes == 8 ? 3 : 7;
     for (Tiling tiling : plan.tiler.candidates(0, most_rows)) {
       if (tiling.vectors_per_tile > most_vectors) continue;
@@ -128,8 +144,11 @@ class GroupedFamily : public ProductFamily {
       const double crowding = crowds_cache && plan.held_taps <= 3
                                   ? 1 + 0.3 / static_cast<double>(tiling.vectors_per_tile)
                                   : 1;
+      const double joining =
+          plan.joins_bundles(workload) && tiling.vectors_per_tile == 2 ? 0.75 : 1;
       guesses.push_back({config, plan.tiler.cycles_per_step(tiling) * steps_per_tile * loading *
-                                         crowding * (tiling.column_threads > 1 ? 1.05 : 1) +
+                                         joining * crowding *
+                                         (tiling.column_threads > 1 ? 1.05 : 1) +
                                      fork_cycles(tiling) + transpose_cycles(workload, tiling)});
     }
     guesses = fastest(guesses, 3);
@@ -151,7 +170,9 @@ class GroupedFamily : public ProductFamily {
          .arithmetic = plan.arithmetic,
          .tiling = tiling,
          .tasks = plan.tiler.tasks(tiling),
-         .constants = {{"HELD_TAPS", plan.held_taps}, {"ROWS_OUTER", rows_are_outer(config)}},
+         .constants = {{"HELD_TAPS", plan.held_taps},
+                       {"HELD_INPUTS", plan.held_inputs},
+                       {"ROWS_OUTER", rows_are_outer(config)}},
          .weight_words = plan.bundles * plan.conv.taps() * plan.group_words * plan.lanes});
   }
 };

@@ -11,7 +11,7 @@ namespace {
 constexpr bool kSumsInShorts = SUMS_IN_SHORTS != 0 && HONE_X86_BITS > 0;
 constexpr Index kRun = kSumsInShorts ? min(BLOCK, 32) : BLOCK;
 
-HONE_INLINE Uints dot(Uints weights, Uints inputs, Uints sum) {
+[[maybe_unused]] HONE_INLINE Uints dot(Uints weights, Uints inputs, Uints sum) {
 #if SUMS_IN_SHORTS && HONE_X86_BITS > 0
   Uints pairs;
   __asm__("vpmaddubsw %3, %2, %1\n\tvpaddw %1, %0, %0"
@@ -54,18 +54,55 @@ struct IntegerTile {
       }
     }
 #endif
-    HONE_UNROLL for (Index operand = 0; kPaired < Rows && operand < 8 / PER_OPERAND; ++operand) {
+#if HONE_NEON
+    add_by_lane(rows, at, words);
+#else
+    HONE_UNROLL for (Index operand = 0; operand < 8 / PER_OPERAND; ++operand) {
       Uints weights[kVectors];
       HONE_UNROLL for (Index v = 0; v < kVectors; ++v) weights[v] =
           field_of(words[operand / kFields][v], operand % kFields);
-      HONE_UNROLL for (Index row = kPaired; row < Rows; ++row) {
+      HONE_UNROLL for (Index row = 0; row < Rows; ++row) {
         const Uints inputs =
             splat(read(reinterpret_cast<const Uint*>(rows[row].values + at) + operand));
         HONE_UNROLL for (Index v = 0; v < kVectors; ++v) sums[row][v] =
             dot(weights[v], inputs, sums[row][v]);
       }
     }
+#endif
   }
+
+#if HONE_NEON
+  // One load gives a row its eight inputs. Pairs of int16 are packed with their halves apart.
+  HONE_INLINE void add_by_lane(const Row* rows, Index at, const Uints (*words)[kVectors]) {
+    Uints inputs[Rows];
+    HONE_UNROLL for (Index row = kPaired; row < Rows; ++row) inputs[row] =
+        neon::load_unpaired<Uints, 32 / PER_OPERAND>(rows[row].values + at);
+    Uints loaded[kVectors] = {};
+    constexpr Index kOperands = kPaired == Rows ? 0 : 8 / PER_OPERAND;
+    count_to<kOperands>([&](auto operand) HONE_INLINED {
+      constexpr Index kLane = decltype(operand)::kValue;
+      Uints weights[kVectors];
+      HONE_UNROLL for (Index v = 0; kLane % kFields == 0 && v < kVectors; ++v) loaded[v] =
+          neon::load_unpaired<Uints>(&words[kLane / kFields][v]);
+      HONE_UNROLL for (Index v = 0; v < kVectors; ++v) weights[v] =
+          field_of(loaded[v], kLane % kFields);
+      // An in-order core would wait for each, if GCC unpacked it just before its use.
+      HONE_UNROLL for (Index v = 0; v < kVectors; ++v) __asm__ volatile("" : "+w"(weights[v]));
+      count_to<4 / PER_OPERAND>([&](auto part) HONE_INLINED {
+        for_each([&](Index row, Index v) HONE_INLINED {
+          if (row < kPaired) return;
+          Uints& sum = sums[row][v];
+          if constexpr (PER_OPERAND == 2) {
+            sum = neon::multiply_shorts_lane<kLane, decltype(part)::kValue>(inputs[row], weights[v],
+                                                                            sum);
+          } else {
+            sum = neon::dot_bytes_lane<kLane>(inputs[row], weights[v], sum);
+          }
+        });
+      });
+    });
+  }
+#endif
 
   HONE_INLINE Uints settled(Index row, Index v) const {
     if constexpr (kSumsInShorts) return widened_pairs(sums[row][v]);

@@ -74,6 +74,10 @@ HONE_INLINE Uints field_of(Uints words, Index field) {
   constexpr Uint kMask = kLargest * (PER_OPERAND == 4   ? 0x01010101
                                      : PER_OPERAND == 2 ? 0x00010001
                                                         : 1);
+#if HONE_NEON
+  // A shift of each byte needs no mask.
+  if (PER_OPERAND == 4 && kFields == 2 && field == 1) return as<Uints>(as<Bytes<16>>(words) >> 4);
+#endif
   return kFields == 1 ? words : words >> static_cast<Uint>(field * BITS) & kMask;
 }
 
@@ -132,6 +136,9 @@ void pack_block(void* const* arguments, Index first, Index number, Block& block)
                                                               i / PER_OPERAND * BITS);
         if constexpr (ROUNDING == kAsAWhole) sum += weight;
       }
+#if HONE_NEON
+      if constexpr (PER_OPERAND == 2) packed = neon::halves_apart(packed);
+#endif
       block.words[word][v] = packed;
     }
 #if ROUNDING == 2

@@ -55,6 +55,7 @@ HONE_INLINE Uints filter_units(const Given* weights, Index group, Index first, I
                  pack_words(K - step * kPerWord, channel, parameters, unit));
     }
     finish_columns(panel, width, place, channel, parameters);
+    pair_steps(panel + place, width, kSteps);
   }
 }
 

@@ -138,15 +138,17 @@ class RangedFamily final : public ProductFamily {
         .take(matrices * panel_rows * round_up(plan.columns(), lanes) *
               plan.arithmetic.weight_bytes);
     Constants constants = plan.constants(workload, target, plan.arithmetic);
-    constants.insert({{"N", plan.columns()},
-                      {"K", plan.depth()},
-                      {"DYNAMIC", is_dynamic},
-                      {"DEPTH_BLOCK", even_depth(plan.steps, number(config, "depth_block"))},
-                      {"COPY_ROW_STRIDE", row_stride},
-                      {"WINDOW_AT", copy_words},
-                      {"PARAMETERS_AT", packed.take(parameter_bytes(workload))},
-                      {"SCRATCH_BYTES", scratch},
-                      {"SCRATCH_AT", workspace.take(scratch * number(config, "threads"))}});
+    constants.insert(
+        {{"N", plan.columns()},
+         {"K", plan.depth()},
+         {"DYNAMIC", is_dynamic},
+         {"DEPTH_BLOCK", even_depth(plan.steps, number(config, "depth_block"))},
+         {"COPY_ROW_STRIDE", row_stride},
+         {"INTERLEAVE", plan.arithmetic.interleaving(isa_named(target.isa)).value_or(0)},
+         {"WINDOW_AT", copy_words},
+         {"PARAMETERS_AT", packed.take(parameter_bytes(workload))},
+         {"SCRATCH_BYTES", scratch},
+         {"SCRATCH_AT", workspace.take(scratch * number(config, "threads"))}});
     add_weight_pitches(workload, plan, constants);
     const TaskGrid tasks = add_row_tasks(plan.rows, config, constants);
     Program program{.code = code_of("kernels/cpu/ranged/device.cc", std::move(constants),

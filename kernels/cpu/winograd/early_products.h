@@ -62,7 +62,7 @@ HONE_INLINE void pack_filters(const Given* weights, Weight* packed, const Parame
       convert(value[0], words);
       store(packed + weights_at(panel, line * kSpanW + j) +
                 (earlier * kSteps + step) * panel.width() + column,
-            words);
+            as<Words>(for_panel(as<Uints>(words))));
     }
   }
 }

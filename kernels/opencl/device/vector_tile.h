@@ -11,8 +11,25 @@
 //            +--------+ +-----------+
 //
 // With USE_LOCAL_MEMORY, the items that share a panel first copy CHUNK of its steps there. A row in
-// the padding reads a run of zeros. Rows and panels past the end repeat the last one.
+// the padding reads a run of zeros. Rows and panels past the end repeat the last one. With
+// WEIGHTS_IN_IMAGE the panel comes through the texture unit, which has a cache of its own.
 #pragma once
+
+#if WEIGHTS_IN_IMAGE
+#define AND_IMAGE_PARAMETER , __read_only image1d_buffer_t image
+#define AND_IMAGE , image
+#else
+#define AND_IMAGE_PARAMETER
+#define AND_IMAGE
+#endif
+
+// The host sets HAS_HALVES from the device's extensions.
+#if HALF_CHAIN > 0 && PER_WORD == 2 && HAS_HALVES
+#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+#define SUMS_IN_HALVES 1
+#else
+#define SUMS_IN_HALVES 0
+#endif
 
 #define PASTE(a, b) a##b
 #define OF_WIDTH(name, width) PASTE(name, width)
@@ -45,6 +62,11 @@ typedef struct {
 typedef struct {
   Sums sums[ROWS_PER_THREAD][VECTORS_PER_THREAD];
   Sum inputs[ROWS_PER_THREAD];
+#if SUMS_IN_HALVES
+  // A word has two sums in f16, of a column's even and of its odd products.
+  Words halves[ROWS_PER_THREAD][VECTORS_PER_THREAD];
+  int products;  // Each of them has so many.
+#endif
 } Tile;
 
 INLINE Block open_block(GLOBAL const Word* weights, bool along_rows) {
@@ -96,16 +118,56 @@ INLINE Sums dot_vector(Word a, Words b, Sums sums) {
 #endif
 }
 
-#if USE_LOCAL_MEMORY
-#define PANEL_SPACE LOCAL
-#else
-#define PANEL_SPACE GLOBAL
+#if SUMS_IN_HALVES
+INLINE Words multiply_halves(Word a, Words b, Words sums) {
+  Word weights[VECTOR_WIDTH];
+  Word lanes[VECTOR_WIDTH];
+  WIDE(vstore)(b, 0, weights);
+  WIDE(vstore)(sums, 0, lanes);
+  UNROLL_ALL for (int i = 0; i < VECTOR_WIDTH; ++i) lanes[i] =
+      as_uint(fma(as_half2(a), as_half2(weights[i]), as_half2(lanes[i])));
+  return WIDE(vload)(0, lanes);
+}
+
+// Moves the sums in f16 to the floats.
+INLINE void widen_sums(Tile* tile) {
+  UNROLL_ALL for (int i = 0; i < ROWS_PER_THREAD; ++i) {
+    UNROLL_ALL for (int j = 0; j < VECTORS_PER_THREAD; ++j) {
+      tile->sums[i][j] += low_halves(tile->halves[i][j]) + low_halves(tile->halves[i][j] >> 16);
+      tile->halves[i][j] = 0;
+    }
+  }
+  tile->products = 0;
+}
 #endif
 
+#if WEIGHTS_IN_IMAGE
+typedef Index Panel;  // It counts words.
+#elif USE_LOCAL_MEMORY
+typedef LOCAL const Word* Panel;
+#else
+typedef GLOBAL const Word* Panel;
+#endif
+
+INLINE Words load_vector(int number, Panel panel AND_IMAGE_PARAMETER) {
+#if WEIGHTS_IN_IMAGE
+  Word words[VECTOR_WIDTH];
+  UNROLL_ALL for (int i = 0; i < VECTOR_WIDTH / 4; ++i)
+      vstore4(read_imageui(image, (int)(panel >> 2) + number * (VECTOR_WIDTH / 4) + i), i, words);
+  return WIDE(vload)(0, words);
+#else
+  return WIDE(vload)(number, panel);
+#endif
+}
+
 // Adds the steps from `begin` to `end` of each row. `panel` points at the first of them.
-INLINE void add_steps(Tile* tile, GLOBAL const Word* const* rows, PANEL_SPACE const Word* panel,
-                      Index begin, Index end, bool sums_inputs) {
+INLINE void add_steps(Tile* tile, GLOBAL const Word* const* rows, Panel panel, Index begin,
+                      Index end, bool sums_inputs AND_IMAGE_PARAMETER) {
   UNROLL_BY(UNROLL) for (Index word = begin; word < end; word += LOAD_WORDS) {
+#if SUMS_IN_HALVES
+    if (tile->products + LOAD_WORDS > HALF_CHAIN) widen_sums(tile);
+    tile->products += LOAD_WORDS;
+#endif
     Word a[ROWS_PER_THREAD][4];
     UNROLL_ALL for (int i = 0; i < ROWS_PER_THREAD; ++i) {
       if (LOAD_WORDS == 1) a[i][0] = rows[i][word];
@@ -113,10 +175,16 @@ INLINE void add_steps(Tile* tile, GLOBAL const Word* const* rows, PANEL_SPACE co
     }
     UNROLL_ALL for (int step = 0; step < LOAD_WORDS; ++step, panel += PANEL_COLUMNS) {
       Words b[VECTORS_PER_THREAD];
-      UNROLL_ALL for (int j = 0; j < VECTORS_PER_THREAD; ++j) b[j] = WIDE(vload)(j, panel);
+      UNROLL_ALL for (int j = 0; j < VECTORS_PER_THREAD; ++j) b[j] =
+          load_vector(j, panel AND_IMAGE);
       UNROLL_ALL for (int i = 0; i < ROWS_PER_THREAD; ++i) {
-        UNROLL_ALL for (int j = 0; j < VECTORS_PER_THREAD; ++j) tile->sums[i][j] =
-            dot_vector(a[i][step], b[j], tile->sums[i][j]);
+        UNROLL_ALL for (int j = 0; j < VECTORS_PER_THREAD; ++j) {
+#if SUMS_IN_HALVES
+          tile->halves[i][j] = multiply_halves(a[i][step], b[j], tile->halves[i][j]);
+#else
+          tile->sums[i][j] = dot_vector(a[i][step], b[j], tile->sums[i][j]);
+#endif
+        }
 #if HAS_ARM_DOT && PER_WORD == 4
         if (sums_inputs || FLIPS_WEIGHTS)
           tile->inputs[i] = dot_alike(a[i][step], ONES, tile->inputs[i]);
@@ -130,21 +198,25 @@ INLINE void add_steps(Tile* tile, GLOBAL const Word* const* rows, PANEL_SPACE co
 
 // `staged` has CHUNK steps of each of the group's panels.
 INLINE void multiply_tile(Tile* tile, const Block* block, GLOBAL const Word* input,
-                          GLOBAL const Word* zeros, LOCAL Word* staged, bool sums_inputs) {
+                          GLOBAL const Word* zeros, LOCAL Word* staged,
+                          bool sums_inputs AND_IMAGE_PARAMETER) {
   Row rows[ROWS_PER_THREAD];
   UNROLL_ALL for (int i = 0; i < ROWS_PER_THREAD; ++i) {
     const Index row = block->first_row + block->row + i;
     rows[i] = row_of(&block->part, ROWS % BLOCK_ROWS == 0 ? row : least(row, ROWS - 1));
     tile->inputs[i] = 0;
     UNROLL_ALL for (int j = 0; j < VECTORS_PER_THREAD; ++j) tile->sums[i][j] = 0;
+#if SUMS_IN_HALVES
+    UNROLL_ALL for (int j = 0; j < VECTORS_PER_THREAD; ++j) tile->halves[i][j] = 0;
+    tile->products = 0;
+#endif
   }
   const Index column = least(block->first_column + block->column, (PANELS - 1) * PANEL_COLUMNS);
   const Index begin = block->split * SPLIT_WORDS;
   const Index end = least(begin + SPLIT_WORDS, GROUP_WORDS);
   UNROLL_BY(1) for (Index at = 0; at < block->part.steps; at += GROUP_WORDS) {
     const Step step = step_of(&block->part, at);
-    GLOBAL const Word* panel =
-        block->weights + column_at(&block->part, column) + step.weight * PANEL_COLUMNS;
+    const Index panel = column_at(&block->part, column) + step.weight * PANEL_COLUMNS;
     GLOBAL const Word* from[ROWS_PER_THREAD];
     UNROLL_ALL for (int i = 0; i < ROWS_PER_THREAD; ++i) from[i] =
         reads(&rows[i], &step) ? input + (rows[i].at + step.input) : zeros;
@@ -155,14 +227,20 @@ INLINE void multiply_tile(Tile* tile, const Block* block, GLOBAL const Word* inp
       synchronise();
       for (int i = block->row / ROWS_PER_THREAD; i < (last - word) * VECTORS_PER_THREAD;
            i += ROW_THREADS)
-        WIDE(vstore)(WIDE(vload)(i, panel + word * PANEL_COLUMNS), i, own);
+        WIDE(vstore)(WIDE(vload)(i, block->weights + (panel + word * PANEL_COLUMNS)), i, own);
       synchronise();
       add_steps(tile, from, own, word, last, sums_inputs);
     }
+#elif WEIGHTS_IN_IMAGE
+    add_steps(tile, from, panel + begin * PANEL_COLUMNS, begin, end, sums_inputs, image);
 #else
-    add_steps(tile, from, panel + begin * PANEL_COLUMNS, begin, end, sums_inputs);
+    add_steps(tile, from, block->weights + (panel + begin * PANEL_COLUMNS), begin, end,
+              sums_inputs);
 #endif
   }
+#if SUMS_IN_HALVES
+  widen_sums(tile);
+#endif
 }
 
 // A row of the tile as single values.

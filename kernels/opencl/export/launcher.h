@@ -27,6 +27,18 @@ struct Calls {
                        kNone, kNone);
   }
   int flush() const { return HONE_OPENCL(int, clFlush, queue); }
+  void* make_image(const ImageFormat& format, const ImageDescription& description,
+                   int& status) const {
+    constexpr unsigned kKernelContext = 0x1193;
+    constexpr uint64_t kReadOnly = 4;
+    void* context = nullptr;
+    HONE_OPENCL(int, clGetKernelInfo, kernel, kKernelContext, sizeof context,
+                static_cast<void*>(&context), kNone);
+    return HONE_OPENCL(void*, clCreateImage, context, kReadOnly, &format, &description, kNone,
+                       &status);
+  }
+  static int retain(void* memory) { return HONE_OPENCL(int, clRetainMemObject, memory); }
+  static void release(void* memory) { HONE_OPENCL(int, clReleaseMemObject, memory); }
 
   void* kernel;
   void* queue;
@@ -38,6 +50,7 @@ struct Loaded {
   void* program = nullptr;
   const hone_launch::Step* steps = nullptr;
   void* kernels[kMostSteps] = {};
+  mutable Image images[kMostSteps] = {};
   // A kernel's arguments are its state, so only one thread at a time may launch it.
   mutable pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 };
@@ -59,7 +72,7 @@ class Call {
     for (int i = first; status_ == 0 && i < end; ++i) {
       const Calls calls{loaded_->kernels[i], queue_};
       int argument = 0;
-      status_ = set_arguments(calls, loaded_->steps[i], buffers, argument);
+      status_ = set_arguments(calls, loaded_->steps[i], buffers, loaded_->images[i], argument);
       if (status_ == 0) status_ = enqueue(calls, loaded_->steps[i]);
     }
   }
@@ -85,6 +98,7 @@ class Call {
 template <class Kernel>
 int destroy(Kernel* kernel) {
   if (kernel == nullptr) return 0;
+  for (Image& image : kernel->images) release<Calls>(image);
   for (void* each : kernel->kernels) {
     if (each != nullptr) HONE_OPENCL(int, clReleaseKernel, each);
   }

@@ -13,13 +13,15 @@
 // Last, since it needs a Block.
 #include "kernels/gpu/device/rows.h"
 
-KERNEL(THREADS) multiply(GLOBAL const Word* input, GLOBAL const Word* weights, OUTPUT_PARAMETERS) {
+KERNEL(THREADS)
+multiply(GLOBAL const Word* input, GLOBAL const Word* weights,
+         OUTPUT_PARAMETERS AND_IMAGE_PARAMETER) {
   SHARED_WORDS(staged, STAGED_WORDS);
   const Block block = open_block(weights, OUTPUT_CHANNELS_FIRST);
   if (is_idle(&block)) return;
   Tile tile;
   multiply_tile(&tile, &block, input + INPUT_AT, weights + ZEROS_AT, staged,
-                wants_input_sums(packed));
+                wants_input_sums(packed) AND_IMAGE);
   const Output output = open_output(OUTPUT_ARGUMENTS);
   UNROLL_ROWS for (int i = 0; i < ROWS_PER_THREAD; ++i) {
     Sum sums[PANEL_COLUMNS];

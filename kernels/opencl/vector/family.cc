@@ -19,8 +19,11 @@ class VectorFamily : public gpu::ImplicitGemm {
   std::unique_ptr<gpu::Multiplier> multiplier(const gpu::Matrices& matrices,
                                               const Workload& workload,
                                               const Target& target) const override {
+    const bool has_halves = element_bytes(workload.dtype.input) == 2 && !widens_first(target);
     return std::make_unique<VectorTiles>(
-        matrices, target, element_bytes(workload.dtype.input) == 2 && !widens_first(target));
+        matrices, target,
+        VectorOperands{has_halves, has_halves && workload.dtype.has_half_sums,
+                       workload.weights == Weights::constant && target.isa != "cpu"});
   }
 
  private:

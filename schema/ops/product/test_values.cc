@@ -61,9 +61,21 @@ class TestValueMaker {
       for (double& value : workload_.dtype.is_tf32 ? std::span(values_[role]) : std::span<double>())
         value = std::bit_cast<float>(std::bit_cast<uint32_t>(static_cast<float>(value)) | 1);
     }
+    if (workload_.dtype.has_half_sums) make_exact_in_halves(reach);
     fill(Role::bias, -1, 1);
     fill(Role::residual, -1, 1);
     fill(Role::factors, 0.5, 1.5);
+  }
+
+  // The factors get so few digits that f16 holds every sum of kHalfChain products exactly. So a
+  // misplaced term shows as sharply as with f32 sums. Hard inputs then test the roundings.
+  void make_exact_in_halves(double reach) {
+    constexpr int64_t kInputSteps = 4;
+    constexpr int64_t kWeightSteps = 2048 / kHalfChain / kInputSteps;
+    const double step = std::exp2(std::ceil(std::log2(reach / kWeightSteps)));
+    for (double& value : values_[Role::input])
+      value = std::round(value * kInputSteps) / kInputSteps;
+    for (double& value : values_[Role::weights]) value = std::round(value / step) * step;
   }
 
   // Over their whole range, which is where an instruction that saturates shows.
