@@ -1,7 +1,6 @@
 #include "store/log_flusher.h"
 
-#include <fcntl.h>
-#include <unistd.h>
+#include <sqlite3.h>
 
 #include <cerrno>
 #include <system_error>
@@ -10,11 +9,23 @@
 
 namespace hone {
 
-// SQLite locks no part of the log, so closing this descriptor releases nothing.
-LogFlusher::LogFlusher(const Path& database)
-    : path_(database.string() + "-wal"), log_(open(path_.c_str(), O_RDONLY | O_CLOEXEC)) {
-  if (!log_) fail_errno("cannot open " + path_.string());
-  flush_to_disk(path_.parent_path());
+// The log is opened a second time, through the connection's VFS. SQLite locks no part of it, so
+// closing this releases nothing. With SQLITE_OPEN_CREATE, the first flush covers the folder too.
+LogFlusher::LogFlusher(const sql::Connection& connection)
+    : path_(sqlite3_filename_wal(sqlite3_db_filename(connection.handle(), "main"))),
+      log_(nullptr, [](sqlite3_file* file) {
+        if (file->pMethods != nullptr) file->pMethods->xClose(file);
+        sqlite3_free(file);
+      }) {
+  sqlite3_vfs* vfs = nullptr;
+  sqlite3_file_control(connection.handle(), "main", SQLITE_FCNTL_VFS_POINTER,
+                       static_cast<void*>(&vfs));
+  log_.reset(static_cast<sqlite3_file*>(sqlite3_malloc(vfs->szOsFile)));
+  if (!log_) throw std::bad_alloc();
+  int given = 0;
+  if (vfs->xOpen(vfs, path_, log_.get(),
+                 SQLITE_OPEN_WAL | SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, &given) != SQLITE_OK)
+    fail_errno(fmt::format("cannot open {}", path_));
 }
 
 void LogFlusher::flush() {
@@ -22,11 +33,12 @@ void LogFlusher::flush() {
   const std::lock_guard lock(mutex_);
   if (error_ == 0 && flushed_ < own) {
     flushed_ = asked_;
-    if (fdatasync(log_.get()) != 0) error_ = errno;
+    if (log_->pMethods->xSync(log_.get(), SQLITE_SYNC_NORMAL) != SQLITE_OK)
+      error_ = errno != 0 ? errno : EIO;
   }
   if (error_ != 0) {
     fail(ErrorKind::unavailable, "cannot write {}: {}; mend that, and start the server again",
-         path_.string(), std::generic_category().message(error_));
+         path_, std::generic_category().message(error_));
   }
 }
 

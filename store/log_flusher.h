@@ -5,23 +5,25 @@
 #include <atomic>
 #include <mutex>
 
-#include "base/files.h"
+#include "store/sqlite.h"
+
+struct sqlite3_file;
 
 namespace hone {
 
 // It is thread-safe.
 class LogFlusher {
  public:
-  // The database is open, and in WAL mode.
-  explicit LogFlusher(const Path& database);
+  // The database is in WAL mode, and `connection` must outlive this.
+  explicit LogFlusher(const sql::Connection& connection);
 
   // Returns once all earlier commits are on disk. After one failure it always throws, since Linux
   // may have dropped what it could not write.
   void flush();
 
  private:
-  Path path_;
-  Descriptor log_;
+  const char* path_;
+  std::unique_ptr<sqlite3_file, void (*)(sqlite3_file*)> log_;
   std::atomic<uint64_t> asked_ = 0;
   std::mutex mutex_;
   uint64_t flushed_ = 0;

@@ -60,6 +60,8 @@ class Connection {
   // A writable copy of one moment of the database, in a temporary file that goes with it.
   Connection private_copy() const;
 
+  sqlite3* handle() const { return handle_.get(); }
+
   Rows query(std::string_view sql, const std::vector<Value>& parameters = {}) const;
   // The first column of the first row, which must exist.
   int64_t scalar(std::string_view sql, const std::vector<Value>& parameters = {}) const;

@@ -70,9 +70,7 @@ std::unique_ptr<LogFlusher> Store::defer_flushing() {
   if (first_text(connection().query("PRAGMA journal_mode")) != "wal") return nullptr;
   connection().script(
       "PRAGMA synchronous = NORMAL; SELECT 1 FROM jobs LIMIT 1;");  // The query makes the log.
-  sql::Rows file = connection().query("SELECT file FROM pragma_database_list WHERE name = 'main'");
-  file.next();
-  return std::make_unique<LogFlusher>(file.text());
+  return std::make_unique<LogFlusher>(connection());
 }
 
 void Store::settle() {

@@ -67,7 +67,10 @@ foreach(name IN ITEMS cuda_model custom dashboard decoder model package provider
 endforeach()
 
 add_test(NAME Soak.Short COMMAND hone-soak --kills 12)
-set_tests_properties(Soak.Short PROPERTIES ${settings})
+add_test(NAME PowerCuts.Short COMMAND hone-power-cuts --cuts 200 --seed 1)
+add_test(NAME PowerCuts.ALyingDiskIsFoundOut COMMAND hone-power-cuts --cuts 200 --seed 1 --lying-disk)
+set_tests_properties(Soak.Short PowerCuts.Short PowerCuts.ALyingDiskIsFoundOut PROPERTIES ${settings})
+set_tests_properties(PowerCuts.ALyingDiskIsFoundOut PROPERTIES PASS_REGULAR_EXPRESSION "after cut [0-9]+, ")
 
 # Compiled in every build, so that they keep up with the parsers.
 add_executable(hone-fuzz-seeds fuzz/seeds.cc)

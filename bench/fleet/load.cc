@@ -1,4 +1,6 @@
 // hone-bench-load: a large fleet and many queries on one server. docs/server.md has the method.
+#include <ctime>
+
 #include "base/clock.h"
 #include "base/command_line.h"
 #include "base/signals.h"
@@ -30,20 +32,29 @@ void measure(const char* what, const Site& site, const MadeUpFleet* fleet,
   throw_if_stopped();
   const size_t before = fleet == nullptr ? 0 : fleet->acknowledged().size();
   const double start = steady_seconds();
+  const double server_start = site.cpu_seconds();
+  const std::clock_t own_start = std::clock();
   std::vector<double> waits;
   if (queries.rate > 0) waits = ask_steadily(site.endpoint(TokenRole::read), requests, queries);
   sleep_seconds(start + queries.seconds - steady_seconds());
   const double taken = steady_seconds() - start;
+  const double server_cores = (site.cpu_seconds() - server_start) / taken;
+  const double own_cores = static_cast<double>(std::clock() - own_start) / CLOCKS_PER_SEC / taken;
+  const double results =
+      fleet == nullptr ? 0 : static_cast<double>(fleet->acknowledged().size() - before) / taken;
   fmt::print("{}:", what);
-  if (fleet != nullptr)
-    fmt::print(" {:.0f} results/s stored;",
-               static_cast<double>(fleet->acknowledged().size() - before) / taken);
+  if (fleet != nullptr) fmt::print(" {:.0f} results/s stored;", results);
   if (!waits.empty()) {
     fmt::print(" {:.0f} queries/s, {} a call, median {:.2f} ms, p99 {:.1f} ms;",
                static_cast<double>(waits.size()) * queries.batch / taken, queries.batch,
                1000 * waits[waits.size() / 2], 1000 * waits[waits.size() * 99 / 100]);
   }
-  fmt::print(" the server's peak is {} MB\n", site.peak_memory() / 1'000'000);
+  if (fleet == nullptr || waits.empty()) {
+    fmt::print(" {:.0f} us of the server's CPU for each;",
+               1e6 * server_cores / (results + static_cast<double>(waits.size()) / taken));
+  }
+  fmt::print(" the server takes {:.2f} cores and the load {:.2f}; the server's peak is {} MB\n",
+             server_cores, own_cores, site.peak_memory() / 1'000'000);
   std::fflush(stdout);
 }
 

@@ -1,6 +1,7 @@
 #include "bench/fleet/site.h"
 
 #include <csignal>
+#include <ctime>
 
 #include "base/clock.h"
 #include "schema/rpc/channel.h"
@@ -40,6 +41,14 @@ Endpoint Site::endpoint(TokenRole role) const {
 int64_t Site::peak_memory() const {
   const std::string status = read_file(fmt::format("/proc/{}/status", server_->id()), 1 << 16);
   return 1024 * parse_integer(split_words(field_of(status, "VmHWM")).at(0)).value_or(0);
+}
+
+double Site::cpu_seconds() const {
+  clockid_t clock = 0;
+  timespec time{};
+  if (clock_getcpuclockid(server_->id(), &clock) != 0 || clock_gettime(clock, &time) != 0)
+    fail("the server has gone: {}", contents(log_, 1 << 20));
+  return static_cast<double>(time.tv_sec) + 1e-9 * static_cast<double>(time.tv_nsec);
 }
 
 void Site::insist(

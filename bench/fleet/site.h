@@ -25,6 +25,7 @@ class Site {
   int port() const { return port_; }
   Endpoint endpoint(TokenRole role) const;
   int64_t peak_memory() const;
+  double cpu_seconds() const;
 
   // These call until the server answers.
   int64_t submit(const JobRequest& request) const;

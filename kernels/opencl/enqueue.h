@@ -14,6 +14,7 @@ constexpr int kPartAlignment = 512;
 struct Image {
   void* buffer = nullptr;
   void* image = nullptr;
+  int start = 0;  // The buffer begins at this texel, which the kernel gets after the image.
 };
 
 // These are a cl_image_format and a cl_image_desc, for a buffer of texels with four words.
@@ -31,12 +32,12 @@ struct ImageDescription {
 // These functions return a cl_int. `calls` makes the driver's calls on one kernel and one queue:
 //
 //   set_argument(index, bytes, value), enqueue_range(axes, first, count, group), flush()
-//   make_image(format, description, status), and the static retain(memory) and release(memory)
+//   make_image(format, description, status), and the static retain(memory), release(memory) and
+//   ask(memory, what, eight bytes)
 template <class Calls>
 void release(Image& image) {
-  if (image.image == nullptr) return;
-  Calls::release(image.image);
-  Calls::release(image.buffer);
+  if (image.image != nullptr) Calls::release(image.image);
+  if (image.buffer != nullptr) Calls::release(image.buffer);
   image = {};
 }
 
@@ -49,6 +50,18 @@ int view(Calls& calls, const void* buffer, size_t texels, Image& image) {
   description.buffer = buffer;
   int status = 0;
   image.image = calls.make_image(ImageFormat{}, description, status);
+  constexpr int kInvalidMemory = -38;
+  if (status == kInvalidMemory) {
+    // PoCL makes no image of a sub-buffer. The whole one comes second, since images have a limit.
+    constexpr unsigned kParent = 0x1107;
+    constexpr unsigned kOffset = 0x1108;
+    size_t offset = 0;
+    Calls::ask(buffer, kParent, static_cast<void*>(&description.buffer));
+    Calls::ask(buffer, kOffset, &offset);
+    image.start = static_cast<int>(offset / hone_launch::kTexelBytes);
+    description.sizes[0] += image.start;
+    image.image = calls.make_image(ImageFormat{}, description, status);
+  }
   return status != 0 ? status : Calls::retain(image.buffer = const_cast<void*>(buffer));
 }
 
@@ -64,6 +77,8 @@ int set_arguments(Calls& calls, const hone_launch::Step& step, const void* const
     if (argument.buffer == hone_launch::kLocalMemory) value = nullptr;
     if (argument.texels > 0) {
       if (const int status = view(calls, buffer, argument.texels, image)) return status;
+      if (const int status = calls.set_argument(index + 1, sizeof(int), &image.start))
+        return status;
       value = &image.image;
     }
     if (const int status = calls.set_argument(index, argument.bytes, value)) return status;

@@ -52,6 +52,10 @@ struct Calls {
     return api().clCreateImage(context, CL_MEM_READ_ONLY, &own_format, &own_description, nullptr,
                                &status);
   }
+  static void ask(const void* memory, unsigned what, void* value) {
+    api().clGetMemObjectInfo(static_cast<cl_mem>(const_cast<void*>(memory)), what, sizeof(size_t),
+                             value, nullptr);
+  }
   static int retain(void* memory) { return api().clRetainMemObject(static_cast<cl_mem>(memory)); }
   static void release(void* memory) { api().clReleaseMemObject(static_cast<cl_mem>(memory)); }
 

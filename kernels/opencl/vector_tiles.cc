@@ -117,7 +117,7 @@ std::vector<Guess> VectorTiles::guesses() const {
         guesses.back().cycles *= 1.3;
     }
   }
-  if (operands_.offers_image && width % 4 == 0) {
+  if (operands_.offers_image && width % 4 == 0 && target_.isa != "cpu") {
     // No model says whether the texture unit is faster, so it is the first rival.
     Guess rival = fastest(guesses, 1)[0];
     rival.config["weights_in_image"] = 1;

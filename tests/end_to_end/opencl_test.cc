@@ -2,7 +2,9 @@
 #include "client/import/npy.h"
 #include "kernels/opencl/api.h"
 #include "kernels/opencl/devices.h"
+#include "kernels/space/catalog.h"
 #include "tests/support/arrays.h"
+#include "tests/support/deployment.h"
 #include "tests/support/fleet.h"
 #include "tests/support/token_model.h"
 
@@ -21,6 +23,15 @@ class OnOpenCl : public Fleet {
   Json on_device(Arguments arguments) const {
     arguments.insert(arguments.end(), {"--target", target_, "--json"});
     return hone(arguments).json();
+  }
+  void make_best_an_image(const std::string& workload) const {
+    const Problem problem{parse_workload(workload), opencl::list_devices()[0].target};
+    store_best(path("hone.db"), problem, 0, 1, [&](Finalist& best) {
+      const Catalog catalog(problem.workload, problem.target, "vector");
+      best.candidate =
+          catalog.with_settings(catalog.default_candidate(), {{"weights_in_image", 1}});
+      best.program = catalog.generate(best.candidate);
+    });
   }
 
   std::string target_;
@@ -105,22 +116,44 @@ TEST_F(OnOpenCl, AMaliThatTheLoaderDoesNotKnowGoesBeforePocl) {
   EXPECT_THAT(hone({"doctor"}).out, HasSubstr("opencl-mali-g610-4cu-valhall"));
 }
 
+TEST_F(OnOpenCl, AWholeModelsLibraryCanReadWeightsAsAnImage) {
+  Initializers held = {{"table", {{3, 1}, {1, 2, 3}}},
+                       {"one_row", {{2}, {1, 2}, Element::s64}},
+                       {"w", {{2, 4}, {1, 2, 3, 4, 10, 20, 30, 40}}}};
+  write_file(path("net.onnx"), onnx_model(R"((int64[2] tokens) => (float y) {
+      rows = Gather(table, tokens)
+      row = Reshape(rows, one_row)
+      y = MatMul(row, w) })",
+                                          held, 17));
+  make_best_an_image("gemm m=1 n=4 k=2");
+  const Json made =
+      on_device({"compile", "net.onnx", "--name", "net", "--out", "out", "--time", "0"});
+  EXPECT_THAT(read_file(path("out/libnet.so"), SIZE_MAX), HasSubstr("WEIGHTS_IN_IMAGE 1")) << made;
+  succeed({"gcc", source_path("tests/end_to_end/model_user.c"), "-Iout", "-Lout", "-lnet",
+           "-Wl,-rpath,out", "-o", "user"});
+  EXPECT_THAT(run({path("user"), "out/net.weights"}).out, testing::StartsWith("13 26 39 52;"));
+}
+
 TEST_F(OnOpenCl, AnExportServesACProgramAndBuildsForABoard) {
   const Arguments command = {"export",
                              "gemm m=2 n=2 k=4 b=nk weights=dynamic epilogue=bias",
                              "gemm m=1 n=1 k=2 b=nk dtype=s8s8 quant=minmax",
+                             "gemm m=1 n=4 k=1",
                              "--name",
                              "net",
                              "--out",
                              "out"};
+  make_best_an_image("gemm m=1 n=4 k=1");
   on_device(command);
+  EXPECT_THAT(read_file(path("out/net_kernels/2/constants.h"), SIZE_MAX),
+              HasSubstr("WEIGHTS_IN_IMAGE 1"));
   succeed({"cmake", "-S", "out", "-B", "rebuilt", "-G", "Ninja"});
   succeed({"cmake", "--build", "rebuilt"});
   for (const char* folder : {"out", "rebuilt"}) {
     succeed({"gcc", "-std=c11", "-Wall", "-Werror", source_path("tests/end_to_end/opencl_user.c"),
              "-Iout", "-L" + path(folder).string(), "-lnet", "-lOpenCL",
              "-Wl,-rpath," + path(folder).string(), "-o", "user"});
-    EXPECT_EQ(run({path("user")}).out, "11 104 27 108\nminmax 17 1\n");
+    EXPECT_EQ(run({path("user")}).out, "11 104 27 108\nminmax 17 1\nimage 8 80 8\n");
   }
   Arguments crossed = command;
   crossed.insert(crossed.end(), {"--arch", "aarch64"});

@@ -55,6 +55,29 @@ static void use_minmax(void) {
   printf("minmax %d %d\n", sum, range == 0x1p28f);
 }
 
+/* One kernel serves two sets of packed weights in turn. */
+static void use_image(void) {
+  const float weights[2][4] = {{1, 2, 3, 4}, {10, 20, 30, 40}};
+  net_2_kernel* kernel;
+  cl_mem packed[2], output = on_device(NULL, sizeof weights[0]);
+  CHECK(net_2_create(&kernel, queue));
+  for (int i = 0; i < 2; ++i) {
+    packed[i] = on_device(NULL, net_2_packed_bytes());
+    CHECK(net_2_pack(kernel, (const void*[]){on_device(weights[i], sizeof weights[i])}, packed[i],
+                     queue));
+  }
+  printf("image");
+  for (int i = 0; i < 3; ++i) {
+    float out[4];
+    CHECK(net_2_run(kernel, (const void*[]){number(2)}, packed[i % 2], output,
+                    on_device(NULL, net_2_workspace_bytes()), queue));
+    fetch(output, out, sizeof out);
+    printf(" %g", out[3]);
+  }
+  puts("");
+  CHECK(net_2_destroy(kernel));
+}
+
 int main(void) {
   if (!net_0_supported()) return puts("unsupported") < 0;
   cl_platform_id platform;
@@ -65,5 +88,6 @@ int main(void) {
   queue = clCreateCommandQueue(context, device, 0, NULL);
   use_gemm();
   use_minmax();
+  use_image();
   return 0;
 }

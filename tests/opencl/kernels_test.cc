@@ -270,6 +270,13 @@ TEST_P(Oclgrind, FindsNoRaceAndNoAccessOutOfBounds) {
   }
 }
 
+TEST_F(Oclgrind, FindsNothingInHalfSumsThatReadAnImage) {
+  Program program =
+      default_of("gemm m=5 n=9 k=301 dtype=f16acc16", mali("G610"), "vector", "weights_in_image=1");
+  prepend(program, kHalfArithmetic);
+  EXPECT_EQ(findings([&] { EXPECT_EQ(verified(program, 1e-3).reason, ""); }), "");
+}
+
 TEST_F(Oclgrind, WouldFindThem) {
   const Program right = default_of("gemm m=7 n=8 k=40", mali("G610"), "vector",
                                    "use_local_memory=1 row_threads=2 rows_per_thread=4");

@@ -87,7 +87,8 @@ struct IntegerTile {
       HONE_UNROLL for (Index v = 0; v < kVectors; ++v) weights[v] =
           field_of(loaded[v], kLane % kFields);
       // An in-order core would wait for each, if GCC unpacked it just before its use.
-      HONE_UNROLL for (Index v = 0; v < kVectors; ++v) __asm__ volatile("" : "+w"(weights[v]));
+      HONE_UNROLL for (Index v = 0; PER_OPERAND == 4 && v < kVectors;
+                       ++v) __asm__ volatile("" : "+w"(weights[v]));
       count_to<4 / PER_OPERAND>([&](auto part) HONE_INLINED {
         for_each([&](Index row, Index v) HONE_INLINED {
           if (row < kPaired) return;

@@ -16,8 +16,8 @@
 #pragma once
 
 #if WEIGHTS_IN_IMAGE
-#define AND_IMAGE_PARAMETER , __read_only image1d_buffer_t image
-#define AND_IMAGE , image
+#define AND_IMAGE_PARAMETER , __read_only image1d_buffer_t image, int start
+#define AND_IMAGE , image, start
 #else
 #define AND_IMAGE_PARAMETER
 #define AND_IMAGE
@@ -152,8 +152,8 @@ typedef GLOBAL const Word* Panel;
 INLINE Words load_vector(int number, Panel panel AND_IMAGE_PARAMETER) {
 #if WEIGHTS_IN_IMAGE
   Word words[VECTOR_WIDTH];
-  UNROLL_ALL for (int i = 0; i < VECTOR_WIDTH / 4; ++i)
-      vstore4(read_imageui(image, (int)(panel >> 2) + number * (VECTOR_WIDTH / 4) + i), i, words);
+  UNROLL_ALL for (int i = 0; i < VECTOR_WIDTH / 4; ++i) vstore4(
+      read_imageui(image, start + (int)(panel >> 2) + number * (VECTOR_WIDTH / 4) + i), i, words);
   return WIDE(vload)(0, words);
 #else
   return WIDE(vload)(number, panel);
@@ -232,7 +232,7 @@ INLINE void multiply_tile(Tile* tile, const Block* block, GLOBAL const Word* inp
       add_steps(tile, from, own, word, last, sums_inputs);
     }
 #elif WEIGHTS_IN_IMAGE
-    add_steps(tile, from, panel + begin * PANEL_COLUMNS, begin, end, sums_inputs, image);
+    add_steps(tile, from, panel + begin * PANEL_COLUMNS, begin, end, sums_inputs AND_IMAGE);
 #else
     add_steps(tile, from, block->weights + (panel + begin * PANEL_COLUMNS), begin, end,
               sums_inputs);

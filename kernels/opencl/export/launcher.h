@@ -37,6 +37,9 @@ struct Calls {
     return HONE_OPENCL(void*, clCreateImage, context, kReadOnly, &format, &description, kNone,
                        &status);
   }
+  static void ask(const void* memory, unsigned what, void* value) {
+    HONE_OPENCL(int, clGetMemObjectInfo, memory, what, sizeof(size_t), value, kNone);
+  }
   static int retain(void* memory) { return HONE_OPENCL(int, clRetainMemObject, memory); }
   static void release(void* memory) { HONE_OPENCL(int, clReleaseMemObject, memory); }
 

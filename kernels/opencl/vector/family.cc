@@ -23,7 +23,7 @@ class VectorFamily : public gpu::ImplicitGemm {
     return std::make_unique<VectorTiles>(
         matrices, target,
         VectorOperands{has_halves, has_halves && workload.dtype.has_half_sums,
-                       workload.weights == Weights::constant && target.isa != "cpu"});
+                       workload.weights == Weights::constant});
   }
 
  private:
