@@ -69,9 +69,10 @@ function(hone_glob variable)
 endfunction()
 
 # hone_program(<target> <main file> <library>...) makes a program whose main file only parses its
-# command line. Optimising the parser would take longer than any other file.
+# command line. Optimising the parser fully would take longer than any other file. But the linker keeps
+# this file's copies of the standard library's templates for the whole program, so -O0 will not do.
 function(hone_program target main)
   add_executable(${target} ${main})
-  target_compile_options(${target} PRIVATE -O0)
+  target_compile_options(${target} PRIVATE -O1)
   target_link_libraries(${target} PRIVATE ${ARGN} hone_command_line)
 endfunction()

@@ -298,7 +298,9 @@ int64_t Launch::group_threads() const {
 std::string Program::id() const { return digest(outline_of(*this)); }
 
 int Program::version() const {
-  const auto has_maps = [](const Launch& launch) { return !launch.tensor_maps.empty(); };
+  const auto has_maps = [](const Launch& launch) {
+    return !launch.tensor_maps.empty() || launch.ends_in_image;
+  };
   if (workload.has_ranges() || std::ranges::any_of(run, has_maps) ||
       code.constants.contains("WHOLE_LISTS"))
     return 3;

@@ -17,6 +17,7 @@
 #include "schema/rpc/channel.h"
 #include "server/services/best_calls.h"
 #include "server/services/services.h"
+#include "server/services/sync_calls.h"
 
 namespace hone {
 namespace {
@@ -26,7 +27,7 @@ using Access = SharedCoordinator::Access;
 constexpr double kTickSeconds = 0.1;
 constexpr double kFirstHoldSeconds = 10;
 constexpr double kDrainSeconds = 10;
-constexpr int kMostThreads = 4096;  // One for each call in progress.
+constexpr int kMostThreads = 4096;  // One for each call in progress, but for GetBest and Sync.
 
 bool is_tcp(const std::string& address) {
   return !address.empty() && !address.starts_with("unix:");
@@ -93,7 +94,7 @@ Server::Server(ServerOptions options)
               options.rate, options.insecure),
       keep_until_(steady_seconds() + kFirstHoldSeconds),
       local_address_("unix:" + (socket_folder_.path() / "server").string()),
-      services_{make_tuner_service(server_), make_dispatcher_service(server_),
+      services_{make_tuner_service(server_), std::make_shared<DispatcherService>(),
                 make_admin_service(server_), std::make_shared<LocalService>(*this)} {
   const std::string& outer = is_tcp(options.listen) ? options.listen : options.http;
   const bool has_keys = is_tcp(outer) && !options.insecure;
@@ -135,7 +136,7 @@ void Server::listen(const std::string& address) {
   // With gRPC's default of two, a busy server starts and ends a thread for most calls.
   builder.SetSyncServerOption(grpc::ServerBuilder::MAX_POLLERS, 64);
   for (const auto& service : services_) builder.RegisterService(service.get());
-  queue_ = builder.AddCompletionQueue();
+  for (auto& queue : queues_) queue = builder.AddCompletionQueue();
   builder.AddListeningPort(local_address_, grpc::InsecureServerCredentials());
   if (address.starts_with("unix:")) refuse_if_answering(address.substr(5));
   int port = 0;
@@ -155,7 +156,9 @@ void Server::listen(const std::string& address) {
          address.empty() ? local_address_ : address);
   }
   best_calls_ =
-      std::make_unique<BestCalls>(server_, static_cast<TunerBase&>(*services_[0]), *queue_);
+      std::make_unique<BestCalls>(server_, static_cast<TunerBase&>(*services_[0]), *queues_[0]);
+  sync_calls_ = std::make_unique<SyncCalls>(server_, static_cast<DispatcherService&>(*services_[1]),
+                                            *queues_[1], !is_private_);
   for (const char* service : {"hone.v1.Tuner", "hone.v1.Dispatcher", "hone.v1.Admin"})
     grpc_->GetHealthCheckService()->SetServingStatus(service, true);
   address_ = is_tcp(address) ? fmt::format("{}:{}", host_of(address), port) : address;
@@ -169,6 +172,7 @@ void Server::shut_down() {
   // Enough for watchers to get their last message. An idle connection uses up all that it is given.
   grpc_->Shutdown(std::chrono::system_clock::now() + std::chrono::milliseconds(150));
   best_calls_.reset();
+  sync_calls_.reset();
   server_.readers.close();
   Access(server_.shared).store().settle();
 }

@@ -1,6 +1,7 @@
 // A whole running server: the database's lock, the coordinator, and the gRPC services.
 #pragma once
 
+#include <array>
 #include <functional>
 #include <memory>
 #include <string>
@@ -18,6 +19,7 @@ class Service;
 namespace hone {
 
 class BestCalls;
+class SyncCalls;
 
 struct ServerOptions {
   Path database;
@@ -73,10 +75,11 @@ class Server {
   double keep_until_;  // Gives the client that started a private server time to take hold of it.
   std::string local_address_;
   std::string address_;
-  std::vector<std::shared_ptr<grpc::Service>> services_;  // The first is the Tuner.
-  std::unique_ptr<grpc::ServerCompletionQueue> queue_;
+  std::vector<std::shared_ptr<grpc::Service>> services_;  // The Tuner and the Dispatcher are first.
+  std::array<std::unique_ptr<grpc::ServerCompletionQueue>, 2> queues_;
   std::unique_ptr<grpc::Server> grpc_;
   std::unique_ptr<BestCalls> best_calls_;
+  std::unique_ptr<SyncCalls> sync_calls_;
   std::optional<Dashboard> dashboard_;
 };
 

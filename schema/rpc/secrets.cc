@@ -72,8 +72,9 @@ std::string random_secret() {
 
 std::string secret_digest(std::string_view secret) {
   std::array<unsigned char, 32> bytes{};
-  require(EVP_Digest(secret.data(), secret.size(), bytes.data(), nullptr, EVP_sha256(), nullptr) ==
-          1);
+  // Looking the algorithm up would take longer than using it.
+  static const EVP_MD* const sha256 = EVP_MD_fetch(nullptr, "SHA256", nullptr);
+  require(EVP_Digest(secret.data(), secret.size(), bytes.data(), nullptr, sha256, nullptr) == 1);
   return fmt::format("{:02x}", fmt::join(bytes, ""));
 }
 

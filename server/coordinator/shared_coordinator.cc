@@ -3,12 +3,6 @@
 #include <chrono>
 
 namespace hone {
-namespace {
-
-// Of more than so many, one is woken. If it gets work it wakes the next, and all look again soon.
-constexpr int kMostWokenTogether = 8;
-
-}  // namespace
 
 SharedCoordinator::SharedCoordinator(Store store, CoordinatorOptions options)
     : store_(std::move(store)),
@@ -17,16 +11,7 @@ SharedCoordinator::SharedCoordinator(Store store, CoordinatorOptions options)
       offers_(std::make_shared<std::vector<Target>>()) {}
 
 void SharedCoordinator::Access::offer_work() const {
-  shared_.idle_workers_ > kMostWokenTogether ? shared_.work_.notify_one()
-                                             : shared_.work_.notify_all();
-}
-
-void SharedCoordinator::Access::await_work(double seconds) {
-  shared_.require_running();
-  publish();
-  ++shared_.idle_workers_;
-  shared_.work_.wait_for(lock_, std::chrono::duration<double>(seconds));
-  --shared_.idle_workers_;
+  if (shared_.on_work_) shared_.on_work_();
 }
 
 void SharedCoordinator::Access::await_news(double seconds) {
@@ -38,7 +23,7 @@ void SharedCoordinator::Access::await_news(double seconds) {
 void SharedCoordinator::Access::stop() const {
   shared_.stopping_ = true;
   shared_.coordinator_.drain();
-  shared_.work_.notify_all();
+  offer_work();
   shared_.news_.notify_all();
 }
 

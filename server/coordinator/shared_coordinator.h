@@ -27,10 +27,11 @@ class SharedCoordinator {
 
     // Call it after a change that may give a worker work.
     void offer_work() const;
+    // `listener` hears of each offer, and of the stop. It must not take an Access.
+    void on_work(std::function<void()> listener) const { shared_.on_work_ = std::move(listener); }
 
-    // These let others in for at most `seconds`, and throw once the server is stopping.
-    void await_work(double seconds);
-    // Waits until a job ends or a worker comes or goes.
+    // Lets others in until a job ends or a worker comes or goes, but for at most `seconds`. It
+    // throws once the server is stopping.
     void await_news(double seconds);
 
     // Refuses all that would wait, and new jobs.
@@ -54,9 +55,8 @@ class SharedCoordinator {
 
  private:
   std::mutex mutex_;
-  std::condition_variable work_;
+  std::function<void()> on_work_;
   std::condition_variable news_;
-  int idle_workers_ = 0;
   std::atomic<bool> stopping_ = false;
   Store store_;
   std::unique_ptr<LogFlusher> flusher_;

@@ -8,6 +8,7 @@
 #include "kernels/runtime/discovery.h"
 #include "schema/rpc/channel.h"
 #include "schema/rpc/convert.h"
+#include "server/services/remembered_replies.h"
 #include "server/services/services.h"
 
 namespace hone {
@@ -43,7 +44,7 @@ Query query_of(ServerState& server, const v1::GetBestRequest& request) {
   if (request.target().target().empty()) choice.target = name(workload.usual_backend());
   query.problem.target =
       resolve_target(choice, {[&] { return *server.shared.offers(); },
-                              [&] { return server.readers.remembered_targets(); },
+                              [&] { return *server.readers.remembered_targets(); },
                               [&] { return stored_targets(server.readers.store()->finals); },
                               [] { return local_targets(); }});
   return query;
@@ -87,17 +88,12 @@ class BestCalls::Pollers {
   }
 
   void answer(Call& call) {
-    v1::Best best;
+    std::shared_ptr<const v1::Best> best;
     std::optional<Query> unknown;
     const grpc::Status status =
-        serve(server_, call.context, {"GetBest", TokenRole::read, 1}, [&](const Caller&) {
-          const Query query = query_of(server_, call.request);
-          const auto known =
-              call.request.with_program() ? nullptr : server_.readers.remembered(query);
-          if (known) best = rpc::to_message(*known);
-          if (!known) unknown = query;
-        });
-    if (!unknown) return call.finish(best, status);
+        serve(server_, call.context, {"GetBest", TokenRole::read, 1},
+              [&](const Caller&) { best = replies_.reply_to(call.request, unknown); });
+    if (!unknown) return call.finish(best ? *best : v1::Best::default_instance(), status);
     boost::asio::post(lookups_, [this, &call, query = *unknown] { look_up_for(call, query); });
   }
 
@@ -115,6 +111,7 @@ class BestCalls::Pollers {
   ServerState& server_;
   TunerBase& service_;
   grpc::ServerCompletionQueue& queue_;
+  RememberedReplies replies_{server_};
   std::atomic<int> calls_ = 0;
   boost::asio::thread_pool lookups_{cores()};
   std::vector<std::jthread> threads_;  // Joined first, by when no call is left.

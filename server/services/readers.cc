@@ -25,13 +25,13 @@ std::shared_ptr<const Store> Readers::store() {
           }};
 }
 
-Readers::Variant Readers::variant_of(const Query& query) {
-  return {query.problem.target.name(), query.problem.cache, query.max_error, query.family};
+Readers::Key Readers::key_of(const Query& query) {
+  return {to_text(query.problem.workload),
+          {query.problem.target.name(), query.problem.cache, query.max_error, query.family}};
 }
 
-std::shared_ptr<const Answer> Readers::remembered(const Query& query) {
-  const std::string text = to_text(query.problem.workload);
-  const Variant variant = variant_of(query);
+std::shared_ptr<const Answer> Readers::remembered(const Key& key) {
+  const auto& [text, variant] = key;
   const std::lock_guard lock(mutex_);
   const auto known = answers_.find(text);
   return known != answers_.end() && known->second.contains(variant) ? known->second.at(variant)
@@ -39,7 +39,8 @@ std::shared_ptr<const Answer> Readers::remembered(const Query& query) {
 }
 
 std::shared_ptr<const Answer> Readers::best(const Query& query) {
-  if (std::shared_ptr<const Answer> known = remembered(query)) return known;
+  const Key key = key_of(query);
+  if (std::shared_ptr<const Answer> known = remembered(key)) return known;
   std::unique_lock lock(mutex_);
   const uint64_t changes = changes_;
   lock.unlock();
@@ -52,24 +53,26 @@ std::shared_ptr<const Answer> Readers::best(const Query& query) {
     answers_.clear();
     remembered_ = 1;
   }
-  return answers_[to_text(query.problem.workload)][variant_of(query)] = answer;
+  return answers_[key.first][key.second] = answer;
 }
 
-std::vector<Target> Readers::remembered_targets() {
+std::shared_ptr<const std::vector<Target>> Readers::remembered_targets() {
   std::unique_lock lock(mutex_);
-  if (targets_) return *targets_;
+  if (are_targets_current_) return targets_;
   const uint64_t changes = changes_;
   lock.unlock();
   std::vector<Target> targets = stored_targets(store()->finals);
   lock.lock();
-  if (changes == changes_) targets_ = targets;
-  return targets;
+  if (!targets_ || *targets_ != targets)
+    targets_ = std::make_shared<std::vector<Target>>(std::move(targets));
+  are_targets_current_ = changes == changes_;
+  return targets_;
 }
 
 void Readers::forget(const Workload& workload) {
   const std::lock_guard lock(mutex_);
   answers_.erase(to_text(workload));
-  targets_.reset();
+  are_targets_current_ = false;
   ++changes_;
 }
 
@@ -77,7 +80,7 @@ void Readers::forget_all() {
   const std::lock_guard lock(mutex_);
   answers_.clear();
   remembered_ = 0;
-  targets_.reset();
+  are_targets_current_ = false;
   ++changes_;
 }
 

@@ -14,6 +14,11 @@ namespace hone {
 // It is thread-safe.
 class Readers {
  public:
+  using Variant = std::tuple<std::string, Cache, double, std::string>;
+  // This is the workload's text, and the rest of the query.
+  using Key = std::pair<std::string, Variant>;
+  static Key key_of(const Query& query);
+
   Readers(const Path& database, const Families& families)
       : database_(std::filesystem::absolute(database)), families_(families) {}
 
@@ -24,9 +29,10 @@ class Readers {
   // As look_up(), but the Program may be left out. Exact matches are remembered.
   std::shared_ptr<const Answer> best(const Query& query);
   // The result is null unless it is.
-  std::shared_ptr<const Answer> remembered(const Query& query);
-  // As stored_targets(), but it may lack those that came after the last best did.
-  std::vector<Target> remembered_targets();
+  std::shared_ptr<const Answer> remembered(const Key& key);
+  // As stored_targets(), but it may lack those that came after the last best did. The
+  // pointer stays the same while they do.
+  std::shared_ptr<const std::vector<Target>> remembered_targets();
   // Call these after the store has changed.
   void forget(const Workload& workload);
   void forget_all();
@@ -35,16 +41,13 @@ class Readers {
   void close();
 
  private:
-  using Variant = std::tuple<std::string, Cache, double, std::string>;
-  static Variant variant_of(const Query& query);
-
   Path database_;
   const Families& families_;
   std::mutex mutex_;
   std::vector<std::unique_ptr<Store>> idle_;
-  // The keys are the workload's text, and then the rest of the query.
   std::unordered_map<std::string, std::map<Variant, std::shared_ptr<const Answer>>> answers_;
-  std::optional<std::vector<Target>> targets_;
+  std::shared_ptr<const std::vector<Target>> targets_;
+  bool are_targets_current_ = false;
   size_t remembered_ = 0;  // Since all were last forgotten.
   uint64_t changes_ = 0;
 };

@@ -13,7 +13,6 @@ namespace hone {
 
 // A TunerBase, whose GetBest is left to BestCalls.
 std::unique_ptr<grpc::Service> make_tuner_service(ServerState& server);
-std::unique_ptr<grpc::Service> make_dispatcher_service(ServerState& server);
 std::unique_ptr<grpc::Service> make_admin_service(ServerState& server);
 
 // TLS. A call without a token in force is refused before its message is read, even a call of
