@@ -5,6 +5,9 @@ metadata:
   name: hone-worker-arm64
 spec:
   replicas: 1
+  # A new pod needs the node that an old one holds, so the old one goes first.
+  strategy:
+    rollingUpdate: {maxSurge: 0, maxUnavailable: 1}
   selector:
     matchLabels: {app: hone-worker, kind: arm64}
   template:

@@ -5,6 +5,9 @@ metadata:
   name: hone-worker-gpu
 spec:
   replicas: 1
+  # A new pod needs the GPU that an old one holds, so the old one goes first.
+  strategy:
+    rollingUpdate: {maxSurge: 0, maxUnavailable: 1}
   selector:
     matchLabels: {app: hone-worker, kind: gpu}
   template:

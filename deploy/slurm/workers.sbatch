@@ -4,10 +4,14 @@
 #   HONE_SERVER=@$HOME/worker.join sbatch --array=1-16 workers.sbatch --target cpu
 #   HONE_SERVER=@$HOME/worker.join sbatch --array=1-4 --gpus=1 workers.sbatch --target cuda
 #
+# Hone counts cores, where Slurm would count hyperthreads. With one thread for each core, a worker
+# serves the jobs whose --threads is at most --cpus-per-task.
+#
 # Other jobs on a node disturb its timings, which --exclusive prevents.
 #SBATCH --job-name=hone-worker
 #SBATCH --array=1-4
 #SBATCH --cpus-per-task=4
+#SBATCH --threads-per-core=1
 #SBATCH --mem-per-cpu=1G
 #SBATCH --time=4:00:00
 #SBATCH --requeue
@@ -24,5 +28,5 @@ if [ -z "${HONE_CACHE_DIR:-}" ]; then
   trap 'exit 143' TERM
 fi
 export HONE_CACHE_DIR
-srun --cpus-per-task="$SLURM_CPUS_PER_TASK" --cpu-bind=cores \
+srun --cpus-per-task="$SLURM_CPUS_PER_TASK" --threads-per-core=1 --cpu-bind=cores \
   hone-worker --exit-when-idle "${HONE_IDLE:-5m}" "$@"
