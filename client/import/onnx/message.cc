@@ -1,47 +1,44 @@
 #include "client/import/onnx/message.h"
 
-#include <protozero/pbf_reader.hpp>
+#include <cstring>
+
+#include "client/import/onnx/wire.h"
 
 namespace hone::onnx_file {
 namespace {
 
-using protozero::pbf_reader;
-using protozero::pbf_wire_type;
-
-// Calls `take` for each value of the field. It reads the value, or gives false for one of a kind
-// that it does not take.
+// Calls `take` with the kind and the bytes of each value of the field.
 template <class Take>
-void for_each_value(std::string_view bytes, int field, Take take) try {
-  for (pbf_reader reader(bytes.data(), bytes.size()); reader.next(field);) {
-    if (!take(reader)) reader.skip();
+void for_each_value(std::string_view bytes, int field, Take take) {
+  for (WireReader reader(bytes); !reader.is_done();) {
+    const WireField next = reader.field();
+    if (next.number == field) take(next.type, next.bytes);
   }
-} catch (const protozero::exception&) {
-  reject("this is not an ONNX model, or it is cut short");
 }
 
 template <class Take>
 void for_each_bytes(std::string_view bytes, int field, Take take) {
-  for_each_value(bytes, field, [&](pbf_reader& reader) {
-    if (reader.wire_type() != pbf_wire_type::length_delimited) return false;
-    const protozero::data_view view = reader.get_view();
-    take(std::string_view(view.data(), view.size()));
-    return true;
+  for_each_value(bytes, field, [&](WireType type, std::string_view value) {
+    if (type == WireType::length_delimited) take(value);
   });
 }
 
-template <class List, class One, class Packed>
-List numbers_in(std::string_view bytes, int field, pbf_wire_type kind, One one, Packed packed) {
+// A packed value holds the bytes of single ones, end to end.
+template <class List, class Read>
+List numbers_in(std::string_view bytes, int field, WireType single, Read read) {
   List list;
-  for_each_value(bytes, field, [&](pbf_reader& reader) {
-    if (reader.wire_type() == kind) {
-      list.push_back((reader.*one)());
-      return true;
-    }
-    if (reader.wire_type() != pbf_wire_type::length_delimited) return false;
-    for (const auto number : (reader.*packed)()) list.push_back(number);
-    return true;
+  for_each_value(bytes, field, [&](WireType type, std::string_view value) {
+    if (type != single && type != WireType::length_delimited) return;
+    for (WireReader reader(value); !reader.is_done();) list.push_back(read(reader));
   });
   return list;
+}
+
+template <class Real>
+Real read_real(WireReader& reader) {
+  Real real;
+  std::memcpy(&real, reader.take(sizeof real).data(), sizeof real);
+  return real;
 }
 
 }  // namespace
@@ -51,10 +48,7 @@ Message::Message(std::string_view bytes) : bytes_(bytes) { has(0); }
 
 bool Message::has(int field) const {
   bool is_there = false;
-  for_each_value(bytes_, field, [&](pbf_reader&) {
-    is_there = true;
-    return false;
-  });
+  for_each_value(bytes_, field, [&](WireType, std::string_view) { is_there = true; });
   return is_there;
 }
 
@@ -70,18 +64,17 @@ std::string_view Message::bytes(int field) const {
 }
 
 Shape Message::integers(int field) const {
-  return numbers_in<Shape>(bytes_, field, pbf_wire_type::varint, &pbf_reader::get_int64,
-                           &pbf_reader::get_packed_int64);
+  return numbers_in<Shape>(bytes_, field, WireType::varint, [](WireReader& reader) {
+    return static_cast<int64_t>(reader.varint());
+  });
 }
 
 Values Message::floats(int field) const {
-  return numbers_in<Values>(bytes_, field, pbf_wire_type::fixed32, &pbf_reader::get_float,
-                            &pbf_reader::get_packed_float);
+  return numbers_in<Values>(bytes_, field, WireType::fixed32, read_real<float>);
 }
 
 Values Message::doubles(int field) const {
-  return numbers_in<Values>(bytes_, field, pbf_wire_type::fixed64, &pbf_reader::get_double,
-                            &pbf_reader::get_packed_double);
+  return numbers_in<Values>(bytes_, field, WireType::fixed64, read_real<double>);
 }
 
 std::vector<std::string> Message::texts(int field) const {

@@ -1,4 +1,4 @@
-// A Protocol Buffers message, read in place with protozero. So libhone needs no protobuf library,
+// A Protocol Buffers message, read in place. So libhone needs no protobuf library,
 // weights are not copied, and no version of ONNX's format is too new.
 #pragma once
 
