@@ -2,7 +2,8 @@
 // where there is one, the way out. The kind picks the exit status and the gRPC status code.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <stdexcept>
 #include <string>

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -102,7 +103,7 @@ void write_file(const Path& path, std::string_view bytes) {
     write_all(Descriptor(open(path.c_str(), kFlags, 0666)), bytes, path);
     return;
   }
-  const Path draft = fmt::format("{}.{}.tmp", path.string(), gettid());
+  const Path draft = fmt::format("{}.{}.tmp", path.string(), syscall(SYS_gettid));
   try {
     write_all(Descriptor(open(draft.c_str(), kFlags, 0666)), bytes, path);
     if (rename(draft.c_str(), path.c_str()) != 0) fail_errno("cannot write " + path.string());

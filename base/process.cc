@@ -30,9 +30,11 @@ class SpawnSettings {
     for (const auto& [theirs, ours] : command.descriptors) {
       posix_spawn_file_actions_adddup2(&actions_, ours, theirs);
     }
+#if __GLIBC_PREREQ(2, 29)
     if (!command.folder.empty()) {
       posix_spawn_file_actions_addchdir_np(&actions_, command.folder.c_str());
     }
+#endif
     posix_spawnattr_init(&attributes_);
     sigset_t signals;
     sigemptyset(&signals);
@@ -84,6 +86,13 @@ std::string Exit::describe() const {
 Process::Process(const Command& command) {
   const SpawnSettings settings(command);
   std::vector<std::string> arguments = command.arguments;
+#if !__GLIBC_PREREQ(2, 29)
+  // This glibc cannot start a program in another folder, so a shell goes there and becomes it.
+  if (!command.folder.empty()) {
+    arguments.insert(arguments.begin(), {"/bin/sh", "-c", R"(cd -P "$0" && exec "$@")",
+                                         std::filesystem::absolute(command.folder)});
+  }
+#endif
   std::vector<std::string> environment = environment_for(command);
   errno = posix_spawn(&id_, arguments.at(0).c_str(), settings.actions(), settings.attributes(),
                       pointers_to(arguments).data(), pointers_to(environment).data());

@@ -1,6 +1,6 @@
 #include "client/output/table.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

@@ -1,6 +1,6 @@
 #include "kernels/cpu/arm_cores.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <map>
 

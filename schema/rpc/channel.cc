@@ -1,11 +1,12 @@
 #include "schema/rpc/channel.h"
 
 #include <absl/synchronization/mutex.h>
-#include <grpc/support/log.h>
 #include <grpcpp/create_channel.h>
 #include <grpcpp/security/credentials.h>
+#include <grpcpp/version_info.h>
 
 #include <chrono>
+#include <cstdlib>
 
 #include "base/error.h"
 #include "base/files.h"
@@ -43,8 +44,15 @@ std::shared_ptr<grpc::ChannelCredentials> pinned_to(const std::string& fingerpri
   // gRPC insists on an authority even where it consults none, and a board may have none.
   static const std::string unused = make_certificate(make_key(), {"unused.invalid"});
   tls::TlsChannelCredentialsOptions options;
+#if GRPC_CPP_VERSION_MAJOR > 1 || GRPC_CPP_VERSION_MINOR >= 83
+  const auto provider = std::make_shared<tls::InMemoryCertificateProvider>();
+  if (const absl::Status status = provider->UpdateRoot(unused); !status.ok())
+    fail("cannot set up TLS: {}", status.ToString());
+  options.set_root_certificate_provider(provider);
+#else
   options.set_certificate_provider(std::make_shared<tls::StaticDataCertificateProvider>(unused));
   options.watch_root_certs();
+#endif
   options.set_verify_server_certs(false);
   options.set_check_call_host(false);
   options.set_certificate_verifier(
@@ -141,7 +149,7 @@ grpc::Status status_of(const std::function<void()>& handle) {
 
 void set_up_grpc() {
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
-  if (!environment_variable("GRPC_VERBOSITY")) gpr_set_log_function([](gpr_log_func_args*) {});
+  setenv("GRPC_VERBOSITY", "NONE", /*overwrite=*/0);
 }
 
 }  // namespace hone::rpc

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <linux/capability.h>
-#include <linux/landlock.h>
 #include <linux/seccomp.h>
 #include <sched.h>
 #include <seccomp.h>
@@ -19,6 +18,7 @@
 #include <memory>
 
 #include "base/resources.h"
+#include "worker/runner/landlock.h"
 
 namespace hone {
 namespace {
@@ -57,7 +57,7 @@ void drop_capabilities() {
 }
 
 long landlock_version() {
-  return syscall(SYS_landlock_create_ruleset, nullptr, 0, LANDLOCK_CREATE_RULESET_VERSION);
+  return syscall(landlock::kCreateRuleset, nullptr, 0, landlock::kAskForVersion);
 }
 
 bool has_landlock() { return landlock_version() > 0; }
@@ -70,27 +70,25 @@ bool has_seccomp() {
 // Landlock only grants, so it is given all that lies beside the way to `hidden`. Being confined at
 // all also shuts this process out of the memory and the environment of every other.
 void hide(const Path& hidden) {
-  constexpr uint64_t kFiles = LANDLOCK_ACCESS_FS_READ_FILE | LANDLOCK_ACCESS_FS_WRITE_FILE;
+  constexpr uint64_t kFiles = landlock::kReadFile | landlock::kWriteFile;
   // Drivers move files between the folders of their caches, which is refused unless it is granted.
-  const landlock_ruleset_attr handled{kFiles |
-                                      (landlock_version() > 1 ? LANDLOCK_ACCESS_FS_REFER : 0)};
+  const landlock::Ruleset handled{kFiles | (landlock_version() > 1 ? landlock::kRefer : 0)};
   const Descriptor rules(
-      static_cast<int>(syscall(SYS_landlock_create_ruleset, &handled, sizeof handled, 0)));
+      static_cast<int>(syscall(landlock::kCreateRuleset, &handled, sizeof handled, 0)));
   const auto grant = [&](const Path& path) {
     const Descriptor entry(open(path.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC));
     std::error_code gone;
     const bool is_folder =
         std::filesystem::is_directory(std::filesystem::symlink_status(path, gone));
-    const landlock_path_beneath_attr rule{is_folder ? handled.handled_access_fs : kFiles,
-                                          entry.get()};
-    syscall(SYS_landlock_add_rule, rules.get(), LANDLOCK_RULE_PATH_BENEATH, &rule, 0);
+    const landlock::PathBeneath rule{is_folder ? handled.handled_access : kFiles, entry.get()};
+    syscall(landlock::kAddRule, rules.get(), landlock::kRulePathBeneath, &rule, 0);
   };
   for (Path step = hidden; step.has_relative_path(); step = step.parent_path()) {
     for (const Path& other : entries_of(step.parent_path())) {
       if (other != step) grant(other);
     }
   }
-  if (syscall(SYS_landlock_restrict_self, rules.get(), 0) != 0)
+  if (syscall(landlock::kRestrictSelf, rules.get(), 0) != 0)
     fail_errno("cannot confine the runner");
 }
 
@@ -103,8 +101,10 @@ void filter_calls(bool is_gpu) {
                                     when.data());
     if (errno != 0) fail_errno("cannot confine the runner");
   };
-  for (const int call : {SCMP_SYS(io_uring_setup), SCMP_SYS(ptrace), SCMP_SYS(process_vm_readv),
-                         SCMP_SYS(process_vm_writev), SCMP_SYS(pidfd_getfd)}) {
+  // libseccomp knows the numbers of calls that are newer than the system's headers.
+  const auto call_named = seccomp_syscall_resolve_name;
+  for (const int call : {call_named("io_uring_setup"), SCMP_SYS(ptrace), SCMP_SYS(process_vm_readv),
+                         SCMP_SYS(process_vm_writev), call_named("pidfd_getfd")}) {
     refuse(call);
   }
   if (is_gpu) {
@@ -115,7 +115,7 @@ void filter_calls(bool is_gpu) {
       refuse(call);
     }
     refuse(SCMP_SYS(clone), {{0, SCMP_CMP_MASKED_EQ, CLONE_THREAD, 0}});
-    refuse(SCMP_SYS(clone3), {}, ENOSYS);  // Whose flags a filter cannot see.
+    refuse(call_named("clone3"), {}, ENOSYS);  // Whose flags a filter cannot see.
   }
   // Or older kernels would turn off speculation for this process, and its times would be wrong.
   seccomp_attr_set(filter.get(), SCMP_FLTATR_CTL_SSB, 1);
