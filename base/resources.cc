@@ -4,54 +4,24 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <climits>
 
+#include "base/control_groups.h"
 #include "base/error.h"
 #include "base/files.h"
-#include "base/numbers.h"
 #include "base/text.h"
 
 namespace hone {
 namespace {
 
-// This process's control group and those above it, each of which can have limits.
-std::vector<Path> control_groups() {
-  std::vector<Path> groups = {"/sys/fs/cgroup"};
-  for (const std::string& line : split(read_if_present("/proc/self/cgroup").value_or(""), '\n')) {
-    if (!line.starts_with("0::/")) continue;
-    for (const Path& part : Path(line.substr(4))) groups.push_back(groups.back() / part);
-  }
-  return groups;
-}
-
-int64_t memory_limit(const char* key, bool less_used) {
+int64_t machine_memory(const char* key) {
   const std::string line = field_of(read_if_present("/proc/meminfo").value_or(""), key);
   const std::optional<int64_t> kib = parse_integer(split(line, ' ')[0]);
-  int64_t bytes = kib ? *kib * 1024 : sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-  for (const Path& group : control_groups()) {
-    const std::optional<int64_t> most = number_in(group / "memory.max");
-    if (!most) continue;
-    const std::vector<std::string> used =
-        split_words(read_if_present(group / "memory.stat").value_or(""));
-    const bool counts = less_used && used.size() > 1 && used[0] == "anon";
-    bytes = std::min(bytes, *most - (counts ? parse_integer(used[1]).value_or(0) : 0));
-  }
-  return bytes;
+  return kib ? *kib * 1024 : sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
 }
 
 }  // namespace
 
-int64_t core_quota() {
-  int64_t cores = INT_MAX;
-  for (const Path& group : control_groups()) {
-    std::vector<std::string> words = split_words(read_if_present(group / "cpu.max").value_or(""));
-    words.resize(2);
-    const int64_t quota = parse_integer(words[0]).value_or(0);
-    const int64_t period = parse_integer(words[1]).value_or(0);
-    if (quota > 0 && period > 0) cores = std::min(cores, ceil_div(quota, period));
-  }
-  return cores;
-}
+int64_t core_quota() { return group_core_quota("/"); }
 
 std::vector<int> usable_processors() {
   cpu_set_t allowed;
@@ -76,8 +46,13 @@ void pin_to(const std::vector<int>& processors) {
     fail("some of the target's processors have gone offline; start the worker again");
 }
 
-int64_t total_memory() { return memory_limit("MemTotal", false); }
-int64_t available_memory() { return memory_limit("MemAvailable", true); }
+int64_t total_memory() {
+  return std::min(machine_memory("MemTotal"), group_memory_limits("/").total);
+}
+
+int64_t available_memory() {
+  return std::min(machine_memory("MemAvailable"), group_memory_limits("/").available);
+}
 
 void require_memory(int64_t bytes, const char* what) {
   const int64_t available = available_memory();
