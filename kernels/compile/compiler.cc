@@ -1,8 +1,12 @@
 #include "kernels/compile/compiler.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
 #include <csignal>
+
+#include "kernels/compile/install_advice.h"
 
 namespace hone {
 namespace {
@@ -25,8 +29,9 @@ Path compiler_path(Architecture architecture) {
     if (std::optional<Path> path = find_program(name)) return *path;
   }
   fail(
-      "no C++ compiler: none of g++, clang++ and c++ is on PATH; install one, or name it in "
-      "HONE_CXX");
+      "no C++ compiler: none of g++, clang++ and c++ is on PATH; name one in HONE_CXX, or get one "
+      "with `{}`",
+      command_to_install_compiler(read_if_present("/etc/os-release").value_or(""), geteuid() == 0));
 }
 
 // A compiler's exit status is the same whether the code or the machine is at fault, so this goes by

@@ -167,7 +167,8 @@ TEST_F(LocalTuning, AMissingCompilerIsNamed) {
   {
     const ScopedVariable no_programs("PATH", path("empty"));
     EXPECT_THAT(hone({"tune", kTunedGemm}).err,
-                HasSubstr("none of g++, clang++ and c++ is on PATH"));
+                testing::AllOf(HasSubstr("none of g++, clang++ and c++ is on PATH"),
+                               HasSubstr("get one with `")));
   }
   const ScopedVariable compiler("HONE_CXX", "g++-99");
   const Result result = hone({"tune", kTunedGemm});
