@@ -1,6 +1,7 @@
 # docker build --target server|worker|cuda-worker -t hone-TARGET .
 FROM debian:12-slim AS build
 WORKDIR /src
+COPY scripts/environment scripts/environment
 COPY scripts/setup scripts/setup
 RUN scripts/setup package
 COPY . .

@@ -1,6 +1,8 @@
 hone_glob(sources *.cc)
 hone_layer(hone_base ${sources})
-target_link_libraries(hone_base PUBLIC fmt::fmt Threads::Threads ${CMAKE_DL_LIBS}
+# A shared fmt would bring libhone a second C++ runtime.
+set(fmt $<IF:$<BOOL:${HONE_STATIC_RUNTIME}>,fmt::fmt-header-only,fmt::fmt>)
+target_link_libraries(hone_base PUBLIC ${fmt} Threads::Threads ${CMAKE_DL_LIBS}
                       PRIVATE Boost::headers nlohmann_json::nlohmann_json)
 
 add_library(hone_command_line INTERFACE)

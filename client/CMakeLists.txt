@@ -2,7 +2,6 @@
 hone_glob(sources import/onnx/*.cc)
 hone_layer(hone_onnx_reader ${sources})
 target_link_libraries(hone_onnx_reader PUBLIC hone_graph)
-target_include_directories(hone_onnx_reader SYSTEM PRIVATE ${PROTOZERO_HEADERS})
 
 # The parsers of files that users bring, apart from gRPC so that the fuzzer can link them.
 hone_glob(sources import/*.cc)

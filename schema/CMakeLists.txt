@@ -26,6 +26,10 @@ add_library(hone_protos STATIC ${proto_sources})
 target_include_directories(hone_protos SYSTEM PUBLIC ${generated})
 target_compile_options(hone_protos PRIVATE -w)
 target_link_libraries(hone_protos PUBLIC PkgConfig::GRPC)
+# Without NDEBUG, a newer Abseil's headers call functions that its release build lacks.
+if(GRPC_grpc++_VERSION VERSION_GREATER_EQUAL 1.60)
+  target_compile_definitions(hone_protos PUBLIC NDEBUG)
+endif()
 
 hone_glob(sources rpc/*.cc)
 hone_layer(hone_rpc ${sources})

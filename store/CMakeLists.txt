@@ -1,6 +1,6 @@
 hone_glob(sources *.cc)
 hone_layer(hone_store ${sources})
-target_link_libraries(hone_store PUBLIC hone_schema PRIVATE SQLite::SQLite3 nlohmann_json::nlohmann_json)
+target_link_libraries(hone_store PUBLIC hone_schema PRIVATE PkgConfig::SQLITE nlohmann_json::nlohmann_json)
 file(GLOB migrations CONFIGURE_DEPENDS migrations/*.sql)
 hone_embed(hone_store embedded_migrations ${migrations})
 hone_embed(hone_store embedded_snapshot_format ${CMAKE_CURRENT_SOURCE_DIR}/snapshot.sql)

@@ -28,7 +28,7 @@ list(FILTER tests EXCLUDE REGEX "/declarations_test\\.cc$")
 add_executable(hone-tests cuda/declarations_test.cc)
 hone_sources(hone-tests ${tests})
 target_link_libraries(hone-tests PRIVATE
-  hone_test_support hone_client hone_server hone_worker GTest::gtest_main PkgConfig::HTTP)
+  hone_test_support hone_client hone_server hone_worker GTest::gtest_main hone_httplib)
 add_subdirectory(cuda/emulator)
 add_dependencies(hone-tests hone hone_stand_in deploy-c deploy-cpp)
 # Without the toolkit's headers, the test that holds Hone's declarations to them skips.

@@ -1,16 +1,23 @@
-"""Follows the README, or the Dockerfile, in a Debian 12 that debootstrap has just made.
+"""Installs and uses Hone in a Debian that debootstrap has just made.
 
-Usage, as root: python3 tests/deploy/fresh_root.py readme|docker
+Usage, as root: python3 tests/deploy/fresh_root.py WAY
+
+  readme [RELEASE [CTEST_ARGUMENT...]]   runs the README's two commands, by default on bookworm
+  wheel [RELEASE]                        installs the wheel in build/dist, by default on trixie
+  docker                                 follows the Dockerfile
 
 It takes what is committed. It stands in for a Docker engine, so it knows only the instructions
 that the Dockerfile uses. Each root gets this machine's name servers, authorities and ccache.
+One that is older than Debian 12 gets its micromamba too.
 """
 
 import contextlib
 import dataclasses
 import json
+import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -18,6 +25,18 @@ import time
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
+# These have neither the libraries that Hone needs nor Python 3.11.
+OLD_RELEASES = ("buster", "bullseye")
+SMALL_MODEL = """
+import numpy, onnx
+model = onnx.parser.parse_model('''
+    <ir_version: 8, opset_import: ["" : 17]>
+    net (float[1,16,28,28] x) => (float[1,16,26,26] y) { c = Conv(x, w)  y = Relu(c) }''')
+ones = numpy.ones((16, 16, 3, 3), "float32")
+model.graph.initializer.append(onnx.numpy_helper.from_array(ones, "w"))
+onnx.save(model, "model.onnx")
+numpy.savez("x.npz", x=numpy.ones((1, 16, 28, 28), "float32"))
+"""
 
 
 def shell(script):
@@ -51,6 +70,7 @@ class Stage:
             "HOME": "/root" if self.user == "0:0" else self.folder,
             "CCACHE_DIR": "/ccache",
             "PIP_CERT": "/host-authorities.crt",
+            "CONDA_SSL_VERIFY": "/host-authorities.crt",
             **self.variables,
         }
         settings = [f"{name}={value}" for name, value in variables.items()]
@@ -65,11 +85,13 @@ class Stage:
         return self.root / str(Path(self.folder, name)).lstrip("/")
 
 
-def debian(work):
+def debian(work, release="bookworm"):
     root = work / "debian"
-    shell(f"debootstrap --variant=minbase bookworm {root} >/dev/null")
+    shell(f"debootstrap --variant=minbase {release} {root} >/dev/null")
     shell(f"cp /etc/hosts /etc/resolv.conf {root}/etc; mkdir {root}/ccache")
     shell(f"cp /etc/ssl/certs/ca-certificates.crt {root}/host-authorities.crt")
+    if release in OLD_RELEASES:
+        shutil.copy(shutil.which("micromamba") or sys.exit("this needs micromamba"), root / "usr/bin")
     return Stage(root)
 
 
@@ -77,12 +99,44 @@ def check_out(folder):
     shell(f"mkdir -p {folder}; git -C {ROOT} archive HEAD | tar -x -C {folder}")
 
 
-def follow_readme(work):
-    stage = debian(work)
+def follow_readme(work, release="bookworm", *ctest_arguments):
+    stage = debian(work, release)
     stage.folder = str(ROOT)
     check_out(stage.path("."))
     for command in re.findall(r"^scripts/\w+", (ROOT / "README.md").read_text(), re.MULTILINE):
-        stage.run(command)
+        stage.run(shlex.join([command, *ctest_arguments]) if command == "scripts/test" else command)
+
+
+def use_wheel(work, release="trixie"):
+    wheels = list(ROOT.glob("build/dist/*.whl")) or sys.exit("run scripts/package first")
+    stage = debian(work, release)
+    stage.folder = "/root"
+    stage.variables = {"PATH": "/python/bin:/usr/sbin:/usr/bin:/sbin:/bin"}
+    shutil.copy(wheels[0], stage.path("."))
+    if release in OLD_RELEASES:
+        stage.run("micromamba create -qy -p /python -c conda-forge python=3.12 pip")
+    else:
+        stage.run("apt-get update -qq && apt-get install -qq python3-venv >/dev/null")
+        stage.run("python3 -m venv /python")
+
+    def timed(script):
+        start = time.monotonic()
+        stage.run(script)
+        print(f"== {time.monotonic() - start:.0f} s, at a load of {os.getloadavg()[0]:.1f}")
+
+    timed("pip install -q *.whl")
+    stage.path("model.py").write_text(SMALL_MODEL)
+    stage.run("python model.py")
+    compile_model = "hone compile model.onnx --name net --out net --time 20s"
+    refusal = subprocess.run(stage.command(compile_model.split()), capture_output=True, text=True)
+    print(refusal.stderr)
+    (advice,) = set(re.findall(r"get one with `(.+)`", refusal.stderr))
+    timed(f"yes | ({advice}) >/dev/null")
+    timed(compile_model)
+    stage.run("test -s net/libnet.so && hone run model.onnx --inputs x.npz --outputs y.npz")
+    stage.run("""python -c 'import numpy; assert abs(numpy.load("y.npz")["y"] - 144).max() < 0.01'""")
+    shutil.copy(ROOT / "examples/tune_and_run.py", stage.path("."))
+    stage.run("python tune_and_run.py | grep 'agrees with NumPy'")
 
 
 def build_stages(work):
@@ -146,10 +200,10 @@ def follow_dockerfile(work):
 
 
 if __name__ == "__main__":
-    follow = {"readme": follow_readme, "docker": follow_dockerfile}.get(sys.argv[-1])
-    if follow is None:
+    ways = {"readme": follow_readme, "wheel": use_wheel, "docker": follow_dockerfile}
+    if len(sys.argv) < 2 or sys.argv[1] not in ways:
         sys.exit(__doc__)
     shell(f"{ROOT}/scripts/setup root")
     with tempfile.TemporaryDirectory() as folder:
-        follow(Path(folder))
-    print(f"fresh_root: {sys.argv[-1]} works")
+        ways[sys.argv[1]](Path(folder), *sys.argv[2:])
+    print(f"fresh_root: {shlex.join(sys.argv[1:])} works")

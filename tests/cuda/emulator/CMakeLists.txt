@@ -1,4 +1,4 @@
-find_package(Boost REQUIRED COMPONENTS context)
+find_package(Boost REQUIRED CONFIG COMPONENTS context)
 
 # One file under four names, in a folder that a test puts on LD_LIBRARY_PATH.
 add_library(hone_stand_in SHARED cublas.cc cudnn.cc driver.cc grid.cc hopper_units.cc nvrtc.cc tensor_maps.cc)
