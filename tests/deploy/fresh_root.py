@@ -70,7 +70,7 @@ class Stage:
             "HOME": "/root" if self.user == "0:0" else self.folder,
             "CCACHE_DIR": "/ccache",
             "PIP_CERT": "/host-authorities.crt",
-            "CONDA_SSL_VERIFY": "/host-authorities.crt",
+            "MAMBA_SSL_VERIFY": "/host-authorities.crt",
             **self.variables,
         }
         settings = [f"{name}={value}" for name, value in variables.items()]
@@ -91,7 +91,9 @@ def debian(work, release="bookworm"):
     shell(f"cp /etc/hosts /etc/resolv.conf {root}/etc; mkdir {root}/ccache")
     shell(f"cp /etc/ssl/certs/ca-certificates.crt {root}/host-authorities.crt")
     if release in OLD_RELEASES:
-        shutil.copy(shutil.which("micromamba") or sys.exit("this needs micromamba"), root / "usr/bin")
+        shutil.copy(
+            shutil.which("micromamba") or sys.exit("this needs micromamba"), root / "usr/bin"
+        )
     return Stage(root)
 
 
@@ -134,7 +136,9 @@ def use_wheel(work, release="trixie"):
     timed(f"yes | ({advice}) >/dev/null")
     timed(compile_model)
     stage.run("test -s net/libnet.so && hone run model.onnx --inputs x.npz --outputs y.npz")
-    stage.run("""python -c 'import numpy; assert abs(numpy.load("y.npz")["y"] - 144).max() < 0.01'""")
+    stage.run(
+        """python -c 'import numpy; assert abs(numpy.load("y.npz")["y"] - 144).max() < 0.01'"""
+    )
     shutil.copy(ROOT / "examples/tune_and_run.py", stage.path("."))
     stage.run("python tune_and_run.py | grep 'agrees with NumPy'")
 
