@@ -53,7 +53,7 @@ HONE_INLINE void copy_columns(const float* b, Index column, Index block, float* 
         for (Index i = 0; i < count; ++i) {
           const float* from = b + column * K + (k + i) % (K / TAPS) * TAPS + (k + i) / (K / TAPS);
           for (Index lane = 0; lane < lanes; ++lane)
-            rows[i][lane] = __builtin_bit_cast(Uint, read(from + lane * K));
+            rows[i][lane] = read(reinterpret_cast<const Uint*>(from + lane * K));
         }
       }
       for (Index i = 0; i < steps; ++i)
