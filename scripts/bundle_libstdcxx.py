@@ -3,12 +3,12 @@
 Usage: bundle_libstdcxx.py LIBRARY FOLDER
 
 conda-forge's gRPC needs a newer libstdc++ than manylinux_2_28 promises, and auditwheel never adds
-that library. So this adds it. It keeps its name, so that a GPU's driver shares it: two copies in one
-process would confuse each other's locales.
+that library. So this adds it. It keeps its name, so that a GPU's driver shares it: two copies in
+one process would confuse each other's locales.
 
-auditwheel takes every version of libstdc++ that a file asks for as a demand on the system. The files
-now get the very library that they were linked with, so the demands that manylinux_2_28 does not
-meet are dropped. Those symbols then bind by name alone.
+auditwheel takes every version of libstdc++ that a file asks for as a demand on the system. The
+files now get the very library that they were linked with, so the demands that manylinux_2_28 does
+not meet are dropped. Those symbols then bind by name alone.
 """
 
 import subprocess

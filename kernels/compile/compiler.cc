@@ -99,7 +99,7 @@ bool Compiler::run(const std::vector<std::string>& arguments, const Path& folder
     const std::string log = fmt::format("{} {}:\n{}", Path(command_[0]).filename().string(),
                                         finished->exit.describe(), trim(finished->output));
     if (is_machines_fault(*finished)) fail("in {}, {}", folder.parent_path().string(), log);
-    throw CompileError(log);
+    throw CompileError(log + advice_on_old_compiler(finished->output));
   }
   return finished.has_value();
 }
