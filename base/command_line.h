@@ -38,9 +38,13 @@ inline void add_log_option(CLI::App& app) {
   app.add_flag_callback("--log-json", log_as_json, "Log a JSON object on each line");
 }
 
+inline void add_version_flag(CLI::App& app) {
+  app.set_version_flag("--version", app.get_name() + " " HONE_VERSION);
+}
+
 // The exit status if the program is already done, after --help, --version or a usage error.
 inline std::optional<int> parse_command_line(CLI::App& app, int argc, char** argv) {
-  app.set_version_flag("--version", app.get_name() + " " HONE_VERSION);
+  add_version_flag(app);
   try {
     app.parse(argc, argv);
     return std::nullopt;

@@ -6,29 +6,11 @@
 
 #include <algorithm>
 #include <charconv>
-#include <numeric>
 
 namespace hone {
 namespace {
 
 constexpr std::string_view kSpaces = " \t\r\n\v\f";
-
-// Counts a swap of two neighbours as one edit, since it is the commonest typing slip.
-size_t edit_distance(std::string_view a, std::string_view b) {
-  std::vector<std::vector<size_t>> cost(a.size() + 1, std::vector<size_t>(b.size() + 1));
-  std::iota(cost[0].begin(), cost[0].end(), 0);
-  for (size_t i = 1; i <= a.size(); ++i) {
-    cost[i][0] = i;
-    for (size_t j = 1; j <= b.size(); ++j) {
-      const size_t change = a[i - 1] == b[j - 1] ? 0 : 1;
-      cost[i][j] = std::min({cost[i - 1][j] + 1, cost[i][j - 1] + 1, cost[i - 1][j - 1] + change});
-      if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1]) {
-        cost[i][j] = std::min(cost[i][j], cost[i - 2][j - 2] + 1);
-      }
-    }
-  }
-  return cost[a.size()][b.size()];
-}
 
 }  // namespace
 
@@ -92,18 +74,6 @@ std::string field_of(std::string_view text, std::string_view key) {
     }
   }
   return "";
-}
-
-std::string_view nearest_word(std::string_view word, std::span<const std::string_view> known) {
-  word = word.substr(0, 64);
-  // "padding" is nearer to "pad" than its four edits say.
-  const auto distance = [&](std::string_view other) {
-    const bool prefix = std::min(word.size(), other.size()) >= 3 &&
-                        (word.starts_with(other) || other.starts_with(word));
-    return prefix ? 1 : 2 * edit_distance(word, other);
-  };
-  return *std::min_element(known.begin(), known.end(),
-                           [&](auto a, auto b) { return distance(a) < distance(b); });
 }
 
 std::string printable(std::string_view text, size_t limit) {

@@ -23,9 +23,6 @@ std::optional<int64_t> parse_integer(std::string_view text);
 // The first value of `key` in a text of "key : value" lines, made printable; or empty.
 std::string field_of(std::string_view text, std::string_view key);
 
-// The entry of `known` that is the fewest edits away from `word`. `known` is not empty.
-std::string_view nearest_word(std::string_view word, std::span<const std::string_view> known);
-
 // `text` made safe for a message, JSON or a proto: at most `limit` bytes of printable ASCII, tabs
 // and newlines, with "..." after a cut.
 std::string printable(std::string_view text, size_t limit = 80);

@@ -12,6 +12,9 @@ hone_glob(sources commands/*.cc export/*.cc model/*.cc output/*.cc run/*.cc serv
 hone_layer(hone_client ${sources})
 target_link_libraries(hone_client PUBLIC hone_import hone_store nlohmann_json::nlohmann_json PRIVATE hone_report hone_rpc)
 
+hone_embed(hone_client embedded_completion_scripts ${CMAKE_CURRENT_SOURCE_DIR}/completion/hone.bash
+           ${CMAKE_CURRENT_SOURCE_DIR}/completion/_hone ${CMAKE_CURRENT_SOURCE_DIR}/completion/hone.fish)
+
 hone_program(hone main.cc hone_client)
 add_dependencies(hone hone-check hone-replay hone-server hone-worker)
 

@@ -1,7 +1,9 @@
 // hone: the command line.
 #include "base/command_line.h"
 #include "client/commands/commands.h"
+#include "client/commands/completion.h"
 #include "kernels/space/family.h"
+#include "schema/job_name.h"
 
 namespace hone {
 namespace {
@@ -19,6 +21,18 @@ void add_word_option(CLI::App& command, const std::string& flag, Holder& value,
       ->type_name(join({names.begin(), names.end()}, "|"));
 }
 
+CommandUsage usage_of(const CLI::App& app) {
+  CommandUsage usage{app.get_name(), app.get_description()};
+  for (const CLI::Option* option : app.get_options()) {
+    (option->get_positional() ? usage.positionals : usage.flags)
+        .push_back({option->get_name(), option->get_description(),
+                    option->get_items_expected_max() > 0, option->get_type_name()});
+  }
+  for (const CLI::App* command : app.get_subcommands({}))
+    usage.commands.push_back(usage_of(*command));
+  return usage;
+}
+
 class CommandLine {
  public:
   CommandLine()
@@ -31,10 +45,25 @@ class CommandLine {
     add_listings();
     add_database_commands();
     add_admin_commands();
+    add_help_commands();
+    add_version_flag(app_);
   }
 
   int run(int argc, char** argv) {
+    const std::vector<std::string> words(argv + 1, argv + argc);
+    const CommandUsage usage = usage_of(app_);
+    if (!words.empty() && words[0] == "__complete") {
+      std::cout << completions(usage, {words.begin() + 1, words.end()});
+      return 0;
+    }
+    if (const Position at = position_after(usage, words); !at.complaint.empty())
+      reject("{}", at.complaint);
     if (const std::optional<int> status = parse_command_line(app_, argc, argv)) return *status;
+    if (app_.got_subcommand("help")) return show_help(usage);
+    if (app_.got_subcommand("completion")) {
+      std::cout << completion_script(shell_);
+      return 0;
+    }
     for (const auto& [command, function] : commands_) {
       if (!command->parsed()) continue;
       // These may stand before the command too, where the parser takes them for other options.
@@ -59,6 +88,27 @@ class CommandLine {
   }
 
  private:
+  int show_help(const CommandUsage& usage) {
+    const Position at = position_after(usage, topic_);
+    if (!at.complaint.empty()) reject("{}", at.complaint);
+    if (!at.arguments.empty()) reject("`{}` has no commands of its own", at.path);
+    app_.clear();  // Or its help would be that of the command that was parsed.
+    const CLI::App* command = &app_;
+    for (const std::string& word : topic_) command = command->get_subcommand(word);
+    std::cout << command->help(topic_.empty() ? "" : at.path.substr(0, at.path.rfind(' ')));
+    return 0;
+  }
+
+  void add_help_commands() {
+    app_.add_subcommand("help", "Show the commands, or one command's options")
+        ->add_option("COMMAND", topic_, "Such as tune, or db merge")
+        ->type_name("");
+    CLI::App* completion =
+        app_.add_subcommand("completion", "Print a shell's script for completion");
+    add_word_option<Shell>(*completion, "SHELL", shell_, "Which shell it is for");
+    completion->get_option("SHELL")->required();
+  }
+
   void add_common(CLI::App& command) {
     command.add_option("--db", options_.database, "The database (hone.db)")->type_name("FILE");
     command
@@ -248,6 +298,12 @@ class CommandLine {
                       "For the search's random choices (0)");
     tune.add_flag_callback(
         "--no-early-stop", [&] { settings.early_stop = false; }, "Search on through a plateau");
+    const auto take_name = [this](const std::string& name) {
+      validate_job_name(name);
+      options_.job_name = name;
+    };
+    tune.add_option_function<std::string>("--name", take_name, "The job's name (its input's)")
+        ->type_name("NAME");
     tune.add_flag("--unverified", options_.unverified,
                   "Tune a kernel of your own that has no reference");
     CLI::Option* detach =
@@ -259,8 +315,9 @@ class CommandLine {
   }
 
   void add_kernel_commands() {
-    CLI::App& best = add("best", best_command, "Show the best known kernel");
+    CLI::App& best = add("best", best_command, "Show the best known kernel, or list all bests");
     add_lookup(best);
+    best.get_option("INPUT")->required(false);
     add_require(best);
 
     CLI::App& run =
@@ -381,6 +438,8 @@ class CommandLine {
 
   CLI::App app_;
   Options options_;
+  std::vector<std::string> topic_;
+  Shell shell_ = Shell::bash;
   std::vector<std::pair<CLI::App*, CommandFunction>> commands_;
 };
 

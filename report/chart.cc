@@ -17,7 +17,7 @@ constexpr double kBottom = kHeight - 42;
 class Scale {
  public:
   Scale(const Chart::Axis& axis, double from, double to)
-      : is_logarithmic_(axis.is_logarithmic), from_(from), to_(to) {}
+      : is_logarithmic_(axis.is_logarithmic), is_count_(axis.is_count), from_(from), to_(to) {}
 
   bool can_show(double value) const { return std::abs(place(value)) < 1e15; }
   void include(double value) {
@@ -57,7 +57,7 @@ class Scale {
     const double rough = (high_ - low_) / 6;
     const double power = std::pow(10, std::floor(std::log10(rough)));
     const double digit = rough <= 2 * power ? 2 : rough <= 5 * power ? 5 : 10;
-    return multiples(low_, high_, digit * power);
+    return multiples(low_, high_, std::max(digit * power, is_count_ ? 1.0 : 0.0));
   }
 
   std::vector<double> logarithmic_ticks() const {
@@ -74,6 +74,7 @@ class Scale {
   }
 
   bool is_logarithmic_;
+  bool is_count_;
   double from_;
   double to_;
   double low_ = HUGE_VAL;
@@ -101,16 +102,18 @@ Html frame(const Chart& chart, Scale& across, Scale& up) {
 }
 
 Html drawn(const Chart::Series& series, const Scale& across, const Scale& up) {
+  const auto dot = [&](const Chart::Point& point) {
+    return Html(R"(<circle cx="{:.1f}" cy="{:.1f}" r="{}"><title>{}</title></circle>)",
+                across.pixel(point.x), up.pixel(point.y), series.radius, point.hint);
+  };
   Html marks;
   for (const Chart::Point& point : series.points) {
-    const double x = across.pixel(point.x);
-    const double y = up.pixel(point.y);
-    marks += series.is_line
-                 ? Html("{:.1f},{:.1f} ", x, y)
-                 : Html(R"(<circle cx="{:.1f}" cy="{:.1f}" r="{}"><title>{}</title></circle>)", x,
-                        y, series.radius, point.hint);
+    marks += series.is_line ? Html("{:.1f},{:.1f} ", across.pixel(point.x), up.pixel(point.y))
+                            : dot(point);
   }
-  return series.is_line ? Html(R"(<polyline points="{}"/>)", marks) : marks;
+  if (series.is_line) marks = Html(R"(<polyline points="{}"/>)", marks);
+  if (series.mark) marks += dot(*series.mark);
+  return marks;
 }
 
 }  // namespace
@@ -119,14 +122,18 @@ Html Chart::html() const {
   Scale across(x, kLeft, kRight);
   Scale up(y, kBottom, kTop);
   std::vector<Series> shown = series;
+  const auto is_hidden = [&](const Point& point) {
+    return !across.can_show(point.x) || !up.can_show(point.y);
+  };
+  const auto include = [&](const Point& point) {
+    across.include(point.x);
+    up.include(point.y);
+  };
   for (Series& each : shown) {
-    std::erase_if(each.points, [&](const Point& point) {
-      return !across.can_show(point.x) || !up.can_show(point.y);
-    });
-    for (const Point& point : each.points) {
-      across.include(point.x);
-      up.include(point.y);
-    }
+    std::erase_if(each.points, is_hidden);
+    std::ranges::for_each(each.points, include);
+    if (each.mark && is_hidden(*each.mark)) each.mark.reset();
+    if (each.mark) include(*each.mark);
   }
   std::erase_if(shown, [](const Series& each) { return each.points.empty(); });
   if (shown.empty()) return {};

@@ -1,6 +1,7 @@
 // Charts as inline SVG.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -14,6 +15,7 @@ struct Chart {
   struct Axis {
     std::string title;
     bool is_logarithmic = false;
+    bool is_count = false;  // Its ticks are whole numbers.
   };
   struct Point {
     double x = 0;
@@ -25,6 +27,7 @@ struct Chart {
     bool is_line = false;
     std::vector<Point> points;
     double radius = 3;
+    std::optional<Point> mark;  // A line may have this one dot beside it.
   };
 
   // Leaves out the points that an axis cannot show. Empty if that is all of them.

@@ -8,6 +8,8 @@
 namespace hone {
 namespace {
 
+std::string job_title(const JobRecord& job) { return fmt::format("Job {}: {}", job.id, job.name); }
+
 std::string settings_text(const JobRecord& job) {
   const JobSettings& settings = job.settings;
   std::vector<std::string> facts = {"Submitted " + utc_text(job.created_ms)};
@@ -29,7 +31,7 @@ Html plan_section(const PlanRecord& plan) {
   for (const StepTime& step : plan.steps) {
     table.add(step.name, step.family, time_text(step.time_us),
               fmt::format("{:.1f}%", 100 * step.time_us / plan.time_us), time_text(step.least_us),
-              fmt::format("{:.0f}%", 100 * step.least_us / step.time_us), step.workload);
+              share_of_roof(step.least_us, step.time_us).value_or("sets it"), step.workload);
   }
   return Html("<h2>{} on {}</h2><p>The whole model takes {}, and {} untuned.</p>{}", plan.model,
               plan.target, time_text(plan.time_us), time_text(plan.untuned_us),
@@ -56,17 +58,16 @@ Html job_section(const Store& store, const JobStatus& status, const Families& fa
   Html plans;
   for (const PlanRecord& plan : plans_of_job(store.connection(), job.id))
     plans += plan_section(plan);
-  return Html(
-      R"(<h1>Job {}</h1><p>{} {}</p><p class="quiet">{}</p>{}<div class="charts">{}</div>{})",
-      job.id, state_html(status), job.message, settings_text(job),
-      table.html("It has no items yet."), convergence(store, job).html(), plans);
+  return Html(R"(<h1>{}</h1><p>{} {}</p><p class="quiet">{}</p>{}<div class="charts">{}</div>{})",
+              job_title(job), state_html(status), job.message, settings_text(job),
+              table.html("It has no items yet."), convergence(store, job).html(), plans);
 }
 
 }  // namespace
 
 std::string job_page(const Store& store, const JobStatus& job, const Families& families) {
   const auto link = [&](size_t item) { return link_to(job.record.items[item].workload); };
-  return linked_page(fmt::format("Job {}", job.record.id), job_section(store, job, families, link),
+  return linked_page(job_title(job.record), job_section(store, job, families, link),
                      job.record.state == JobState::running);
 }
 
@@ -81,7 +82,7 @@ std::string job_report(const Store& store, const JobStatus& job, const Families&
                  sections.of({items[i].workload, items[i].target, job.record.settings.cache},
                              job.record.id));
   }
-  return Html::document(fmt::format("Job {}", job.record.id), body);
+  return Html::document(job_title(job.record), body);
 }
 
 }  // namespace hone

@@ -27,10 +27,10 @@ Html workers_table(const std::vector<WorkerStatus>& workers) {
 
 Html jobs_table(const std::vector<JobStatus>& jobs, std::string_view if_empty) {
   HtmlTable table(
-      {"job", "state", ">items", ">trials", ">priority", "owner", ">submitted", "message"});
+      {"job", "name", "state", ">items", ">trials", ">priority", "owner", ">submitted", "message"});
   for (const JobStatus& status : jobs) {
     const JobRecord& job = status.record;
-    table.add(link_to_job(job.id), state_html(status), job.items.size(), job.trials(),
+    table.add(link_to_job(job.id), job.name, state_html(status), job.items.size(), job.trials(),
               job.settings.priority, job.owner, utc_text(job.created_ms), job.message);
   }
   return table.html(if_empty);

@@ -3,8 +3,10 @@
 #include <fmt/chrono.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/times.h"
+#include "kernels/lookup/lookup.h"
 #include "schema/workload_text.h"
 
 namespace hone {
@@ -12,20 +14,45 @@ namespace {
 
 constexpr int64_t kMostCurveTrials = 2000;
 
+// Gives the item's best, if its finals are over and have timed it beside the default.
+std::optional<Finalist> raced_best(const Store& store, const JobRecord& job, const JobItem& item) {
+  if (item.ending != Ending::confirmed) return std::nullopt;
+  const std::optional<Answer> best =
+      exact_match([&](const Problem& problem) { return store.finals.finalists(problem); },
+                  {{item.workload, item.target, job.settings.cache},
+                   job.settings.max_error_for(item.workload),
+                   job.settings.family});
+  return best && best->kernel.default_time_us > 0 ? std::optional(best->kernel) : std::nullopt;
+}
+
+// The default is its own yardstick, so any other ratio than 1 between its two timings is noise.
+double gain_of(const Trial& trial) {
+  if (!trial.outcome.ok()) return 0;
+  if (trial.program_id == trial.yardstick_id) return 1;
+  return trial.outcome.yardstick_us / trial.outcome.time_us;
+}
+
+// The best of many short timings is too good, so the finals' gain bounds the curve.
 Chart::Series curve(const Store& store, const JobRecord& job, const JobItem& item) {
   Chart::Series series{to_text(item.workload), true};
+  const std::optional<Finalist> raced = raced_best(store, job, item);
+  const double most = raced ? raced->default_time_us / raced->time_us : HUGE_VAL;
   double count = 0;
   double best = 0;
   for (const Trial& trial : store.trials.list(
            {item.workload, item.target.name(), job.settings.cache, job.id, 0, kMostCurveTrials})) {
     if (trial.phase != Phase::search) continue;
     ++count;
-    const Outcome& outcome = trial.outcome;
-    if (!outcome.ok() || outcome.yardstick_us / outcome.time_us <= best) continue;
+    const double gain = std::min(gain_of(trial), most);
+    if (gain <= best) continue;
     if (best > 0) series.points.push_back({count, best});
-    series.points.push_back({count, best = outcome.yardstick_us / outcome.time_us});
+    series.points.push_back({count, best = gain});
   }
   if (best > 0) series.points.push_back({count, best});
+  if (raced) {
+    series.mark = {count, most,
+                   ratio_text(raced->time_us, raced->default_time_us) + " in the finals"};
+  }
   if (item.target != job.items.front().target || item.target != job.items.back().target)
     series.name += " on " + item.target.name();
   return series;
@@ -65,8 +92,9 @@ Html state_html(const JobStatus& job) {
 }
 
 Chart convergence(const Store& store, const JobRecord& job) {
-  Chart chart{
-      fmt::format("Convergence of job {}", job.id), {"trials"}, {"speed over the default's"}};
+  Chart chart{fmt::format("Convergence of job {}", job.id),
+              {.title = "trials", .is_count = true},
+              {"speed over the default's"}};
   std::vector<const JobItem*> begun;
   for (const JobItem& item : job.items) {
     if (item.trials > 0) begun.push_back(&item);
@@ -77,7 +105,9 @@ Chart convergence(const Store& store, const JobRecord& job) {
   };
   std::stable_sort(begun.begin(), begun.end(),
                    [&](const JobItem* a, const JobItem* b) { return rank(a) < rank(b); });
-  chart.note = "The best trial so far. The finals time the leaders again.";
+  chart.note =
+      "A line is the best trial so far, up to the gain that the finals confirmed, which is its "
+      "dot.";
   if (begun.size() > Chart::kColours) {
     chart.note += fmt::format(" {} more workloads are not shown.", begun.size() - Chart::kColours);
     begun.resize(Chart::kColours);

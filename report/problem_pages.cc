@@ -140,14 +140,14 @@ Chart ProblemSections::roofline(const Problem& problem, const Finalist& best) {
     least = std::min(least, point.x);
     most = std::max(most, point.x);
   }
+  const std::optional<std::string> share = share_of_roof(line.least_us(demand), best.time_us);
+  const std::string rates =
+      fmt::format("the highest rates timed on this target: {:.4g} GOP/s and {:.3g} GB/s.", peak,
+                  line.bytes_per_us() / 1000);
   const std::string note =
-      others.points.empty()
-          ? "Nothing else has been timed on this target, so the roof is only this kernel's own "
-            "rates."
-          : fmt::format(
-                "At {:.0f}% of the roof, which is the highest rates timed on this target: {:.4g} "
-                "GOP/s and {:.3g} GB/s.",
-                100 * line.least_us(demand) / best.time_us, peak, line.bytes_per_us() / 1000);
+      share
+          ? fmt::format("At {} of the roof, which is {}", *share, rates)
+          : "This kernel sets the roof itself, so the device may allow more. The roof is " + rates;
   return {"Roofline",
           {"operations a byte", true},
           {"GOP/s", true},

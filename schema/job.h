@@ -47,6 +47,7 @@ struct JobRequest {
   std::string id;     // A second request with the same one, of the same owner, makes no second job.
   std::string owner;  // The name of the token that it came with, or empty.
   bool allow_unverified = false;  // A custom kernel may lack a reference.
+  std::string name;               // Without one, the job is named after its workloads.
 };
 
 // This says whether an item is over, and if so whether its finals gave a best.
@@ -80,6 +81,7 @@ struct JobRecord {
   // Until a worker shows what its choices of targets mean, it has these in place of items.
   std::vector<CountedWorkload> unplaced;
   std::vector<TargetChoice> awaited;
+  std::string name;  // It is for people, and need not be unique.
 
   int64_t trials() const {
     int64_t sum = 0;

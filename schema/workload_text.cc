@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/spelling.h"
 #include "schema/ops/fields.h"
 #include "schema/ops/operator.h"
 #include "schema/workload_rules.h"
@@ -17,9 +18,12 @@ const Operator& operator_of(const std::string& word, std::span<const std::string
       if (std::ranges::count(known, each) == 0) known.emplace_back(each);
     }
   }
+  const std::vector<std::string_view> words(known.begin(), known.end());
+  const std::string hint = likely_word(word, words) ? "; " + suggestion(word, words) : "";
   const std::string last = known.back();
   known.pop_back();
-  reject("a workload starts with {} or {}, not '{}'", join(known, ", "), last, printable(word));
+  reject("a workload starts with {} or {}, not '{}'{}", join(known, ", "), last, printable(word),
+         hint);
 }
 
 }  // namespace

@@ -59,7 +59,7 @@ std::vector<TargetChoice> parse_awaited(const std::string& text) try {
 constexpr std::string_view kJobColumns =
     "cache, max_error, family, strategy, seed, trials, seconds, early_stop, priority, state, "
     "message, created_ms, finished_ms, owner, request_id, used_seconds, is_private, needs_watcher, "
-    "unplaced, awaited";
+    "unplaced, awaited, name";
 
 std::vector<JobRecord> jobs_where(const sql::Connection& db, std::string_view condition,
                                   const std::vector<sql::Value>& parameters) {
@@ -84,7 +84,8 @@ std::vector<JobRecord> jobs_where(const sql::Connection& db, std::string_view co
          rows.integer() != 0,
          rows.integer() != 0,
          parse_unplaced(rows.text()),
-         parse_awaited(rows.text())});
+         parse_awaited(rows.text()),
+         rows.text()});
   }
   return jobs;
 }
@@ -97,7 +98,7 @@ int64_t JobTable::add(const JobRecord& job) {
     const JobSettings& settings = job.settings;
     db_->connection.execute(
         fmt::format("INSERT INTO jobs ({}) "
-                    "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                    "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                     kJobColumns),
         {name(settings.cache),
          null_unless(settings.max_error.has_value(), settings.max_error.value_or(0)),
@@ -118,7 +119,8 @@ int64_t JobTable::add(const JobRecord& job) {
          int64_t{job.is_private},
          int64_t{job.needs_watcher},
          unplaced_text(job.unplaced),
-         awaited_text(job.awaited)});
+         awaited_text(job.awaited),
+         job.name});
     insert_items(job, id = db_->connection.last_row_id());
     for (const CountedWorkload& entry : job.unplaced) {
       if (entry.workload.custom() != nullptr) db_->intern(entry.workload);

@@ -54,4 +54,10 @@ void back_up(const Store& store, const Path& path) {
   flush_to_disk(path);
 }
 
+void copy_for_merging(const Store& store, const Path& path) {
+  back_up(store, path);
+  sql::Connection(std::filesystem::absolute(path), sql::Connection::Mode::write)
+      .script("PRAGMA secure_delete = ON; DELETE FROM tokens;");
+}
+
 }  // namespace hone

@@ -24,9 +24,19 @@ void back_up(const Store& store, const Path& path);
 // Gives the Program to store for another database's finalist, or nothing to leave it out.
 using Admission = std::function<std::optional<Program>(const Problem&, const Finalist&)>;
 // Adds what `other` has and `store` lacks. Its finalists go behind a problem's own.
+// All of it is added, or nothing.
 Tally merge(Store& store, const Store& other, const Admission& admit);
+// Does the same in short steps, between which others may write. `with_store` lends the store to
+// each step, and `reader` must see what they commit. A merge that stops half way can be repeated.
+using WithStore = std::function<void(const std::function<void(Store&)>&)>;
+Tally merge_in_steps(const Store& reader, const WithStore& with_store, const Store& other,
+                     const Admission& admit);
+// Writes a copy for another site to merge, which has none of the tokens.
+void copy_for_merging(const Store& store, const Path& path);
 
 // Says in words what is wrong with the file or its records, and counts what could be read.
 std::vector<std::string> faults_of(const Store& store, Tally& read);
+// Does the same for a file that may be too damaged to open. This process must not have it open.
+std::vector<std::string> faults_of_file(const Path& path, Tally& read);
 
 }  // namespace hone

@@ -9,6 +9,7 @@
 namespace hone {
 namespace {
 
+constexpr size_t kTrialsInAStep = 1000;
 constexpr const char* kStillRunning =
     "it was still running in the database that it was merged from";
 
@@ -43,73 +44,123 @@ std::set<std::string> settled_programs(const Store& own, const Store& other, con
   return programs;
 }
 
-}  // namespace
+class Merger {
+ public:
+  Merger(const Store& reader, const WithStore& with_store, const Store& other,
+         const Admission& admit)
+      : reader_(reader), with_store_(with_store), other_(other), admit_(admit) {}
 
-Tally merge(Store& store, const Store& other, const Admission& admit) {
-  Tally added;
-  std::map<int64_t, int64_t> job_numbers;  // The key is the number in `other`.
-  const auto merge_job = [&](JobRecord job, const JobRecord* own) {
-    const int64_t theirs = job.id;
+  Tally run() {
+    std::map<std::string, JobRecord> own;
+    for (const JobRecord& job : reader_.jobs.list(0, INT64_MAX)) own.emplace(identity(job), job);
+    std::vector<JobRecord> theirs = other_.jobs.list(0, INT64_MAX);
+    std::ranges::reverse(theirs);
+    for (const JobRecord& job : theirs) {
+      const auto found = own.find(identity(job));
+      add_job(job, found == own.end() ? nullptr : &found->second);
+      add_trials(job.id);
+    }
+    for (const Target& target : other_.finals.targets()) {
+      for (const Problem& problem : other_.finals.tuned(target))
+        step([&](Store& store) { add_finalists(store, problem); });
+    }
+    for (PlanRecord& plan : other_.finals.plans("", "")) {
+      plan.job = job_numbers_[plan.job];
+      step([&](Store& store) {
+        if (store.finals.plans(plan.target, plan.key).empty()) save_plan(store.connection(), plan);
+      });
+    }
+    return added_;
+  }
+
+ private:
+  void step(const std::function<void(Store&)>& change) const {
+    with_store_([&](Store& store) { store.connection().transaction([&] { change(store); }); });
+  }
+
+  void add_job(JobRecord job, const JobRecord* own) {
+    int64_t& number = job_numbers_[job.id];
     if (job.state == JobState::running) {
       job.state = JobState::failed;
       job.message = kStillRunning;
     }
     job.request_id.clear();  // It was not asked of this server.
-    job.id = own != nullptr ? own->id : store.jobs.add(job);
-    job_numbers[theirs] = job.id;
-    added.jobs += own == nullptr ? 1 : 0;
-    // It may have ended since an earlier merge.
-    if (own == nullptr || own->message == kStillRunning) store.jobs.save(job);
-    std::set<std::string> known;
-    store.trials.for_each({.job = job.id},
-                          [&](const Trial& trial) { known.insert(identity(trial)); });
-    other.trials.for_each({.job = theirs}, [&](Trial& trial) {
-      if (known.contains(identity(trial))) return;
-      trial.job = job.id;
-      store.trials.add(trial);
-      ++added.trials;
+    step([&](Store& store) {
+      number = job.id = own != nullptr ? own->id : store.jobs.add(job);
+      // It may have ended since an earlier merge.
+      if (own == nullptr || own->message == kStillRunning) store.jobs.save(job);
     });
-  };
-  const auto merge_finalists = [&](const Problem& problem) {
+    added_.jobs += own == nullptr ? 1 : 0;
+  }
+
+  void add_trials(int64_t their_job) {
+    const int64_t job = job_numbers_.at(their_job);
+    std::set<std::string> known;
+    reader_.trials.for_each({.job = job},
+                            [&](const Trial& trial) { known.insert(identity(trial)); });
+    std::vector<Trial> pending;
+    const auto store_pending = [&] {
+      step([&](Store& store) {
+        for (const Trial& trial : pending) store.trials.add(trial);
+      });
+      added_.trials += std::ssize(pending);
+      pending.clear();
+    };
+    other_.trials.for_each({.job = their_job}, [&](Trial& trial) {
+      if (known.contains(identity(trial))) return;
+      trial.job = job;
+      pending.push_back(trial);
+      if (pending.size() == kTrialsInAStep) store_pending();
+    });
+    if (!pending.empty()) store_pending();
+  }
+
+  void add_finalists(Store& store, const Problem& problem) {
     std::vector<Finalist> all = store.finals.finalists(problem);
     const auto is_sound = [](const Finalist& each) { return each.doubt == Doubt::none; };
     const std::set<std::string> settled =
-        settled_programs(store, other, problem, std::ranges::any_of(all, is_sound));
-    const int64_t before = added.finalists;
-    for (Finalist& finalist : other.finals.finalists(problem)) {
+        settled_programs(store, other_, problem, std::ranges::any_of(all, is_sound));
+    std::optional<Workload> admitted;
+    for (Finalist& finalist : other_.finals.finalists(problem)) {
       const std::string id = finalist.program.id();
       const auto own =
           std::ranges::find(all, id, [](const Finalist& each) { return each.program.id(); });
       const bool clears_doubt = own != all.end() && !is_sound(*own) && is_sound(finalist);
       if (settled.contains(id) || (own != all.end() && !clears_doubt)) continue;
-      std::optional<Program> program = admit(problem, finalist);
+      std::optional<Program> program = admit_(problem, finalist);
       if (!program) continue;
       finalist.program = std::move(*program);
+      admitted = finalist.program.workload;
       if (clears_doubt) all.erase(own);
       all.push_back(std::move(finalist));
-      ++added.finalists;
+      ++added_.finalists;
     }
-    if (added.finalists == before) return;
+    if (!admitted) return;
     std::stable_partition(all.begin(), all.end(), is_sound);
     // A custom kernel's definition is code, and so comes only with a finalist that is admitted.
-    store.finals.add({all.back().program.workload, problem.target, problem.cache}, {}, all);
-  };
+    store.finals.add({*admitted, problem.target, problem.cache}, {}, all);
+  }
 
+  const Store& reader_;
+  const WithStore& with_store_;
+  const Store& other_;
+  const Admission& admit_;
+  Tally added_;
+  std::map<int64_t, int64_t> job_numbers_;  // The key is the number in the other database.
+};
+
+}  // namespace
+
+Tally merge_in_steps(const Store& reader, const WithStore& with_store, const Store& other,
+                     const Admission& admit) {
+  return Merger(reader, with_store, other, admit).run();
+}
+
+Tally merge(Store& store, const Store& other, const Admission& admit) {
+  Tally added;
   store.connection().transaction([&] {
-    std::map<std::string, JobRecord> own;
-    for (const JobRecord& job : store.jobs.list(0, INT64_MAX)) own.emplace(identity(job), job);
-    std::vector<JobRecord> theirs = other.jobs.list(0, INT64_MAX);
-    std::ranges::reverse(theirs);
-    for (const JobRecord& job : theirs) {
-      const auto found = own.find(identity(job));
-      merge_job(job, found == own.end() ? nullptr : &found->second);
-    }
-    for (const Target& target : other.finals.targets())
-      std::ranges::for_each(other.finals.tuned(target), merge_finalists);
-    for (PlanRecord& plan : other.finals.plans("", "")) {
-      plan.job = job_numbers[plan.job];
-      if (store.finals.plans(plan.target, plan.key).empty()) save_plan(store.connection(), plan);
-    }
+    added = merge_in_steps(
+        store, [&](const auto& step) { step(store); }, other, admit);
   });
   return added;
 }

@@ -12,8 +12,9 @@ namespace {
 
 void check(sqlite3* handle, int result) {
   if (result == SQLITE_OK || result == SQLITE_ROW || result == SQLITE_DONE) return;
+  if (result == SQLITE_CORRUPT)
+    throw Damage(sqlite3_db_filename(handle, "main"), sqlite3_errmsg(handle));
   std::string more;
-  if (result == SQLITE_CORRUPT) more = "; `hone db check` says more, and a backup can replace it";
   // SQLite's own record of it misses a failed commit.
   if (result == SQLITE_IOERR && errno != 0)
     more = " (" + std::generic_category().message(errno) + ")";

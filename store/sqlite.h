@@ -11,10 +11,26 @@
 #include <variant>
 #include <vector>
 
+#include "base/error.h"
+
 struct sqlite3;
 struct sqlite3_stmt;
 
 namespace hone::sql {
+
+// SQLite has found the file malformed. The message adds advice to the reason.
+class Damage : public Error {
+ public:
+  Damage(const std::string& path, const std::string& reason)
+      : Error(ErrorKind::failed,
+              fmt::format("database {}: {}; `hone db check` says more, and a backup can replace it",
+                          path, reason)),
+        reason_(reason) {}
+  const char* reason() const { return reason_.what(); }
+
+ private:
+  std::runtime_error reason_;  // Unlike a string, it is copied without throwing.
+};
 
 struct Blob {
   std::string bytes;

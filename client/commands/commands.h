@@ -23,8 +23,10 @@ int workers_command(const Options& options);
 
 // database.cc
 int check_command(const Options& options);
-int merge_command(const Options& options);
 int backup_command(const Options& options);
+
+// merge.cc
+int merge_command(const Options& options);
 
 // admin.cc
 int create_token_command(const Options& options);

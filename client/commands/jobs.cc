@@ -175,7 +175,8 @@ int tune_command(const Options& options) {
   const JobRequest request{.workloads = inputs.workloads,
                            .targets = options.choices(inputs.workloads[0].workload.usual_backend()),
                            .settings = settings_for(inputs, options),
-                           .allow_unverified = options.unverified};
+                           .allow_unverified = options.unverified,
+                           .name = options.name_for_job()};
   for (const KernelFile& file : inputs.kernels)
     custom::require_tunable(file.workload, options.unverified);
   if (options.server.empty() && !ServerLock::holder(options.database))

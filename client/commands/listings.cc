@@ -64,11 +64,11 @@ int trials_command(const Options& options) {
 
 int jobs_command(const Options& options) {
   Json list = Json::array();
-  Table table({">job", "state", ">progress", ">items", ">trials", "submitted", "message"});
+  Table table({">job", "name", "state", ">progress", ">items", ">trials", "submitted", "message"});
   for (const JobStatus& status : open_service(options, Need::state)->jobs()) {
     const JobRecord& job = status.record;
     list.push_back(to_json(status));
-    table.add({std::to_string(job.id), name(job.state),
+    table.add({std::to_string(job.id), job.name, name(job.state),
                job.state == JobState::running ? fmt::format("{:.0f}%", 100 * status.progress) : "",
                std::to_string(job.items.size()), std::to_string(job.trials()),
                local_time(job.created_ms), job.message});

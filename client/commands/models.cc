@@ -12,6 +12,7 @@
 #include "client/run/core_lock.h"
 #include "graph/export/model_library.h"
 #include "graph/run/remote.h"
+#include "kernels/lookup/roofline.h"
 #include "kernels/runtime/backend.h"
 
 namespace hone {
@@ -304,7 +305,7 @@ int profile_command(const Options& options) {
     table.add(
         {printable(step.name, 48), step.family, time_text(step.time_us),
          fmt::format("{:.1f}%", 100 * step.time_us / times.total_us), time_text(step.least_us),
-         fmt::format("{:.0f}%", 100 * step.least_us / step.time_us)},
+         share_of_roof(step.least_us, step.time_us).value_or("sets it")},
         {step.workload});
     least_us += step.least_us;
   }

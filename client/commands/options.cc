@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "client/import/inputs.h"
+#include "schema/job_name.h"
+
 namespace hone {
 
 void add_size(const std::string& text, ModelOptions& options) {
@@ -30,6 +33,12 @@ bool Options::wants(const Target& target) const {
   const std::vector<TargetChoice> all = filters();
   return all.empty() ||
          std::ranges::any_of(all, [&](const TargetChoice& each) { return each.covers(target); });
+}
+
+std::string Options::name_for_job() const {
+  if (!job_name.empty()) return job_name;
+  const std::vector<std::string> titles = titles_of(inputs);
+  return default_job_name(titles.at(0), titles.size());
 }
 
 }  // namespace hone

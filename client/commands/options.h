@@ -37,6 +37,7 @@ struct Options {
   bool require_exact = false;
   bool trust_code = false;
   int64_t job = 0;
+  std::string job_name;  // It is empty unless --name gives one.
   TokenRole role = TokenRole::read;
   Suspect suspect;
   double older_than_seconds = 0;
@@ -57,6 +58,8 @@ struct Options {
   // Gives them as a filter on records, where no --target means any.
   std::vector<TargetChoice> filters() const;
   bool wants(const Target& target) const;
+  // Gives the name for a job on the inputs.
+  std::string name_for_job() const;
 };
 
 // NAME=N and NAME=1x3x224x224. A name may hold any character.

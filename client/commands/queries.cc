@@ -3,6 +3,7 @@
 #include "client/output/output.h"
 #include "client/output/table.h"
 #include "client/service/answers.h"
+#include "kernels/lookup/lookup.h"
 #include "kernels/space/catalog.h"
 #include "schema/workload_text.h"
 
@@ -39,9 +40,34 @@ std::string space_text(const Catalog::Entry& entry, const Config& default_config
   return text;
 }
 
+// The options of a query are filters here.
+int list_bests(const Options& options) {
+  announced_inputs(options);  // It refuses the options that only an input can have.
+  const JobSettings& settings = options.settings;
+  validate_max_error(settings.max_error);
+  std::vector<Answer> bests = open_service(options, Need::records)->winners();
+  std::erase_if(bests, [&](const Answer& best) {
+    const Problem& problem = best.problem;
+    return !options.wants(problem.target) ||
+           options.cache.value_or(problem.cache) != problem.cache ||
+           best.kernel.error > settings.max_error.value_or(best.kernel.error) ||
+           !(settings.family.empty() ||
+             allows(settings.family, best.kernel.candidate.family, problem));
+  });
+  Json results = Json::array();
+  for (Answer& best : bests) {
+    results.push_back(to_json(best));
+    if (best.problem.cache == Cache::cold) best.add_note("tuned with cold weights");
+  }
+  print(options.json ? json_text({{"results", results}}) : answers_table(bests));
+  if (bests.empty() && !options.json) remark("no bests; `hone tune` finds them");
+  return 0;
+}
+
 }  // namespace
 
 int best_command(const Options& options) {
+  if (options.inputs.empty()) return list_bests(options);
   const Inputs inputs = required_inputs(options);
   const std::vector<Answer> answers = answers_for(inputs.workloads, options, false);
   const bool is_one =

@@ -102,6 +102,13 @@ std::optional<Workload> read_kernel_space(const std::vector<std::string>& argume
   return parse_kernel_space(bytes, arguments[0]);
 }
 
+std::vector<std::string> titles_of(const std::vector<std::string>& arguments) {
+  std::vector<std::string> titles;
+  for (const Input& input : group(arguments))
+    titles.push_back(input.is_file ? Path(input.text).filename().string() : input.text);
+  return titles;
+}
+
 bool is_one_text(const std::vector<std::string>& arguments) {
   const std::vector<Input> inputs = group(arguments);
   return inputs.size() == 1 && !inputs[0].is_file &&

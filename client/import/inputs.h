@@ -25,6 +25,9 @@ Workload read_one_workload(const std::vector<std::string>& arguments, const Mode
 // As parse_kernel_space, if the arguments are one T1 file.
 std::optional<Workload> read_kernel_space(const std::vector<std::string>& arguments);
 
+// Gives each input's text, or its file's name without the folder.
+std::vector<std::string> titles_of(const std::vector<std::string>& arguments);
+
 // Tells whether the arguments are the text of one workload, as opposed to a list that may have one.
 bool is_one_text(const std::vector<std::string>& arguments);
 

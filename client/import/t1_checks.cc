@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/spelling.h"
+
 namespace hone {
 namespace {
 
@@ -21,9 +23,7 @@ void allow_only(const Field& object, const Keys& known) {
     object.refuse("this must be an object, not {}", object.json().type_name());
   for (const auto& [key, value] : object.json().items()) {
     if (is_remark(key) || std::ranges::count(known, key) > 0) continue;
-    const auto same_word = std::ranges::find(known, to_lower(key), to_lower);
-    object.refuse("unknown key '{}'; the nearest known key is '{}'", printable(key),
-                  same_word != known.end() ? *same_word : nearest_word(printable(key), known));
+    object.refuse("unknown key '{}'; {}", printable(key), suggestion(key, known));
   }
 }
 

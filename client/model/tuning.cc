@@ -117,6 +117,7 @@ int64_t run_job(const ModelSession& session, std::vector<CountedWorkload> worklo
   if (workloads.empty()) return 0;
   JobRequest request{std::move(workloads), session.options().choices(), session.options().settings};
   request.settings.seconds = seconds;
+  request.name = session.options().name_for_job();
   const std::unique_ptr<Service> service = open_service(session.options(), Need::server);
   const int64_t job = service->submit(request).record.id;
   remark(fmt::format("job {} tunes the {} slowest layers that the database lacks", job,

@@ -81,6 +81,7 @@ Json to_json(const Answer& answer) {
 Json to_json(const JobStatus& status) {
   const JobRecord& job = status.record;
   return {{"job", job.id},
+          {"name", job.name},
           {"state", name(job.state)},
           {"message", job.message},
           {"progress", status.progress},

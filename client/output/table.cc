@@ -8,6 +8,14 @@
 #include "base/text.h"
 
 namespace hone {
+namespace {
+
+// Counts the characters of UTF-8, by the bytes that start one.
+size_t width_of(const std::string& cell) {
+  return std::ranges::count_if(cell, [](unsigned char byte) { return (byte & 0xc0) != 0x80; });
+}
+
+}  // namespace
 
 Table::Table(std::vector<std::string> headings) : widths_(headings.size(), 0) {
   for (std::string& heading : headings) {
@@ -31,14 +39,14 @@ std::string Table::text() const {
 
 void Table::fit(std::span<const std::string> cells) {
   for (size_t i = 0; i < cells.size(); ++i)
-    widths_.at(i) = std::max(widths_.at(i), cells[i].size());
+    widths_.at(i) = std::max(widths_.at(i), width_of(cells[i]));
 }
 
 std::string Table::row_text(std::span<const std::string> cells,
                             std::span<const std::string> details) const {
   std::string text;
   for (size_t i = 0; i < cells.size(); ++i) {
-    const std::string padding(widths_.at(i) - cells[i].size(), ' ');
+    const std::string padding(widths_.at(i) - width_of(cells[i]), ' ');
     text += (to_the_right_[i] ? padding + cells[i] : cells[i] + padding) + "  ";
   }
   text.erase(text.find_last_not_of(' ') + 1) += '\n';

@@ -1,8 +1,6 @@
 #include "client/service/remote_service.h"
 
-#include <future>
-
-#include "base/signals.h"
+#include "client/service/interruptible.h"
 #include "hone/v1/tuner.grpc.pb.h"
 #include "schema/rpc/channel.h"
 #include "schema/rpc/convert.h"
@@ -59,7 +57,7 @@ class RemoteService : public Service {
       grpc::ClientContext context;
       Stub tuner = stub();
       const auto stream = tuner.RunPlan(&context);
-      std::future<void> call = std::async(std::launch::async, [&] {
+      call_until_stopped(context, [&] {
         v1::RunPlanRequest request;
         *request.mutable_target() = rpc::to_message(target);
         request.set_json(to_json_text(run));
@@ -76,11 +74,6 @@ class RemoteService : public Service {
         }
         check(stream->Finish());
       });
-      while (call.wait_for(std::chrono::milliseconds(100)) != std::future_status::ready) {
-        if (stop_requested()) context.TryCancel();
-      }
-      throw_if_stopped();
-      call.get();
     });
     return result;
   }

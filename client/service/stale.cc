@@ -81,6 +81,7 @@ std::vector<JobRequest> stale_requests(const Options& options) {
     for (size_t first = 0; first < all.size(); first += kMaxJobItems) {
       JobRequest& request = requests.emplace_back(JobRequest{{}, whole.targets, whole.settings});
       request.allow_unverified = true;  // It was, when they were first tuned.
+      request.name = options.job_name.empty() ? "stale bests" : options.job_name;
       for (size_t i = first; i < std::min(all.size(), first + kMaxJobItems); ++i)
         request.workloads.push_back(all[i]);
       request.settings.seconds *= static_cast<double>(request.workloads.size()) / total;

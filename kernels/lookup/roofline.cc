@@ -42,4 +42,10 @@ double Roofline::least_us(const Demand& demand) const {
   return std::max(demand.macs / macs_per_us_, demand.bytes / bytes_per_us_);
 }
 
+std::optional<std::string> share_of_roof(double least_us, double time_us) {
+  constexpr double kRounding = 1e-9;
+  if (least_us >= (1 - kRounding) * time_us) return std::nullopt;
+  return fmt::format("{:.0f}%", std::min(99.0, 100 * least_us / time_us));
+}
+
 }  // namespace hone

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <optional>
 
 #include "kernels/space/family.h"
 
@@ -34,5 +35,9 @@ class Roofline {
   double macs_per_us_ = 0;
   double bytes_per_us_ = 0;
 };
+
+// Says what share of the roofline's speed a kernel reaches, as in "87%". The result is empty if the
+// kernel's own rate is the roof, which then says nothing of how much faster it could be.
+std::optional<std::string> share_of_roof(double least_us, double time_us);
 
 }  // namespace hone

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/spelling.h"
 #include "schema/workload_text.h"
 
 namespace hone {
@@ -31,8 +32,7 @@ void check_setting(const Space& space, const std::string& family, const std::str
     reject("{}={} is not one of {}, the values for this workload", name, printable(to_text(value)),
            join(values, ", "));
   }
-  reject("the family {} has no knob '{}'; its nearest is '{}'", family, printable(name),
-         nearest_word(name, names));
+  reject("the family {} has no knob '{}'; {}", family, printable(name), suggestion(name, names));
 }
 
 }  // namespace

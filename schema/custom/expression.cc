@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/spelling.h"
 #include "base/text.h"
 #include "schema/custom/syntax.h"
 
@@ -40,8 +41,8 @@ struct Resolver {
     if (node.slot == variables.size()) {
       std::vector<std::string_view> known(variables.begin(), variables.end());
       known.insert(known.end(), bound.begin(), bound.end());
-      reject("there is no knob or variable '{}' here; the nearest is '{}'", printable(node.name),
-             known.empty() ? "none" : nearest_word(printable(node.name), known));
+      reject("there is no knob or variable '{}' here; {}", printable(node.name),
+             suggestion(node.name, known));
     }
     reads.insert(node.slot);
   }

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <set>
 
+#include "base/spelling.h"
 #include "schema/custom/sections.h"
 
 namespace hone::custom {
@@ -108,8 +109,7 @@ const Parameter& knob_named(const std::string& name, const Definition& definitio
     if (knob.name == name) return knob;
     known.push_back(knob.name);
   }
-  where.refuse("there is no knob '{}'; the nearest is '{}'", printable(name),
-               nearest_word(printable(name), known));
+  where.refuse("there is no knob '{}'; {}", printable(name), suggestion(name, known));
 }
 
 Config read_trusted(const Field& field, const Definition& definition) {

@@ -4,6 +4,7 @@
 #include <charconv>
 #include <cmath>
 
+#include "base/spelling.h"
 #include "schema/tensor.h"
 
 namespace hone {
@@ -12,6 +13,35 @@ namespace {
 // A map's input has its type before its strides.
 size_t start_of_list(std::string_view value) {
   return std::isalpha(static_cast<unsigned char>(value[0])) != 0 ? value.find(':') + 1 : 0;
+}
+
+// Each key is followed by what other frameworks call it. Of two that share a word, the first that
+// an operator has is meant.
+constexpr std::pair<std::string_view, std::string_view> kForeignKeys[] = {
+    {"filter", "kernel kernel_size kernel_shape ksize window pool_size kh kw r s"},
+    {"batch", "batch_size mb bs"},
+    {"n", "batch batch_size mb bs"},
+    {"c", "channels in_channels input_channels cin ic"},
+    {"k", "out_channels output_channels filters cout oc"},
+    {"in", "size shape image height width h w hw ih iw"},
+    {"groups", "g"},
+    {"dtype", "type precision"},
+    {"layout", "format data_format"},
+    {"epilogue", "activation act bias relu"},
+    {"a", "transa trans_a"},
+    {"b", "transb trans_b"},
+    {"heads", "num_heads"},
+    {"dim", "head_dim head_size d"},
+    {"q", "seq seq_len"},
+    {"mask", "causal is_causal"},
+};
+
+std::string_view translated_key(std::string_view key, const std::vector<std::string_view>& known) {
+  for (const auto& [own, foreign] : kForeignKeys) {
+    if (std::ranges::count(known, own) > 0 && std::ranges::count(split_words(foreign), key) > 0)
+      return own;
+  }
+  return key;
 }
 
 }  // namespace
@@ -26,8 +56,8 @@ Fields::Fields(std::string first_word, const std::vector<std::string_view>& know
     }
     const std::string key = pair.substr(0, equals);
     if (std::find(known.begin(), known.end(), key) == known.end()) {
-      reject("unknown key '{}' for {}; the nearest known key is '{}'", printable(key), first_word_,
-             nearest_word(key, known));
+      reject("unknown key '{}' for {}; {}", printable(key), first_word_,
+             suggestion(translated_key(key, known), known));
     }
     if (!values_.emplace(key, pair.substr(equals + 1)).second) reject("{} is given twice", key);
     if (std::ranges::count(ranged, key) > 0) take_ranges(key);

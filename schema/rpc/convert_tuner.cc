@@ -105,6 +105,7 @@ v1::SubmitJobRequest to_message(const JobRequest& request) {
   add_all(request.targets, message.mutable_targets());
   *message.mutable_settings() = settings_message(request.settings);
   message.set_request_id(request.id);
+  message.set_name(request.name);
   message.set_allow_unverified(request.allow_unverified);
   return message;
 }
@@ -119,6 +120,7 @@ JobRequest read(const v1::SubmitJobRequest& message) {
   JobRequest request{
       {}, read_all(message.targets()), read_settings(message.settings()), message.request_id()};
   request.allow_unverified = message.allow_unverified();
+  request.name = message.name();
   if (request.targets.empty()) request.targets.emplace_back();
   for (const v1::SubmitJobRequest::Entry& entry : message.workloads()) {
     try {
@@ -156,6 +158,7 @@ v1::Job to_message(const JobStatus& status) {
   message.set_created_ms(job.created_ms);
   message.set_finished_ms(job.finished_ms);
   message.set_owner(job.owner);
+  message.set_name(job.name);
   return message;
 }
 
@@ -170,6 +173,7 @@ JobStatus read(const v1::Job& message) {
                               message.owner()},
                    .progress = message.progress(),
                    .seconds_left = message.has_seconds_left() ? message.seconds_left() : -1};
+  status.record.name = message.name();
   for (const v1::Job::Item& item : message.items()) {
     status.record.items.push_back({read(item.workload()), item.count(), read(item.target()),
                                    item.trials(), item.failure(), item.note()});

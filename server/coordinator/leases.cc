@@ -206,6 +206,7 @@ void Leases::accept_finals(ActiveLease& active) {
     finalist.provenance = active.provenance;
   }
   active.tuning->add_vendor(finalists);
+  add_latecomers(store_.finals.finalists(active.tuning->problem()), active.entrants, finalists);
   store_.finals.add(active.tuning->problem(), trials, finalists);
   for (const Outcome& outcome : outcomes) ++counts_.trials[outcome.status];
   if (options_.bests_changed) options_.bests_changed(active.tuning->problem().workload);

@@ -180,4 +180,13 @@ std::vector<Finalist> choose_finalists(const std::vector<Entrant>& entrants,
   return kept;
 }
 
+void add_latecomers(std::vector<Finalist> stored, const std::vector<Entrant>& entrants,
+                    std::vector<Finalist>& finalists) {
+  for (Finalist& finalist : stored) {
+    const bool has_raced = std::ranges::count(entrants, finalist.program, &Entrant::program) > 0;
+    if (!has_raced && finalist.doubt == Doubt::none && !predates_rules(finalist.program))
+      finalists.push_back(std::move(finalist));
+  }
+}
+
 }  // namespace hone

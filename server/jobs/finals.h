@@ -43,4 +43,9 @@ bool was_contended(const std::vector<Entrant>& entrants, const std::vector<Outco
 // place.
 bool is_excused(const Outcome& outcome, const std::vector<Outcome>& all);
 
+// Puts behind `finalists` those of `stored` that a merge has brought since the entrants were
+// chosen, so that the next finals race them.
+void add_latecomers(std::vector<Finalist> stored, const std::vector<Entrant>& entrants,
+                    std::vector<Finalist>& finalists);
+
 }  // namespace hone

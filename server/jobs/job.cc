@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "kernels/lookup/lookup.h"
 #include "kernels/verify/verifier.h"
+#include "schema/job_name.h"
 #include "schema/machine_fault.h"
 #include "schema/workload_rules.h"
 #include "schema/workload_text.h"
@@ -60,12 +61,17 @@ JobRecord plan_job(const JobRequest& request, const Families& families) {
   }
   for (const CountedWorkload& entry : request.workloads)
     validate_max_error(request.settings.max_error, entry.workload);
+  if (!request.name.empty()) validate_job_name(request.name);
+  const std::vector<CountedWorkload> workloads = merged(request.workloads);
   return {.settings = request.settings,
           .created_ms = unix_milliseconds(),
           .owner = request.owner,
           .request_id = request.id,
-          .unplaced = merged(request.workloads),
-          .awaited = request.targets};
+          .unplaced = workloads,
+          .awaited = request.targets,
+          .name = request.name.empty()
+                      ? default_job_name(to_text(workloads[0].workload), workloads.size())
+                      : request.name};
 }
 
 JobRecord with_items(JobRecord job, const std::vector<Target>& targets, const Families& families) {

@@ -5,6 +5,7 @@
 #include "hone/v1/admin.grpc.pb.h"
 #include "schema/rpc/convert.h"
 #include "schema/rpc/secrets.h"
+#include "server/services/merges.h"
 #include "server/services/services.h"
 
 namespace hone {
@@ -101,6 +102,17 @@ class AdminService final : public v1::Admin::Service {
     });
   }
 
+  grpc::Status Merge(ServerContext* context, Merges::Stream* stream,
+                     v1::MergeResponse* reply) override {
+    return change(*context, "Merge", [&](const Caller& caller) {
+      *reply = merges_.serve(*context, *stream);
+      log_event("merged", "{trials} trials and {finalists} finalists merged",
+                {{"trials", reply->trials()},
+                 {"finalists", reply->finalists()},
+                 {"token", caller.token}});
+    });
+  }
+
  private:
   grpc::Status change(const ServerContext& context, const char* method,
                       const std::function<void(const Caller&)>& handle) {
@@ -119,6 +131,7 @@ class AdminService final : public v1::Admin::Service {
   }
 
   ServerState& server_;
+  Merges merges_{server_};
 };
 
 }  // namespace

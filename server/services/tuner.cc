@@ -8,6 +8,7 @@
 #include "schema/rpc/channel.h"
 #include "schema/rpc/convert.h"
 #include "schema/workload_text.h"
+#include "server/services/batches.h"
 #include "server/services/best_calls.h"
 #include "server/services/plan_calls.h"
 #include "server/services/services.h"
@@ -24,7 +25,6 @@ constexpr double kReturnSeconds = 60;  // A watcher whose network may be at faul
 constexpr int kMostWatches = 1000;
 constexpr int kMostDownloads = 8;
 constexpr int kMaxPage = 500;
-constexpr int kMaxBatch = 1000;
 constexpr size_t kPieceBytes = 1 << 20;
 
 template <class Request>
@@ -167,21 +167,10 @@ class TunerService final : public TunerBase {
 
   grpc::Status BatchGetBest(ServerContext* context, const v1::BatchGetBestRequest* batch,
                             v1::BatchGetBestResponse* reply) override {
-    return read(*context, "BatchGetBest", std::clamp(batch->requests_size(), 1, kMaxBatch), [&] {
-      if (batch->requests_size() > kMaxBatch) {
-        reject("a batch of {} is over the limit of {}", batch->requests_size(), kMaxBatch);
-      }
-      for (const v1::GetBestRequest& request : batch->requests()) {
-        if (context->IsCancelled()) return;
-        v1::BatchGetBestResponse::Result& result = *reply->add_results();
-        try {
-          *result.mutable_best() =
-              best_for(server_, query_of(server_, request), request.with_program());
-        } catch (const Error& error) {
-          result.set_error(error.what());
-        }
-      }
-    });
+    const int asked = batch->page_size() > 0 ? std::min(batch->page_size(), batch->requests_size())
+                                             : batch->requests_size();
+    return read(*context, "BatchGetBest", std::clamp(asked, 1, kMaxBatch),
+                [&] { answer_batch(server_, *context, *batch, *reply); });
   }
 
   grpc::Status ListBests(ServerContext* context, const v1::ListBestsRequest* request,

@@ -100,7 +100,7 @@ TEST(ShapeList, BenchdnnsDescriptorsHaveItsDefaults) {
 TEST(ShapeList, AFaultNamesItsPlaceAndItsCause) {
   for (const auto& [bytes, message] : std::map<std::string, std::string>{
            {"c,k,in,filter,strides\n1,1,4,1,2",
-            "f:2: unknown key 'strides' for conv; the nearest known key is 'stride'"},
+            "f:2: unknown key 'strides' for conv; did you mean 'stride'?"},
            {"m,n,k\n1,2,3\n1,2", "f:3: this row has 2 cells"},
            {"m;n;k\n1.000;2;3", "f:2: m=1.000 needs a whole number"},
            {"name,m,n,k\na,1,2,3\nTotal,1,2,3", "f:3: this is a row of totals"},

@@ -40,6 +40,8 @@ TEST_F(ReleasedFiles, TheDatabaseOpensWholeBeforeAndAfterItsUpgrade) {
     }
     EXPECT_EQ(counts()[3], 0);
     EXPECT_EQ(hone({"jobs", "--json"}).json()["jobs"].size(), is_upgraded ? 4 : 3);
+    EXPECT_EQ(hone({"jobs", "--json"}).json()["jobs"].back()["name"],
+              std::string(kReleasedConv) + " and 1 more");
     const Json conv = best(kReleasedConv);
     EXPECT_EQ(std::tuple(conv["match"], conv["family"], conv["config"]["tile"]),
               std::tuple("exact", "winograd", 6));

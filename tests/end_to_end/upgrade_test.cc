@@ -33,6 +33,7 @@ class Upgrade : public ProgramTest {
         .script(
             "ALTER TABLE trials DROP COLUMN contended; ALTER TABLE placings DROP COLUMN doubt; "
             "ALTER TABLE placings DROP COLUMN vendor_tf32_time_us; "
+            "ALTER TABLE jobs DROP COLUMN name; "
             "DROP TABLE plans; PRAGMA user_version = 1; PRAGMA journal_mode = DELETE;");
   }
 

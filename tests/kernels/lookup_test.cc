@@ -155,7 +155,7 @@ TEST_F(LookupTest, BadFamiliesAndSettingsAreExplained) {
   EXPECT_THAT(error_of([&] { finalist("winograd", "tile=9", 0, 0); }),
               HasSubstr("tile=9 is not one of 2, 3, 4"));
   EXPECT_THAT(error_of([&] { finalist("winograd", "unrol=1", 0, 0); }),
-              HasSubstr("nearest is 'unroll'"));
+              HasSubstr("did you mean 'unroll'?"));
   EXPECT_THAT(error_of([&] { finalist("winograd", "rows_per_tile=9 vectors_per_tile=4", 0, 0); }),
               HasSubstr("vector registers"));
 }

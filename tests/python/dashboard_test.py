@@ -104,7 +104,7 @@ def test_a_search_leads_to_a_workload_whose_logs_stay_text(fleet):
     found = visit(fleet, "bests?q=CONV+k%3D32", "bests")
     (link,) = [link for link in found.links if link.startswith("workload")]
     page = visit(fleet, link, "workload")
-    for expected in (CONV, "Time against error", "% of the roof", "winograd", "direct", MARKUP):
+    for expected in (CONV, "Time against error", "the roof", "winograd", "direct", MARKUP):
         assert expected in page.text
     assert page.tags.count("circle") >= 10
     nothing = visit(fleet, "bests?q=" + urllib.parse.quote('">' + MARKUP), "nothing")

@@ -80,6 +80,49 @@ def test_it_submits_resumes_a_broken_watch_queries_and_downloads_a_program(fleet
     assert refused.value.code() == grpc.StatusCode.PERMISSION_DENIED
 
 
+def test_a_batch_of_programs_comes_in_pages_or_not_at_all(fleet, protos):
+    messages, services = protos
+    tuner = connect(fleet, services, "read")
+    texts = [f"gemm m={m} n=32 k=64" for m in range(1, 101)]
+    requests = [{"workload": {"text": text}, "with_program": True} for text in texts]
+
+    def page(**paging):
+        batch = messages.BatchGetBestRequest(requests=requests, **paging)
+        return tuner.BatchGetBest(batch, timeout=300)
+
+    with pytest.raises(grpc.RpcError) as whole:
+        page()
+    assert whole.value.code() == grpc.StatusCode.RESOURCE_EXHAUSTED
+    pages = [page(page_size=1000)]
+    while token := pages[-1].next_page_token:
+        pages.append(page(page_size=1000, page_token=token))
+    bests = [result.best for each in pages for result in each.results]
+    assert len(pages) > 1
+    assert [json.loads(best.program_json)["verify"]["workload"] for best in bests] == texts
+    assert len(page(page_size=3).results) == 3
+    for paging in [{"page_size": -1}, {"page_token": "3"}, {"page_size": 1, "page_token": "100"}]:
+        with pytest.raises(grpc.RpcError) as refused:
+            page(**paging)
+        assert refused.value.code() == grpc.StatusCode.INVALID_ARGUMENT
+
+
+def test_a_job_is_named_after_its_workloads_unless_it_has_a_name(fleet, protos):
+    messages, services = protos
+    tuner = connect(fleet, services, "submit")
+
+    def submit(name):
+        workloads = [{"workload": {"text": f"gemm k=2 n=2 m={m}"}} for m in (1, 2)]
+        request = messages.SubmitJobRequest(workloads=workloads, settings={"trials": 1}, name=name)
+        job = tuner.SubmitJob(request, timeout=60)
+        tuner.CancelJob(messages.CancelJobRequest(job=job.id), timeout=60)
+        return job.name
+
+    assert submit("") == "gemm m=1 n=2 k=2 and 1 more"
+    assert submit("Zoë's") == "Zoë's"
+    with pytest.raises(grpc.RpcError, match="one line of UTF-8"):
+        submit("\x1b[2J")
+
+
 def test_it_downloads_a_snapshot_that_is_larger_than_a_message_may_be(fleet, protos):
     messages, services = protos
     assert fleet.hone("tune", GEMM, "--trials", "1").returncode == 0

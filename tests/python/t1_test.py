@@ -207,7 +207,7 @@ def test_a_npy_file_gives_the_same_data_as_a_raw_one():
 @pytest.mark.parametrize(
     ("old", "new", "words"),
     [
-        ('"Conditions"', '"conditions"', "'conditions'; the nearest known key is 'Conditions'"),
+        ('"Conditions"', '"conditions"', "'conditions'; did you mean 'Conditions'?"),
         ('"Conditions"', '"Constraints"', "ConfigurationSpace: unknown key 'Constraints'"),
         ('"Default"', '"Defualt"', "TuningParameters[0]: unknown key 'Defualt'"),
         ('"AccessType"', '"Access"', f"{ARRAY}: unknown key 'Access'"),

@@ -99,7 +99,7 @@ class ServiceTest : public testing::Test {
   }
 
   // Tunes the typed workload, acting as the worker too.
-  v1::Job tune(int trials = 5) {
+  v1::Job tune(int trials = 5, const std::function<void()>& during_finals = {}) {
     sync(1, {});
     v1::SubmitJobRequest request;
     *request.add_workloads()->mutable_workload() = typed_conv();
@@ -108,6 +108,7 @@ class ServiceTest : public testing::Test {
     rpc::check(tuner_->SubmitJob(context().get(), request, &job), "");
     for (bool ended = false; !ended;) {
       const Lease lease = sync(0, {}).lease.value();
+      if (during_finals && lease.phase == Phase::final) during_finals();
       std::vector<Report> reports;
       reports.reserve(lease.entries.size());
       for (const LeaseEntry& entry : lease.entries)
@@ -150,6 +151,51 @@ TEST_F(ServiceTest, ABatchAnswersEachRequestInItsPlace) {
   EXPECT_EQ(response.results(0).best().time_us(), job.items(0).best().time_us());
   EXPECT_THAT(response.results(1).error(), HasSubstr("m=0"));
   EXPECT_EQ(response.results(2).best().match(), v1::MATCH_DEFAULT);
+}
+
+TEST_F(ServiceTest, AMergeOfWhatIsNoWholeDatabaseIsRefused) {
+  v1::Admin::Stub admin(rpc::open_channel({server_.local_address()}));
+  for (const auto& [bytes, words] :
+       std::map<std::string, std::string>{{"", "it is empty"},
+                                          {"SQLite format 3", "cut short"},
+                                          {std::string(500, 'x'), "not a database"}}) {
+    v1::MergeResponse reply;
+    const auto merging = context();
+    const auto stream = admin.Merge(merging.get(), &reply);
+    v1::MergeRequest piece;
+    piece.set_data(bytes);
+    stream->Write(piece);
+    stream->WritesDone();
+    const grpc::Status status = stream->Finish();
+    EXPECT_EQ(status.error_code(), grpc::StatusCode::INVALID_ARGUMENT);
+    EXPECT_THAT(status.error_message(), HasSubstr(words));
+  }
+}
+
+TEST_F(ServiceTest, AFinalistThatIsMergedDuringFinalsOutlastsThem) {
+  const Problem problem{rpc::read(typed_conv()), made_up_target()};
+  const auto finalists = [&] {
+    return Store::open_for_reading(folder_.path() / "test.db").finals.finalists(problem);
+  };
+  tune(1);
+  Finalist foreign = finalists().at(0);
+  foreign.program.code.constants["FROM_ELSEWHERE"] = int64_t{1};
+  Store site = Store::open_for_writing(folder_.path() / "site.db");
+  site.finals.add(problem, {}, {foreign});
+  site.settle();
+  tune(2, [&] {
+    v1::Admin::Stub admin(rpc::open_channel({server_.local_address()}));
+    v1::MergeResponse reply;
+    const auto merging = context();
+    const auto stream = admin.Merge(merging.get(), &reply);
+    v1::MergeRequest piece;
+    piece.set_trust_code(true);
+    piece.set_data(read_file(folder_.path() / "site.db", SIZE_MAX));
+    stream->Write(piece);
+    stream->WritesDone();
+    rpc::check(stream->Finish(), "");
+  });
+  EXPECT_EQ(finalists().back().program, foreign.program);
 }
 
 TEST_F(ServiceTest, ARememberedBestGivesWayToNewFinalsAndToAStrike) {

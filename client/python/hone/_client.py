@@ -23,6 +23,7 @@ class ModelOptions(TypedDict, total=False):
 
 
 class TuneOptions(Choice, ModelOptions, total=False):
+    name: str
     time: float | str | None
     trials: int | None
     strategy: str
@@ -133,6 +134,10 @@ class Client:
         if exact and best.match != "exact":
             raise NoMatchError(f"no exact match for '{best.workload}' on {best.target}")
         return best
+
+    def bests(self, **options: Unpack[Choice]) -> list[Best]:
+        """Lists the best of everything that has been tuned. The options filter the list."""
+        return [Best(**_known(Best, each)) for each in self._call(["best"], (), options)["results"]]
 
     def workloads(self, inputs: Inputs, **options: Unpack[ModelOptions]) -> list[CountedWorkload]:
         listed = self._call(["workloads"], inputs, options)["workloads"]
