@@ -151,6 +151,14 @@ class CommandLine {
                     "A workload's text, a list of workloads, an ONNX model, or a kernel's T1 file")
         ->type_name("")
         ->required(required);
+    const auto take_sizes = [this](const std::vector<std::string>& texts) {
+      for (const std::string& text : texts) add_kernel_sizes(text, options_.kernel_sizes);
+    };
+    command
+        .add_option_function<std::vector<std::string>>(
+            "--size", take_sizes, "For a kernel of your own, one or more sizes (its ProblemSize)")
+        ->allow_extra_args(false)
+        ->type_name("AxB,...");
     add_model_sizes(command);
     ModelOptions& model = options_.model;
     add_word_option<Layout>(command, "--layout", model.layout,
@@ -320,12 +328,12 @@ class CommandLine {
     best.get_option("INPUT")->required(false);
     add_require(best);
 
-    CLI::App& run =
-        add("run", run_command, "Run a whole model on .npz files, or a kernel on .npy files");
+    CLI::App& run = add("run", run_command,
+                        "Run a model or your own kernel on .npz files, or a layer on .npy files");
     add_lookup(run);
     add_require(run);
     run.add_option("--inputs", options_.input_arrays,
-                   "A .npz file with a whole model's inputs, by name")
+                   "A .npz file with the inputs of a model or of your own kernel, by name")
         ->type_name("FILE");
     run.add_option("--outputs", options_.output_arrays, "The .npz file to write its outputs to")
         ->type_name("FILE");

@@ -27,7 +27,9 @@ class Scale {
 
   // Widens the range to its outermost ticks, and returns them all.
   std::vector<double> settle() {
-    if (high_ - low_ < 1e-3 * std::max(1.0, std::abs(high_))) {
+    // A narrower range would make noise look like a step.
+    const double least_share = is_logarithmic_ ? 1e-3 : 0.05;
+    if (high_ - low_ < least_share * std::max(1.0, std::abs(high_))) {
       const double margin = 0.1 * (is_logarithmic_ ? 1 : std::max(1.0, std::abs(high_)));
       low_ -= low_ == 0 && !is_logarithmic_ ? 0 : margin;
       high_ += margin;

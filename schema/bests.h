@@ -18,6 +18,9 @@ class Bests {
   virtual std::vector<Problem> tuned(const Target& target) const = 0;
   // Gives the same workload, and a custom kernel with its definition if that is stored.
   virtual Workload defined(const Workload& workload) const = 0;
+  // Lists the tuned custom kernels of this name, without their definitions. The one that a job
+  // brought last comes first.
+  virtual std::vector<Workload> kernels_named(const std::string& name) const = 0;
   // Most recently added first.
   virtual std::vector<Target> targets() const = 0;
   // Gives the records of whole models for a target's name. An empty key stands for any.

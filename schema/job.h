@@ -48,6 +48,7 @@ struct JobRequest {
   std::string owner;  // The name of the token that it came with, or empty.
   bool allow_unverified = false;  // A custom kernel may lack a reference.
   std::string name;               // Without one, the job is named after its workloads.
+  bool brings_kernels = false;    // Its custom kernels came as definitions, and not as texts.
 };
 
 // This says whether an item is over, and if so whether its finals gave a best.
@@ -82,6 +83,8 @@ struct JobRecord {
   std::vector<CountedWorkload> unplaced;
   std::vector<TargetChoice> awaited;
   std::string name;  // It is for people, and need not be unique.
+  // The name of a custom kernel means the source that the last such job brought.
+  bool brings_kernels = false;
 
   int64_t trials() const {
     int64_t sum = 0;

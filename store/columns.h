@@ -53,4 +53,9 @@ inline void insert_target(sql::Connection& db, const Target& target) {
        int64_t{target.units}});
 }
 
+// The texts of the custom kernels of one name sort between these two.
+inline std::vector<sql::Value> texts_around_kernel(const std::string& name) {
+  return {fmt::format("kernel name={} ", name), fmt::format("kernel name={}!", name)};
+}
+
 }  // namespace hone

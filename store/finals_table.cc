@@ -117,6 +117,18 @@ std::vector<Problem> FinalsTable::tuned(const Target& target) const {
   return tuned_where(db_->connection, "targets.name", target.name());
 }
 
+std::vector<Workload> FinalsTable::kernels_named(const std::string& name) const {
+  sql::Rows rows = db_->connection.query(
+      "SELECT text FROM workloads WHERE text BETWEEN ? AND ? AND EXISTS "
+      "(SELECT 1 FROM finalists WHERE workload_id = workloads.id) ORDER BY "
+      "(SELECT max(created_ms) FROM job_items JOIN jobs ON jobs.id = job_id "
+      " WHERE workload_id = workloads.id AND brings_kernels) DESC, id DESC",
+      texts_around_kernel(name));
+  std::vector<Workload> kernels;
+  while (rows.next()) kernels.push_back(parse_workload(rows.text()));
+  return kernels;
+}
+
 std::vector<Target> FinalsTable::targets() const {
   sql::Rows rows =
       db_->connection.query(fmt::format("SELECT {} FROM targets ORDER BY id DESC", kTargetColumns));

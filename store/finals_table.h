@@ -20,6 +20,7 @@ class FinalsTable : public Bests {
   std::vector<Problem> tuned(const Workload& workload) const override;
   std::vector<Problem> tuned(const Target& target) const override;
   Workload defined(const Workload& workload) const override { return db_->defined(workload); }
+  std::vector<Workload> kernels_named(const std::string& name) const override;
   // Lists the targets that jobs have named.
   std::vector<Target> targets() const override;
   std::vector<PlanRecord> plans(const std::string& target, const std::string& key) const override {

@@ -59,7 +59,7 @@ std::vector<TargetChoice> parse_awaited(const std::string& text) try {
 constexpr std::string_view kJobColumns =
     "cache, max_error, family, strategy, seed, trials, seconds, early_stop, priority, state, "
     "message, created_ms, finished_ms, owner, request_id, used_seconds, is_private, needs_watcher, "
-    "unplaced, awaited, name";
+    "unplaced, awaited, name, brings_kernels";
 
 std::vector<JobRecord> jobs_where(const sql::Connection& db, std::string_view condition,
                                   const std::vector<sql::Value>& parameters) {
@@ -85,7 +85,8 @@ std::vector<JobRecord> jobs_where(const sql::Connection& db, std::string_view co
          rows.integer() != 0,
          parse_unplaced(rows.text()),
          parse_awaited(rows.text()),
-         rows.text()});
+         rows.text(),
+         rows.integer() != 0});
   }
   return jobs;
 }
@@ -98,7 +99,7 @@ int64_t JobTable::add(const JobRecord& job) {
     const JobSettings& settings = job.settings;
     db_->connection.execute(
         fmt::format("INSERT INTO jobs ({}) "
-                    "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                    "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                     kJobColumns),
         {name(settings.cache),
          null_unless(settings.max_error.has_value(), settings.max_error.value_or(0)),
@@ -120,7 +121,8 @@ int64_t JobTable::add(const JobRecord& job) {
          int64_t{job.needs_watcher},
          unplaced_text(job.unplaced),
          awaited_text(job.awaited),
-         job.name});
+         job.name,
+         int64_t{job.brings_kernels}});
     insert_items(job, id = db_->connection.last_row_id());
     for (const CountedWorkload& entry : job.unplaced) {
       if (entry.workload.custom() != nullptr) db_->intern(entry.workload);

@@ -23,7 +23,6 @@ void create_tables(sql::Connection& db) {
 
 void add_finalists(sql::Connection& db, const Problem& problem,
                    const std::vector<Finalist>& finalists) {
-  insert_target(db, problem.target);
   int64_t place = 0;
   for (const Finalist& finalist : finalists) {
     const std::string id = insert_program(db, finalist.program);
@@ -48,6 +47,23 @@ std::vector<Target> chosen_targets(const Bests& bests, const std::vector<TargetC
            std::ranges::none_of(choices, [&](const auto& choice) { return choice.covers(target); });
   });
   return targets;
+}
+
+// The order of the programs tells a reader which source a kernel's name means.
+std::multimap<int64_t, Problem, std::greater<>> oldest_kernels_first(
+    const Bests& bests, const std::vector<Problem>& problems) {
+  std::map<std::string, std::vector<Workload>> by_name;
+  std::multimap<int64_t, Problem, std::greater<>> by_age;
+  for (const Problem& problem : problems) {
+    int64_t age = 0;
+    if (const Custom* kernel = problem.workload.custom()) {
+      std::vector<Workload>& named = by_name[kernel->name];
+      if (named.empty()) named = bests.kernels_named(kernel->name);
+      age = std::ranges::find(named, problem.workload) - named.begin();
+    }
+    by_age.emplace(age, problem);
+  }
+  return by_age;
 }
 
 sql::Connection open_checked(const Path& path) {
@@ -113,13 +129,19 @@ void write_snapshot(const Bests& bests, const SnapshotFilter& filter, const Path
   sql::Connection db(std::filesystem::absolute(path), Mode::write);
   db.transaction([&] {
     create_tables(db);
+    std::vector<Problem> problems;
     for (const Target& target : targets) {
-      for (const Problem& problem : bests.tuned(target)) {
-        if (filter.workloads.empty() || std::ranges::count(filter.workloads, problem.workload) > 0)
-          add_finalists(db, problem, bests.finalists(problem));
+      for (Problem& problem : bests.tuned(target)) {
+        if (!filter.workloads.empty() &&
+            std::ranges::count(filter.workloads, problem.workload) == 0)
+          continue;
+        insert_target(db, target);
+        problems.push_back(std::move(problem));
       }
       for (const PlanRecord& plan : bests.plans(target.name(), "")) save_plan(db, plan);
     }
+    for (const auto& [age, problem] : oldest_kernels_first(bests, problems))
+      add_finalists(db, problem, bests.finalists(problem));
   });
   db.script("VACUUM");
 }
@@ -182,6 +204,16 @@ Workload Snapshot::defined(const Workload& workload) const {
       "SELECT program_id FROM finalists WHERE workload = ? AND program_version <= ? LIMIT 1",
       {to_text(workload), int64_t{kProgramVersion}});
   return row.next() ? read_program(db_, row.text()).workload : workload;
+}
+
+std::vector<Workload> Snapshot::kernels_named(const std::string& name) const {
+  const std::lock_guard lock(mutex_);
+  return readable_rows(
+      db_.query(
+          "SELECT workload FROM finalists JOIN programs ON programs.id = program_id "
+          "WHERE workload BETWEEN ? AND ? GROUP BY workload ORDER BY max(programs.rowid) DESC",
+          texts_around_kernel(name)),
+      [](sql::Rows& row) { return parse_workload(row.text()); });
 }
 
 std::vector<Target> Snapshot::targets() const {

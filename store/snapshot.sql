@@ -29,6 +29,7 @@ CREATE TABLE finalists (
 ) WITHOUT ROWID;
 
 -- In `json`, each file's text is replaced by its id in `sources`, since most kernels share them.
+-- Of the custom kernels of one name, the source that the name means has the last rows.
 CREATE TABLE programs (
   id   TEXT PRIMARY KEY,
   json TEXT NOT NULL

@@ -59,7 +59,7 @@ hone_tests(-${slow}:${alone} LABELS quick)
 hone_tests(${slow}-${alone})
 hone_tests(${alone} RUN_SERIAL ON)
 
-foreach(name IN ITEMS charts command_line cuda_model custom dashboard decoder model package provider ranges stock_client t1 torch torch_calls
+foreach(name IN ITEMS charts command_line cuda_model custom custom_export custom_run dashboard decoder model package provider ranges stock_client t1 torch torch_calls
                       torch_fidelity torch_rules transformer write_only)
   add_test(NAME Python.${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/python/run ${name}_test.py)
   set_tests_properties(Python.${name} PROPERTIES ${settings} SKIP_RETURN_CODE 77)

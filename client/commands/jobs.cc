@@ -148,17 +148,19 @@ void check_before_starting(const JobRequest& request) {
   }
 }
 
-// The command line's word goes before that of a lone T1 file.
+// The command line's word goes before that of a lone T1 file, whose budget is for each size.
 JobSettings settings_for(const Inputs& inputs, const Options& options) {
   JobSettings settings = options.settings;
-  if (inputs.kernels.size() != 1 || inputs.workloads.size() != 1) return settings;
+  if (inputs.kernels.size() != 1 || options.inputs.size() != 1) return settings;
   const KernelFile& file = inputs.kernels[0];
   settings.strategy = options.strategy.value_or(file.strategy);
   if (settings.trials > 0 || settings.seconds > 0) return settings;
-  settings.seconds = file.seconds;
+  settings.seconds = file.seconds * static_cast<double>(inputs.workloads.size());
   settings.trials = file.trials;
   if (file.share_of_configs > 0) {
-    const auto configs = static_cast<double>(custom::space_of(file.workload)->size());
+    double configs = 0;
+    for (const CountedWorkload& entry : inputs.workloads)
+      configs = std::max(configs, static_cast<double>(custom::space_of(entry.workload)->size()));
     const double trials = std::min(std::ceil(configs * file.share_of_configs),
                                    file.trials > 0 ? static_cast<double>(file.trials) : 1e9);
     settings.trials = static_cast<int64_t>(trials);
@@ -177,8 +179,11 @@ int tune_command(const Options& options) {
                            .settings = settings_for(inputs, options),
                            .allow_unverified = options.unverified,
                            .name = options.name_for_job()};
-  for (const KernelFile& file : inputs.kernels)
-    custom::require_tunable(file.workload, options.unverified);
+  for (const CountedWorkload& entry : inputs.workloads) {
+    const Custom* kernel = entry.workload.custom();
+    if (kernel != nullptr && kernel->definition)
+      custom::require_tunable(entry.workload, options.unverified);
+  }
   if (options.server.empty() && !ServerLock::holder(options.database))
     check_before_starting(request);
   catch_stop_signals();

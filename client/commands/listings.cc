@@ -3,6 +3,7 @@
 #include "client/output/output.h"
 #include "client/output/table.h"
 #include "client/output/trial_formats.h"
+#include "client/service/kernel_inputs.h"
 #include "client/service/service.h"
 #include "kernels/space/family.h"
 
@@ -34,7 +35,7 @@ int show(const Options& options, const std::string& what, const Json& list,
 int trials_command(const Options& options) {
   if (options.format && options.json) reject("--format and --json cannot go together");
   std::vector<std::optional<Workload>> wanted;
-  for (const CountedWorkload& entry : read_inputs(options.inputs, options.model).workloads)
+  for (const CountedWorkload& entry : resolved_inputs(options).workloads)
     wanted.emplace_back(entry.workload);
   if (options.inputs.empty()) wanted.emplace_back();
   const std::unique_ptr<Service> service = open_service(options, Need::records);

@@ -4,6 +4,7 @@
 
 #include "client/import/inputs.h"
 #include "schema/job_name.h"
+#include "schema/workload_rules.h"
 
 namespace hone {
 
@@ -13,6 +14,19 @@ void add_size(const std::string& text, ModelOptions& options) {
 
 void add_input_shape(const std::string& text, ModelOptions& options) {
   add_named_shape(text, "--input-shape", options.input_shapes);
+}
+
+void add_kernel_sizes(const std::string& text, std::vector<Shape>& sizes) {
+  for (const std::string& size : split(text, ',')) {
+    Shape& shape = sizes.emplace_back();
+    for (const std::string& piece : split(size, 'x')) {
+      shape.push_back(parse_integer(piece).value_or(0));
+      if (shape.back() < 1 || shape.back() > kMaxSize || shape.size() > kMostSizes) {
+        reject("--size {} needs up to {} numbers from 1 to {}, as in 1024 or 64x64,128x128",
+               printable(text), kMostSizes, kMaxSize);
+      }
+    }
+  }
 }
 
 std::vector<TargetChoice> Options::choices(BackendId usual) const {

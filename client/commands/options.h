@@ -23,6 +23,7 @@ struct Options {
 
   std::vector<std::string> inputs;
   ModelOptions model;
+  std::vector<Shape> kernel_sizes;  // Each custom kernel among the inputs is taken at these.
   std::vector<std::string> targets;
   std::string isa;
   int threads = 0;
@@ -65,5 +66,7 @@ struct Options {
 // NAME=N and NAME=1x3x224x224. A name may hold any character.
 void add_size(const std::string& text, ModelOptions& options);
 void add_input_shape(const std::string& text, ModelOptions& options);
+// The text is a list such as 64x64,128x128.
+void add_kernel_sizes(const std::string& text, std::vector<Shape>& sizes);
 
 }  // namespace hone

@@ -3,8 +3,10 @@
 #include "client/output/output.h"
 #include "client/output/table.h"
 #include "client/service/answers.h"
+#include "client/service/kernel_inputs.h"
 #include "kernels/lookup/lookup.h"
 #include "kernels/space/catalog.h"
+#include "schema/custom/definition.h"
 #include "schema/workload_text.h"
 
 namespace hone {
@@ -71,7 +73,8 @@ int best_command(const Options& options) {
   const Inputs inputs = required_inputs(options);
   const std::vector<Answer> answers = answers_for(inputs.workloads, options, false);
   const bool is_one =
-      is_one_text(options.inputs) || (options.inputs.size() == 1 && !inputs.kernels.empty());
+      answers.size() == 1 &&
+      (is_one_text(options.inputs) || (options.inputs.size() == 1 && !inputs.kernels.empty()));
   Json results = Json::array();
   for (const Answer& answer : answers) results.push_back(to_json(answer));
   if (options.json) {
@@ -104,10 +107,10 @@ int workloads_command(const Options& options) {
 
 int space_command(const Options& options) {
   // A T1 file's space is the same on every target, and whatever its other files hold.
-  const std::optional<Workload> own = read_kernel_space(options.inputs);
-  const Answer known =
-      own ? Answer{}
-          : answers_for({{read_one_workload(options.inputs, options.model)}}, options)[0];
+  std::optional<Workload> own = read_kernel_space(options.inputs);
+  if (options.kernel_sizes.size() > 1) reject("this command takes one --size");
+  if (own && !options.kernel_sizes.empty()) own = custom::at_size(*own, options.kernel_sizes[0]);
+  const Answer known = own ? Answer{} : answers_for({{one_input(options)}}, options)[0];
   const Workload workload = own.value_or(known.kernel.program.workload);
   const Target target = own ? Target{own->usual_backend()} : known.problem.target;
   const std::string title =

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <set>
 
 #include "base/signals.h"
 #include "client/commands/commands.h"
@@ -9,7 +10,9 @@
 #include "graph/run/records.h"
 #include "kernels/compile/compile_cache.h"
 #include "kernels/lookup/lookup.h"
+#include "kernels/lookup/named_kernels.h"
 #include "kernels/runtime/backend.h"
+#include "schema/custom/named_kernel.h"
 #include "schema/workload_text.h"
 
 namespace hone {
@@ -41,9 +44,10 @@ std::vector<Program> programs_on(const Snapshot& snapshot, const Target& target,
     }
   }
   for (const Workload& named : wanted) {
-    const Workload workload = snapshot.defined(named);
-    if (workload.custom() != nullptr &&
-        (workload.usual_backend() != target.backend || snapshot.tuned(workload).empty()))
+    // libhone has only a custom kernel's text, and what the snapshot holds.
+    const Workload workload = with_definition(snapshot, parse_workload(to_text(named)));
+    if (const Custom* kernel = workload.custom();
+        kernel != nullptr && (kernel->backend != target.backend || !kernel->definition))
       continue;
     Query query{{workload, target}, default_max_error(workload.out)};
     programs.push_back(default_answer(query, "").kernel.program);
@@ -93,6 +97,25 @@ Json contents_of(const Snapshot& snapshot, const std::vector<Workload>& wanted) 
   return json;
 }
 
+// A filter may leave out the source that a kernel's name means in the database.
+void remark_on_older_sources(const Snapshot& snapshot, Service& service) {
+  std::set<std::pair<std::string, BackendId>> names;
+  for (const Target& target : snapshot.targets()) {
+    for (const Problem& problem : snapshot.tuned(target)) {
+      if (const Custom* kernel = problem.workload.custom())
+        names.emplace(kernel->name, kernel->backend);
+    }
+  }
+  for (const auto& [name, backend] : names) {
+    const Workload named{NamedKernel{name, backend}};
+    const std::string held = kernels_for(snapshot, named).at(0).get<Custom>().source;
+    const std::string latest = service.kernels(named, "").at(0).get<Custom>().source;
+    if (held == latest) continue;
+    remark(fmt::format("in this snapshot '{}' means the older source {}, since it lacks {}",
+                       to_text(named), held, latest));
+  }
+}
+
 }  // namespace
 
 int snapshot_command(const Options& options) {
@@ -108,7 +131,9 @@ int snapshot_command(const Options& options) {
   catch_stop_signals();
   const ScratchFolder scratch;
   const Path draft = scratch.path() / "snapshot";
-  open_service(options, Need::records)->write_snapshot(filter, draft);
+  const std::unique_ptr<Service> service = open_service(options, Need::records);
+  service->write_snapshot(filter, draft);
+  remark_on_older_sources(Snapshot(draft), *service);
   Json json = contents_of(Snapshot(draft), filter.workloads);
   std::map<std::string, std::string> binaries;
   if (options.prebuild) binaries = build_all(Snapshot(draft), filter.workloads);

@@ -86,12 +86,6 @@ Inputs read_inputs(const std::vector<std::string>& arguments, const ModelOptions
   return {merged(workloads), std::move(models), std::move(kernels)};
 }
 
-Workload read_one_workload(const std::vector<std::string>& arguments, const ModelOptions& options) {
-  const std::vector<CountedWorkload> workloads = read_inputs(arguments, options).workloads;
-  if (workloads.size() != 1) reject("this command takes one workload, not {}", workloads.size());
-  return workloads[0].workload;
-}
-
 std::optional<Workload> read_kernel_space(const std::vector<std::string>& arguments) {
   // A pipe could not be read again.
   if (arguments.size() != 1 || !is_file(arguments[0]) ||

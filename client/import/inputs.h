@@ -19,9 +19,6 @@ struct Inputs {
 // Errors name the file and the line.
 Inputs read_inputs(const std::vector<std::string>& arguments, const ModelOptions& options = {});
 
-// Rejects arguments that hold several.
-Workload read_one_workload(const std::vector<std::string>& arguments, const ModelOptions& options);
-
 // As parse_kernel_space, if the arguments are one T1 file.
 std::optional<Workload> read_kernel_space(const std::vector<std::string>& arguments);
 

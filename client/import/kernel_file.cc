@@ -5,8 +5,8 @@
 
 #include "base/base64.h"
 #include "base/plain_text.h"
+#include "client/import/kernel_data.h"
 #include "client/import/kernel_source.h"
-#include "client/import/npy.h"
 #include "client/import/t1_checks.h"
 #include "schema/custom/definition.h"
 #include "schema/custom/field.h"
@@ -60,15 +60,7 @@ std::string read_data(const Path& file, const std::string& type_name) {
   std::string bytes = read_file(file, kMostDataBytes);
   const auto type = custom::type_named(type_name);
   if (!type || (!bytes.starts_with("\x93NUMPY") && file.extension() != ".npy")) return bytes;
-  const Array array = parse_npy(bytes, file.string());
-  bytes.clear();
-  for (const double value : array.values) {
-    if (array.type.ends_with("int64") && std::abs(value) >= 0x1p53)
-      reject("{} has integers of over 53 bits; give those as a raw file", file.string());
-    const uint64_t bits = custom::bits_of(type->first, {value});
-    bytes.append(reinterpret_cast<const char*>(&bits), type->first.bytes);
-  }
-  return bytes;
+  return bytes_as(type->first, parse_npy(bytes, file.string()), file.string());
 }
 
 void add_data(Json& json, const Field& kernel, const Path& folder) {

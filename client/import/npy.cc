@@ -118,24 +118,29 @@ Array parse_npy(std::string_view bytes, const std::string& name) {
     std::memcpy(&bits, data.data() + at * width, width);
     if (description[0] == '>') bits = __builtin_bswap64(bits) >> (64 - 8 * width);
     array.values[i] = type.value(bits);
+    if (width == 8 && type.code[0] != 'f') array.wide_bits.push_back(bits);
   }
   return array;
 }
 
 std::string to_npy(const Tensor& tensor, const Bytes& bytes) {
-  const Shape& shape = tensor.shape;
   if (tensor.element == Element::bf16) {
-    const Tensor wide{tensor.role, Element::f32, shape};
+    const Tensor wide{tensor.role, Element::f32, tensor.shape};
     return to_npy(wide, encode(wide, decode(tensor, bytes)));
   }
-  const int64_t width = element_bytes(tensor.element);
-  const char kind = is_float(tensor.element)             ? 'f'
-                    : tensor.element == Element::u8      ? 'u'
-                    : tensor.element == Element::boolean ? 'b'
-                                                         : 'i';
-  std::string header = fmt::format(
-      "{{'descr': '{}{}{}', 'fortran_order': False, 'shape': ({}{}), }}", width == 1 ? '|' : '<',
-      kind, width, fmt::join(shape, ", "), shape.size() == 1 ? "," : "");
+  if (tensor.element == Element::boolean) return to_npy("bool", tensor.shape, bytes);
+  const char* kind = is_float(tensor.element)        ? "float"
+                     : tensor.element == Element::u8 ? "uint"
+                                                     : "int";
+  return to_npy(fmt::format("{}{}", kind, 8 * element_bytes(tensor.element)), tensor.shape, bytes);
+}
+
+std::string to_npy(std::string_view type, const Shape& shape, const Bytes& bytes) {
+  const std::string_view code =
+      kTypes.at(std::ranges::find(kTypes, type, &Type::name) - kTypes.begin()).code;
+  std::string header = fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
+                                   code[1] == '1' ? '|' : '<', code, fmt::join(shape, ", "),
+                                   shape.size() == 1 ? "," : "");
   header.append(63 - (10 + header.size()) % 64, ' ') += '\n';
   std::string file(kMagic);
   file += {1, 0, static_cast<char>(header.size() % 256), static_cast<char>(header.size() / 256)};

@@ -5,6 +5,7 @@
 #include "client/libhone/model.h"
 #include "client/libhone/signature.h"
 #include "kernels/cpu/loaded_openmp.h"
+#include "kernels/lookup/named_kernels.h"
 #include "kernels/runtime/layer.h"
 #include "schema/workload_text.h"
 
@@ -138,10 +139,9 @@ hone_status hone_record_misses(hone_snapshot* snapshot, const char* path) {
 hone_status hone_lookup(const hone_snapshot* snapshot, const char* workload, const char* options,
                         const hone_best** best) {
   return create(best, [&] {
-    const Workload parsed = parse_workload(given(workload, "workload"));
-    const Request request =
-        parse_request(options == nullptr ? "" : options, parsed.usual_backend());
+    const char* text = given(workload, "workload");
     const Deployment& deployment = *given(snapshot, "snapshot")->deployment;
+    const auto [parsed, request] = deployment.read(text, options == nullptr ? "" : options);
     return new Description(deployment.describe(deployment.query_for(parsed, request), request));
   });
 }
@@ -151,11 +151,11 @@ void hone_best_free(const hone_best* best) { delete static_cast<const Descriptio
 hone_status hone_load(const hone_snapshot* snapshot, const char* workload, const char* options,
                       hone_kernel** kernel) {
   return create(kernel, [&] {
-    const Workload parsed = parse_workload(given(workload, "workload"));
-    const Request request =
-        parse_request(options == nullptr ? "" : options, parsed.usual_backend());
+    const char* text = given(workload, "workload");
     const Deployment& deployment = *given(snapshot, "snapshot")->deployment;
-    const Query query = deployment.query_for(deployment.snapshot().defined(parsed), request);
+    const auto [parsed, request] = deployment.read(text, options == nullptr ? "" : options);
+    const Query query =
+        deployment.query_for(with_definition(deployment.snapshot(), parsed), request);
     return new hone_kernel(load_code(deployment, query, request));
   });
 }

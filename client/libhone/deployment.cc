@@ -1,7 +1,9 @@
 #include "client/libhone/deployment.h"
 
 #include "kernels/lookup/lookup.h"
+#include "kernels/lookup/named_kernels.h"
 #include "kernels/runtime/discovery.h"
+#include "schema/custom/named_kernel.h"
 #include "schema/workload_text.h"
 
 namespace hone {
@@ -17,6 +19,16 @@ Target target_of_device(const TargetChoice& choice, int number) {
 }
 
 }  // namespace
+
+std::pair<Workload, Request> Deployment::read(std::string_view text,
+                                              std::string_view options) const {
+  Workload workload = parse_workload(text);
+  if (const auto* named = workload.as<NamedKernel>()) {
+    const Request first = parse_request(options, named->backend.value_or(kHostBackend));
+    workload = one_kernel_for(snapshot_, workload, first.named_target);
+  }
+  return {workload, parse_request(options, workload.usual_backend())};
+}
 
 Query Deployment::query_for(const Workload& workload, const Request& request) const {
   const JobSettings& settings = request.settings;

@@ -20,6 +20,8 @@ class Deployment {
   Misses& misses() const { return misses_; }
 
   Target target_for(const Request& request) const;
+  // Parses a call's workload and options, and finds a custom kernel that is given by its name.
+  std::pair<Workload, Request> read(std::string_view text, std::string_view options) const;
   Query query_for(const Workload& workload, const Request& request) const;
 
   // These record a miss, and then under require=exact throw `not_found`. The first may leave the

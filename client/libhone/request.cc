@@ -51,7 +51,7 @@ Request parse_request(std::string_view options, BackendId usual) {
     const std::string value = printable(word.substr(equals + 1), 200);
     if (!seen.insert(key).second) reject("the option {} is given twice", name(key));
     switch (key) {
-      case Key::target: request.choice.target = value; break;
+      case Key::target: request.named_target = request.choice.target = value; break;
       case Key::isa: request.choice.isa = value; break;
       case Key::threads: request.choice.threads = whole_number(key, value, 1, kMaxThreads); break;
       case Key::device: request.device = whole_number(key, value, 0, 1023); break;

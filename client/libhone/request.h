@@ -12,6 +12,7 @@ struct Request {
   std::optional<int> device;
   JobSettings settings;
   bool require_exact = false;
+  std::string named_target;  // It is empty unless the options name one.
 };
 
 // Reads 1, 0, true or false.

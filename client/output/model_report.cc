@@ -4,6 +4,7 @@
 #include <set>
 
 #include "client/output/table.h"
+#include "client/service/kernel_inputs.h"
 #include "schema/ops/block_gemm.h"
 #include "schema/ops/conv.h"
 #include "schema/workload_text.h"
@@ -101,7 +102,7 @@ std::string partial_note(const Model& model) {
 }
 
 Inputs announced_inputs(const Options& options) {
-  Inputs inputs = read_inputs(options.inputs, options.model);
+  Inputs inputs = resolved_inputs(options);
   for (const Model& model : inputs.models) announce(model);
   return inputs;
 }

@@ -3,6 +3,7 @@
 #include "base/signals.h"
 #include "kernels/lookup/lookup.h"
 #include "kernels/runtime/discovery.h"
+#include "kernels/verify/check_once.h"
 #include "kernels/verify/verifier.h"
 #include "schema/workload_text.h"
 
@@ -28,8 +29,16 @@ CheckedKernel::CheckedKernel(const Answer& answer, double max_error, CompileCach
       device_(require_device(answer)),
       library_(cache.build(program_, {}, device_.number).value()) {
   try {
-    require_right(program_, library_.path, device_, max_error,
-                  build_referee(program_, device_, cache).path);
+    if (program_.workload.custom() == nullptr) {
+      require_right(program_, library_.path, device_, max_error,
+                    build_referee(program_, device_, cache).path);
+      return;
+    }
+    // A config that was tuned for another size may well crash, so it is checked in another process.
+    const Library trusted = program_.trusted.empty()
+                                ? Library()
+                                : cache.build(program_.trusted[0], {}, device_.number).value();
+    check_once(program_, library_.path, trusted.path, device_, max_error, cache);
   } catch (const Error& error) {
     const Candidate& candidate = answer.kernel.candidate;
     fail("the {} kernel for '{}' failed its check: {} (config: {})", candidate.family,
@@ -39,7 +48,9 @@ CheckedKernel::CheckedKernel(const Answer& answer, double max_error, CompileCach
 
 CheckedKernel CheckedKernel::or_default(Answer& answer, const JobSettings& settings,
                                         CompileCache& cache) {
-  const Problem problem = answer.problem;
+  // Only the Program's workload is sure to have a custom kernel's definition.
+  const Problem problem{answer.kernel.program.workload, answer.problem.target,
+                        answer.problem.cache};
   const double max_error = settings.max_error_for(problem.workload);
   try {
     return {answer, max_error, cache};
@@ -62,6 +73,8 @@ TensorBytes CheckedKernel::run(const TensorBytes& inputs, const Shape& sizes) co
   const std::unique_ptr<Kernel> kernel = tensors->load_at(program_, library_.path, sizes);
   kernel->prepare();
   kernel->run();
+  if (const std::string buffer = kernel->overrun_buffer(); !buffer.empty())
+    fail("on these inputs the kernel wrote out of bounds, beside its {} buffer", buffer);
   return tensors->results();
 }
 

@@ -1,6 +1,7 @@
 #include "client/service/file_service.h"
 
 #include "kernels/lookup/lookup.h"
+#include "kernels/lookup/named_kernels.h"
 #include "kernels/runtime/discovery.h"
 #include "kernels/runtime/tensors.h"
 #include "report/pages.h"
@@ -37,6 +38,10 @@ class FileService : public Service {
     for (Answer& answer : answers)
       answer.note += fmt::format(" ({} does not exist)", printable(database_.string(), 200));
     return answers;
+  }
+
+  std::vector<Workload> kernels(const Workload& named, const std::string& target) override {
+    return kernels_for(store_.finals, named, target);
   }
 
   std::vector<Answer> winners() override {

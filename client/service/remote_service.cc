@@ -2,6 +2,8 @@
 
 #include "client/service/interruptible.h"
 #include "hone/v1/tuner.grpc.pb.h"
+#include "kernels/lookup/lookup.h"
+#include "schema/custom/named_kernel.h"
 #include "schema/rpc/channel.h"
 #include "schema/rpc/convert.h"
 #include "schema/rpc/secrets.h"
@@ -26,11 +28,17 @@ class RemoteService : public Service {
     request.set_with_program(with_programs);
     std::vector<Answer> answers;
     for (const auto& [workload, target] : questions) {
-      *request.mutable_workload() = rpc::to_message(workload);
       *request.mutable_target() = rpc::to_message(target);
-      answers.push_back(rpc::read(call(&Stub::GetBest, request)));
+      answers.push_back(best(workload, request));
     }
     return answers;
+  }
+
+  std::vector<Workload> kernels(const Workload& named, const std::string& target) override {
+    v1::FindKernelsRequest request;
+    *request.mutable_workload() = rpc::to_message(named);
+    request.set_target(target);
+    return rpc::read_all(call(&Stub::FindKernels, request).workloads());
   }
 
   std::vector<Answer> winners() override {
@@ -162,6 +170,22 @@ class RemoteService : public Service {
       check((stub().*method)(context.get(), request, &response));
     });
     return response;
+  }
+
+  // A T1 file that has been edited is unknown to the server, which may still know the kernel's
+  // name.
+  Answer best(const Workload& workload, v1::GetBestRequest request) {
+    const Custom* kernel = workload.custom();
+    try {
+      *request.mutable_workload() = rpc::to_message(workload);
+      return rpc::read(call(&Stub::GetBest, request));
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::not_found || kernel == nullptr || !kernel->definition) throw;
+    }
+    *request.mutable_workload() =
+        rpc::to_message(Workload{NamedKernel{kernel->name, kernel->backend, kernel->size}});
+    request.set_with_program(false);
+    return borrowed_after_edit(workload, rpc::read(call(&Stub::GetBest, request)));
   }
 
   template <class Request>

@@ -25,6 +25,8 @@ class Service {
   // question.
   virtual std::vector<Answer> bests(const std::vector<Question>& questions,
                                     const JobSettings& settings, bool with_programs) = 0;
+  // This does what hone::kernels_for does.
+  virtual std::vector<Workload> kernels(const Workload& named, const std::string& target) = 0;
   // The winner of every tuned problem. Its Program may be left out.
   virtual std::vector<Answer> winners() = 0;
   virtual std::optional<PlanRecord> plan(const std::string& target, const std::string& key) = 0;

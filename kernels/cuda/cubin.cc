@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/numbers.h"
+#include "kernels/cuda/enqueue.h"
 
 namespace hone::cuda {
 
@@ -23,13 +24,16 @@ unsigned along(const std::vector<int64_t>& sizes, size_t axis) {
 
 Cubin::Cubin(const Path& path) : image_(read_file(path, SIZE_MAX)), module_(load_module(image_)) {}
 
-// Without extern "C", its symbol is among the image's strings with its parameters behind its name.
 Function* Cubin::function_named(const std::string& entry) const {
-  const std::string stem = fmt::format("_Z{}{}", entry.size(), entry);
   Function* function = nullptr;
-  int result = driver().function(&function, module_.get(), entry.c_str());
-  for (size_t at = 0; result == kNotFound && (at = image_.find(stem, at + 1)) != std::string::npos;)
-    result = driver().function(&function, module_.get(), &image_[at]);
+  const int result =
+      hone_cuda::find_function(&function, entry.c_str(), image_.data(), image_.size(),
+                               [&](Function** found, const char* symbol) {
+                                 return driver().function(found, module_.get(), symbol);
+                               });
+  if (result == hone_cuda::kSeveralFunctions)
+    fail("the source has other instances of the template {} than its KernelName; take them out",
+         entry);
   check(result, ("finding " + entry).c_str());
   return function;
 }

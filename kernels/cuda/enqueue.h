@@ -2,6 +2,7 @@
 // copy.
 #pragma once
 
+#include <cstdio>
 #include <cstring>
 
 #include "../runtime/launch_table.h"
@@ -23,6 +24,34 @@ constexpr int kFillZeros = 0;
 struct alignas(64) EncodedMap {
   uint64_t opaque[16];
 };
+
+constexpr int kNoSuchFunction = 500;
+constexpr int kSeveralFunctions = -1;
+
+// Without extern "C", an entry's symbol is among the image's strings, with its template's arguments
+// and its parameters behind its name. `find(&function, symbol)` is cuModuleGetFunction for that
+// image.
+template <class Function, class Find>
+int find_function(Function** function, const char* entry, const char* image, size_t bytes,
+                  const Find& find) {
+  int status = find(function, entry);
+  if (status != kNoSuchFunction) return status;
+  char stem[160];
+  const size_t length = snprintf(stem, sizeof stem, "_Z%zu%s", strlen(entry), entry);
+  const char* found = nullptr;
+  for (size_t at = 0; at + length < bytes; ++at) {
+    const char* symbol = image + at;
+    Function* candidate = nullptr;
+    if (strncmp(symbol, stem, length) != 0 || memchr(symbol, 0, bytes - at) == nullptr ||
+        find(&candidate, symbol) != 0)
+      continue;
+    if (found != nullptr && strcmp(found, symbol) != 0) return kSeveralFunctions;
+    found = symbol;
+    *function = candidate;
+    status = 0;
+  }
+  return status;
+}
 
 // `driver` has three of its functions, whose status these two return:
 //

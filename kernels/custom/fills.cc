@@ -61,6 +61,14 @@ Bytes filled(const Definition& definition, const Argument& argument, const Fill&
   return filled_by(argument, [bits = bits_of(argument.type, fill.value)](int64_t) { return bits; });
 }
 
+std::string scalar_text(const Definition& definition, const Argument& scalar) {
+  const long double number =
+      number_in(scalar.type, bits_at(filled(definition, scalar, scalar.fill), scalar.type, 0));
+  if (scalar.type.kind != NumberType::Kind::real) return fmt::format("{:.0f}", number);
+  return scalar.type.bytes == 8 ? fmt::format("{}", static_cast<double>(number))
+                                : fmt::format("{}", static_cast<float>(number));
+}
+
 uint64_t bits_at(const Bytes& bytes, const NumberType& type, int64_t index) {
   uint64_t bits = 0;
   std::memcpy(&bits, &bytes[index * type.bytes], type.bytes);

@@ -6,12 +6,17 @@
 #include "kernels/compile/sources.h"
 #include "kernels/cpu/isa.h"
 #include "kernels/custom/fills.h"
+#include "kernels/custom/templates.h"
 #include "schema/workload_rules.h"
 
 namespace hone::custom {
 namespace {
 
 constexpr int64_t kMostGroupThreads = 1 << 16;
+constexpr const char* kParametersHeader = "template_parameters.h";
+// NVRTC compiles only those instances of a template that device code names.
+constexpr const char* kInstantiate =
+    "inline __device__ void* hone_instance() { return (void*)HONE_KERNEL; }\n";
 constexpr std::array kAxes = {"x", "y", "z"};
 
 // ProblemSize, and each knob's value.
@@ -61,8 +66,8 @@ void add_arguments(const Definition& definition, BackendId backend, const List& 
 }
 
 // Those beside the knobs are what Kernel Tuner's kernels expect.
-std::string macros_for(const Definition& definition, const Target& target, const List& variables,
-                       const Launch& launch) {
+void add_macros(const Definition& definition, const Target& target, const List& variables,
+                const Launch& launch, Code& code) {
   std::map<std::string, std::string> macros = {{"kernel_tuner", "1"}};
   if (target.backend == BackendId::cpu) macros["HONE_THREADS"] = std::to_string(target.threads);
   for (size_t axis = 0; axis < launch.grid.size(); ++axis) {
@@ -71,16 +76,19 @@ std::string macros_for(const Definition& definition, const Target& target, const
   }
   for (size_t i = 0; i < definition.knobs.size(); ++i)
     macros[definition.knobs[i].name] = to_text(variables[i + 1]);
-  std::string text;
-  for (const std::string& macro : definition.macros) text += "#define " + macro + "\n";
+  const std::set<std::string> parameters = template_parameters(definition);
+  const auto header_for = [&](const std::string& name) -> std::string& {
+    return code.files[parameters.contains(name) ? kParametersHeader : "knobs.h"];
+  };
+  for (const std::string& macro : definition.macros)
+    header_for(macro.substr(0, macro.find(' '))) += "#define " + macro + "\n";
   for (const auto& [key, value] : macros) {
     // CUDA expands no macro in "#pragma unroll".
     const bool is_pragma =
         target.backend == BackendId::cuda && key.starts_with("loop_unroll_factor");
-    text += is_pragma ? fmt::format("constexpr int {} = {};\n", key, value)
-                      : fmt::format("#define {} {}\n", key, value);
+    header_for(key) += is_pragma ? fmt::format("constexpr int {} = {};\n", key, value)
+                                 : fmt::format("#define {} {}\n", key, value);
   }
-  return text;
 }
 
 // Writes the call that device/signature.h checks.
@@ -96,7 +104,7 @@ std::string signature_of(const Definition& definition) {
                                 static_cast<uint64_t>(bits_of_scalar(definition, argument))));
   }
   return fmt::format("\n#line 1 \"Arguments\"\n#define HONE_KERNEL {}\nHONE_SIGNATURE({})\n",
-                     definition.entry, join(types, ", "));
+                     definition.entry + definition.template_arguments, join(types, ", "));
 }
 
 // Hone's own headers need C++17, and NVRTC always optimises.
@@ -114,12 +122,16 @@ Code code_for(const Definition& definition, const Target& target) {
     code.features.insert(code.features.end(), isa.extensions.begin(), isa.extensions.end());
   }
   std::string text = "#include \"knobs.h\"\n" + definition.source;
+  const bool is_template = !definition.template_arguments.empty();
+  if (is_template) text += fmt::format("\n#include \"{}\"\n", kParametersHeader);
   if (target.backend != BackendId::opencl) {
     const char* header = target.backend == BackendId::cpu ? "kernels/custom/device/host.h"
                                                           : "kernels/custom/device/cuda.h";
     code.files = code_of(header, {}, {}).files;
     text = fmt::format("#include \"{}\"\n{}{}", header, text, signature_of(definition));
   }
+  if (is_template) code.files[kParametersHeader] = "";
+  if (is_template && target.backend == BackendId::cuda) text += kInstantiate;
   code.files[code.main_file = "custom.cc"] = std::move(text);
   std::ranges::remove_copy_if(
       definition.options, std::back_inserter(code.options),
@@ -138,17 +150,16 @@ Program program_for(const Workload& workload, const Target& target, const Config
     if (argument.is_array())
       program.buffers.push_back({argument.name, argument.role, argument.bytes()});
   }
-  std::string& knobs = program.code.files["knobs.h"];
   try {
     Launch launch{.entry = target.backend == BackendId::cpu ? "hone_run" : definition.entry};
     add_geometry(definition, variables, launch);
     add_arguments(definition, target.backend, variables, launch);
-    knobs = macros_for(definition, target, variables, launch);
+    add_macros(definition, target, variables, launch, program.code);
     program.run.push_back(std::move(launch));
   } catch (const Error& error) {
     std::string reason = fmt::format("with {}, {}", hone::to_text(config), error.what());
     std::erase_if(reason, [](char c) { return c == '"' || c == '\\' || c == '\n'; });
-    knobs = fmt::format("#error \"{}\"\n", reason);
+    program.code.files["knobs.h"] = fmt::format("#error \"{}\"\n", reason);
   }
   return program;
 }

@@ -95,7 +95,9 @@ std::shared_ptr<const Space> space_of(const Workload& workload) {
   try {
     space = std::make_shared<Space>(build(workload.custom()->definition));
   } catch (const Error& error) {
-    reject("the kernel {}: {}", workload.custom()->name, error.what());
+    const Custom& kernel = *workload.custom();
+    reject("the kernel {}: {}{}", kernel.name, error.what(),
+           kernel.size.empty() ? "" : ", at the size " + shape_text(kernel.size));
   }
   lock.lock();
   recent.emplace_front(id, space);

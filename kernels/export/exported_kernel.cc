@@ -96,6 +96,8 @@ std::vector<Tensor> ExportedKernel::tensors(Use use) const {
 HostCode ExportedKernel::common_code() const {
   std::string steps;
   for (const hone_launch::Step& step : launches_.steps()) steps += step_text(step);
+  std::vector<Tensor> output = tensors(Use::output);
+  std::erase_if(output, [](const Tensor& tensor) { return tensor.role != Role::output; });
   const auto range = [&](Stage stage) {
     return fmt::format("{}, {}", launches_.first_of(stage), launches_.end_of(stage));
   };
@@ -103,7 +105,7 @@ HostCode ExportedKernel::common_code() const {
                             {"workload", to_text(program_.workload)},
                             {"constants", described(tensors(Use::constant))},
                             {"inputs", described(tensors(Use::input))},
-                            {"output", described({tensor_of(program_.workload, Role::output)})},
+                            {"output", described(output)},
                             {"pack_id", pack_id()},
                             {"steps", steps},
                             {"pack_steps", range(Stage::pack)},

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/parallel.h"
+#include "kernels/lookup/named_kernels.h"
 #include "kernels/lookup/remembered_bests.h"
 #include "kernels/lookup/similarity.h"
 #include "kernels/runtime/backend.h"
@@ -113,14 +114,14 @@ std::optional<Answer> borrowed(Match match, const Bests& bests, const Query& que
       const std::optional<Candidate> candidate = catalog.adapted(
           finalist.candidate, source, std::exchange(won, false), query.max_error, catalogs);
       if (!candidate) continue;
-      return Answer{.problem = asked,
-                    .match = match,
-                    .kernel = kernel_for(query, catalog, *candidate),
-                    .note = is_compatible
-                                ? fmt::format("tuned for {} ({})", source.target.name(),
-                                              differences(source.target, asked.target))
-                                : fmt::format("adapted from '{}'", to_text(source.workload)),
-                    .source = source};
+      return with_caveat({.problem = asked,
+                          .match = match,
+                          .kernel = kernel_for(query, catalog, *candidate),
+                          .note = is_compatible
+                                      ? fmt::format("tuned for {} ({})", source.target.name(),
+                                                    differences(source.target, asked.target))
+                                      : fmt::format("adapted from '{}'", to_text(source.workload)),
+                          .source = source});
     }
   }
   return std::nullopt;
@@ -139,7 +140,8 @@ Answer look_up_or_borrow(const Bests& bests, const Query& query, const Families&
     if (serves) return std::move(*answer);
     least_error.reset();
   }
-  const Catalog catalog(bests.defined(asked.workload), asked.target, query.family, families);
+  const Catalog catalog(with_definition(bests, asked.workload), asked.target, query.family,
+                        families);
   const std::string lack =
       least_error ? fmt::format("no tuned kernel is within max-error {:g} (the least is {:.2g})",
                                 query.max_error, *least_error)
@@ -152,9 +154,10 @@ Answer look_up_or_borrow(const Bests& bests, const Query& query, const Families&
     }
   }
   const Candidate& fallback = catalog.default_candidate(query.max_error);
-  return {.problem = asked,
-          .kernel = kernel_for(query, catalog, fallback),
-          .note = lack + ", so this is the default config; `hone tune` searches for a better one"};
+  return with_caveat(
+      {.problem = asked,
+       .kernel = kernel_for(query, catalog, fallback),
+       .note = lack + ", so this is the default config; `hone tune` searches for a better one"});
 }
 
 // Gives answer(bests, i) for each i below `count`, or throws the first one's error.
@@ -236,9 +239,33 @@ std::optional<Answer> exact_match(const FinalistsOf& finalists_of, const Query& 
 Answer default_answer(const Query& query, std::string note) {
   const Catalog catalog(query.problem.workload, query.problem.target, query.family);
   const Candidate& fallback = catalog.default_candidate(query.max_error);
-  return {.problem = query.problem,
-          .kernel = {fallback, catalog.generate(fallback)},
-          .note = std::move(note)};
+  return with_caveat({.problem = query.problem,
+                      .kernel = {fallback, catalog.generate(fallback)},
+                      .note = std::move(note)});
+}
+
+Answer borrowed_after_edit(const Workload& edited, const Answer& before) {
+  const Problem problem{edited, before.problem.target, before.problem.cache};
+  if (before.match == Match::fallback)
+    return default_answer({problem}, "it is not tuned, so this is the default config");
+  const Problem source = before.source.value_or(before.problem);
+  const Catalog catalog(edited, problem.target);
+  const Candidate candidate = catalog.with_settings(before.kernel.candidate, {});
+  return with_caveat({.problem = problem,
+                      .match = Match::nearest,
+                      .kernel = {candidate, catalog.generate(candidate)},
+                      .note = fmt::format("adapted from '{}'", to_text(source.workload)),
+                      .source = source});
+}
+
+Answer with_caveat(Answer answer) {
+  const Workload& workload = answer.problem.workload;
+  if (!workload.is_verified()) {
+    answer.add_note("unverified: it has no reference");
+  } else if (workload.custom() != nullptr && answer.source) {
+    answer.add_note("the config is verified anew whenever Hone runs, exports or loads it");
+  }
+  return answer;
 }
 
 std::vector<Answer> winners_of(const Bests& bests, const Workload& workload,

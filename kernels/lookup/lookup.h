@@ -29,6 +29,13 @@ std::optional<Answer> exact_match(const FinalistsOf& finalists_of, const Query& 
 // Only the last step.
 Answer default_answer(const Query& query, std::string note);
 
+// Carries the answer for another source of a custom kernel over to `edited`, which has its
+// definition.
+Answer borrowed_after_edit(const Workload& edited, const Answer& before);
+// Adds to an answer that is no exact match what its user must know of a custom kernel's
+// verification.
+Answer with_caveat(Answer answer);
+
 // The first finalist of each of the workload's tuned problems.
 std::vector<Answer> winners_of(const Bests& bests, const Workload& workload,
                                const Families& families = all_families());

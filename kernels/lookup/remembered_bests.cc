@@ -31,6 +31,11 @@ Workload RememberedBests::defined(const Workload& workload) const {
   return bests_.defined(workload);
 }
 
+std::vector<Workload> RememberedBests::kernels_named(const std::string& name) const {
+  const std::lock_guard lock(mutex_);
+  return bests_.kernels_named(name);
+}
+
 std::vector<Target> RememberedBests::targets() const {
   const std::lock_guard lock(mutex_);
   return bests_.targets();

@@ -18,6 +18,7 @@ class RememberedBests : public Bests {
   std::vector<Problem> tuned(const Workload& workload) const override;
   std::vector<Problem> tuned(const Target& target) const override;
   Workload defined(const Workload& workload) const override;
+  std::vector<Workload> kernels_named(const std::string& name) const override;
   std::vector<Target> targets() const override;
 
  private:

@@ -18,7 +18,8 @@ enum Refusal {
   kSumsOverflow,
   kBiasOverflows,  // Only a run can find this.
   kNoMemory,
-  kBadSize
+  kBadSize,
+  kBadArray
 };
 
 inline const char* explain(int status) {
@@ -37,6 +38,7 @@ inline const char* explain(int status) {
              "take over half of that range; widen the range of the data or the weights";
     case kNoMemory: return "there is not enough memory to check the constants";
     case kBadSize: return "the sizes are null, or one of them is outside its range";
+    case kBadArray: return "an array is null, or is not aligned to 16 bytes";
     default: return "the device's driver failed, and this is its status";
   }
 }

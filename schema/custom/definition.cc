@@ -18,6 +18,7 @@ using Json = nlohmann::json;
 constexpr const char* kSpace = "ConfigurationSpace";
 constexpr const char* kKernel = "KernelSpecification";
 constexpr size_t kMostOptions = 256;
+constexpr size_t kMostTemplateBytes = 1024;
 constexpr int64_t kMostRunSeconds = 600;
 
 // These are in the order of BackendId.
@@ -40,6 +41,27 @@ Shape read_problem_size(const Field& kernel) {
        field->json().is_array() ? kernel.items("ProblemSize", kMostSizes) : std::vector{*field})
     sizes.push_back(each.expression({}).integer({}, 1, kMaxSize));
   return sizes;
+}
+
+// The arguments become part of a macro, so they may not end its line or open a comment.
+void read_kernel_name(const Field& field, BackendId backend, Definition& definition) {
+  const std::string whole = field.text();
+  const size_t bracket = std::min(whole.find('<'), whole.size());
+  const Json function = trim(std::string_view(whole).substr(0, bracket));
+  definition.entry = Field(function, field.place()).identifier();
+  const std::string& arguments = definition.template_arguments = trim(whole.substr(bracket));
+  if (arguments.empty()) return;
+  if (backend == BackendId::opencl) field.refuse("OpenCL C has no templates");
+  const auto is_plain = [](char letter) {
+    return letter >= ' ' && letter <= '~' && letter != '\\';
+  };
+  if (!arguments.ends_with('>') || arguments.size() > kMostTemplateBytes ||
+      !std::ranges::all_of(arguments, is_plain) || arguments.find("//") != std::string::npos ||
+      arguments.find("/*") != std::string::npos) {
+    field.refuse(
+        "a template's arguments are one line of up to {} letters between < and >, without comments",
+        kMostTemplateBytes);
+  }
 }
 
 void read_options(const Field& kernel, BackendId backend, Definition& definition) {
@@ -113,10 +135,10 @@ Custom read_kernel(std::string_view text) {
   const Field document(json);
   const Field kernel = document.at(kKernel);
   auto definition = std::make_shared<Definition>();
-  definition->entry = kernel.at("KernelName").identifier();
-  Custom key{.name = to_lower(definition->entry),
-             .backend = backend_of(kernel.at("Language")),
-             .size = read_problem_size(kernel)};
+  const BackendId backend = backend_of(kernel.at("Language"));
+  read_kernel_name(kernel.at("KernelName"), backend, *definition);
+  Custom key{
+      .name = to_lower(definition->entry), .backend = backend, .size = read_problem_size(kernel)};
   List sizes;
   for (const int64_t size : key.size) sizes.push_back({size});
   definition->problem_size = list_of(std::move(sizes));
@@ -158,6 +180,26 @@ Workload define_kernel(std::string_view text) {
   lock.lock();
   in_use[definition->id] = {key, definition};
   return workload;
+}
+
+Workload at_size(const Workload& workload, const Shape& size) {
+  Custom key = workload.get<Custom>();
+  if (size == key.size) return workload;
+  if (key.size.empty()) reject("the kernel {} has no ProblemSize, so it takes no size", key.name);
+  if (size.size() != key.size.size()) {
+    reject("the kernel {} takes a size of the form {}, not '{}'", key.name, shape_text(key.size),
+           shape_text(size));
+  }
+  key.size = size;
+  if (!key.definition) return {key};
+  Json document = Json::parse(key.definition->text);
+  Json& field = document[kKernel]["ProblemSize"];
+  field = field.is_array() ? Json(size) : Json(size[0]);
+  try {
+    return define_kernel(document.dump());
+  } catch (const Error& error) {
+    reject("the kernel {} at the size {}: {}", key.name, shape_text(size), error.what());
+  }
 }
 
 const Definition& definition_of(const Workload& workload) {

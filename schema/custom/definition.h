@@ -93,6 +93,7 @@ struct Definition {
   std::optional<Config> trusted;  // Only the knobs that it names.
 
   std::string entry;
+  std::string template_arguments;  // They have their angle brackets. A plain function has none.
   std::string source;
   std::vector<std::string> macros;  // "NAME VALUE", from the options -D.
   std::vector<std::string> options;
@@ -105,6 +106,9 @@ struct Definition {
 // The workload that `text` defines. Errors are bad input, and name the place.
 Workload define_kernel(std::string_view text);
 
+// Gives the same custom kernel for another ProblemSize, with its definition if it has one.
+Workload at_size(const Workload& workload, const Shape& size);
+
 // The workload must be a custom one. Throws `not_found` if only its name is known.
 const Definition& definition_of(const Workload& workload);
 
@@ -113,6 +117,9 @@ Value value_of(const KnobValue& label);
 
 // The type of an argument whose "Type" is `name`, and its lanes. Empty for one that T1 lacks.
 std::optional<std::pair<NumberType, int64_t>> type_named(std::string_view name);
+
+// Gives NumPy's name for it, such as float32.
+std::string name_of(const NumberType& type);
 
 // The little-endian bytes of the type's nearest value. Rejects what the type cannot hold.
 uint64_t bits_of(const NumberType& type, const Value& number);

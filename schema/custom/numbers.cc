@@ -12,6 +12,8 @@ using NumberKind = NumberType::Kind;
 constexpr double kMostHalf = 65504;
 
 uint64_t half_bits(double number) {
+  if (std::isnan(number)) return 0x7e00;
+  if (std::isinf(number)) return number < 0 ? 0xfc00 : 0x7c00;
   const double size = std::abs(number);
   const int exponent = std::max(-14, size == 0 ? -14 : std::ilogb(size));
   // A fraction that rounds up to 2 carries into the exponent.
@@ -47,13 +49,19 @@ std::optional<std::pair<NumberType, int64_t>> type_named(std::string_view name) 
   return std::nullopt;
 }
 
+std::string name_of(const NumberType& type) {
+  // These are in the order of Kind.
+  constexpr auto kKinds = words("int", "uint", "float");
+  return fmt::format("{}{}", kKinds.at(static_cast<size_t>(type.kind)), 8 * type.bytes);
+}
+
 uint64_t bits_of(const NumberType& type, const Value& number) {
   const long double exact = number.as_number();
   const auto bits = static_cast<int>(8 * type.bytes);
   if (type.kind == NumberKind::real) {
     const auto real = static_cast<double>(exact);
     if (bits == 64) return std::bit_cast<uint64_t>(real);
-    if (bits == 16 && std::abs(real) <= kMostHalf) return half_bits(real);
+    if (bits == 16 && (std::abs(real) <= kMostHalf || !std::isfinite(real))) return half_bits(real);
     if (bits == 32 && !(std::abs(real) > __FLT_MAX__ && std::isfinite(real)))
       return std::bit_cast<uint32_t>(static_cast<float>(real));
   } else {

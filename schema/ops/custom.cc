@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "schema/custom/definition.h"
+#include "schema/custom/named_kernel.h"
 #include "schema/ops/fields.h"
 #include "schema/ops/operator.h"
 #include "schema/program.h"
@@ -12,53 +13,95 @@
 namespace hone {
 namespace {
 
-class CustomOperator final : public Operator {
+std::optional<BackendId> language_in(const Fields& fields) {
+  if (!fields.has("language") && !fields.has("source")) return std::nullopt;
+  const std::string language = fields.text("language");
+  const auto* known = std::ranges::find(kLanguages, language);
+  if (known == kLanguages.end())
+    reject("language={} is not one of {}", printable(language),
+           join({kLanguages.begin(), kLanguages.end()}, ", "));
+  return static_cast<BackendId>(known - kLanguages.begin());
+}
+
+std::string kernel_text(const std::string& name, std::optional<BackendId> backend,
+                        const std::string& source, const Shape& size) {
+  std::string text = "kernel";
+  add_field(text, "name", name);
+  if (backend)
+    add_field(text, "language", std::string(kLanguages.at(static_cast<size_t>(*backend))));
+  add_field(text, "source", source);
+  add_list(text, "size", size);
+  return text;
+}
+
+void check_name_and_size(const std::string& name, const Shape& size) {
+  if (!is_identifier(name) || name.size() > 128)
+    reject("name={} must have up to 128 letters, digits and _", printable(name));
+  if (size.size() > kMostSizes) reject("size takes up to {} sizes", kMostSizes);
+  for (const int64_t each : size) check_range("size", each, 1, kMaxSize);
+}
+
+// A text with a source is a Custom, and one without is a NamedKernel.
+class KernelOperator : public Operator {
  public:
-  std::vector<std::string_view> words() const override { return {"kernel"}; }
-  std::vector<std::string_view> keys() const override {
+  std::vector<std::string_view> words() const final { return {"kernel"}; }
+  std::vector<std::string_view> keys() const final {
     return {"name", "language", "source", "size", "reference"};
   }
 
-  Workload parse(const Fields& fields) const override {
-    const std::string language = fields.text("language");
-    const auto* known = std::ranges::find(kLanguages, language);
-    if (known == kLanguages.end())
-      reject("language={} is not one of {}", printable(language),
-             join({kLanguages.begin(), kLanguages.end()}, ", "));
+  Workload parse(const Fields& fields) const final {
+    const std::optional<BackendId> backend = language_in(fields);
     if (fields.text("reference", "none") != "none") reject("reference can only be none");
-    Custom kernel{.name = fields.text("name"),
-                  .backend = static_cast<BackendId>(known - kLanguages.begin()),
-                  .source = fields.text("source"),
-                  .has_reference = !fields.has("reference")};
-    if (fields.has("size")) {
-      for (const std::string& piece : split(fields.text("size"), 'x'))
-        kernel.size.push_back(fields.number_in("size", piece));
+    if (!backend || !fields.has("source")) {
+      if (fields.has("reference")) reject("reference goes only with source");
+      return {NamedKernel{fields.text("name"), backend, fields.numbers("size")}};
     }
-    return {kernel};
+    return {Custom{.name = fields.text("name"),
+                   .backend = *backend,
+                   .source = fields.text("source"),
+                   .size = fields.numbers("size"),
+                   .has_reference = !fields.has("reference")}};
   }
 
+  int64_t steps(const Workload&) const final { return 0; }
+  void evaluate(const Workload&, const TensorViews&, const TakeOutputs&) const final { refuse(); }
+  double allowed_roundings(const Workload&) const final { refuse(); }
+  TensorValues test_values(const Workload&, int, uint64_t) const final { refuse(); }
+
+ private:
+  [[noreturn]] static void refuse() { fail("a custom kernel brings its own inputs and reference"); }
+};
+
+class NamedKernelOperator final : public KernelOperator {
+ public:
+  std::string text(const Workload& workload) const override {
+    const auto& kernel = workload.get<NamedKernel>();
+    return kernel_text(kernel.name, kernel.backend, "", kernel.size);
+  }
+  void validate(const Workload& workload) const override {
+    check_name_and_size(workload.get<NamedKernel>().name, workload.get<NamedKernel>().size);
+  }
+  std::vector<Tensor> operands(const Workload&) const override { return {}; }
+  double distance(const Workload&, const Workload&) const override { return HUGE_VAL; }
+};
+
+class CustomOperator final : public KernelOperator {
+ public:
   std::string text(const Workload& workload) const override {
     const auto& kernel = workload.get<Custom>();
-    std::string text = "kernel";
-    add_field(text, "name", kernel.name);
-    add_field(text, "language", std::string(kLanguages.at(static_cast<size_t>(kernel.backend))));
-    add_field(text, "source", kernel.source);
-    add_field(text, "size", kernel.size.empty() ? "" : shape_text(kernel.size));
+    std::string text = kernel_text(kernel.name, kernel.backend, kernel.source, kernel.size);
     add_field(text, "reference", kernel.has_reference ? "" : "none");
     return text;
   }
 
   void validate(const Workload& workload) const override {
     const auto& kernel = workload.get<Custom>();
-    if (!is_identifier(kernel.name) || kernel.name.size() > 128)
-      reject("name={} must have up to 128 letters, digits and _", printable(kernel.name));
+    check_name_and_size(kernel.name, kernel.size);
     if (kernel.source.size() != kSourceDigits ||
         kernel.source.find_first_not_of("0123456789abcdef") != std::string::npos) {
       reject("source={} must be the {} hexadecimal digits that `hone workloads` shows",
              printable(kernel.source), kSourceDigits);
     }
-    if (kernel.size.size() > kMostSizes) reject("size takes up to {} sizes", kMostSizes);
-    for (const int64_t size : kernel.size) check_range("size", size, 1, kMaxSize);
   }
 
   // Its arrays count as bytes, whatever they hold.
@@ -74,8 +117,6 @@ class CustomOperator final : public Operator {
     return tensors;
   }
 
-  int64_t steps(const Workload&) const override { return 0; }
-
   // After an edit, a kernel's knobs mostly mean what they did.
   double distance(const Workload& first, const Workload& second) const override {
     const auto& a = first.get<Custom>();
@@ -87,15 +128,6 @@ class CustomOperator final : public Operator {
     for (size_t i = 0; i < a.size.size(); ++i) sum += doublings(a.size[i], b.size[i]);
     return sum;
   }
-
-  void evaluate(const Workload&, const TensorViews&, const TakeOutputs&) const override {
-    refuse();
-  }
-  double allowed_roundings(const Workload&) const override { refuse(); }
-  TensorValues test_values(const Workload&, int, uint64_t) const override { refuse(); }
-
- private:
-  [[noreturn]] static void refuse() { fail("a custom kernel brings its own inputs and reference"); }
 };
 
 }  // namespace
@@ -103,6 +135,11 @@ class CustomOperator final : public Operator {
 const Operator& Custom::op() {
   static const CustomOperator custom;
   return custom;
+}
+
+const Operator& NamedKernel::op() {
+  static const NamedKernelOperator named;
+  return named;
 }
 
 }  // namespace hone

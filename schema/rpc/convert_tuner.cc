@@ -125,6 +125,7 @@ JobRequest read(const v1::SubmitJobRequest& message) {
   for (const v1::SubmitJobRequest::Entry& entry : message.workloads()) {
     try {
       request.workloads.push_back({read_entry(entry), entry.count() == 0 ? 1 : entry.count()});
+      request.brings_kernels |= !entry.kernel_json().empty();
     } catch (const Error& error) {
       reject("workloads[{}]: {}", request.workloads.size(), error.what());
     }

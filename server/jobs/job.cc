@@ -71,7 +71,8 @@ JobRecord plan_job(const JobRequest& request, const Families& families) {
           .awaited = request.targets,
           .name = request.name.empty()
                       ? default_job_name(to_text(workloads[0].workload), workloads.size())
-                      : request.name};
+                      : request.name,
+          .brings_kernels = request.brings_kernels};
 }
 
 JobRecord with_items(JobRecord job, const std::vector<Target>& targets, const Families& families) {

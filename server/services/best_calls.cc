@@ -5,7 +5,9 @@
 #include <thread>
 
 #include "kernels/lookup/lookup.h"
+#include "kernels/lookup/named_kernels.h"
 #include "kernels/runtime/discovery.h"
+#include "schema/custom/named_kernel.h"
 #include "schema/rpc/channel.h"
 #include "schema/rpc/convert.h"
 #include "server/services/remembered_replies.h"
@@ -35,7 +37,9 @@ struct Call {
 }  // namespace
 
 Query query_of(ServerState& server, const v1::GetBestRequest& request) {
-  const Workload workload = rpc::read(request.workload());
+  Workload workload = rpc::read(request.workload());
+  if (workload.as<NamedKernel>() != nullptr)
+    workload = one_kernel_for(server.readers.store()->finals, workload, request.target().target());
   Query query{{workload, {}, rpc::read_enum<Cache>("cache", request.cache())},
               rpc::read_max_error(request.max_error()).value_or(default_max_error(workload.out)),
               printable(request.family())};

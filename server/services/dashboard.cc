@@ -4,6 +4,7 @@
 #include <openssl/evp.h>
 
 #include "base/clock.h"
+#include "kernels/lookup/named_kernels.h"
 #include "report/pages.h"
 #include "schema/address.h"
 #include "schema/rpc/channel.h"
@@ -52,8 +53,10 @@ std::string page(ServerState& server, const Request& request) {
     return overview_page(*store, overview);
   }
   if (request.path == "/bests") return bests_page(*store, request.get_param_value("q"));
-  if (request.path == "/workload")
-    return workload_page(*store, parse_workload(request.get_param_value("text")), families);
+  if (request.path == "/workload") {
+    const Workload asked = parse_workload(request.get_param_value("text"));
+    return workload_page(*store, one_kernel_for(store->finals, asked), families);
+  }
   if (request.path != "/job") fail(ErrorKind::not_found, "there is no such page");
   return job_page(*store, server.status(parse_integer(request.get_param_value("id")).value_or(0)),
                   families);

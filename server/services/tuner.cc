@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "kernels/custom/family.h"
 #include "kernels/lookup/lookup.h"
+#include "kernels/lookup/named_kernels.h"
 #include "report/pages.h"
 #include "schema/rpc/channel.h"
 #include "schema/rpc/convert.h"
@@ -105,6 +106,7 @@ class TunerService final : public TunerBase {
     return serve(server_, *context, terms, [&](const Caller& caller) {
       JobRequest request = rpc::read(*message);
       request.owner = caller.token;
+      find_named_kernels(*message, request);
       prepare_custom(*context, request);
       *reply = rpc::to_message(submit(*context, request));
       server_.shared.flush();
@@ -173,6 +175,15 @@ class TunerService final : public TunerBase {
                 [&] { answer_batch(server_, *context, *batch, *reply); });
   }
 
+  grpc::Status FindKernels(ServerContext* context, const v1::FindKernelsRequest* request,
+                           v1::FindKernelsResponse* reply) override {
+    return read(*context, "FindKernels", kListCost, [&] {
+      rpc::add_all(kernels_for(server_.readers.store()->finals, rpc::read(request->workload()),
+                               request->target()),
+                   reply->mutable_workloads());
+    });
+  }
+
   grpc::Status ListBests(ServerContext* context, const v1::ListBestsRequest* request,
                          v1::ListBestsResponse* reply) override {
     return read(*context, "ListBests", kPageCost, [&] {
@@ -192,7 +203,12 @@ class TunerService final : public TunerBase {
       const Seat seat(downloads_, kMostDownloads, "downloads");
       const ScratchFolder scratch;
       const Path file = scratch.path() / "snapshot";
-      SnapshotFilter filter{rpc::read_all(request->targets()), rpc::read_all(request->workloads())};
+      SnapshotFilter filter{rpc::read_all(request->targets())};
+      const std::string target = request->targets_size() == 1 ? request->targets(0).target() : "";
+      for (const Workload& workload : rpc::read_all(request->workloads())) {
+        std::ranges::move(kernels_for(server_.readers.store()->finals, workload, target),
+                          std::back_inserter(filter.workloads));
+      }
       // An empty choice means any target here, and not "cpu".
       for (int i = 0; i < request->targets_size(); ++i)
         filter.targets[i].target = request->targets(i).target();
@@ -243,7 +259,10 @@ class TunerService final : public TunerBase {
       const auto [last, size] = read_page(*request);
       TrialFilter filter{
           .target = request->target(), .job = request->job(), .after_id = last, .limit = size};
-      if (request->has_workload()) filter.workload = rpc::read(request->workload());
+      if (request->has_workload()) {
+        filter.workload = one_kernel_for(server_.readers.store()->finals,
+                                         rpc::read(request->workload()), request->target());
+      }
       const std::vector<Trial> trials = server_.readers.store()->trials.list(filter);
       rpc::add_all(trials, reply->mutable_trials());
       if (std::ssize(trials) == size) reply->set_next_page_token(std::to_string(trials.back().id));
@@ -267,12 +286,30 @@ class TunerService final : public TunerBase {
                  [&](const Caller&) { handle(); });
   }
 
+  // A name may stand for several sizes, and only its kernel's language tells the default target.
+  void find_named_kernels(const v1::SubmitJobRequest& message, JobRequest& request) {
+    const auto target = [&](int i) {
+      return i < message.targets_size() ? message.targets(i).target() : "";
+    };
+    const std::shared_ptr<const Store> store = server_.readers.store();
+    for (const auto& [workload, count] : std::exchange(request.workloads, {})) {
+      for (Workload& each : kernels_for(store->finals, workload, target(0)))
+        request.workloads.push_back({std::move(each), count});
+      if (request.workloads.size() > kMaxJobItems)
+        reject("the kernels' sizes are over the limit of {} items for one job", kMaxJobItems);
+    }
+    for (int i = 0; i < std::ssize(request.targets) && !request.workloads.empty(); ++i) {
+      if (target(i).empty())
+        request.targets[i].target = name(request.workloads[0].workload.usual_backend());
+    }
+  }
+
   // Outside the coordinator's lock, since a space can take seconds to build.
   void prepare_custom(const ServerContext& context, JobRequest& request) {
     for (CountedWorkload& entry : request.workloads) {
       if (entry.workload.custom() == nullptr) continue;
       admit(server_, context, TokenRole::custom, 0);
-      entry.workload = server_.readers.store()->finals.defined(entry.workload);
+      entry.workload = with_definition(server_.readers.store()->finals, entry.workload);
       custom::require_tunable(entry.workload, request.allow_unverified);
     }
   }

@@ -6,6 +6,7 @@
 #include "kernels/cuda/vendor/call.h"
 #include "kernels/runtime/backend.h"
 #include "kernels/verify/referee.h"
+#include "schema/custom/definition.h"
 #include "tests/support/gpus.h"
 #include "tests/support/kernel_checks.h"
 
@@ -135,11 +136,22 @@ TEST_P(Nvrtc, TheRefereeCompiles) {
 
 TEST_P(Nvrtc, TheCustomExampleCompilesAndSoDoesItsTrustedConfig) {
   const Path file = source_path("examples/custom/blur.json");
-  const Catalog catalog(read_one_workload({file}, {}), target_);
+  const Catalog catalog(read_inputs({file}).workloads.at(0).workload, target_);
   const Program program = catalog.generate(catalog.default_candidate());
   EXPECT_THAT(compile(program).ptx,
               testing::AllOf(HasSubstr(".entry _Z4blur"), HasSubstr("ld.shared")));
   EXPECT_THAT(compile(program.trusted.at(0)).ptx, testing::Not(HasSubstr("ld.shared")));
+}
+
+TEST_P(Nvrtc, ACustomTemplateIsCompiledForItsConfig) {
+  const Workload workload = custom::define_kernel(R"({
+    "ConfigurationSpace": {"TuningParameters": [{"Name": "N", "Type": "int", "Values": "[7]"}]},
+    "KernelSpecification": {"Language": "CUDA", "KernelName": "scale<float, N>", "LocalSize": {}, "GlobalSize": {},
+      "KernelSource": "template <class T, int N> __global__ void scale(T* y) { *y *= N; }",
+      "Arguments": [{"MemoryType": "Vector", "Type": "float", "Size": 1}]}})");
+  const Catalog catalog(workload, target_);
+  EXPECT_THAT(compile(catalog.generate(catalog.default_candidate())).ptx,
+              HasSubstr(".entry _Z5scaleIfLi7EE"));
 }
 
 class MachineCode : public Nvrtc {

@@ -49,6 +49,7 @@ TEST_F(ReleasedFiles, TheDatabaseOpensWholeBeforeAndAfterItsUpgrade) {
     const Json custom = best(kReleasedKernel);
     EXPECT_EQ(std::tuple(custom["match"], custom["stale"], custom["config"]["TILE_ROWS"]),
               std::tuple("exact", false, 32));
+    EXPECT_EQ(best("kernel name=transpose"), custom);
   }
 }
 
@@ -81,7 +82,8 @@ TEST_F(ReleasedFiles, TheSnapshotServesEveryBest) {
 
   const auto snapshot = open_snapshot(path("old.snapshot").c_str());
   const std::string options = fmt::format("target={} require=exact", kReleasedTarget);
-  for (const char* workload : {kReleasedConv, kReleasedGemm, kReleasedKernel})
+  for (const char* workload :
+       {kReleasedConv, kReleasedGemm, kReleasedKernel, "kernel name=transpose"})
     EXPECT_NE(load_from(snapshot, workload, options.c_str()), nullptr) << hone_last_error();
 }
 

@@ -33,7 +33,8 @@ class Upgrade : public ProgramTest {
         .script(
             "ALTER TABLE trials DROP COLUMN contended; ALTER TABLE placings DROP COLUMN doubt; "
             "ALTER TABLE placings DROP COLUMN vendor_tf32_time_us; "
-            "ALTER TABLE jobs DROP COLUMN name; "
+            "ALTER TABLE jobs DROP COLUMN name; ALTER TABLE jobs DROP COLUMN brings_kernels; "
+            "DROP INDEX job_items_by_workload; "
             "DROP TABLE plans; PRAGMA user_version = 1; PRAGMA journal_mode = DELETE;");
   }
 

@@ -75,7 +75,8 @@ Seeds kernels() {
       "min(a, 1.5e0) < len('ab' * 2) <= max([a << 1, ~a]) if a in (1, 7) else math.ceil(a / 2)"};
   for (const Path& file : entries_of(test::source_path("examples/custom"))) {
     if (file.extension() != ".json") continue;
-    auto json = nlohmann::json::parse(custom::definition_of(read_one_workload({file}, {})).text);
+    auto json = nlohmann::json::parse(
+        custom::definition_of(read_inputs({file}).workloads.at(0).workload).text);
     for (auto& knob : json["ConfigurationSpace"]["TuningParameters"]) knob["Values"] = "[0, 1]";
     json["ConfigurationSpace"]["Conditions"].erase(0);
     json["KernelSpecification"].update({{"KernelSource", "x"}, {"ProblemSize", {1, 2}}});

@@ -1,12 +1,14 @@
 """A small kernel of a user's own, which tests vary."""
 
 import json
+import os
 import subprocess
 from pathlib import Path
 
 from fleet import BIN, ROOT
 
 EXAMPLES = ROOT / "examples/custom"
+EMULATED = os.environ | {"LD_LIBRARY_PATH": str(BIN.parents[2] / "emulator")}
 SCALE = "void scale(float* y, const float* x, int n) { for (int i = 0; i < n; ++i) { %s } }"
 
 

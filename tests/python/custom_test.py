@@ -3,17 +3,14 @@
 import csv
 import io
 import json
-import os
 import signal
 from pathlib import Path
 
 import hone
 import numpy as np
 import pytest
-from custom import EXAMPLES, SCALE, answer, knob, outcomes, refusal, run, vector, write_kernel
-from fleet import BIN, Fleet, eventually
-
-EMULATED = os.environ | {"LD_LIBRARY_PATH": str(BIN.parents[2] / "emulator")}
+from custom import EMULATED, EXAMPLES, SCALE, answer, knob, outcomes, run, vector, write_kernel
+from fleet import Fleet, eventually
 
 
 def tune_example(name, trials, **options):
@@ -32,7 +29,6 @@ def test_the_cpp_example_is_tuned_reported_and_deployed_without_a_compiler(monke
     assert answer("best", key)["config"] == result["config"]
     assert key in Path(answer("report")["report"]).read_text()
     assert answer("db", "check")["faults"] == []
-    assert "libhone runs it" in refusal("export", key, "--name", "k", "--out", "k")
     snapshot = hone.Client().snapshot(prebuild=True)
     monkeypatch.setenv("HONE_CXX", "no-compiler")
     kernel = snapshot.load(key, exact=True)
@@ -46,7 +42,7 @@ def test_the_cpp_example_is_tuned_reported_and_deployed_without_a_compiler(monke
     with pytest.raises(hone.BadInputError, match="from has the shape 767x1024"):
         layer(matrix[1:], out=np.empty_like(matrix))
     with pytest.raises(hone.Error, match="is not known here"):
-        snapshot.load(key.replace("768x", "5x"))
+        snapshot.load(key.replace("name=transpose", "name=other"))
 
 
 def test_the_opencl_example_is_tuned_and_loads():

@@ -20,6 +20,7 @@ class ModelOptions(TypedDict, total=False):
     input_shape: Mapping[str, Sequence[int]]
     layout: str
     dtype: str
+    size: str | Sequence[str]
 
 
 class TuneOptions(Choice, ModelOptions, total=False):
@@ -130,7 +131,10 @@ class Client:
         return dict(self._call(["profile"], model, options))
 
     def best(self, workload: str, *, exact: bool = False, **options: Unpack[Choice]) -> Best:
-        best = Best(**_known(Best, self._call(["best"], workload, options)))
+        found = self._call(["best"], workload, options)
+        if "results" in found:
+            raise BadInputError(f"'{workload}' is not one workload; a kernel's name needs a size")
+        best = Best(**_known(Best, found))
         if exact and best.match != "exact":
             raise NoMatchError(f"no exact match for '{best.workload}' on {best.target}")
         return best

@@ -115,6 +115,15 @@ class Call {
       status_ = HONE_DRIVER(cuMemcpyDtoDAsync_v2, to, from, bytes, stream_);
   }
 
+  // Copies an array to the module's variable of this name.
+  void fill_variable(const char* name, const void* from, size_t bytes) {
+    void* variable = nullptr;
+    size_t room = 0;
+    if (status_ == 0)
+      status_ = HONE_DRIVER(cuModuleGetGlobal_v2, &variable, &room, loaded_->module, name);
+    copy(variable, from, bytes);
+  }
+
   // This waits for the stream.
   void check(const hone_limits::Shape& shape, const hone_limits::Constants& constants) {
     if (status_ == 0) status_ = HONE_DRIVER(cuStreamSynchronize, stream_);
@@ -162,14 +171,18 @@ inline int find_context(Loaded& loaded) {
   return status;
 }
 
-inline int load(Loaded& loaded, const void* cubin, size_t steps) {
+// Only an entry that is not extern "C" needs `cubin_bytes`.
+inline int load(Loaded& loaded, const void* cubin, size_t steps, size_t cubin_bytes = 0) {
   constexpr int kFunctionSharedBytes = 8;
   const Call call(&loaded, nullptr);
   int status = call.status();
   if (status == 0) status = HONE_DRIVER(cuModuleLoadData, &loaded.module, cubin);
   for (size_t i = 0; status == 0 && i < steps; ++i) {
-    status = HONE_DRIVER(cuModuleGetFunction, &loaded.functions[i], loaded.module,
-                         loaded.steps[i].entry);
+    status =
+        find_function(&loaded.functions[i], loaded.steps[i].entry, static_cast<const char*>(cubin),
+                      cubin_bytes, [&](void** function, const char* symbol) {
+                        return HONE_DRIVER(cuModuleGetFunction, function, loaded.module, symbol);
+                      });
     if (status == 0)
       status = HONE_DRIVER(cuFuncSetAttribute, loaded.functions[i], kFunctionSharedBytes,
                            loaded.steps[i].shared_bytes);
@@ -177,15 +190,16 @@ inline int load(Loaded& loaded, const void* cubin, size_t steps) {
   return status;
 }
 
-template <class Kernel, size_t Count>
-int create(Kernel** made, const void* cubin, const hone_launch::Step (&steps)[Count]) {
+template <class Kernel, size_t Bytes, size_t Count>
+int create(Kernel** made, const unsigned char (&cubin)[Bytes],
+           const hone_launch::Step (&steps)[Count]) {
   static_assert(Count <= Loaded::kMostSteps);
   *made = nullptr;
   auto* kernel = new (std::nothrow) Kernel;
   if (kernel == nullptr) return kOutOfMemory;
   kernel->steps = steps;
   int status = find_context(*kernel);
-  if (status == 0) status = load(*kernel, cubin, Count);
+  if (status == 0) status = load(*kernel, cubin, Count, Bytes);
   if (status == 0) {
     *made = kernel;
   } else {

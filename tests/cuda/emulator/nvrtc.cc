@@ -65,7 +65,9 @@ int nvrtcDestroyProgram(Unit** unit) {
 
 // A misaligned access traps, as it does on a GPU.
 int nvrtcCompileProgram(Unit* unit, int, const char* const* options) {
-  std::ofstream("emulated.cc") << unit->source << "\n#include \"postlude.h\"\n";
+  // An instance of a template keeps its symbol only while its address is taken.
+  std::ofstream("emulated.cc") << unit->source << "\n#include \"postlude.h\"\n"
+                               << "#ifdef HONE_KERNEL\nauto* hone_kept = HONE_KERNEL;\n#endif\n";
   const std::string architecture = std::strrchr(options[0], '_') + 1;
   const std::string command =
       "g++ -std=c++17 -O1 -march=native -ffp-contract=fast -fexpensive-optimizations "
