@@ -180,8 +180,8 @@ inline int load(Loaded& loaded, const void* cubin, size_t steps, size_t cubin_by
   for (size_t i = 0; status == 0 && i < steps; ++i) {
     status =
         find_function(&loaded.functions[i], loaded.steps[i].entry, static_cast<const char*>(cubin),
-                      cubin_bytes, [&](void** function, const char* symbol) {
-                        return HONE_DRIVER(cuModuleGetFunction, function, loaded.module, symbol);
+                      cubin_bytes, [&](void** found, const char* symbol) {
+                        return HONE_DRIVER(cuModuleGetFunction, found, loaded.module, symbol);
                       });
     if (status == 0)
       status = HONE_DRIVER(cuFuncSetAttribute, loaded.functions[i], kFunctionSharedBytes,
