@@ -163,7 +163,7 @@ TEST_F(Databases, AMergeThatStopsAtAnyStepIsCompletedByTheNext) {
   for (int steps = 0; steps < 6; ++steps) {
     Store store = Store::open_for_writing(path(fmt::format("{}.db", steps)));
     int left = steps;
-    const auto with_store = [&](const auto& step) { left-- > 0 ? step(store) : fail("stopped"); };
+    const auto with_store = [&](const auto& step) { left-- > 0 ? step(store) : reject("stopped"); };
     EXPECT_EQ(error_of([&] { merge_in_steps(store, with_store, site, admit); }), "stopped");
     hone::merge(store, site, admit);
     Tally read;

@@ -190,7 +190,7 @@ TEST_F(LocalTuning, BadInputExitsWithTwoAndMakesNoDatabase) {
       {{"tune", kTunedGemm, "--cache", "tepid"}, "warm, cold"},
       {{"best", kTunedGemm, "--max-error", "-1"}, "max-error=-1"},
       {{"best", kTunedGemm, "--db", "a.db", "--server", "unix:b"}, "cannot go together"},
-      {{"best"}, "INPUT"},
+      {{"workloads"}, "INPUT"},
       {{"frobnicate"}, "frobnicate"},
   };
   for (const auto& [arguments, message] : cases) {

@@ -82,7 +82,7 @@ TEST_F(Upgrade, TuningUpgradesTheFileAndRenewsTheBest) {
   const Json result = hone({"tune", "--stale", "--trials", "1", "--json"}).json()["results"].at(0);
   EXPECT_EQ(result["match"], "exact");
   EXPECT_EQ(result["stale"], false);
-  EXPECT_EQ(format(), 4);
+  EXPECT_EQ(format(), 6);
   EXPECT_EQ(hone({"jobs", "--json"}).json()["jobs"].size(), 2);
 }
 

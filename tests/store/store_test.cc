@@ -101,6 +101,18 @@ TEST_F(StoreTest, StrikingOutAWorkerOrItsBuilderBringsBackTheEarlierBest) {
   EXPECT_EQ(read.trials, 1);
 }
 
+TEST_F(StoreTest, AWaitingJobFromBeforeNamesIsNamedAfterItsWorkloads) {
+  {
+    sql::Connection old(path_, Mode::write);
+    migrate(old, path_, {migrations().begin(), migrations().begin() + 4});
+    old.execute(
+        "INSERT INTO jobs VALUES (1, 'running', '', 'warm', NULL, '', 'auto', 0, 0, 0, 1, 0, 1, 0, "
+        "'', '', 0, 0, 0, ?, '[]')",
+        {"gemm m=1 n=2 k=3 count=4\ngemm m=5 n=6 k=7 count=1\n"});
+  }
+  EXPECT_EQ(Store::open_for_reading(path_).jobs.at(1).name, "gemm m=1 n=2 k=3 and 1 more");
+}
+
 TEST_F(StoreTest, PruningKeepsBestsDisproofsAndRunningJobs) {
   Store store = Store::open_for_writing(path_);
   const int64_t running = add_job(store);
