@@ -15,7 +15,7 @@ hone_layer(hone_fleet fleet/made_up_worker.cc fleet/queries.cc fleet/relay.cc fl
 target_link_libraries(hone_fleet PUBLIC hone_kernels hone_rpc hone_store)
 add_dependencies(hone_fleet hone-server hone-worker)
 hone_program(hone-soak fleet/soak.cc hone_fleet)
-hone_program(hone-power-cuts fleet/power_cuts.cc hone_fleet hone_server SQLite::SQLite3)
+hone_program(hone-power-cuts fleet/power_cuts.cc hone_fleet hone_server PkgConfig::SQLITE)
 target_sources(hone-power-cuts PRIVATE fleet/volatile_disk.cc)
 add_executable(hone-bench-load fleet/load.cc)
 target_link_libraries(hone-bench-load PRIVATE hone_fleet hone_big_database hone_command_line)
