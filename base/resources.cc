@@ -1,6 +1,7 @@
 #include "base/resources.h"
 
 #include <sched.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -44,6 +45,13 @@ bool try_to_pin_to(const std::vector<int>& processors) {
 void pin_to(const std::vector<int>& processors) {
   if (!try_to_pin_to(processors))
     fail("some of the target's processors have gone offline; start the worker again");
+}
+
+void allow_more_open_files() {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) fail_errno("cannot read the limit on open files");
+  limit.rlim_cur = limit.rlim_max;
+  if (setrlimit(RLIMIT_NOFILE, &limit) != 0) fail_errno("cannot raise the limit on open files");
 }
 
 int64_t total_memory() {

@@ -1,4 +1,4 @@
-// The processors and the memory that this process may use.
+// The processors, the files and the memory that this process may use.
 #pragma once
 
 #include <cstdint>
@@ -14,6 +14,9 @@ void pin_to(const std::vector<int>& processors);
 bool try_to_pin_to(const std::vector<int>& processors);
 // Says how many cores' worth of time its control group may use.
 int64_t core_quota();
+
+// Raises the limit on open files, which is often 1,024, as far as this process may.
+void allow_more_open_files();
 
 // Says how much memory this process's group could ever have, and how much it can still have without
 // swapping.

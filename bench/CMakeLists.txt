@@ -17,12 +17,13 @@ add_dependencies(hone_fleet hone-server hone-worker)
 hone_program(hone-soak fleet/soak.cc hone_fleet)
 hone_program(hone-power-cuts fleet/power_cuts.cc hone_fleet hone_server PkgConfig::SQLITE)
 target_sources(hone-power-cuts PRIVATE fleet/volatile_disk.cc)
-add_executable(hone-bench-load fleet/load.cc)
-target_link_libraries(hone-bench-load PRIVATE hone_fleet hone_big_database hone_command_line)
+hone_program(hone-bench-ask fleet/ask.cc hone_fleet)
+hone_program(hone-bench-load fleet/load.cc hone_fleet hone_big_database)
+add_dependencies(hone-bench-load hone-bench-ask)
 
 # The scripts that run these build them, and the linter reads them.
-set_target_properties(hone-bench-search hone-bench-databases hone-bench-lookup hone-bench-load hone_contenders
-                      hone_big_database PROPERTIES EXCLUDE_FROM_ALL ON)
+set_target_properties(hone-bench-search hone-bench-databases hone-bench-lookup hone-bench-ask hone-bench-load
+                      hone_contenders hone_big_database PROPERTIES EXCLUDE_FROM_ALL ON)
 
 if(NOT HONE_PEERS)
   return()

@@ -38,7 +38,7 @@ const custom::Definition* definition_in(const Program& program) {
 // long.
 class JsonWriter {
  public:
-  explicit JsonWriter(bool is_outline) : is_outline_(is_outline) {}
+  explicit JsonWriter(bool is_outline) : is_outline_(is_outline) { text_.reserve(4096); }
 
   std::string of(const Program& program) && {
     begin(program);
@@ -58,14 +58,10 @@ class JsonWriter {
  private:
   // All but the workload and the closing brace.
   void begin(const Program& program) {
-    Files digests;
-    if (is_outline_) {
-      for (const auto& [path, text] : program.code.files) digests[path] = digest(text);
-    }
     put(R"({{"version":{},"backend":"{}","code":{{"kind":"source","main_file":)", program.version(),
         name(program.backend));
     value(program.code.main_file);
-    field("files", is_outline_ ? digests : program.code.files);
+    field("files", is_outline_ ? *program.code.files.digests() : program.code.files.texts());
     field("constants", program.code.constants);
     field("features", program.code.features);
     if (!program.code.options.empty()) field("options", program.code.options);
@@ -81,7 +77,7 @@ class JsonWriter {
   }
   template <class Value>
   void field(const char* key, const Value& content) {
-    put(R"(,"{}":)", key);
+    text_.append(",\"").append(key).append("\":");
     value(content);
   }
 
@@ -89,11 +85,14 @@ class JsonWriter {
     const auto is_plain = [](char letter) {
       return letter >= ' ' && letter <= '~' && letter != '"' && letter != '\\';
     };
-    if (std::ranges::all_of(text, is_plain)) return put(R"("{}")", text);
-    text_ += Json(text).dump();
+    if (std::ranges::all_of(text, is_plain)) {
+      text_.append(1, '"').append(text).append(1, '"');
+    } else {
+      text_ += Json(text).dump();
+    }
   }
-  void value(std::integral auto number) { put("{}", number); }
-  void value(double number) { text_ += Json(number).dump(); }
+  void value(int64_t number) { text_ += fmt::format_int(number).c_str(); }
+  void value(const std::vector<double>& numbers) { text_ += Json(numbers).dump(); }
   void value(const Constant& constant) {
     std::visit([this](const auto& each) { this->value(each); }, constant);
   }
@@ -178,12 +177,11 @@ Code parse_code(const Json& json, BackendId backend, const TextOf& text_of) {
   if (json.at("kind") != "source") reject("the Program's code is not of the kind 'source'");
   Code code;
   json.at("main_file").get_to(code.main_file);
-  json.at("files").get_to(code.files);
-  for (auto& [path, text] : code.files) {
+  for (auto& [path, text] : json.at("files").get_to(code.files.edit())) {
     check_file_name(path);
     text = text_of(text);
   }
-  if (!code.files.contains(code.main_file)) reject("the Program lacks its main file");
+  if (!code.files.texts().contains(code.main_file)) reject("the Program lacks its main file");
   for (const auto& [key, value] : json.at("constants").items()) {
     code.constants[identifier(key)] =
         value.is_array() ? Constant(value.get<std::vector<double>>()) : Constant(integer(value));
@@ -331,7 +329,8 @@ std::string outline_of(const Program& program) { return JsonWriter(true).of(prog
 std::map<std::string, std::string_view> texts_of(const Program& program) {
   std::map<std::string, std::string_view> texts;
   if (!program.trusted.empty()) texts = texts_of(program.trusted[0]);
-  for (const auto& [path, text] : program.code.files) texts[digest(text)] = text;
+  const auto digests = program.code.files.digests();
+  for (const auto& [path, text] : program.code.files.texts()) texts[digests->at(path)] = text;
   if (const custom::Definition* definition = definition_in(program))
     texts[definition->id] = definition->text;
   return texts;
@@ -373,7 +372,7 @@ std::string constants_header(const Code& code) {
 }
 
 std::string flattened(const Code& code) {
-  std::map<std::string, std::string> files = code.files;
+  std::map<std::string, std::string> files = code.files.texts();
   files["constants.h"] = constants_header(code);
   std::string text;
   append_file(code.main_file, files, text);

@@ -10,6 +10,7 @@
 #include <variant>
 #include <vector>
 
+#include "schema/source_files.h"
 #include "schema/target.h"
 #include "schema/tensor.h"
 
@@ -26,7 +27,7 @@ using Constant = std::variant<int64_t, std::vector<double>>;
 // Source files, specialised by constants that they see as macros of the header "constants.h".
 struct Code {
   std::string main_file;
-  std::map<std::string, std::string> files;
+  SourceFiles files;
   std::map<std::string, Constant> constants;
   std::vector<std::string> features;  // The code may use all these features of the instruction set.
   // The compiler gets these, which are among those of compiler_options.h.

@@ -3,11 +3,17 @@
 
 #include "base/clock.h"
 #include "base/command_line.h"
+#include "base/resources.h"
+#include "base/scheduling.h"
 #include "base/signals.h"
 #include "schema/address.h"
 #include "schema/rpc/channel.h"
 #include "server/private_worker.h"
 #include "server/server.h"
+
+#ifdef HONE_USES_MIMALLOC
+#include <mimalloc-new-delete.h>
+#endif
 
 namespace hone {
 namespace {
@@ -43,6 +49,11 @@ void serve(const ServerOptions& options) {
   // A browser that hangs up, and a limit on the size of files, are errors like any other.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
+  // A private server's worker would inherit both.
+  if (!options.coordinator.is_private) {
+    allow_more_open_files();
+    prefer_short_turns();
+  }
   rpc::set_up_grpc();
   Server server(options);
   if (!options.insecure && std::filesystem::exists(server.keys_folder()))

@@ -68,8 +68,10 @@ Store Store::open_for_reading(const Path& path) {
 
 std::unique_ptr<LogFlusher> Store::defer_flushing() {
   if (first_text(connection().query("PRAGMA journal_mode")) != "wal") return nullptr;
+  // The writer waits for two flushes at each checkpoint, so it gets fewer than SQLite's default.
+  // The query makes the log.
   connection().script(
-      "PRAGMA synchronous = NORMAL; SELECT 1 FROM jobs LIMIT 1;");  // The query makes the log.
+      "PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 8000; SELECT 1 FROM jobs LIMIT 1;");
   return std::make_unique<LogFlusher>(connection());
 }
 

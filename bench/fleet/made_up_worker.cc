@@ -64,12 +64,15 @@ void MadeUpFleet::work(const Endpoint& server) {
     request.clear_reports();
     return reply;
   };
+  // A real fleet is not in step. A slow answer shortens the next trial, so that the rate holds.
+  double due = steady_seconds() + trial_seconds_ * (made_up_time(name) / 100 - 1);
   while (!stopping_) {
     request.set_lease(0);
     const v1::Lease lease = std::move(*sync().mutable_lease());
     request.set_lease(lease.id());
     for (int entry = 0; entry < lease.entries_size() && !stopping_; ++entry) {
-      sleep_seconds(trial_seconds_);
+      sleep_seconds(due - steady_seconds());
+      due = std::max(due + trial_seconds_, steady_seconds());
       v1::SyncRequest::Report& report = *request.add_reports();
       report.set_entry(entry);
       *report.mutable_outcome() =

@@ -6,7 +6,10 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "hone/v1/tuner.grpc.pb.h"
+#include "kernels/cpu/host.h"
 #include "schema/rpc/channel.h"
+#include "schema/workload_text.h"
+#include "store/store.h"
 
 namespace hone::bench {
 namespace {
@@ -26,6 +29,17 @@ struct Call {
 };
 
 }  // namespace
+
+std::vector<v1::GetBestRequest> requests_for(const Path& database) {
+  const std::string target = cpu::host_targets()[0].name();
+  std::vector<v1::GetBestRequest> requests;
+  for (const Workload& workload :
+       Store::open_for_reading(database).finals.tuned_workloads("", INT64_MAX)) {
+    requests.emplace_back().mutable_workload()->set_text(to_text(workload));
+    requests.back().mutable_target()->set_target(target);
+  }
+  return requests;
+}
 
 std::vector<double> ask_steadily(const Endpoint& server,
                                  const std::vector<v1::GetBestRequest>& requests,

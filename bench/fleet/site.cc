@@ -34,9 +34,11 @@ void Site::stop() {
   if (!exit || !exit->ok()) fail("the server did not stop well: {}", contents(log_, 1 << 20));
 }
 
-Endpoint Site::endpoint(TokenRole role) const {
-  return parse_endpoint(fmt::format("@{}.keys/{}.join", database().string(), name(role)), false);
+std::string Site::join_file(TokenRole role) const {
+  return fmt::format("@{}.keys/{}.join", database().string(), name(role));
 }
+
+Endpoint Site::endpoint(TokenRole role) const { return parse_endpoint(join_file(role), false); }
 
 int64_t Site::peak_memory() const {
   const std::string status = read_file(fmt::format("/proc/{}/status", server_->id()), 1 << 16);

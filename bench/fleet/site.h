@@ -23,6 +23,8 @@ class Site {
   void stop();
 
   int port() const { return port_; }
+  // It is in the form that --server takes.
+  std::string join_file(TokenRole role) const;
   Endpoint endpoint(TokenRole role) const;
   int64_t peak_memory() const;
   double cpu_seconds() const;

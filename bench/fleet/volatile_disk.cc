@@ -55,6 +55,14 @@ struct VolatileCalls {
     return SQLITE_OK;
   }
 
+  // A server here is too short-lived for the checkpoints that it asks for, so it keeps SQLite's.
+  static int control(sqlite3_file* file, int operation, void* argument) {
+    if (operation == SQLITE_FCNTL_PRAGMA &&
+        std::string_view(static_cast<char**>(argument)[1]) == "wal_autocheckpoint")
+      return SQLITE_OK;
+    return opened(file).real->xFileControl(file, operation, argument);
+  }
+
   static int close(sqlite3_file* file) {
     const std::unique_ptr<Opened> self(&opened(file));
     file->pMethods = self->real;
@@ -71,6 +79,7 @@ struct VolatileCalls {
     self->methods.xWrite = write;
     self->methods.xTruncate = truncate;
     self->methods.xSync = sync;
+    self->methods.xFileControl = control;
     self->methods.xClose = close;
     file->pMethods = &self->methods;
     return status;

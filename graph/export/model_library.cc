@@ -145,7 +145,7 @@ class ModelLibrary {
     const std::string constants = constants_header(program.code);
     const std::string defines = constants.substr(constants.find("#define"));
     const std::string stem = fmt::format("{}/{}", home_, known->second);
-    const size_t sources = add_sources(program.code.files);
+    const size_t sources = add_sources(program.code.files.texts());
     if (!code_.compile_flags.empty()) {
       units_.push_back(
           {stem + ".cc", defines + code_.files.at("kernel.cc"), sources, code_.compile_flags});

@@ -105,7 +105,7 @@ bool Compiler::run(const std::vector<std::string>& arguments, const Path& folder
 }
 
 std::map<std::string, std::string> sources_of(const Code& code) {
-  std::map<std::string, std::string> files = code.files;
+  std::map<std::string, std::string> files = code.files.texts();
   files["constants.h"] = constants_header(code);
   return files;
 }

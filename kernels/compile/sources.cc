@@ -11,23 +11,32 @@ const EmbeddedFiles& embedded_device_sources();
 
 namespace {
 
-void add_with_includes(const std::string& path, Code& code) {
+void add_with_includes(const std::string& path, SourceFiles::ByPath& texts) {
   const std::string_view text = embedded_device_sources().at(path);
-  if (!code.files.emplace(path, text).second) return;
+  if (!texts.emplace(path, text).second) return;
   constexpr std::string_view kInclude = "#include \"kernels/";
   for (size_t at = text.find(kInclude); at != std::string_view::npos;
        at = text.find(kInclude, at + 1)) {
     const size_t begin = text.find('"', at) + 1;
-    add_with_includes(std::string(text.substr(begin, text.find('"', begin) - begin)), code);
+    add_with_includes(std::string(text.substr(begin, text.find('"', begin) - begin)), texts);
   }
+}
+
+SourceFiles files_for(const std::string& main_file) {
+  // A lock could be held while libhone's host forks.
+  thread_local std::map<std::string, SourceFiles> known;
+  if (!known.contains(main_file)) {
+    SourceFiles::ByPath texts;
+    add_with_includes(main_file, texts);
+    known[main_file] = SourceFiles::shared(std::move(texts));
+  }
+  return known.at(main_file);
 }
 
 }  // namespace
 
 Code code_of(const std::string& main_file, Constants constants, std::vector<std::string> features) {
-  Code code{main_file, {}, std::move(constants), std::move(features)};
-  add_with_includes(main_file, code);
-  return code;
+  return {main_file, files_for(main_file), std::move(constants), std::move(features)};
 }
 
 void add_shape(const Conv& conv, Constants& constants) {

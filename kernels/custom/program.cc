@@ -78,7 +78,7 @@ void add_macros(const Definition& definition, const Target& target, const List& 
     macros[definition.knobs[i].name] = to_text(variables[i + 1]);
   const std::set<std::string> parameters = template_parameters(definition);
   const auto header_for = [&](const std::string& name) -> std::string& {
-    return code.files[parameters.contains(name) ? kParametersHeader : "knobs.h"];
+    return code.files.edit()[parameters.contains(name) ? kParametersHeader : "knobs.h"];
   };
   for (const std::string& macro : definition.macros)
     header_for(macro.substr(0, macro.find(' '))) += "#define " + macro + "\n";
@@ -130,9 +130,9 @@ Code code_for(const Definition& definition, const Target& target) {
     code.files = code_of(header, {}, {}).files;
     text = fmt::format("#include \"{}\"\n{}{}", header, text, signature_of(definition));
   }
-  if (is_template) code.files[kParametersHeader] = "";
+  if (is_template) code.files.edit()[kParametersHeader] = "";
   if (is_template && target.backend == BackendId::cuda) text += kInstantiate;
-  code.files[code.main_file = "custom.cc"] = std::move(text);
+  code.files.edit()[code.main_file = "custom.cc"] = std::move(text);
   std::ranges::remove_copy_if(
       definition.options, std::back_inserter(code.options),
       [&](const std::string& option) { return is_idle(option, target.backend); });
@@ -159,7 +159,7 @@ Program program_for(const Workload& workload, const Target& target, const Config
   } catch (const Error& error) {
     std::string reason = fmt::format("with {}, {}", hone::to_text(config), error.what());
     std::erase_if(reason, [](char c) { return c == '"' || c == '\\' || c == '\n'; });
-    program.code.files["knobs.h"] = fmt::format("#error \"{}\"\n", reason);
+    program.code.files.edit()["knobs.h"] = fmt::format("#error \"{}\"\n", reason);
   }
   return program;
 }

@@ -70,14 +70,18 @@ Lease Scheduler::lend_finals(const DueFinals& due, const WorkerInfo& worker) {
 std::optional<Lease> Scheduler::lend_search(int64_t id, const WorkerInfo& worker) {
   Job& job = jobs_.all().at(id);
   const double now = options_.clock();
+  const bool quickly = thinking_ > kMostThinking;
   const auto from = [&](const std::shared_ptr<Tuning>& tuning) -> std::optional<Lease> {
     if (!tuning || !can_serve(worker, tuning->problem().target, tuning->problem().workload))
       return std::nullopt;
+    // In a large fleet most searches have all their trials out, and this looks at every lease.
+    std::set<std::string> busy;
+    if (tuning->wants_trials()) busy = leases_.being_measured(tuning->problem());
     std::vector<Entrant> batch =
-        tuning->take(worker.parallel_builds, leases_.being_measured(tuning->problem()), now,
-                     thinking_ > kMostThinking);
+        tuning->take(worker.parallel_builds, std::move(busy), now, quickly);
     if (batch.empty()) {
       tuning->advance(now);
+      if (tuning->stage() != Tuning::Stage::finals_due) return std::nullopt;
       const DueFinals due = waiting_finals(worker);
       return due.tuning == tuning ? std::optional(lend_finals(due, worker)) : std::nullopt;
     }
@@ -93,7 +97,7 @@ std::optional<Lease> Scheduler::lend_search(int64_t id, const WorkerInfo& worker
   for (const auto& [item, tuning] : job.active()) {
     if (std::optional<Lease> lease = from(tuning)) return lease;
   }
-  return from(job.begin_next(worker, now));
+  return from(job.begin_next(worker, now, quickly));
 }
 
 void Scheduler::charge(const AttachedWorker& worker, double until) {

@@ -131,7 +131,7 @@ void Job::start(JobRecord record, double now) {
   }
 }
 
-std::shared_ptr<Tuning> Job::begin_next(const WorkerInfo& worker, double now) {
+std::shared_ptr<Tuning> Job::begin_next(const WorkerInfo& worker, double now, bool quickly) {
   if (cancelled_ || now >= deadline_) return nullptr;
   take_in_times(now);
   std::vector<size_t> fitting;
@@ -140,7 +140,7 @@ std::shared_ptr<Tuning> Job::begin_next(const WorkerInfo& worker, double now) {
     return can_serve(worker, entry.target) && worker.allows(entry.workload) &&
            has_room(worker, bytes_[item]);
   });
-  return fitting.empty() ? nullptr : begin(shares_.heaviest(fitting), fitting, now);
+  return fitting.empty() ? nullptr : begin(shares_.heaviest(fitting), fitting, now, quickly);
 }
 
 std::shared_ptr<Tuning> Job::resume(size_t item, double now) {
@@ -150,11 +150,12 @@ std::shared_ptr<Tuning> Job::resume(size_t item, double now) {
   std::ranges::copy_if(waiting_, std::back_inserter(alike), [&](size_t other) {
     return record_.items[other].target == record_.items[item].target;
   });
-  return begin(item, std::move(alike), now);
+  return begin(item, std::move(alike), now, false);
 }
 
 // It shares the time that is left with the others.
-std::shared_ptr<Tuning> Job::begin(size_t item, std::vector<size_t> others, double now) {
+std::shared_ptr<Tuning> Job::begin(size_t item, std::vector<size_t> others, double now,
+                                   bool quickly) {
   std::erase(others, item);
   const JobSettings& settings = record_.settings;
   const double left = deadline_ - now;
@@ -162,9 +163,9 @@ std::shared_ptr<Tuning> Job::begin(size_t item, std::vector<size_t> others, doub
   if (settings.seconds == 0 && settings.trials == 0 && settings.strategy != Strategy::exhaustive) {
     seconds = kSecondsWithoutBudget;
   }
-  auto tuning =
-      std::make_shared<Tuning>(record_, item, store_, families_,
-                               Budget(now, seconds, std::isinf(left) ? left : left - seconds));
+  auto tuning = std::make_shared<Tuning>(
+      record_, item, store_, families_,
+      Budget(now, seconds, std::isinf(left) ? left : left - seconds), quickly);
   std::erase(waiting_, item);
   if (!std::isinf(left)) provisional_[item] = {std::move(others), left};
   return active_[item] = tuning;

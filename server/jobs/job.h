@@ -52,8 +52,8 @@ class Job {
   // These measure the rooflines, and go before the items.
   const std::vector<std::shared_ptr<Tuning>>& probes() const { return probes_; }
 
-  // Begins the next item that `worker` can serve. Null if there is none.
-  std::shared_ptr<Tuning> begin_next(const WorkerInfo& worker, double now);
+  // Begins the next item that `worker` can serve. Null if there is none. See Tuning for `quickly`.
+  std::shared_ptr<Tuning> begin_next(const WorkerInfo& worker, double now, bool quickly);
 
   // The item's Tuning, which is begun if need be. Null if the item is over.
   std::shared_ptr<Tuning> resume(size_t item, double now);
@@ -87,7 +87,7 @@ class Job {
     double seconds = 0;  // It shares these with the others.
   };
 
-  std::shared_ptr<Tuning> begin(size_t item, std::vector<size_t> others, double now);
+  std::shared_ptr<Tuning> begin(size_t item, std::vector<size_t> others, double now, bool quickly);
   void take_in_times(double now);
   void refuse_oversized(const std::vector<WorkerInfo>& workers);
   void settle(size_t item, const Tuning& tuning, bool has_best);

@@ -55,7 +55,7 @@ Tuning::Tuning(const Problem& problem, const JobSettings& settings, const Famili
       budget_(std::move(budget)) {}
 
 Tuning::Tuning(const JobRecord& job, size_t item, const Store& store, const Families& families,
-               Budget budget)
+               Budget budget, bool quickly)
     : Tuning({job.items[item].workload, job.items[item].target, job.settings.cache}, job.settings,
              families, std::move(budget)) {
   item_ = item;
@@ -63,7 +63,7 @@ Tuning::Tuning(const JobRecord& job, size_t item, const Store& store, const Fami
   vendors_ = {problem_, max_error_};
   take_up_stored_trials(store, job.id);
   search_ = make_search(settings_.strategy, searched_, settings_.seed, max_error_,
-                        stored_priors(store, problem_, searched_, max_error_));
+                        stored_priors(store, problem_, searched_, max_error_, quickly));
 }
 
 std::shared_ptr<Tuning> Tuning::probe(const Problem& problem, const Families& families,
@@ -117,6 +117,11 @@ void Tuning::count_failure(const Outcome& outcome, const Provenance& provenance)
   ++failures_.try_emplace(outcome.status, 0, outcome.reason).first->second.first;
 }
 
+bool Tuning::wants_trials() const {
+  return stage_ == Stage::searching &&
+         (settings_.trials == 0 || trials_ + lent_ < settings_.trials);
+}
+
 std::vector<Entrant> Tuning::take(size_t parallel_builds, std::set<std::string> busy, double now,
                                   bool quickly) {
   const bool roomy = trials_ > 0 && budget_.search_seconds_left(now) > kNearTheEndSeconds;
@@ -125,9 +130,8 @@ std::vector<Entrant> Tuning::take(size_t parallel_builds, std::set<std::string> 
       lends_singly_ ? 1 : std::min(kLargestBatch, parallel_builds * (roomy ? kBuildRounds : 1));
   std::vector<Entrant> entrants;
   std::vector<Candidate> waiting;
-  for (size_t proposals = 0; stage_ == Stage::searching && entrants.size() < count &&
-                             proposals < kMostProposals &&
-                             (settings_.trials == 0 || trials_ + lent_ < settings_.trials);) {
+  for (size_t proposals = 0;
+       wants_trials() && entrants.size() < count && proposals < kMostProposals;) {
     std::optional<Candidate> candidate;
     if (returned_.empty()) {
       if (is_probe_) break;

@@ -21,9 +21,10 @@ class Tuning {
  public:
   enum class Stage { searching, finals_due, in_finals, done };
 
-  // Takes up the problem's stored trials. Those of the job itself count against its budget.
+  // Takes up the problem's stored trials. Those of the job itself count against its budget. With
+  // `quickly`, the search gets fewer priors.
   Tuning(const JobRecord& job, size_t item, const Store& store, const Families& families,
-         Budget budget);
+         Budget budget, bool quickly = false);
   // One that times the default and no more. It has no finals, and is not for the store.
   static std::shared_ptr<Tuning> probe(const Problem& problem, const Families& families,
                                        double now);
@@ -38,6 +39,8 @@ class Tuning {
   // It runs from 0 to 1.
   double progress(double now) const;
 
+  // Tells whether the search may lend another trial.
+  bool wants_trials() const;
   // A batch for a worker that builds so many at once. Each candidate must come back through
   // `record` or `give_back`. No Program is lent twice: `busy` has the ids of those that are out
   // now, for any job. See Search for `quickly`.

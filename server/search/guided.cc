@@ -12,7 +12,10 @@ constexpr size_t kOpeningTrials = 6;
 // A short search has no time for a family that is unlikely to win, and may be slow to compile.
 constexpr size_t kTrialsBeforeLongShots = 30;
 
-constexpr int kRunnersUp = 15;
+// One scoring serves so many quick proposals, and more while no result has come that could change
+// it.
+constexpr size_t kQuickProposals = 16;
+constexpr size_t kQuickProposalsWithoutNews = 40;
 
 }  // namespace
 
@@ -56,8 +59,14 @@ std::optional<Candidate> Guided::choose(const History& history, bool quickly) {
   const double best = history.ranking().empty() ? HUGE_VAL : history.ranking()[0].score;
   std::optional<Candidate> chosen;
   float most = -1;
-  const bool scores = !quickly || runners_up_left_ == 0;
-  runners_up_left_ = scores ? kRunnersUp : runners_up_left_ - 1;
+  const size_t served =
+      observed_ == observed_at_scoring_ ? kQuickProposalsWithoutNews : kQuickProposals;
+  const bool scores =
+      !quickly || !proposed_at_scoring_ || proposed_ >= *proposed_at_scoring_ + served;
+  if (scores) {
+    proposed_at_scoring_ = proposed_;
+    observed_at_scoring_ = observed_;
+  }
   for (auto& [family, model] : models_) {
     const std::optional<FamilyModel::Proposal> proposal =
         scores ? model.propose(best) : model.runner_up();

@@ -31,7 +31,9 @@ class Guided : public Search {
   size_t least_trials_;  // Before the models take over.
   size_t observed_ = 0;  // So many of the history's results have been taken in.
   size_t proposed_ = 0;
-  int runners_up_left_ = 0;  // These are from the last scoring.
+  // These are the counts above at the last scoring.
+  std::optional<size_t> proposed_at_scoring_;
+  size_t observed_at_scoring_ = 0;
 };
 
 }  // namespace hone

@@ -34,7 +34,7 @@ PriorTrials precedent_from(const Store& store, const Problem& source, const Cand
 }  // namespace
 
 std::vector<PriorTrials> stored_priors(const Store& store, const Problem& problem,
-                                       const Catalog& catalog, double max_error) {
+                                       const Catalog& catalog, double max_error, bool quickly) {
   std::vector<Problem> sources = store.finals.tuned(problem.target);
   for (Problem& other : store.finals.tuned(problem.workload)) {
     if (other.target.name() != problem.target.name()) sources.push_back(std::move(other));
@@ -55,7 +55,7 @@ std::vector<PriorTrials> stored_priors(const Store& store, const Problem& proble
     if (const std::optional<Candidate> winner =
             catalog.adapted(best->candidate, source, true, max_error, catalogs))
       priors.push_back(precedent_from(store, source, *winner, catalog, max_error));
-    if (priors.size() == kMostPrecedents) break;
+    if (priors.size() == (quickly ? 1 : kMostPrecedents)) break;
   }
   return priors;
 }

@@ -7,8 +7,8 @@
 namespace hone {
 
 // The closest first: the problem's own records if they are stale, then those of the other cache
-// mode, of other targets and of similar shapes.
+// mode, of other targets and of similar shapes. `quickly` stops at the first.
 std::vector<PriorTrials> stored_priors(const Store& store, const Problem& problem,
-                                       const Catalog& catalog, double max_error);
+                                       const Catalog& catalog, double max_error, bool quickly);
 
 }  // namespace hone

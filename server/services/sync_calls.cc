@@ -1,12 +1,11 @@
 #include "server/services/sync_calls.h"
 
-#include <unistd.h>
-
 #include <condition_variable>
 #include <list>
 #include <thread>
 
 #include "base/clock.h"
+#include "base/scheduling.h"
 #include "schema/rpc/channel.h"
 #include "schema/rpc/convert.h"
 #include "schema/rpc/secrets.h"
@@ -16,7 +15,6 @@ namespace hone {
 namespace {
 
 constexpr int kAwaitedSyncs = 64;
-constexpr int kYieldingNiceness = 10;
 constexpr double kPollSeconds = 1;
 constexpr double kLookAgainSeconds = 0.2;
 // Of more idle workers, only the first looks at an offer of work. If it gets some, so does the
@@ -81,8 +79,7 @@ class SyncCalls::Threads {
     for (int i = 0; i < kAwaitedSyncs; ++i) await_call();
     const auto start = [&](void (Threads::*turn)(const std::stop_token&)) {
       return std::jthread([this, turn, yields](const std::stop_token& stop) {
-        // On Linux this is the thread's alone.
-        if (yields) std::ignore = nice(kYieldingNiceness);
+        if (yields) yield_to_other_threads();
         while (!stop.stop_requested()) (this->*turn)(stop);
       });
     };

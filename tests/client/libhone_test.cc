@@ -60,7 +60,7 @@ class Libhone : public ProgramTest {
 };
 
 void add_code(Finalist& best, const std::string& code) {
-  best.program.code.files.at(best.program.code.main_file) += code;
+  best.program.code.files.edit().at(best.program.code.main_file) += code;
 }
 
 TEST_F(Libhone, LooksUpAsTheCommandLineDoesAndRecordsEachMissOnce) {
@@ -287,7 +287,9 @@ TEST_F(Libhone, ALayerRunsOnTheThreadsThatItsCallerBrings) {
 TEST_F(Libhone, StaleBestsAreRacedAgain) {
   // The older code is far slower, so that the race has one result however busy the machine is.
   tune(kGemm, [](Finalist& best) {
-    best.program.code.files.at(best.program.code.main_file).insert(0, "#define hone_run once\n");
+    best.program.code.files.edit()
+        .at(best.program.code.main_file)
+        .insert(0, "#define hone_run once\n");
     add_code(best,
              "#undef hone_run\nHONE_ENTRY void hone_run(void* const* arguments, long task, long "
              "thread) {\n"

@@ -55,7 +55,7 @@ TEST_P(EmulatorCatches, This) {
   Program program = catalog.generate(
       catalog.with_settings(catalog.default_candidate(), parse_config(mistake.settings)));
   EXPECT_EQ(verified(program, 1e-3).reason, "");
-  std::string& source = program.code.files.at(mistake.file);
+  std::string& source = program.code.files.edit().at(mistake.file);
   source.replace(source.find(mistake.right), mistake.right.size(), mistake.wrong);
   if (mistake.trap == nullptr) {
     EXPECT_EQ(verified(program, 1e-3).status, Status::wrong_result);

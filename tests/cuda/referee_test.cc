@@ -21,7 +21,7 @@ class OnReferee : public testing::Test {
   }
   static Program with(Program program, const std::string& file, const std::string& right,
                       const char* wrong) {
-    std::string& source = program.code.files.at(file);
+    std::string& source = program.code.files.edit().at(file);
     source.replace(source.find(right), right.size(), wrong);
     return program;
   }

@@ -14,7 +14,7 @@ class Databases : public Fleet {
   void tune(const std::string& file, const char* workload, int64_t unroll, int64_t when,
             const std::string& edit = "") const {
     store_best(path(file), {parse_workload(workload), cpu::host_targets().at(0)}, unroll, when,
-               [&](Finalist& best) { best.program.code.files.begin()->second += edit; });
+               [&](Finalist& best) { best.program.code.files.edit().begin()->second += edit; });
   }
   Json merge(Arguments more) const {
     more.insert(more.begin(), {"db", "merge", "--json"});

@@ -58,7 +58,7 @@ TEST(MaxPool, TheVerifierCatchesPaddingThatCountsAndANanThatIsLost) {
        {std::pair<std::string, const char*>{"keys[at] = kLowest", "keys[at] = 0"},
         {"(1L << MANTISSA_BITS) - 1", "0"}}) {
     Program program = catalog.generate(catalog.default_candidate());
-    std::string& source = program.code.files.at(program.code.main_file);
+    std::string& source = program.code.files.edit().at(program.code.main_file);
     source.replace(source.find(right), right.size(), wrong);
     EXPECT_EQ(verified(program, kDefaultMaxError).status, Status::wrong_result) << right;
   }

@@ -24,7 +24,7 @@ class Upgrade : public ProgramTest {
       best.spread = 2.3;
       best.default_time_us = 100 * best.time_us;
       best.program.code.constants.erase(kKeepsRules);
-      best.program.code.files.at(best.program.code.main_file) += "#error unguarded\n";
+      best.program.code.files.edit().at(best.program.code.main_file) += "#error unguarded\n";
     });
     write_snapshot(Store::open_for_reading(path("hone.db")).finals, {}, path("old.snapshot"));
     sql::Connection(path("old.snapshot"), Mode::write)

@@ -62,7 +62,7 @@ Workload small_workload() { return parse_workload("conv c=4 k=8 in=6x6 filter=3 
 Program short_program(const Target& target) {
   const Catalog catalog(small_workload(), target);
   Program program = catalog.generate(catalog.default_candidate());
-  for (auto& [name, text] : program.code.files) text.resize(1);
+  for (auto& [name, text] : program.code.files.edit()) text.resize(1);
   return program;
 }
 

@@ -264,7 +264,7 @@ TEST(Families, AKernelThatIsWrongAtOneSizeFailsItsCheck) {
   const Catalog catalog(parse_workload("attention heads=2 q=5 kv=1:30 dim=8"),
                         host_with("portable", 1));
   Program program = catalog.generate(catalog.default_candidate());
-  std::string& source = program.code.files.at(program.code.main_file);
+  std::string& source = program.code.files.edit().at(program.code.main_file);
   const std::string read = "chosen<KV_AT>(arguments[kSizes], KV)";
   source.replace(source.find(read), read.size(), fmt::format("{0} == 13 ? 12 : {0}", read));
   EXPECT_THAT(verified(program, 1e-4).reason, HasSubstr("at kv=13"));

@@ -133,7 +133,7 @@ TEST_F(LookupTest, TheOtherCacheModeServesAndSaysSo) {
 
 TEST_F(LookupTest, AStaleBestServesTheCodeThatWasMeasured) {
   Finalist old = finalist("direct", "", 30, 1e-6);
-  old.program.code.files.begin()->second += "// From an earlier release.\n";
+  old.program.code.files.edit().begin()->second += "// From an earlier release.\n";
   store_.finals.add(problem_, {}, {old});
   const Answer answer = look_up(store_.finals, {problem_});
   EXPECT_TRUE(answer.stale);

@@ -172,7 +172,7 @@ TEST(LongSumsInBlocks, HaveNoMoreBlocksThanAChainMayHaveTerms) {
 
 void replace_in(Program& program, const std::string& file, const std::string& text,
                 const std::string& with) {
-  std::string& source = program.code.files.at(file);
+  std::string& source = program.code.files.edit().at(file);
   source.replace(source.find(text), text.size(), with);
 }
 

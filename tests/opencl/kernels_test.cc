@@ -35,7 +35,7 @@ static uint __attribute__((overloadable)) fma(Pair a, Pair b, Pair c) {
 )";
 
 void prepend(Program& program, const std::string& text) {
-  program.code.files.at(program.code.main_file).insert(0, text + "\n");
+  program.code.files.edit().at(program.code.main_file).insert(0, text + "\n");
 }
 
 Target mali(const std::string& model) {
@@ -182,7 +182,7 @@ TEST_F(OpenCl, AKernelStillRunsAfterAnotherWasVerifiedOnItsTensors) {
 
 TEST_F(OpenCl, ACompileErrorNamesTheFileAndTheLine) {
   Program program = default_of("gemm m=1 n=1 k=1", target_, "vector");
-  program.code.files.at("kernels/gpu/device/rows.h").insert(0, "\n\n#error on purpose\n");
+  program.code.files.edit().at("kernels/gpu/device/rows.h").insert(0, "\n\n#error on purpose\n");
   EXPECT_THAT(error_of([&] { CompileCache().build(program); }, ErrorKind::failed),
               testing::ContainsRegex("kernels/gpu/device/rows.h:3:.*on purpose"));
 }
@@ -286,7 +286,7 @@ TEST_F(Oclgrind, WouldFindThem) {
                                                           "add_steps", "data race"},
         {"least(row, ROWS - 1)", "row", "Invalid read"}}) {
     Program wrong = right;
-    std::string& source = wrong.code.files.at("kernels/opencl/device/vector_tile.h");
+    std::string& source = wrong.code.files.edit().at("kernels/opencl/device/vector_tile.h");
     source.replace(source.find(text), text.size(), mistake);
     EXPECT_THAT(findings([&] { verified(wrong, 1e-4); }), HasSubstr(finding));
   }

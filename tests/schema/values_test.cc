@@ -68,14 +68,14 @@ TEST(Program, SurvivesJsonWithItsId) {
   EXPECT_TRUE(copy == program);
   EXPECT_EQ(copy.id(), program.id());
   Program changed = program;
-  changed.code.files.begin()->second += " ";
+  changed.code.files.edit().begin()->second += " ";
   EXPECT_NE(changed.id(), program.id());
 }
 
 TEST(Program, NamesThatCouldEscapeOrPassForCodeAreRejected) {
   const std::vector<std::function<void(Program&)>> faults = {
-      [](Program& program) { program.code.files["../outside.h"] = ""; },
-      [](Program& program) { program.code.files["/absolute.h"] = ""; },
+      [](Program& program) { program.code.files.edit()["../outside.h"] = ""; },
+      [](Program& program) { program.code.files.edit()["/absolute.h"] = ""; },
       [](Program& program) { program.code.constants["A\n#error"] = 1; },
       [](Program& program) { program.code.features = {"avx2 -o x"}; },
       [](Program& program) { program.run[0].arguments[0] = "undeclared"; },

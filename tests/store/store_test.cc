@@ -132,7 +132,7 @@ TEST_F(StoreTest, PruningKeepsBestsDisproofsAndRunningJobs) {
   Tally read;
   EXPECT_THAT(faults_of(store, read), ElementsAre());
   EXPECT_EQ(read.trials, 2);
-  EXPECT_EQ(store.finals.finalists(problem_).at(0).program.code.files.at("a.cc"), "new");
+  EXPECT_EQ(store.finals.finalists(problem_).at(0).program.code.files.texts().at("a.cc"), "new");
   EXPECT_EQ(sql::Connection(path_, Mode::read).scalar("SELECT count(*) FROM programs"), 1);
 }
 

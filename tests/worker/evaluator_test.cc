@@ -132,7 +132,7 @@ TEST_F(EvaluatorTest, ARecallEndsAHangWithoutAReport) {
   lease_.timeout_seconds = 1000;
   lease_.entries = {
       candidate(fmt::format("mkdir(\"{}\", 0700); for (;;) out[0] = 0;", flag.string()))};
-  lease_.entries[0].program.code.files["a.cc"].insert(0, "#include <sys/stat.h>\n");
+  lease_.entries[0].program.code.files.edit()["a.cc"].insert(0, "#include <sys/stat.h>\n");
   EXPECT_TRUE(evaluate(lease_, [&] { return !std::filesystem::exists(flag); }).empty());
   lease_.entries = {candidate("")};
   EXPECT_TRUE(evaluate(lease_).at(0).ok());

@@ -14,7 +14,7 @@ class Sandbox : public testing::Test {
     Lease lease{.entries = {candidate("if (calls == 1 && (" + condition + ")) _exit(42);")},
                 .timing_seconds = 0.01,
                 .timeout_seconds = 30};
-    lease.entries[0].program.code.files["a.cc"].insert(0, R"(
+    lease.entries[0].program.code.files.edit()["a.cc"].insert(0, R"(
       extern "C" int socket(int, int, int), fork(), getppid(), kill(int, int), setrlimit(int, const long*);
       extern "C" char* getenv(const char*);
       const long unlimited[2] = {-1, -1};
