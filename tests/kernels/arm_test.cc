@@ -88,6 +88,16 @@ TEST(Arm, HalfArithmeticKeepsItsOwnBoundButNotThatOfF32Sums) {
   }
 }
 
+TEST(Arm, AnInterleavedLoopLoadsNoRowOfAPanelBeforeItIsCopied) {
+  if (!board_worker()) return skip_for_lack(kNoBoardWorker);
+  const ScopedVariable emulator = emulate("cortex-a53");
+  const InRunner runner(*board_worker());
+  const Catalog catalog(parse_workload("gemm m=48 n=9 k=50 a=km"), arm_target("neon"), "swapped");
+  const Config settings = parse_config("copy_input=1 depth_block=24 interleave=1 rows_per_tile=1");
+  const Candidate candidate = catalog.with_settings(catalog.default_candidate(), settings);
+  EXPECT_EQ(verified(catalog.generate(candidate), 1e-4).reason, "");
+}
+
 std::string disassembled_default(const std::string& workload, const std::string& isa,
                                  const std::string& family) {
   const Catalog catalog(parse_workload(workload), arm_target(isa, 1), family);

@@ -110,13 +110,14 @@ struct LaneLoop {
     constexpr int kRounds = UNROLL;
     if constexpr (INTERLEAVE != 0 && kAtOnce > 1) {
       if (depth >= kAtOnce) {
+        // It may be copying the panel, so it stays before the loads.
+        ahead.template advance<kAtOnce, kWidth>();
         load_first(kAtOnce);
 #pragma GCC unroll kRounds
         for (Index round = 1; round < depth / kAtOnce; ++round) {
-          multiply<kAtOnce, true>(sums);
           ahead.template advance<kAtOnce, kWidth>();
+          multiply<kAtOnce, true>(sums);
         }
-        ahead.template advance<kAtOnce, kWidth>();
         multiply<kAtOnce, false>(sums);
       }
     } else {
