@@ -129,7 +129,7 @@ def use_wheel(work, release="trixie"):
     timed("pip install -q *.whl")
     stage.path("model.py").write_text(SMALL_MODEL)
     stage.run("python model.py")
-    compile_model = "hone compile model.onnx --name net --out net --time 20s"
+    compile_model = "hone compile model.onnx --name net --out net"
     refusal = subprocess.run(stage.command(compile_model.split()), capture_output=True, text=True)
     print(refusal.stderr)
     (advice,) = set(re.findall(r"get one with `(.+)`", refusal.stderr))
