@@ -72,10 +72,10 @@ add_test(NAME PowerCuts.ALyingDiskIsFoundOut COMMAND hone-power-cuts --cuts 200 
 set_tests_properties(Soak.Short PowerCuts.Short PowerCuts.ALyingDiskIsFoundOut PROPERTIES ${settings})
 set_tests_properties(PowerCuts.ALyingDiskIsFoundOut PROPERTIES PASS_REGULAR_EXPRESSION "after cut [0-9]+, ")
 
-# Compiled in every build, so that they keep up with the parsers.
 add_executable(hone-print-constants EXCLUDE_FROM_ALL kernels/print_constants.cc)
 target_link_libraries(hone-print-constants PRIVATE hone_kernels)
 
+# Compiled in every build, so that they keep up with the parsers.
 add_executable(hone-fuzz-seeds fuzz/seeds.cc)
 target_link_libraries(hone-fuzz-seeds PRIVATE hone_test_support hone_rpc)
 add_library(hone_fuzz OBJECT fuzz/parsers.cc)
