@@ -14,6 +14,7 @@ static inline const char* hone_build_options(const char* extensions) {
   const auto has = [&](const char* name) {
     return std::strstr(extensions, name) != nullptr ? 1 : 0;
   };
-  return options[has("cl_khr_fp16")][has("cl_arm_integer_dot_product_int8") *
-                                     (1 + has("cl_arm_integer_dot_product_accumulate_int8"))];
+  const int dots = has("cl_arm_integer_dot_product_int8") *
+                   (1 + has("cl_arm_integer_dot_product_accumulate_int8"));
+  return options[has("cl_khr_fp16")][dots];
 }

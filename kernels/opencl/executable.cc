@@ -82,6 +82,7 @@ OpenClExecutable::OpenClExecutable(const Program& program, const Path& binary, i
   images_.resize(kernels_.size());
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): api() throws only before the driver has loaded.
 OpenClExecutable::~OpenClExecutable() {
   for (hone_opencl::Image& image : images_) hone_opencl::release<Calls>(image);
 }

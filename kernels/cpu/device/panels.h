@@ -66,7 +66,8 @@ HONE_INLINE void pack_panels(const Given* b, Weight* packed, Range panels, Range
       }
     }
   }
-  for (Index panel = panels.begin; kPairsRows && panel < panels.end;
+  if constexpr (!kPairsRows) return;
+  for (Index panel = panels.begin; panel < panels.end;
        ++panel, packed += kPanelColumns * kPanelRows) {
     const Index width = panel_width<N>(panel * kPanelColumns);
     for (Index place = 0; place < width; place += kLanes)

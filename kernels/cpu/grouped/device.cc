@@ -40,8 +40,8 @@ constexpr int kUnroll = UNROLL;
 // The taps of a row that are in registers together. An input that pixel p reads at tap t is also
 // read by pixel p + kNextPixel at tap t - kNextTap.
 constexpr Index kHeldTaps = HELD_TAPS;
-constexpr Index kNextTap = STRIDE_W / gcd(STRIDE_W, DILATION_W);
-constexpr Index kNextPixel = DILATION_W / gcd(STRIDE_W, DILATION_W);
+[[maybe_unused]] constexpr Index kNextTap = STRIDE_W / gcd(STRIDE_W, DILATION_W);
+[[maybe_unused]] constexpr Index kNextPixel = DILATION_W / gcd(STRIDE_W, DILATION_W);
 
 struct Bundle {
   Index input;  // Its first channels.
