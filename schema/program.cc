@@ -326,14 +326,14 @@ std::string to_json_text(const Program& program) { return JsonWriter(false).of(p
 
 std::string outline_of(const Program& program) { return JsonWriter(true).of(program); }
 
-std::map<std::string, std::string_view> texts_of(const Program& program) {
-  std::map<std::string, std::string_view> texts;
-  if (!program.trusted.empty()) texts = texts_of(program.trusted[0]);
+void for_each_text(const Program& program,
+                   const std::function<void(const std::string&, std::string_view)>& visit) {
+  if (!program.trusted.empty()) for_each_text(program.trusted[0], visit);
   const auto digests = program.code.files.digests();
-  for (const auto& [path, text] : program.code.files.texts()) texts[digests->at(path)] = text;
+  auto next = digests->begin();
+  for (const auto& [path, text] : program.code.files.texts()) visit((next++)->second, text);
   if (const custom::Definition* definition = definition_in(program))
-    texts[definition->id] = definition->text;
-  return texts;
+    visit(definition->id, definition->text);
 }
 
 Program parse_program(std::string_view text) {

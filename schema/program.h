@@ -140,8 +140,9 @@ struct Program {
 std::string to_json_text(const Program& program);
 // Does the same, with a digest in place of each file's text and of a custom kernel's definition.
 std::string outline_of(const Program& program);
-// Gives those texts by their digests, for as long as the Program lives.
-std::map<std::string, std::string_view> texts_of(const Program& program);
+// Visits each of those digests with its text. One may come twice.
+void for_each_text(const Program& program,
+                   const std::function<void(const std::string&, std::string_view)>& visit);
 
 // Rejects another version, and names that could escape a build folder or pass for code.
 Program parse_program(std::string_view text);

@@ -23,7 +23,9 @@ std::string read_source(const sql::Connection& db, const std::string& id) {
 }
 
 std::string insert_program(sql::Connection& db, const Program& program) {
-  for (const auto& [source, text] : texts_of(program)) insert_source(db, source, text);
+  for_each_text(program, [&](const std::string& source, std::string_view text) {
+    insert_source(db, source, text);
+  });
   const std::string outline = outline_of(program);
   std::string id = digest(outline);
   db.execute("INSERT INTO programs (id, json) VALUES (?, ?) ON CONFLICT DO NOTHING", {id, outline});

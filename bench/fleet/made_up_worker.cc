@@ -49,13 +49,16 @@ void MadeUpFleet::work(const Endpoint& server) {
   v1::SyncRequest request;
   *request.mutable_worker() = rpc::to_message(
       WorkerInfo{name, name, {made_up_target()}, "none", {kProgramVersion}, kParallelBuilds});
+  rpc::HeldSources sources;
   const auto sync = [&] {
+    sources.name_in(request);
     v1::SyncResponse reply;
     while (!stub.Sync(rpc::context_with_deadline(kCallSeconds).get(), request, &reply).ok() &&
            !stopping_) {
       rpc::await_connection(*channel, 0.5);
       sleep_seconds(0.01);
     }
+    sources.keep(reply.lease());
     const std::lock_guard lock(mutex_);
     for (const v1::SyncRequest::Report& report : request.reports()) {
       if (std::ranges::count(reply.stored(), report.entry()) > 0)

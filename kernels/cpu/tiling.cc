@@ -233,12 +233,14 @@ Space Tiler::space(std::vector<Knob> own, const std::vector<std::string>& shapin
                            }});
   }
   for (const Rule& rule : rules()) {
-    const auto holds = [&rule, shared](std::span<const int64_t> values) {
+    std::vector<std::pair<int64_t Tiling::*, ptrdiff_t>> places;
+    for (const auto& [name, member] : kMembers) {
+      const auto at = std::find(rule.knobs.begin(), rule.knobs.end(), name);
+      if (at != rule.knobs.end()) places.emplace_back(member, at - rule.knobs.begin());
+    }
+    const auto holds = [&rule, shared, places](std::span<const int64_t> values) {
       Tiling tiling;
-      for (const auto& [name, member] : kMembers) {
-        const auto at = std::find(rule.knobs.begin(), rule.knobs.end(), name);
-        if (at != rule.knobs.end()) tiling.*member = values[at - rule.knobs.begin()];
-      }
+      for (const auto& [member, place] : places) tiling.*member = values[place];
       const std::span<const int64_t> variant = values.subspan(rule.knobs.size());
       return rule.holds(shared->at({variant.begin(), variant.end()}), tiling);
     };

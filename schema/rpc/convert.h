@@ -6,6 +6,7 @@
 #include "hone/v1/worker.pb.h"
 #include "schema/job.h"
 #include "schema/lease.h"
+#include "schema/rpc/held_sources.h"
 
 namespace hone::rpc {
 
@@ -36,8 +37,9 @@ v1::Worker to_message(const WorkerInfo& worker);
 WorkerInfo read(const v1::Worker& message);
 v1::SyncRequest to_message(const SyncRequest& request);
 SyncRequest read(const v1::SyncRequest& message);
-v1::SyncResponse to_message(const SyncReply& reply);
-SyncReply read(const v1::SyncResponse& message);
+// Its lease leaves out the texts that the request names as held.
+v1::SyncResponse to_message(const SyncReply& reply, const v1::SyncRequest& request = {});
+SyncReply read(const v1::SyncResponse& message, const HeldSources& held = {});
 
 v1::TargetChoice to_message(const TargetChoice& choice);
 TargetChoice read(const v1::TargetChoice& message);

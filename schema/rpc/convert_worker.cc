@@ -1,4 +1,5 @@
 #include <cmath>
+#include <unordered_set>
 
 #include "schema/rpc/convert.h"
 
@@ -33,12 +34,15 @@ Binaries read_binaries(const BinaryMessages& messages) {
   return binaries;
 }
 
-v1::Lease lease_message(const Lease& lease) {
+v1::Lease lease_message(const Lease& lease, const v1::SyncRequest& request) {
   v1::Lease message;
+  const std::unordered_set<std::string_view> held(request.held_sources().begin(),
+                                                  request.held_sources().end());
   for (const Program* program : lease.programs()) {
-    for (const auto& [id, text] : texts_of(*program)) {
-      if (!message.sources().contains(id)) (*message.mutable_sources())[id] = text;
-    }
+    for_each_text(*program, [&](const std::string& id, std::string_view text) {
+      if (!held.contains(id) && !message.sources().contains(id))
+        (*message.mutable_sources())[id] = text;
+    });
   }
   message.set_id(lease.id);
   *message.mutable_target() = to_message(lease.target);
@@ -60,7 +64,7 @@ v1::Lease lease_message(const Lease& lease) {
   return message;
 }
 
-Lease read_lease(const v1::Lease& message) {
+Lease read_lease(const v1::Lease& message, const HeldSources& held) {
   Lease lease{.id = message.id(),
               .target = read(message.target()),
               .cache = read_enum<Cache>("cache", message.cache()),
@@ -73,8 +77,7 @@ Lease read_lease(const v1::Lease& message) {
               .plan_run = message.plan_run(),
               .data_bytes = message.data_bytes()};
   const auto text_of = [&](const std::string& key) {
-    if (!message.sources().contains(key)) reject("the lease lacks one of its files");
-    return message.sources().at(key);
+    return message.sources().contains(key) ? message.sources().at(key) : held.text_of(key);
   };
   for (const v1::Lease::Entry& entry : message.entries()) {
     lease.entries.push_back({parse_outline(entry.program_json(), text_of), entry.max_error()});
@@ -225,6 +228,8 @@ v1::SyncRequest to_message(const SyncRequest& request) {
 
 SyncRequest read(const v1::SyncRequest& message) {
   if (message.reports_size() > kMostReports) reject("a call may have {} reports", kMostReports);
+  if (message.held_sources_size() > kMostHeldSources)
+    reject("a call may name {} held sources", kMostHeldSources);
   SyncRequest request{read(message.worker()),
                       message.lease(),
                       {},
@@ -240,20 +245,20 @@ SyncRequest read(const v1::SyncRequest& message) {
   return request;
 }
 
-v1::SyncResponse to_message(const SyncReply& reply) {
+v1::SyncResponse to_message(const SyncReply& reply, const v1::SyncRequest& request) {
   v1::SyncResponse message;
   message.set_keep_lease(reply.keep_lease);
   for (const size_t entry : reply.stored) message.add_stored(entry);
   message.set_data_piece(reply.data_piece);
-  if (reply.lease) *message.mutable_lease() = lease_message(*reply.lease);
+  if (reply.lease) *message.mutable_lease() = lease_message(*reply.lease, request);
   return message;
 }
 
-SyncReply read(const v1::SyncResponse& message) {
+SyncReply read(const v1::SyncResponse& message, const HeldSources& held) {
   SyncReply reply{.keep_lease = message.keep_lease(),
                   .stored = {message.stored().begin(), message.stored().end()},
                   .data_piece = message.data_piece()};
-  if (message.has_lease()) reply.lease = read_lease(message.lease());
+  if (message.has_lease()) reply.lease = read_lease(message.lease(), held);
   return reply;
 }
 

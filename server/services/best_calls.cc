@@ -10,6 +10,7 @@
 #include "schema/custom/named_kernel.h"
 #include "schema/rpc/channel.h"
 #include "schema/rpc/convert.h"
+#include "server/services/queue_users.h"
 #include "server/services/remembered_replies.h"
 #include "server/services/services.h"
 
@@ -68,15 +69,17 @@ class BestCalls::Pollers {
     for (unsigned i = 0; i < std::clamp(cores() / 2, 2U, 16U); ++i)
       threads_.emplace_back([this] { poll(); });
   }
+  Pollers(const Pollers&) = delete;
+  Pollers& operator=(const Pollers&) = delete;
+  ~Pollers() { users_.leave(); }
 
  private:
   void await_call() {
-    ++calls_;
+    users_.join();
     auto* call = new Call;
     service_.RequestGetBest(&call->context, &call->request, &call->writer, &queue_, &queue_, call);
   }
 
-  // A server that shuts down fails the awaited calls, and the last call to end closes the queue.
   void poll() {
     void* tag = nullptr;
     for (bool ok = false; queue_.Next(&tag, &ok);) {
@@ -86,7 +89,7 @@ class BestCalls::Pollers {
         answer(*call);
       } else {
         delete call;
-        if (--calls_ == 0) queue_.Shutdown();
+        users_.leave();
       }
     }
   }
@@ -116,7 +119,7 @@ class BestCalls::Pollers {
   TunerBase& service_;
   grpc::ServerCompletionQueue& queue_;
   RememberedReplies replies_{server_};
-  std::atomic<int> calls_ = 0;
+  QueueUsers users_{queue_};
   boost::asio::thread_pool lookups_{cores()};
   std::vector<std::jthread> threads_;  // Joined first, by when no call is left.
 };

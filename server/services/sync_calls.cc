@@ -9,6 +9,7 @@
 #include "schema/rpc/channel.h"
 #include "schema/rpc/convert.h"
 #include "schema/rpc/secrets.h"
+#include "server/services/queue_users.h"
 #include "server/services/services.h"
 
 namespace hone {
@@ -90,6 +91,7 @@ class SyncCalls::Threads {
   Threads(const Threads&) = delete;
   Threads& operator=(const Threads&) = delete;
   ~Threads() {
+    users_.leave();
     poller_.join();
     Access(server_.shared).on_work({});
   }
@@ -98,14 +100,13 @@ class SyncCalls::Threads {
   using Access = SharedCoordinator::Access;
 
   void await_call() {
-    ++calls_;
+    users_.join();
     auto* call = new SyncCall;
     call->context.AsyncNotifyWhenDone(&call->ended);
     service_.RequestSync(&call->context, &call->message, &call->writer, &queue_, &queue_,
                          &call->arrived);
   }
 
-  // A server that shuts down fails the awaited calls, and the last call to end closes the queue.
   void poll() {
     void* tag = nullptr;
     for (bool ok = false; queue_.Next(&tag, &ok);) {
@@ -122,7 +123,7 @@ class SyncCalls::Threads {
       if (event == SyncCall::Event::ended) call->has_ended = true;
       if (event != SyncCall::Event::arrived && --call->events_to_come > 0) continue;
       delete call;
-      if (--calls_ == 0) queue_.Shutdown();
+      users_.leave();
     }
   }
 
@@ -186,7 +187,8 @@ class SyncCalls::Threads {
         status = *flushed;
       }
       v1::SyncResponse response;
-      if (status.ok()) status = rpc::status_of([&] { response = rpc::to_message(call->reply); });
+      if (status.ok())
+        status = rpc::status_of([&] { response = rpc::to_message(call->reply, call->message); });
       server_.metrics.note_call("Sync", status.error_code(), steady_seconds() - call->start);
       call->writer.Finish(response, status, &call->answered);
     }
@@ -195,7 +197,7 @@ class SyncCalls::Threads {
   ServerState& server_;
   DispatcherService& service_;
   grpc::ServerCompletionQueue& queue_;
-  int calls_ = 0;  // It is the poller's, once that runs.
+  QueueUsers users_{queue_};
   Tray for_desk_;
   Tray for_courier_;
   std::list<SyncCall*> idle_;  // These are the desk's, in the order of their next looks.

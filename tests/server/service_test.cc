@@ -153,6 +153,37 @@ TEST_F(ServiceTest, ABatchAnswersEachRequestInItsPlace) {
   EXPECT_EQ(response.results(2).best().match(), v1::MATCH_DEFAULT);
 }
 
+TEST_F(ServiceTest, ALeaseLeavesOutTheSourcesThatItsWorkerHolds) {
+  v1::SyncRequest request =
+      rpc::to_message(SyncRequest{{"id", "toy", {made_up_target()}, "cc", {kProgramVersion}}});
+  sync(1, {});
+  v1::SubmitJobRequest submission;
+  *submission.add_workloads()->mutable_workload() = typed_conv();
+  v1::Job job;
+  rpc::check(tuner_->SubmitJob(context().get(), submission, &job), "");
+  // Each request gives back the lease before it, and so gets the same Programs again.
+  rpc::HeldSources held;
+  const auto ask = [&] {
+    held.name_in(request);
+    v1::SyncResponse response;
+    rpc::check(dispatcher_->Sync(context().get(), request, &response), "");
+    return response;
+  };
+  const v1::SyncResponse first = ask();
+  ASSERT_GT(first.lease().sources_size(), 0);
+  held.keep(first.lease());
+  const v1::SyncResponse second = ask();
+  EXPECT_EQ(second.lease().sources_size(), 0);
+  EXPECT_EQ(rpc::read(second, held).lease->entries.at(0).program,
+            rpc::read(first).lease->entries.at(0).program);
+  EXPECT_THROW(rpc::read(second), Error);
+
+  v1::Lease large;
+  (*large.mutable_sources())["large"] = std::string(9 << 20, 'x');
+  held.keep(large);
+  EXPECT_EQ(ask().lease().sources_size(), first.lease().sources_size());
+}
+
 TEST_F(ServiceTest, AMergeOfWhatIsNoWholeDatabaseIsRefused) {
   v1::Admin::Stub admin(rpc::open_channel({server_.local_address()}));
   for (const auto& [bytes, words] :
