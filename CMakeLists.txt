@@ -34,8 +34,8 @@ add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers
 # The checks hold the code to GCC 12's warnings, and a later one's must not stop a user's build. From
 # version 13 on, those below are raised on correct uses of the standard library.
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 13)
-  add_compile_options(-Wno-error -Wno-array-bounds -Wno-dangling-reference -Wno-free-nonheap-object
-                      -Wno-stringop-overflow)
+  add_compile_options(-Wno-error -Wno-array-bounds $<$<COMPILE_LANGUAGE:CXX>:-Wno-dangling-reference>
+                      -Wno-free-nonheap-object -Wno-stringop-overflow)
 endif()
 # The reference must round alike on every processor, and GCC's notes on Arm's ABI concern no caller here.
 add_compile_options(-ffp-contract=off -Wno-psabi)

@@ -53,7 +53,7 @@ def test_each_size_keeps_its_own_code_beside_a_layer_and_cmake_builds_the_same()
     shutil.copytree("out", "moved")
     shutil.rmtree("out/k_kernels")
     assert output_of(program, folder="moved") == expected
-    for step in [["-S", "moved", "-B", "built"], ["--build", "built"]]:
+    for step in [["-G", "Ninja", "-S", "moved", "-B", "built"], ["--build", "built"]]:
         subprocess.run(["cmake", *step], check=True, timeout=300)
     assert output_of(program, folder="built") == expected
 

@@ -136,8 +136,9 @@ HONE_INLINE Uints load_high_halves(const unsigned short* from, Index begin, Inde
     return values;
   }
 #endif
-#if HONE_X86_BITS == 512
-  // This takes one shuffle, where widening and shifting would take two turns.
+#if HONE_X86_BITS == 512 && !defined(__clang__)
+  // This takes one shuffle, where widening and shifting would take two turns. Clang 19 names the
+  // wrong register for the modifier `g`, here and in store_high_halves.
   Uints values;
   __asm__("vpermw %g1, %2, %0%{%3%}%{z%}"
           : "=v"(values)
@@ -183,7 +184,7 @@ HONE_INLINE void store_high_halves(unsigned short* to, Uints values, Index count
   Vector<long, 4> joined;
   __asm__("vpermq $8, %1, %0" : "=x"(joined) : "x"(quads));
   store_bytes(to, __builtin_ia32_vextractf128_si256(as<Ints>(joined), 0), 2 * count);
-#elif HONE_X86_BITS == 512
+#elif HONE_X86_BITS == 512 && !defined(__clang__)
   Bytes<2 * kLanes> halves;
   __asm__("vpermw %1, %2, %g0" : "=v"(halves) : "v"(values), "v"(kLaneNumbers * 0x40004 + 0x30001));
   store_bytes(to, halves, 2 * count);
