@@ -57,7 +57,9 @@ struct RowPairs {
       const Index later = at / (2 * Vectors);
       const Index v = at / 2 % Vectors;
       const Index half = at % 2;
-      Uints columns = load(panel + (Steps > 1 ? 2 * later + half : 0) * kWidth + v * kLanes);
+      // GCC 14 would pair these loads before it allocates registers, and then spill a square.
+      auto columns = neon::load_unpaired<Uints>(
+          panel + (Steps > 1 ? 2 * later + half : 0) * kWidth + v * kLanes);
       if constexpr (Steps == 1)
         columns = half == 0 ? shuffle<Zip<0>>(columns, Uints{}) : shuffle<Zip<1>>(columns, Uints{});
       HONE_UNROLL for (Index pair = 0; pair < kPairs; ++pair) squares[pair][v][half] =

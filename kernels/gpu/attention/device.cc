@@ -116,7 +116,8 @@ INLINE void weigh_keys(Tile* tile, GLOBAL const char* mask, Index first_key, LOC
 INLINE void add_values(Tile* tile, GLOBAL const char* values, Index first_key, int keys,
                        LOCAL const Word* weights) {
   float totals[QUERIES_PER_THREAD] = {0};
-  UNROLL_BY(4) for (int key = 0; key < keys; ++key) {
+  // With one tile the count is known, and unrolling by a part of it makes PoCL 6 abort.
+  UNROLL_BY(KEYS > TILE_KEYS ? 4 : 1) for (int key = 0; key < keys; ++key) {
     float own[VALUES_PER_THREAD];
     UNROLL_ALL for (int j = 0; j < VALUES_PER_THREAD; ++j) {
       const Index column = least(tile->first_value + tile->lane + j * KEY_THREADS, VALUE_DIM - 1);

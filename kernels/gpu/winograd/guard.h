@@ -52,7 +52,14 @@ KERNEL(ITEM_THREADS) survey_filters(GLOBAL Word* words) {
     largest = larger(largest, words[plain_at(0, at, channel)] & ~SIGN_BIT);
     sign |= sign_of(words[plain_at(0, at, channel)]);
   }
-  const bool counts = largest > 0 && largest < INFINITY_BITS;
+  GLOBAL Word* traits = words + FILTERS_AT + channel;
+  // Without a way out of its own, this case makes the compiler of PoCL 6 abort.
+  if (largest == 0 || largest >= INFINITY_BITS) {
+    traits[kExposure * OUT_CHANNELS] = 0;
+    traits[kCeiling * OUT_CHANNELS] = bits_of((float)LARGEST_PRODUCT);
+    traits[kHasNegative * OUT_CHANNELS] = 0;
+    return;
+  }
   const float unit = float_of(larger(largest, 0x00800000U));
   float total = 0;
   float squares = 0;
@@ -60,7 +67,7 @@ KERNEL(ITEM_THREADS) survey_filters(GLOBAL Word* words) {
   float excess_squares = 0;
   float excess_squared_sums = 0;
   Index used = 0;
-  UNROLL_BY(1) for (Index tap = 0; counts && tap < TAPS; ++tap) {
+  UNROLL_BY(1) for (Index tap = 0; tap < TAPS; ++tap) {
     float sum = 0;
     float own_squares = 0;
     UNROLL_BY(1) for (Index word = 0; word < GROUP_IN; ++word) {
@@ -82,11 +89,10 @@ KERNEL(ITEM_THREADS) survey_filters(GLOBAL Word* words) {
       (terms + TRANSFORM_ROUNDINGS) * squares + (terms / 3 + TRANSFORM_ROUNDINGS) * squared_sums;
   // A device may take subnormal weights for zeros.
   const float size = total > 0 ? total * unit : 0;
-  GLOBAL Word* traits = words + FILTERS_AT + channel;
   traits[kExposure * OUT_CHANNELS] =
       bits_of(total > 0 ? (float)EXPOSURE * square_root(spread) / total : 0);
   traits[kCeiling * OUT_CHANNELS] = bits_of((float)LARGEST_PRODUCT / (size > 1 ? size : 1));
-  traits[kHasNegative * OUT_CHANNELS] = counts ? sign : 0;
+  traits[kHasNegative * OUT_CHANNELS] = sign;
 }
 
 // A thread for each pixel and group. The first of each group also gathers its filters' traits.
