@@ -142,7 +142,9 @@ FuzzTarget chosen_target() {
 
 extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
   static const hone::FuzzTarget target = hone::chosen_target();
+#if GOOGLE_PROTOBUF_VERSION < 4022000  // Later releases log through Abseil.
   const google::protobuf::LogSilencer silence;
+#endif
   target({data, size});
   return 0;
 }

@@ -96,8 +96,8 @@ std::map<std::string, std::set<std::string>> roles_by_method() {
        {v1::Job::descriptor(), v1::Lease::descriptor(), v1::PruneRequest::descriptor()}) {
     const google::protobuf::ServiceDescriptor& service = *message->file()->service(0);
     for (int i = 0; i < service.method_count(); ++i) {
-      const std::string& method = service.method(i)->name();
-      std::set<std::string>& allowed = roles["/" + service.full_name() + "/" + method];
+      const std::string method(service.method(i)->name());
+      auto& allowed = roles["/" + std::string(service.full_name()) + "/" + method];
       allowed = {service.name() == "Dispatcher" ? "worker" : "admin"};
       if (service.name() == "Tuner") allowed.insert("submit");
       if (service.name() == "Tuner" && method != "SubmitJob" && method != "CancelJob" &&
