@@ -186,6 +186,7 @@ TEST_F(Libhone, AKernelThatIsWrongOrCrashesHereGivesWayToTheDefault) {
 }
 
 TEST_F(Libhone, AKernelIsCheckedOnceForEachCompiler) {
+  if (!find_program("clang++")) return skip_for_lack("there is no clang++");
   tune(kGemm, [&](Finalist& best) {
     add_code(best, fmt::format("\n#include <stdio.h>\n__attribute__((constructor)) void mark() {{"
                                "FILE* f = fopen({}, \"a\"); fputc('x', f); fclose(f); }}",
