@@ -22,7 +22,8 @@ WITH_HONE = os.environ | {"PATH": f"{BIN}:{os.environ['PATH']}", "TERM": "dumb"}
 def test_help_shows_what_the_flag_does(command):
     shown = run("help", *command)
     assert (shown.returncode, shown.stdout) == (0, run(*command, "--help").stdout)
-    assert f"Usage: {' '.join(['hone', *command])} [OPTIONS]" in shown.stdout
+    # Only some releases of CLI11 put "Usage:" before this.
+    assert f"{' '.join(['hone', *command])} [OPTIONS]" in shown.stdout
 
 
 @pytest.mark.parametrize(
