@@ -23,7 +23,8 @@ def test_help_shows_what_the_flag_does(command):
     shown = run("help", *command)
     assert (shown.returncode, shown.stdout) == (0, run(*command, "--help").stdout)
     # Only some releases of CLI11 put "Usage:" before this.
-    assert f"{' '.join(['hone', *command])} [OPTIONS]" in shown.stdout
+    usage = re.escape(f"{' '.join(['hone', *command])} [OPTIONS]")
+    assert re.search(f"^(Usage: )?{usage}", shown.stdout, re.MULTILINE)
 
 
 @pytest.mark.parametrize(
